@@ -1,0 +1,121 @@
+"""A private tracer that sends over OTLP, for programs that have no tracer provider of their own.
+
+The SDK's batch processor drops spans without a count and holds up exit for as long as the exporter
+retries, so the queue is kept here.
+"""
+
+import logging
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from importlib import import_module
+
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
+
+from agenthood_exporters.otlp_target import OtlpTarget
+
+MAX_QUEUED, BATCH = 32_768, 512
+INTERVAL = 1.0
+PATIENCE, MAX_WAIT = 0.7, 10.0  # seconds that a flush waits without progress, and in all
+_THREAD = "agenthood-spans"
+
+
+class SpanSender(SpanProcessor):
+    _sending: int  # the spans in the exporter's hands
+
+    def __init__(self, target: OtlpTarget, dropped: Callable[[str, int], None]) -> None:
+        self._target, self._dropped = target, dropped
+        self._exporter = new_exporter(target)  # now, since imports can fail at interpreter shutdown
+        self._start_afresh()
+
+    def on_end(self, span: ReadableSpan) -> None:
+        if len(self._queue) >= MAX_QUEUED:
+            return self._dropped("QueueFull", 1)
+        self._queue.append(span)
+        if len(self._queue) == BATCH:
+            self._wake.set()
+        return self._start() if self._thread is None else None
+
+    def force_flush(self, timeout_millis: int = 0) -> bool:
+        """Wait for as long as the collector keeps taking batches."""
+        give_up = time.monotonic() + MAX_WAIT
+        with self._progress:
+            while self._queue or self._sending:
+                self._wake.set()
+                if not self._progress.wait(PATIENCE) or self._failed or time.monotonic() > give_up:
+                    return False
+        return True
+
+    def shutdown(self) -> None:
+        if not self.force_flush():
+            with self._progress:
+                lost, self._sending = len(self._queue) + self._sending, 0
+                self._queue.clear()
+            if lost:
+                self._dropped("UnsentAtExit", lost)
+
+    def after_fork(self) -> None:
+        """The parent sends what was queued, over connections that the child must not share."""
+        self._exporter = new_exporter(self._target)
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._queue: deque[ReadableSpan] = deque()
+        self._wake, self._progress = threading.Event(), threading.Condition()
+        self._sending, self._failed = 0, False
+        self._thread: threading.Thread | None = None
+
+    def _start(self) -> None:
+        with self._progress:
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._send_forever, name=_THREAD, daemon=True)
+                self._thread.start()
+
+    def _send_forever(self) -> None:
+        while True:
+            self._wake.wait(INTERVAL)
+            self._wake.clear()
+            while self._queue:
+                self._send_batch()
+
+    def _send_batch(self) -> None:
+        with self._progress:
+            batch = [self._queue.popleft() for _ in range(min(BATCH, len(self._queue)))]
+            self._sending = len(batch)
+        try:
+            failed = self._exporter.export(batch) is not SpanExportResult.SUCCESS
+        except Exception:
+            failed = True
+        with self._progress:
+            if failed and self._sending:
+                self._dropped("ExportFailed", self._sending)
+            self._sending, self._failed = 0, failed
+            self._progress.notify_all()
+
+
+def new_exporter(target: OtlpTarget) -> SpanExporter:
+    transport = "grpc" if target.grpc else "http"
+    module = import_module(f"opentelemetry.exporter.otlp.proto.{transport}.trace_exporter")
+    for logger in (module.__name__, "opentelemetry.exporter.otlp.proto.grpc.exporter"):
+        logging.getLogger(logger).addFilter(_from_elsewhere)
+    exporter: SpanExporter = module.OTLPSpanExporter(endpoint=target.url)
+    return exporter
+
+
+def private_provider(sender: SpanSender) -> TracerProvider:
+    named = os.environ.get("OTEL_SERVICE_NAME") or "service.name" in os.environ.get(
+        "OTEL_RESOURCE_ATTRIBUTES", ""
+    )
+    resource = Resource.create({} if named else {"service.name": os.environ.get("DD_SERVICE") or "agenthood"})
+    provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+    provider.add_span_processor(sender)
+    return provider
+
+
+def _from_elsewhere(record: logging.LogRecord) -> bool:
+    """Failed exports are counted, not logged. The application's own exporters still log theirs."""
+    return threading.current_thread().name != _THREAD
