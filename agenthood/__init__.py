@@ -1,0 +1,47 @@
+"""Token, cost and failure telemetry for AI agents.
+
+Names load on first use, so that importing the package, and the `hook` and `serve` commands, cost
+almost nothing.
+"""
+
+TYPE_CHECKING = False  # `typing` itself takes a third of the import budget
+if TYPE_CHECKING:
+    from agenthood.integrations.mcp.middleware import instrument_mcp as instrument_mcp
+    from agenthood.integrations.sdks.instrument import instrument as instrument
+    from agenthood.measure.tokens import count_tokens as count_tokens
+    from agenthood.runtime.models import record_usage as record_usage
+    from agenthood.runtime.outcomes import Parked as Parked
+    from agenthood.runtime.recorder import flush as flush
+    from agenthood.runtime.runner import MemberRunner as MemberRunner
+    from agenthood.runtime.runner import member as member
+    from agenthood.runtime.runner import run as run
+    from agenthood.runtime.tools import tool as tool
+
+_MODULES = {
+    "MemberRunner": "runtime.runner",
+    "Parked": "runtime.outcomes",
+    "count_tokens": "measure.tokens",
+    "flush": "runtime.recorder",
+    "instrument": "integrations.sdks.instrument",
+    "instrument_mcp": "integrations.mcp.middleware",
+    "member": "runtime.runner",
+    "record_usage": "runtime.models",
+    "run": "runtime.runner",
+    "tool": "runtime.tools",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    if name == "__version__":
+        return import_module("importlib.metadata").version("agenthood-sidecar")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'agenthood' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"agenthood.{_MODULES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

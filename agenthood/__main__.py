@@ -1,0 +1,25 @@
+"""The `agenthood` command."""
+
+import sys
+
+
+def main() -> None:
+    # A host waits for these two on every dispatch or start, so they run before Typer is imported.
+    # Each returns only to leave help and usage errors to the full command line.
+    match sys.argv[1:2]:
+        case ["hook"]:
+            from agenthood.cli.fast_hook import start as start_hook
+
+            start_hook(sys.argv[2:])
+        case ["serve"]:
+            from agenthood.cli.fast_serve import start as start_serve
+
+            start_serve(sys.argv[2:])
+
+    from agenthood.cli.app import run
+
+    run(sys.argv[1:])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,13 @@
+"""Errors that an operator can act on. The command line prints them without a traceback."""
+
+
+class AgenthoodError(Exception):
+    """The message names the cause and the fix."""
+
+
+class ConfigError(AgenthoodError):
+    pass
+
+
+class LedgerError(AgenthoodError):
+    pass

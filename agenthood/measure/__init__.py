@@ -1,0 +1,1 @@
+"""Payloads and provider responses become counts and prices."""

@@ -1,0 +1,88 @@
+"""Turn a snapshot into bytes and tokens. Every adapter measures through here."""
+
+import re
+from typing import NamedTuple
+
+from agenthood.events import RANK, Call, Confidence
+from agenthood.guard import swallow
+from agenthood.measure.snapshots import Blob, Snapshot
+from agenthood.measure.tokens import count_tokens
+
+BYTES_PER_TOKEN = 4
+IMAGE_TOKENS = 1600  # about what the major providers charge for an image at full size
+_REMEMBERED, _WORTH_REMEMBERING = 8192, 256
+
+_BINARY_MARKS = (b'"mime', b'"media_type"', b";base64,")
+_BASE64 = re.compile(rb'("(?:data|blob)":"|"data:[\w/+.-]+;base64,)([\w+/-]{64,}={0,2})(?=")')
+_BASE64_IMAGE = (b"iVBOR", b"/9j/", b"_9j_", b"R0lG")
+
+
+class Size(NamedTuple):
+    bytes: int
+    tokens: int
+    confidence: Confidence
+
+
+_seen: dict[tuple[int, int, type, str | None], Size] = {}  # keyed by hash, so no payload is kept
+
+
+def measure(frozen: Snapshot, model: str | None = None) -> Size:
+    if isinstance(frozen, Blob):
+        tokens = -(-frozen.size // BYTES_PER_TOKEN)
+        return Size(frozen.size, min(tokens, IMAGE_TOKENS) if frozen.image else tokens, Confidence.HEURISTIC)
+    if isinstance(frozen, tuple):
+        sizes = [measure(part, model) for part in frozen or ("",)]
+        weakest = min((size.confidence for size in sizes), key=RANK.__getitem__)
+        return Size(sum(size.bytes for size in sizes), sum(size.tokens for size in sizes), weakest)
+    if len(frozen) < _WORTH_REMEMBERING:
+        return _measure_text(frozen, model)
+    key = (hash(frozen), len(frozen), type(frozen), model)
+    if (size := _seen.get(key)) is None:
+        if len(_seen) >= _REMEMBERED:
+            _seen.clear()
+        size = _seen[key] = _measure_text(frozen, model)
+    return size
+
+
+def fill_sizes(call: Call, sent: "Snapshot | None", received: "Snapshot | None", model: str | None) -> None:
+    """Give a call its four sizes. A side that is None, or that fails, stays unmeasured."""
+    first, second = _try_measure(sent, model), _try_measure(received, model)
+    if first:
+        call.input_bytes, call.input_tokens, _ = first
+    if second:
+        call.output_bytes, call.output_tokens, _ = second
+    if first and second:
+        call.confidence = min(first.confidence, second.confidence, key=RANK.__getitem__)
+
+
+def _try_measure(frozen: "Snapshot | None", model: str | None) -> Size | None:
+    try:
+        return None if frozen is None else measure(frozen, model)
+    except BaseException as error:
+        if isinstance(error, (KeyboardInterrupt, SystemExit)):
+            raise
+        swallow("measure", error)  # a panic inside tiktoken is not an `Exception`
+        return None
+
+
+def _measure_text(text: str | bytes, model: str | None) -> Size:
+    if isinstance(text, str):
+        size = len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
+        return Size(size, *count_tokens(text, model))
+    if len(text) > 64 and any(mark in text for mark in _BINARY_MARKS):
+        rest, blobs = _without_base64(text)
+        if blobs:
+            return measure((rest.decode(errors="replace"), *blobs), model)._replace(bytes=len(text))
+    return Size(len(text), *count_tokens(text.decode(errors="replace"), model))
+
+
+def _without_base64(json: bytes) -> tuple[bytes, list[Blob]]:
+    """A model is not charged for the base64 of a content block as if it were text."""
+    blobs: list[Blob] = []
+    says_image = b'"image/' in json or b":image/" in json
+
+    def set_aside(match: re.Match[bytes]) -> bytes:
+        blobs.append(Blob(len(match[2]) * 3 // 4, says_image or match[2].startswith(_BASE64_IMAGE)))
+        return match[1]
+
+    return _BASE64.sub(set_aside, json), blobs

@@ -1,0 +1,131 @@
+"""Price usage in nano-dollars, offline, from the user's prices and then from genai-prices."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from agenthood.config.settings import Price
+from agenthood.events import NANO
+from agenthood.measure.usage import Usage
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelPrice
+
+PER = 10**6  # rates are nano-dollars per this many tokens
+_SLOT_MS = 15 * 60_000  # prices change on dates, and off-peak prices on the quarter hour
+_DATE = re.compile(r"[-@](20\d{6}|20\d\d-\d\d-\d\d)$")
+_KEYS = ("input_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok", "output_mtok")
+
+
+class Rates(NamedTuple):
+    """Nano-dollars per `PER` tokens, and per request."""
+
+    input: int
+    cache_read: int
+    cache_write: int
+    cache_write_1h: int
+    output: int
+    request: int = 0
+
+    def cost(self, usage: Usage) -> int:
+        scaled = (
+            usage.input * self.input
+            + usage.cache_read * self.cache_read
+            + (usage.cache_write - usage.cache_write_1h) * self.cache_write
+            + usage.cache_write_1h * self.cache_write_1h
+            + usage.output * self.output
+        )
+        return (scaled + PER // 2) // PER + self.request
+
+
+class _Card(NamedTuple):
+    tiers: list[tuple[int, Rates]]  # rates for prompts longer than each start, the highest start first
+    listed: "ModelPrice | None" = None
+
+    def rates(self, prompt: int) -> Rates:
+        for start, rates in self.tiers:
+            if prompt > start:
+                return rates
+        raise ValueError("negative prompt size")
+
+
+class PriceBook:
+    """A provider may be "", which leaves the choice to the model's name. `ts` is epoch milliseconds."""
+
+    def __init__(self, own: Mapping[str, Price] | None = None) -> None:
+        self._own = {name.lower(): price for name, price in (own or {}).items()}
+        self._card = lru_cache(maxsize=4096)(self._find_card)
+
+    def rates(self, provider: str, model: str, usage: Usage, ts: int) -> Rates | None:
+        """The rates that one request pays: long-context tiers depend on its prompt, never on a sum."""
+        card = self._card(provider, model, ts // _SLOT_MS, usage.tier)
+        return card.rates(usage.prompt) if card else None
+
+    def cost(self, provider: str, model: str, usage: Usage, ts: int) -> int | None:
+        """One request's cost, or None if no price is known."""
+        card = self._card(provider, model, ts // _SLOT_MS, usage.tier)
+        if card is None:
+            return None
+        if usage.extras and card.listed is not None:
+            return _cost_with_extras(card.listed, usage)
+        return card.rates(usage.prompt).cost(usage)
+
+    def _find_card(
+        self, provider: str, model: str, slot: int, tier: tuple[tuple[str, str], ...]
+    ) -> _Card | None:
+        for name in (model, _DATE.sub("", model)):
+            if own := self._own.get(f"{provider}/{name}".lower()) or self._own.get(name.lower()):
+                dollars = (own.input, own.cache_read, own.cache_write, own.cache_write_1h, own.output)
+                return _Card([(-1, _rates(*dollars))])
+
+        from agenthood.measure import catalog  # slow to import
+
+        info = catalog.find(provider, model)
+        if info is None:
+            return None
+        listed = info.get_prices(datetime.fromtimestamp(slot * _SLOT_MS / 1000, UTC), dict(tier))
+        prices = [getattr(listed, key) for key in (*_KEYS, "requests_kcount")]
+        if vars(listed) and prices == [None] * len(prices):
+            return None  # sold by the second or the image, so tokens say nothing of its cost
+        starts = {-1, *(step.start for price in prices for step in getattr(price, "tiers", ()))}
+        return _Card(
+            [(s, _rates(*(_above(s, price) for price in prices))) for s in sorted(starts)[::-1]], listed
+        )
+
+
+def _above(start: int, price: object) -> Decimal | None:
+    steps = [step.price for step in getattr(price, "tiers", ()) if step.start <= start]
+    return steps[-1] if steps else getattr(price, "base", price)  # type: ignore[arg-type]
+
+
+def _rates(*dollars: Decimal | float | None) -> Rates:
+    nano = [None if each is None else round(Decimal(str(each)) * NANO) for each in dollars]
+    fresh, read, write, hour, output, per_thousand_requests = (*nano, None)[:6]
+    fresh = fresh or 0
+    write = fresh if write is None else write
+    return Rates(
+        fresh,
+        fresh if read is None else read,
+        write,
+        write if hour is None else hour,
+        output or 0,
+        (per_thousand_requests or 0) // 1000,
+    )
+
+
+def _cost_with_extras(listed: "ModelPrice", usage: Usage) -> int:
+    """Audio, images and searches have their own prices; the library's slower arithmetic knows them."""
+    from genai_prices import Usage as Units
+
+    units = Units(
+        input_tokens=usage.prompt,
+        cache_read_tokens=usage.cache_read,
+        cache_write_tokens=usage.cache_write,
+        cache_write_1h_tokens=usage.cache_write_1h,
+        output_tokens=usage.output,
+        **{"cache_audio_read_tokens": 0, **dict(usage.extras)},
+    )
+    return round(listed.calc_price(units)["total_price"] * NANO)

@@ -1,0 +1,146 @@
+"""Every call that differs between POSIX and Windows. Imports stay light: the hook wrapper uses this."""
+
+import os
+import sys
+from collections.abc import Callable
+
+O_BINARY: int = getattr(os, "O_BINARY", 0)
+
+
+def _nothing() -> None:
+    return None
+
+
+if sys.platform == "win32":
+    import msvcrt
+
+    _LOCK_OFFSET = 2**31 - 2  # Windows locks bar reads, so the locked byte lies past any data
+
+    def lock(fd: int, *, shared: bool = False, wait: bool = True) -> None:
+        _locking(fd, msvcrt.LK_LOCK if wait else msvcrt.LK_NBLCK)
+
+    def unlock(fd: int) -> None:
+        _locking(fd, msvcrt.LK_UNLCK)
+
+    def _locking(fd: int, mode: int) -> None:
+        position = os.lseek(fd, 0, os.SEEK_CUR)
+        os.lseek(fd, _LOCK_OFFSET, os.SEEK_SET)
+        try:
+            msvcrt.locking(fd, mode, 1)
+        except PermissionError as error:
+            raise BlockingIOError from error
+        finally:
+            os.lseek(fd, position, os.SEEK_SET)
+
+    def at_fork(
+        before: Callable[[], object] = _nothing,
+        parent: Callable[[], object] = _nothing,
+        child: Callable[[], object] = _nothing,
+    ) -> None:
+        return None
+
+    def is_alive(pid: int) -> bool:
+        import _winapi
+
+        query_limited_information = 0x1000
+        try:
+            handle = _winapi.OpenProcess(query_limited_information, False, pid)
+        except OSError:
+            return False
+        try:
+            return _winapi.GetExitCodeProcess(handle) == _winapi.STILL_ACTIVE
+        finally:
+            _winapi.CloseHandle(handle)
+
+    def machine_name() -> str:
+        return os.environ.get("COMPUTERNAME", "")
+
+    def relay_signals(send: Callable[[int], object]) -> list[int]:
+        import signal
+
+        received: list[int] = []  # the console interrupts the child by itself
+        signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+        return received
+
+    def end_like(returncode: int) -> None:
+        os._exit(returncode)
+
+    def detach() -> bool:
+        return True
+
+else:
+    import fcntl
+
+    def lock(fd: int, *, shared: bool = False, wait: bool = True) -> None:
+        """Lock a file against other processes. Raises `BlockingIOError` rather than wait, if told to."""
+        fcntl.flock(fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+
+    def unlock(fd: int) -> None:
+        """Closing is not enough: a child forked meanwhile would keep the lock."""
+        fcntl.flock(fd, fcntl.LOCK_UN)
+
+    def at_fork(
+        before: Callable[[], object] = _nothing,
+        parent: Callable[[], object] = _nothing,
+        child: Callable[[], object] = _nothing,
+    ) -> None:
+        os.register_at_fork(before=before, after_in_parent=parent, after_in_child=child)
+
+    def is_alive(pid: int) -> bool:
+        try:
+            os.kill(pid, 0)
+        except OSError as error:
+            return isinstance(error, PermissionError)
+        return True
+
+    def machine_name() -> str:
+        return os.uname().nodename
+
+    def relay_signals(send: Callable[[int], object]) -> list[int]:
+        """Hand this process's signals to a child in its process group. The list fills as they arrive."""
+        import signal
+
+        received: list[int] = []
+
+        def relay(number: int, _: object) -> None:
+            received.append(number)
+            if number not in (signal.SIGINT, signal.SIGQUIT) or not _in_foreground():
+                send(number)  # a key press reaches the whole group, and must not arrive twice
+
+        for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"):
+            if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # as under nohup
+                signal.signal(getattr(signal, name), relay)
+        return received
+
+    def _in_foreground() -> bool:
+        try:
+            with open("/dev/tty", "rb", buffering=0) as terminal:
+                return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+        except OSError:
+            return False
+
+    def end_like(returncode: int) -> None:
+        """End as a child did: with its exit code, or by its signal. Exit handlers do not run."""
+        if returncode < 0:
+            import resource
+            import signal
+
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours would overwrite the child's
+            if -returncode != signal.SIGKILL:
+                signal.signal(-returncode, signal.SIG_DFL)
+            os.kill(os.getpid(), -returncode)
+        os._exit(returncode if returncode >= 0 else 128 - returncode)
+
+    def detach() -> bool:
+        """True in the process that should go on with background work, which nobody waits for.
+
+        That is a forked child which has let go of stdio or, where there is no fork, this process.
+        """
+        if os.fork():
+            return False
+        os.setsid()
+        null = os.open(os.devnull, os.O_RDWR)
+        for fd in (0, 1, 2):
+            os.dup2(null, fd)
+        os.closerange(3, 256)
+        return True
