@@ -1,0 +1,1 @@
+"""The local record: an append-only journal, folded into SQLite."""
