@@ -1,0 +1,1 @@
+"""What runs inside the user's process: the runner, the tool wrapper and the counting worker."""

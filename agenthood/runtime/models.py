@@ -1,0 +1,72 @@
+"""Model calls: `record_usage`, and the pricing and span that every adapter's calls go through."""
+
+import logging
+from collections.abc import Callable
+from functools import lru_cache
+from time import time_ns
+from typing import TYPE_CHECKING
+
+from agenthood.events import Event, ModelCall, clean_name
+from agenthood.guard import guard, note_fault
+from agenthood.measure.usage import Usage, field, read_model, read_usage
+from agenthood.runtime import attributes, process
+from agenthood.runtime.context import current_tab
+
+if TYPE_CHECKING:
+    from agenthood.runtime.spans import LazySpan
+
+UNKNOWN = "unknown"
+
+# Each tells whether its adapter has recorded a response already.
+recorded_elsewhere: list[Callable[[object], bool]] = []
+
+_log = logging.getLogger("agenthood")
+_log.addHandler(logging.NullHandler())
+
+
+def record_usage(response: object, provider: str | None = None, model: str | None = None) -> None:
+    """Record a model response's tokens and cost. Takes an SDK object or its dict, and never raises.
+
+    Without `provider`, the model's name decides. `model` is for responses that do not name theirs.
+    """
+    with guard("record_usage"):
+        shared = process.current()
+        if not shared.enabled or any(seen(response) for seen in recorded_elsewhere):
+            return
+        if (usage := read_usage(response)) is None:
+            if field(response, "object") != "chat.completion.chunk":  # only a stream's last chunk has usage
+                note_fault("record_usage", "NoUsage")
+            return
+        if not provider and field(response, "prompt_eval_count", "eval_count") is not None:
+            provider = "ollama"
+        tab, now_ns = current_tab(), time_ns()
+        tab.model = clean_name(model or read_model(response) or UNKNOWN)
+        call = ModelCall(now_ns // 1_000_000, provider or "", tab.model, member=tab.member, run=tab.run)
+        tracing = shared.tracing()
+        span = tracing.span(f"chat {call.model}", now_ns, tab.span, "CLIENT") if tracing else None
+        tab.submit(lambda: [settle_model_call(call, usage, span)])
+
+
+def settle_model_call(call: ModelCall, usage: Usage, span: "LazySpan | None") -> Event:
+    """Fill in tokens, provider and cost, and end the span. Call it from a job: prices load slowly."""
+    shared = process.current()
+    call.input_tokens, call.cache_read_tokens, call.cache_write_tokens, call.output_tokens = usage[:4]
+    call.project = call.project or shared.project
+    with guard("prices"):
+        from agenthood.measure import catalog
+
+        call.provider = catalog.provider_id(call.provider) or catalog.maker_of(call.model) or UNKNOWN
+        if call.total_tokens or usage.extras:
+            call.cost = shared.prices.cost(call.provider, call.model, usage, call.ts)
+    call.provider = clean_name(call.provider or UNKNOWN)
+    if call.unpriced:
+        _warn_once(call.provider, call.model)
+    if span:
+        with guard("spans"):
+            span.finish(call.duration_us or 0, attributes.of_model_call(call, usage.reasoning), call.error)
+    return call
+
+
+@lru_cache(maxsize=1024)
+def _warn_once(provider: str, model: str) -> None:
+    _log.warning('no price is known for %s/%s; add it under "prices" in config.json', provider, model)

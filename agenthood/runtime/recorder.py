@@ -1,0 +1,240 @@
+"""From a caller's hands to the journal and StatsD.
+
+A caller hands over a job and goes on. One worker thread settles jobs into events and journals them.
+The backlog holds payloads that await counting, never datagrams.
+"""
+
+import atexit
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from agenthood import system
+from agenthood.events import Event, Fault, now_ms
+from agenthood.guard import guard, swallow, take_faults
+from agenthood.ledger.tally import tally
+from agenthood.runtime import process
+from agenthood_exporters.counters import Counters
+
+if TYPE_CHECKING:
+    from agenthood.runtime.spans import LazySpan
+
+Job = Callable[[], Iterable[Event]]
+
+# A worker that is woken per call costs the caller more than the call's own bookkeeping, so it polls.
+POLL_SECONDS, IDLE_POLL_SECONDS = 0.05, 0.25
+MAX_BACKLOG_JOBS, MAX_BACKLOG_BYTES = 2048, 64 * 2**20  # per tab; past these the caller helps to count
+
+
+class Tab:
+    """What one run has recorded and not yet pushed. Calls outside any run share a tab that is never held."""
+
+    def __init__(
+        self, member: str = "", run: str = "", parent: "Tab | None" = None, held: bool = False
+    ) -> None:
+        self.member, self.run, self.parent = member, run, parent
+        self.held = held  # while its run is open, increments wait for the run's `finally`
+        self.model: str | None = None  # the latest, whose vocabulary the next tool calls are counted in
+        self.span: LazySpan | None = None
+        self._born = _generation
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self.jobs: deque[Job] = deque()
+        self.weight = 0
+        self._generation = _generation
+        self._events: list[Event] = []
+        self._increments = Counters()
+        self._lock, self._settling = threading.RLock(), False
+
+    @property
+    def inherited(self) -> bool:
+        """Whether this process got the tab through a fork."""
+        return self._born != _generation
+
+    @property
+    def busy(self) -> bool:
+        return self._settling or bool(self.jobs)
+
+    def submit(self, job: Job, weight: int = 0) -> None:
+        """`job` runs later, under the guard, in order. `weight` is the bytes of payload that it holds."""
+        if self._generation != _generation:  # inherited: the parent records what it held
+            self.held = False
+            self._start_afresh()
+        self.jobs.append(job)
+        self.weight += weight
+        _waiting[self] = None
+        if len(self.jobs) > MAX_BACKLOG_JOBS or self.weight > MAX_BACKLOG_BYTES:
+            self.settle()
+        elif not _worker.running or _worker.unreliable:
+            _worker.attend(self)
+
+    def record(self, *events: Event) -> None:
+        """Journal events now, after any jobs that wait, and push all that the tab holds."""
+
+        def release() -> Iterable[Event]:
+            self.held = False
+            return events
+
+        self.jobs.append(release)
+        self.settle()
+
+    def settle(self) -> None:
+        """Count what waits and journal it; push too, unless the run is still open."""
+        with self._lock:
+            if self._settling:  # a finalizer or a signal handler interrupted this very thread
+                return
+            self._settling = True
+            try:
+                self._run_jobs()
+                self._deliver()
+            finally:
+                self._settling = False
+                if self.jobs or self._events:
+                    _waiting[self] = None
+
+    def _run_jobs(self) -> None:
+        _waiting.pop(self, None)
+        self.weight = 0
+        for _ in range(len(self.jobs)):
+            try:
+                self._events += self.jobs[0]()
+            except Exception as error:
+                swallow("record", error)
+            self.jobs.popleft()  # last, so that an interrupt leaves the job for the flush at exit
+
+    def _deliver(self) -> None:
+        shared = process.current()
+        events, self._events = self._events, []
+        if events:
+            if not self.held:
+                events += _fault_events()
+            shared.write(events)
+            if shared.sends_statsd:
+                tally(events, self._increments, shared.label_limit)
+        if self._increments.families and not self.held:
+            increments, self._increments = self._increments, Counters()
+            shared.push(increments)
+        if shared.fold_due and not _worker.running:
+            _worker.start()
+
+
+class _Worker:
+    def __init__(self, forked: bool = False) -> None:
+        self.running = False
+        self.unreliable = forked  # this process may end without running exit handlers
+        self.exiting = False
+        self._lock, self._stop = threading.RLock(), threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def attend(self, tab: Tab) -> None:
+        if not self.running:
+            self.start()
+        if not self.running or (self.unreliable and not tab.held and _may_vanish(tab)):
+            tab.settle()
+
+    def start(self) -> None:
+        with self._lock, suppress(RuntimeError):  # no new threads at shutdown, or past the system's limit
+            if not self.running and not self.exiting:
+                self._stop = threading.Event()
+                self._thread = threading.Thread(
+                    target=self._work, args=[self._stop], name="agenthood", daemon=True
+                )
+                self._thread.start()
+                self.running = True
+                if (pools := sys.modules.get("multiprocessing.util")) and _child_process():
+                    self.unreliable = True
+                    pools.Finalize(None, _finish, exitpriority=0)  # such a child skips `atexit`
+
+    def stop(self, seconds: float | None = None) -> None:
+        """The next job starts it again."""
+        with self._lock:
+            thread, self._thread, self.running = self._thread, None, False
+            self._stop.set()
+        if thread and thread is not threading.current_thread():
+            thread.join(seconds)
+
+    def _work(self, stop: threading.Event) -> None:
+        idle = 0
+        while not stop.wait(POLL_SECONDS if idle < 100 else IDLE_POLL_SECONDS):
+            idle = 0 if _waiting else idle + 1
+            with guard("record"):
+                _settle_all()
+                if process.current().fold_due:
+                    process.current().fold()
+
+
+_generation = 0
+_waiting: dict[Tab, None] = {}
+_worker = _Worker()
+_pass_lock = threading.RLock()
+
+
+def flush() -> None:
+    """Finish counting and exporting now. Also done at exit. An open run still pushes when it ends."""
+    _flush(last=False)
+
+
+def _flush(last: bool) -> None:
+    if (shared := process.started()) is None or not shared.enabled:
+        return
+    with guard("record"):
+        _settle_all()
+        shared.flush_spans(last)
+        if faults := _fault_events():
+            Tab().record(*faults)
+
+
+def _finish() -> None:
+    if _worker.exiting:
+        return
+    _worker.exiting = True
+    with suppress(KeyboardInterrupt):  # the user wants out, and no traceback of ours
+        _worker.stop()
+        _flush(last=True)
+        if (shared := process.started()) and shared.enabled:
+            shared.report_loss()
+            if shared.fold_due:
+                shared.fold()
+
+
+def _settle_all() -> None:
+    with _pass_lock:  # a flush must also wait for the tab that the worker has in hand
+        for tab in list(_waiting):
+            tab.settle()
+
+
+def _fault_events() -> list[Event]:
+    return [Fault(now_ms(), place, error, count) for (place, error), count in take_faults().items()]
+
+
+def _child_process() -> object:
+    processes = sys.modules.get("multiprocessing.process")
+    return processes and processes.parent_process() and processes.current_process()
+
+
+def _may_vanish(tab: Tab) -> bool:
+    """Pool workers are terminated, and a child forked in mid-run ends with `os._exit`: count in line."""
+    child = _child_process()
+    return bool(getattr(child, "daemon", False)) if child else bool(tab.run)
+
+
+def _before_fork() -> None:
+    _worker.stop(process.FORK_WAIT_SECONDS)  # or the child inherits its locks and half-done imports
+
+
+def _in_parent() -> None:
+    if _waiting:
+        _worker.start()
+
+
+def _in_child() -> None:
+    global _generation, _waiting, _worker, _pass_lock
+    _generation, _waiting, _worker, _pass_lock = _generation + 1, {}, _Worker(forked=True), threading.RLock()
+
+
+system.at_fork(_before_fork, _in_parent, _in_child)
+atexit.register(_finish)

@@ -1,0 +1,144 @@
+"""A member's run: enter, `try`, the user's work, `finally`, record, push."""
+
+import os
+import sys
+import time
+from collections.abc import Awaitable, Callable, Generator
+from contextlib import suppress
+from types import TracebackType
+from typing import Any, Self, TypeVar, cast
+
+from agenthood import system
+from agenthood.events import Run, clean_name
+from agenthood.guard import guard
+from agenthood.runtime import attributes, context, process
+from agenthood.runtime.outcomes import error_type, outcome_of
+from agenthood.runtime.recorder import Tab
+from agenthood.runtime.wrapping import finish_async, wrap
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Running:
+    """One run in progress."""
+
+    def __init__(self, member: str, shared: process.Process) -> None:
+        started_ns, outer = time.time_ns(), context.current_tab()
+        ts = started_ns // 1_000_000
+        self._event = Run(ts, f"{ts:011x}{os.urandom(6).hex()}", member, parent=outer.run)
+        self._event.pid, self._event.machine = os.getpid(), system.machine_name()
+        self.tab = Tab(member, self._event.id, outer, held=True)
+        self._inside: Tab | None = self.tab
+        if tracing := shared.tracing():
+            self.tab.span = tracing.span(f"invoke_agent {member}", started_ns, outer.span)
+            self.tab.span.real(attributes.of_run(self._event))
+        shared.write([self._event])
+        self._lifetime = self._live()
+        next(self._lifetime)
+        self.resume()
+
+    def _live(self) -> Generator[None, BaseException | None, None]:
+        """The exception is sent in rather than thrown, so that it comes through untouched."""
+        run, tab, started = self._event, self.tab, time.perf_counter_ns()
+        error: BaseException | None = GeneratorExit()  # stands if the run is dropped without an end
+        self._ended: int | None = None
+        try:
+            error = yield  # the user's work
+        finally:
+            if not tab.inherited:  # after a fork, the run is still the parent's to count
+                run.duration_us = ((self._ended or time.perf_counter_ns()) - started) // 1000
+                run.outcome = outcome_of(error)
+                run.error = error_type(error, run.outcome)
+                with guard("record"):
+                    tab.record(run)  # settles the run's calls, journals them with its end, and pushes
+                if tab.span:
+                    with guard("spans"):
+                        tab.span.finish(run.duration_us, attributes.of_run(run), run.error)
+
+    def resume(self) -> None:
+        self._outside = context.active.get()
+        context.active.set(self._inside)
+        if self.tab.span:
+            self.tab.span.enter()
+
+    def pause(self) -> None:
+        self._inside = context.active.get()
+        context.active.set(self._outside)
+        if self.tab.span:
+            self.tab.span.leave(resumable=True)
+
+    def produced(self, item: object) -> None:
+        return None
+
+    def prepare(self) -> Awaitable[None] | None:
+        self._ended = time.perf_counter_ns()
+        if self.tab.busy and not self.tab.inherited and (asyncio := sys.modules.get("asyncio")):
+            with suppress(RuntimeError):  # another kind of event loop, or one that is shutting down
+                return cast(
+                    Awaitable[None], asyncio.get_running_loop().run_in_executor(None, self.tab.settle)
+                )
+        return None
+
+    def finish(self, result: object, error: BaseException | None) -> None:
+        self.pause()
+        with suppress(StopIteration):
+            self._lifetime.send(error)
+
+
+class MemberRunner:
+    """Runs work as a named member: use it with `with`, with `async with`, or as a decorator."""
+
+    def __init__(self, member: str) -> None:
+        if not isinstance(member, str) or not member.strip():
+            raise ValueError(f'a member needs a name, as in agenthood.member("the-reviewer"); got {member!r}')
+        self.member = clean_name(member)
+        self._open: list[_Running | None] = []
+
+    def __enter__(self) -> Self:
+        self._open.append(self._begin())
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if running := self._take():
+            running.finish(None, error)
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if running := self._take():
+            await finish_async(running, None, error)
+
+    def __call__(self, function: F) -> F:
+        return cast(F, wrap(function, self._begin))
+
+    def _begin(self, *_: object) -> _Running | None:
+        with guard("record"):
+            if (shared := process.current()).enabled:
+                context.follow_threads()
+                if shared.sends_statsd:
+                    with guard("statsd"):
+                        shared.connect_statsd()  # now, so that a host name is resolved while the run works
+                return _Running(self.member, shared)
+        return None
+
+    def _take(self) -> _Running | None:
+        """One runner may be open in several tasks or threads at once."""
+        opened, tab = list(self._open), context.active.get()
+        running = next((each for each in opened if each and each.tab is tab), opened[-1])
+        self._open.remove(running)
+        return running
+
+
+def run(member: str) -> MemberRunner:
+    """`with agenthood.run("the-reviewer"):`, or `async with`."""
+    return MemberRunner(member)
+
+
+def member(name: str) -> Callable[[F], F]:
+    """Make each call of the decorated function a run."""
+    return MemberRunner(name)
