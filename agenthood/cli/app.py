@@ -1,0 +1,75 @@
+"""Assemble the commands, and turn failures into messages and exit codes."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from agenthood.cli import commands
+from agenthood.cli.output import say
+from agenthood.errors import AgenthoodError
+
+HELP = """Which agent and which tool spends the tokens and the money, and what is failing.
+
+Example: agenthood run my-agent -- python agent.py && agenthood status
+"""
+
+
+def build(wanted: str | None = None) -> typer.Typer:
+    """Only the wanted command's module is imported, if it names one."""
+    app = typer.Typer(
+        help=HELP,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,  # those print local variables
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_options)
+    files = sorted(
+        name for name in os.listdir(commands.__path__[0]) if name.endswith(".py") and name[0] != "_"
+    )
+    modules = {name.removesuffix(".py").rstrip("_"): name.removesuffix(".py") for name in files}
+    for name in [wanted] if wanted in modules else modules:
+        module = import_module(f"{commands.__name__}.{modules[name]}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name, context_settings=getattr(module, "CONTEXT", None))(module.command)
+    return app
+
+
+def run(arguments: list[str]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show is no error
+    try:
+        try:
+            build(arguments[0] if arguments else None)(arguments, prog_name="agenthood")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
+        sys.exit(1)
+    except AgenthoodError as error:
+        say(*str(error).splitlines())
+        sys.exit(1)
+    except OSError as error:
+        say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(1)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(import_module("agenthood").__version__)
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    return None

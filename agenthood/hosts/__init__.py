@@ -1,0 +1,1 @@
+"""Coding agents: their logs and where their settings are."""

@@ -1,0 +1,1 @@
+"""Adapters for model SDKs, MCP, hooks and child programs."""

@@ -1,0 +1,1 @@
+"""Ledger queries shaped into rows and totals."""
