@@ -1,0 +1,18 @@
+"""`python -m tests.benchmarks [NAME…]` runs the `bench_NAME` modules and prints Markdown tables."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+
+known = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
+if unknown := set(sys.argv[1:]) - set(known):
+    sys.exit(f"no benchmark named {', '.join(unknown)}; there are {', '.join(known)}")
+for name in sys.argv[1:] or known:
+    print(f"\n### {name}\n\n| Measure | Figure | Target | Beside it |\n|---|--:|---|---|", flush=True)
+    for figure in import_module(f"tests.benchmarks.bench_{name}").measure():
+        target = ""
+        if figure.limit is not None:
+            verdict = "met" if figure.value <= figure.limit else "**missed**"
+            target = f"{figure.limit:,.4g} {figure.unit}: {verdict}"
+        value = f"{figure.value:,.0f}" if abs(figure.value) >= 100 else f"{figure.value:.3g}"
+        print(f"| {figure.name} | {value} {figure.unit} | {target} | {figure.beside} |", flush=True)

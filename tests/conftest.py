@@ -1,0 +1,70 @@
+import os
+import tempfile
+from contextlib import closing
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from agenthood import guard
+from tests.support.receivers import Collector, Datagrams
+from tests.support.sandbox import Sandbox, bare_environment
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+_home = tempfile.TemporaryDirectory(prefix="agenthood-tests-")
+_NO_SKIPS = bool(os.environ.get("NO_SKIPS"))
+
+
+def pytest_configure():
+    """The test process itself never sees the user's home or variables either."""
+    kept = {name: value for name, value in os.environ.items() if name.startswith(("PYTEST_", "NO_SKIPS"))}
+    bare = bare_environment(_home.name)
+    os.environ.clear()
+    os.environ.update(bare, **kept)
+
+
+def pytest_unconfigure():
+    _home.cleanup()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and _NO_SKIPS:
+        report.outcome, report.longrepr = "failed", f"NO_SKIPS is set: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def nothing_swallowed():
+    """A test that expects a fault in this process takes it with `guard.take_faults()`."""
+    yield
+    assert guard.take_faults() == {}
+
+
+@pytest.fixture
+def box(tmp_path):
+    with closing(Sandbox(tmp_path)) as sandbox:
+        yield sandbox
+    if not sandbox.faults_expected:
+        assert sandbox.rows("faults") == []
+
+
+@pytest.fixture
+def udp():
+    with closing(Datagrams()) as listener:
+        yield listener
+
+
+@pytest.fixture
+def collector():
+    with closing(Collector()) as listener:
+        yield listener

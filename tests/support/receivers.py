@@ -1,0 +1,134 @@
+"""Loopback listeners that keep what they are sent."""
+
+import socket
+import threading
+import time
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+
+def free_port(kind=socket.SOCK_STREAM):
+    with socket.socket(socket.AF_INET, kind) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=60):
+    """Poll until the condition gives something true. A refused connection counts as not yet."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            if result := condition():
+                return result
+        except OSError:
+            if time.monotonic() > deadline:
+                raise
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+
+
+class Datagrams:
+    def __init__(self, address=("127.0.0.1", 0)):
+        self._socket = socket.socket(
+            socket.AF_UNIX if isinstance(address, str) else socket.AF_INET, socket.SOCK_DGRAM
+        )
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**22)
+        self._socket.bind(address)
+        self._address = self._socket.getsockname()
+        self._packets, self._caught_up = [], threading.Event()
+        self.port = self._address[1]
+        self.export = {"type": "statsd", "host": "127.0.0.1", "port": self.port}
+        self._thread = threading.Thread(target=self._listen, daemon=True)
+        self._thread.start()
+
+    def packets(self):
+        """Everything sent so far."""
+        self._caught_up.clear()
+        wait_for(lambda: self._send(b"") and self._caught_up.wait(1))
+        return [packet.decode() for packet in self._packets]
+
+    def lines(self):
+        return [packet.removesuffix("\n") for packet in self.packets()]
+
+    def sums(self):
+        """Counters added up as a server would, by `name` or `name|#tags`."""
+        sums = Counter()
+        for line in self.lines():
+            name, _, rest = line.partition(":")
+            value, kind, *tags = rest.split("|")
+            if kind == "c":
+                sums["|".join([name, *tags])] += float(value)
+        return sums
+
+    def close(self):
+        if self._thread.is_alive():
+            self._send(b"stop")
+            self._thread.join()
+        self._socket.close()
+
+    def _send(self, data):
+        with socket.socket(self._socket.family, socket.SOCK_DGRAM) as sender:
+            sender.sendto(data, self._address)
+        return True
+
+    def _listen(self):
+        while (packet := self._socket.recv(65536)) != b"stop":
+            self._packets.append(packet) if packet else self._caught_up.set()
+
+
+class Collector(ThreadingHTTPServer):
+    """OTLP over HTTP. Set `status` or `delay` to make it misbehave."""
+
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), _Export)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.bodies, self.requests, self.status, self.delay = [], [], 200, 0
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def spans(self):
+        return [
+            SimpleNamespace(
+                name=span.name,
+                trace=span.trace_id.hex(),
+                id=span.span_id.hex(),
+                parent=span.parent_span_id.hex(),
+                scope=scope.scope.name,
+                attributes=_values(span.attributes),
+                resource=_values(resource.resource.attributes),
+                failed=span.status.code == 2,
+                raw=span,
+            )
+            for body in self.bodies
+            for resource in ExportTraceServiceRequest.FromString(body).resource_spans
+            for scope in resource.scope_spans
+            for span in scope.spans
+        ]
+
+    def handle_error(self, request, client_address):
+        """Senders that give up on a slow answer hang up."""
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+
+class _Export(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.requests.append((self.path, self.headers))
+        time.sleep(self.server.delay)
+        if self.server.status == 200:
+            self.server.bodies.append(body)
+        self.send_response(self.server.status)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+def _values(attributes):
+    return {each.key: getattr(each.value, each.value.WhichOneof("value")) for each in attributes}

@@ -1,0 +1,121 @@
+"""Run the product in real processes, with a throw-away home and nothing of the user's environment."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+TOOLS = ROOT / ".tools"
+PATH = os.pathsep.join(
+    map(str, [Path(sys.executable).parent, TOOLS / "node_modules" / ".bin", os.environ["PATH"]])
+)
+
+
+def bare_environment(home):
+    """An allow-list, so that no key, base URL, `DD_*`, `OTEL_*` or host variable gets through."""
+    return {
+        "PATH": PATH,
+        "LANG": "C.UTF-8",
+        "HOME": str(home),
+        "AGENTHOOD_HOME": str(Path(home) / ".agenthood"),
+        **{
+            name: os.environ[name]
+            for name in ("SYSTEMROOT", "TMPDIR", "LD_LIBRARY_PATH")
+            if name in os.environ
+        },
+    }
+
+
+def program(name):
+    """The path of an outside program, or a skip that says what is missing."""
+    return shutil.which(name, path=PATH) or pytest.skip(f"{name} is not installed; see .ci/run")
+
+
+class Sandbox:
+    def __init__(self, root):
+        self.root = Path(root)
+        self.user, self.work = self.root / "user", self.root / "work"
+        self.home = self.user / ".agenthood"
+        for folder in (self.user, self.work):
+            folder.mkdir(parents=True, exist_ok=True)
+        self.env = {**bare_environment(self.user), "AGENTHOOD_DEBUG": "1"}
+        self.faults_expected = False
+        self._started = []
+        self._scripts = 0
+
+    def configure(self, **sections):
+        self.home.mkdir(exist_ok=True)
+        (self.home / "config.json").write_text(json.dumps(sections))
+
+    def expect_faults(self):
+        """Otherwise anything that the guard swallowed fails the test."""
+        self.faults_expected = True
+        self.env.pop("AGENTHOOD_DEBUG", None)
+
+    def script(self, source):
+        self._scripts += 1
+        path = self.root / f"script_{self._scripts}.py"
+        path.write_text(textwrap.dedent(source), encoding="utf-8")
+        return str(path)
+
+    def run(self, *command, env=None, code=0, **options):
+        """`code` is the exit code to insist on, or None for any. A variable set to None is removed."""
+        options = {"cwd": self.work, "text": True, "timeout": 240, "capture_output": True, **options}
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        done = subprocess.run(list(map(str, command)), env=self._environment(env), **options)
+        assert code in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+        return done
+
+    def start(self, *command, env=None, **options):
+        """A process that is killed when the test ends."""
+        options = {"cwd": self.work, "stdin": subprocess.DEVNULL, **options}
+        self._started.append(subprocess.Popen(list(map(str, command)), env=self._environment(env), **options))
+        return self._started[-1]
+
+    def python(self, source, *arguments, **options):
+        return self.run(sys.executable, self.script(source), *arguments, **options)
+
+    def cli(self, *arguments, **options):
+        return self.run(sys.executable, "-m", "agenthood", *arguments, **options)
+
+    def report(self, *arguments, **options):
+        return json.loads(self.cli(*arguments, "--json", **options).stdout)
+
+    def rows(self, table):
+        """A ledger table's rows as dicts, after a fold."""
+        from agenthood.ledger.store import open_ledger
+
+        with open_ledger(str(self.home)) as db:
+            cursor = db.cursor()
+            cursor.row_factory = sqlite3.Row
+            return [dict(row) for row in cursor.execute(f"SELECT * FROM {table} ORDER BY ts")]
+
+    def metrics(self):
+        """`metrics --print` as {'name{label="value"}': number}."""
+        return parse_metrics(self.cli("metrics", "--print").stdout)
+
+    def stored_bytes(self):
+        return b"".join(path.read_bytes() for path in self.home.rglob("*") if path.is_file())
+
+    def close(self):
+        for process in self._started:
+            with process:
+                process.kill()
+
+    def _environment(self, changes):
+        return {
+            name: str(value) for name, value in {**self.env, **(changes or {})}.items() if value is not None
+        }
+
+
+def parse_metrics(text):
+    samples = (line.rpartition(" ") for line in text.splitlines() if not line.startswith("#"))
+    return {series: float(value) for series, _, value in samples}
