@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from agenthood.events import RANK, Call, Confidence
-from agenthood.guard import swallow
+from agenthood.guard import guard, swallow
+from agenthood.measure import calibration
 from agenthood.measure.snapshots import Blob, Snapshot
 from agenthood.measure.tokens import count_tokens
 
@@ -12,8 +13,8 @@ BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1600  # about what the major providers charge for an image at full size
 _REMEMBERED, _WORTH_REMEMBERING = 8192, 256
 
-_BINARY_MARKS = (b'"mime', b'"media_type"', b";base64,")
-_BASE64 = re.compile(rb'("(?:data|blob)":"|"data:[\w/+.-]+;base64,)([\w+/-]{64,}={0,2})(?=")')
+_BINARY_MARKS = (b'"mime', b'"media_type"', b";base64,", b'"base64":"')
+_BASE64 = re.compile(rb'("(?:data|blob|base64)":"|"data:[\w/+.-]+;base64,)([\w+/-]{64,}={0,2})(?=")')
 _BASE64_IMAGE = (b"iVBOR", b"/9j/", b"_9j_", b"R0lG")
 
 
@@ -47,12 +48,30 @@ def measure(frozen: Snapshot, model: str | None = None) -> Size:
 def fill_sizes(call: Call, sent: "Snapshot | None", received: "Snapshot | None", model: str | None) -> None:
     """Give a call its four sizes. A side that is None, or that fails, stays unmeasured."""
     first, second = _try_measure(sent, model), _try_measure(received, model)
+    if calibration.is_on() and (claude := calibration.model_for(model, call.host)):
+        first, second = _calibrated(claude, (sent, first), (received, second))
     if first:
         call.input_bytes, call.input_tokens, _ = first
     if second:
         call.output_bytes, call.output_tokens, _ = second
     if first and second:
         call.confidence = min(first.confidence, second.confidence, key=RANK.__getitem__)
+
+
+def _calibrated(model: str, *sides: "tuple[Snapshot | None, Size | None]") -> list[Size | None]:
+    """Only a tokenizer's count of text is scaled or sampled; an estimate stays what it is."""
+    sizes = [size for _, size in sides]
+    with guard("calibration"):
+        factor, texts = calibration.factor(model), []
+        for at, (frozen, size) in enumerate(sides):
+            if frozen is not None and size and size.confidence == Confidence.APPROX:
+                texts.append((size.tokens, frozen))
+                if factor:
+                    tokens = max(round(size.tokens * factor), min(size.tokens, 1))
+                    sizes[at] = Size(size.bytes, tokens, Confidence.CALIBRATED)
+        if texts:
+            calibration.offer(model, *max(texts, key=lambda each: each[0]))
+    return sizes
 
 
 def _try_measure(frozen: "Snapshot | None", model: str | None) -> Size | None:
