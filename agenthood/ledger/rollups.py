@@ -116,6 +116,9 @@ def add(db: Connection, calls: Iterable[Call], periods: tuple[int, ...] = PERIOD
 
 def summarize(db: Connection, dimension: str, since: int = 0) -> dict[Key, Summary]:
     """Every call from `since` on: single calls up to the next full hour, then ever longer periods."""
+    (earlier,) = db.execute("SELECT max(ts) FROM calls WHERE ts < ?", [since]).fetchone()
+    if (earlier or 0) < since // HOUR * HOUR:  # the hour holds nothing to leave out, so its sum will do
+        since = since // HOUR * HOUR
     starts = [-(-since // period) * period for period in PERIODS]
     summaries: defaultdict[tuple[str, ...], Summary] = defaultdict(Summary)
     for call in read_calls(db, since, starts[0]):
@@ -137,6 +140,17 @@ def series(db: Connection, dimension: str, period: int, since: int = 0) -> Itera
     query = f"SELECT start, {_KEY}, summary FROM rollups WHERE dimension = ? AND period = ? AND start >= ?"
     for start, *key, summary in db.execute(query, [dimension, period, since // period * period]):
         yield start, Key(*key), _decode(summary)
+
+
+def servers(db: Connection) -> set[str]:
+    query = "SELECT DISTINCT server FROM rollups WHERE dimension = 'tool' AND period = ?"
+    return {server for (server,) in db.execute(query, [PERIODS[-1]])}
+
+
+def defined_tools(db: Connection) -> set[tuple[str, str]]:
+    """Every (server, tool) whose definition was ever seen."""
+    query = "SELECT server, name FROM rollups WHERE dimension = 'tool' AND period = ? AND scope = 'tool_defs'"
+    return set(db.execute(query, [PERIODS[-1]]))
 
 
 def read_calls(db: Connection, since: int = 0, until: int = _END_OF_TIME) -> Iterator[Call]:
