@@ -1,0 +1,34 @@
+"""Print the surface board, for `agenthood telemetry leaderboard --by surface`."""
+
+from agenthood.cli import output
+from agenthood.cli.output import Column
+from agenthood.config import Config
+from agenthood.reports.surfaces import label, other_homes, surface_board
+
+COLUMNS = (
+    Column("SURFACE", "surface", output.text),
+    Column("NAME", "name", output.text),
+    Column("IN", "input_tokens"),
+    Column("OUT", "output_tokens"),
+    Column("TOTAL", "total_tokens"),
+    Column("KIND", "kind", output.text),
+)
+
+
+def show_board(config: Config, since: int, connector: str | None, scope: str | None, as_json: bool) -> None:
+    """`since` is in epoch milliseconds."""
+    report = surface_board(config, since, connector, scope)
+    totals = {kind: report.totals[kind] for kind in ("runtime", "static")}
+    if as_json:
+        output.print_json(report.document())
+    else:
+        if report.rows:
+            rows = [{**row, "name": label(row)} for row in report.rows]
+            output.print_table(COLUMNS, rows, [{"name": "TOTAL", "kind": k, **v} for k, v in totals.items()])
+            levels = [
+                f"{kind} {total['confidence']}" for kind, total in totals.items() if total["confidence"]
+            ]
+            print(f"Confidence: {', '.join(levels)}.")
+        if definitions := report.totals["definition_tokens"]:
+            print(f"Tool definitions, in neither total: {definitions:,} tokens.")
+    output.say(*report.notes, *other_homes(config))

@@ -1,0 +1,136 @@
+"""What `install` and `uninstall` share: choose the files, show the change, ask, write."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agenthood.cli.output import say
+from agenthood.errors import AgenthoodError
+from agenthood.events import clean_name
+from agenthood.hosts import install, places
+from agenthood.hosts.install import Change, Plan, Planner
+from agenthood.hosts.places import Host, Scope
+from agenthood.hosts.syntax import Unusable
+
+Hosts = Annotated[
+    list[Host] | None,
+    typer.Option("--host", metavar="HOST", help=f"Only this host; may be repeated: {', '.join(Host)}."),
+]
+OnlyScope = Annotated[Scope | None, typer.Option("--scope", help="Only these settings. Default: both.")]
+Project = Annotated[
+    Path | None,
+    typer.Option(exists=True, file_okay=False, metavar="DIR", help="The project, if not this one."),
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the change and write nothing.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before writing.")]
+
+# Hooks that call a web service often carry its key in the line.
+_SECRET = re.compile(
+    r"""((?:key|token|secret|passw(?:or)?d|authorization)[\w-]*(?:[=:] ?|(?<=[a-z]) (?=[\w-]{16}))[\\'"]*"""
+    r"""(?:bearer |basic )?|bearer |://(?=[^\s/]*@)|://[^\s/'"]+/)[^\s'"\\@]+""",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Job:
+    """A file that cannot be used is reported and left alone, and the others go ahead."""
+
+    planner: Planner
+    plans: list[Plan] = field(default_factory=list)
+    refused: bool = False
+
+    def preview(self, project: str, hosts: list[Host] | None, scope: Scope | None) -> None:
+        for place in places.settings_files(project):
+            if place.host in (hosts or Host) and scope in (None, place.scope):
+                with self._refusing(place.path):
+                    self.plans.append(self.planner(place))
+        for plan in self.changing:
+            print(_printable(f"{plan.place.path} ({plan.place.host}, {plan.place.scope})"))
+            for change in plan.changes:
+                print(_printable(f"  {change.surface} {change.name}"))
+                print(f"  - {_shown(change.before, change)}\n  + {_shown(change.after, change)}")
+        sys.stdout.flush()
+
+    @property
+    def changing(self) -> list[Plan]:
+        return [plan for plan in self.plans if plan.changes]
+
+    def say_left(self, state: str) -> None:
+        for plan in self.plans:
+            for entry, reason in plan.left:
+                say(f"left {state}: {entry.surface} {entry.name} in {plan.place.path}: {reason}")
+
+    def write(self, done: str, *, dry_run: bool, yes: bool) -> list[Plan]:
+        """The plans that were carried out."""
+        if dry_run:
+            say(f"dry run: {_summary(self.changing)} would be {done}")
+            return []
+        if not yes:
+            _confirm(f"Change {_summary(self.changing)}?")
+        written = []
+        for plan in self.changing:
+            with self._refusing(plan.place.path):
+                install.apply(plan, self.planner)
+                written.append(plan)
+        if written:
+            say(f"{done} {_summary(written)}; restart the hosts to load the change")
+        changes = (change for plan in written if plan.place.host is Host.CODEX for change in plan.changes)
+        if any(change.surface == "hook" for change in changes):
+            say("Codex skips a changed hook until you trust it again: open /hooks in Codex")
+        return written
+
+    def finish(self) -> None:
+        if self.refused:
+            raise typer.Exit(1)
+
+    @contextmanager
+    def _refusing(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except (Unusable, OSError) as error:
+            say(f"{path} was not changed: {getattr(error, 'strerror', None) or error}")
+            self.refused = True
+
+
+def project_folder(given: Path | None) -> str:
+    return os.path.abspath(given) if given else places.project_root()
+
+
+def _confirm(question: str) -> None:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline() if sys.stdin else ""
+    if not answer.endswith("\n"):
+        print(file=sys.stderr)
+    if answer.strip().lower() not in ("y", "yes"):
+        raise AgenthoodError("nothing was changed; answer y, or pass --yes")
+
+
+def _summary(plans: list[Plan]) -> str:
+    surfaces = [change.surface for plan in plans for change in plan.changes]
+    counts = [_counted(surfaces.count(each), each) for each in ("server", "hook") if each in surfaces]
+    return f"{' and '.join(counts)} in {_counted(len(plans), 'file')}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _shown(words: list[str], change: Change) -> str:
+    """A program's own arguments do not change and often hold a password, so they are left out."""
+    if len(words) == 1 and not change.own_args:
+        return "\n    ".join(map(_printable, _SECRET.sub(r"\1***", words[0]).splitlines()))
+    shown = shlex.join(words[: len(words) - change.own_args])
+    return _printable(shown + (" ..." if change.own_args else ""))
+
+
+def _printable(line: str) -> str:
+    return clean_name(line, 4000)

@@ -1,0 +1,50 @@
+"""Split a Markdown file into frontmatter and body. People write frontmatter that YAML rejects."""
+
+import re
+import textwrap
+from contextlib import suppress
+
+import yaml
+
+MAX_YAML = 2**16
+_BLOCK = re.compile(r"\s*+---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
+_ANY_KEY = re.compile(r"""^[ \t]*["']?[\w-]+["']?[ \t]*:""", re.MULTILINE)
+# Only these end a value, since a description often runs on with lines such as `user: "..."`.
+_KNOWN_KEY = re.compile(
+    r"^(name|description|model|tools|color|license|version|author|tags|metadata|compatibility|mode|agent|"
+    r"context|skills|hooks|memory|effort|paths|handoffs|[a-z]+(?:[-_][a-z]+|[A-Z][a-z]+)+)[ \t]*:",
+    re.MULTILINE,
+)
+
+
+def split(text: str) -> tuple[dict[str, str], str]:
+    """Each field's text as written, so `no`, `1.10` and `[file]` stay what they are. Then the body."""
+    block = _BLOCK.match(text)
+    # Prose between two rules is no frontmatter.
+    if not block or (block[1].strip() and not _ANY_KEY.search(block[1])):
+        return {}, text.strip()
+    source = textwrap.dedent(block[1])
+    fields = _as_yaml(source)
+    if fields is None:
+        pieces = _KNOWN_KEY.split(source)
+        fields = {key: _value(rest) for key, rest in zip(pieces[1::2], pieces[2::2], strict=True)}
+    return fields, text[block.end() :].strip()
+
+
+def _value(source: str) -> str:
+    return (_as_yaml(f"value: {source}") or {"value": source.strip()})["value"] if source.strip() else ""
+
+
+def _as_yaml(source: str) -> dict[str, str] | None:
+    """Nodes are never built into objects, so aliases cannot multiply."""
+    with suppress(yaml.YAMLError, RecursionError):
+        root = yaml.compose(source, yaml.BaseLoader) if len(source) <= MAX_YAML else None
+        if isinstance(root, yaml.MappingNode):
+            return {_text(key, source): _text(value, source) for key, value in root.value}
+    return None
+
+
+def _text(node: yaml.Node, source: str) -> str:
+    if isinstance(node, yaml.ScalarNode):
+        return str(node.value).strip()
+    return source[node.start_mark.index : node.end_mark.index].strip()

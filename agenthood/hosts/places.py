@@ -1,0 +1,171 @@
+"""Where each coding agent keeps its settings, commands, skills and subagents."""
+
+import glob
+import os
+import sys
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Host(StrEnum):
+    CLAUDE_CODE = "claude-code"
+    CLAUDE_DESKTOP = "claude-desktop"
+    CODEX = "codex"
+    GEMINI = "gemini-cli"
+    CURSOR = "cursor"
+    VSCODE = "vscode"
+
+
+class Scope(StrEnum):
+    USER = "user"
+    PROJECT = "project"
+
+
+# A pattern starts with a name from `_roots`. What it holds is "hooks", the key of its MCP servers,
+# or, for a folder, one of the static surfaces.
+SETTINGS = {
+    Host.CLAUDE_CODE: {
+        "claude-state/.claude.json": "mcpServers",
+        "claude/settings.json": "hooks",
+        "project/.mcp.json": "mcpServers",
+        "project/.claude/settings.json": "hooks",
+        "project/.claude/settings.local.json": "hooks",
+    },
+    Host.CLAUDE_DESKTOP: {"apps/Claude/claude_desktop_config.json": "mcpServers"},
+    Host.CODEX: {
+        "codex/config.toml": "mcp_servers hooks",
+        "codex/hooks.json": "hooks",
+        "project/.codex/config.toml": "mcp_servers hooks",
+        "project/.codex/hooks.json": "hooks",
+    },
+    Host.GEMINI: {
+        "gemini/.gemini/settings.json": "mcpServers hooks",
+        "project/.gemini/settings.json": "mcpServers hooks",
+    },
+    Host.CURSOR: {
+        "home/.cursor/mcp.json": "mcpServers",
+        "home/.cursor/hooks.json": "hooks",
+        "project/.cursor/mcp.json": "mcpServers",
+        "project/.cursor/hooks.json": "hooks",
+    },
+    Host.VSCODE: {
+        "apps/Code/User/mcp.json": "servers",
+        "apps/Code/User/profiles/*/mcp.json": "servers",
+        "apps/Code - Insiders/User/mcp.json": "servers",
+        "copilot/hooks/*.json": "hooks",
+        "project/.vscode/mcp.json": "servers",
+        "project/.github/hooks/*.json": "hooks",
+    },
+}
+# A folder's value is its surface and the ending of its files.
+FOLDERS = {
+    Host.CLAUDE_CODE: {
+        "claude/skills": "skill SKILL.md",
+        "claude/commands": "command .md",
+        "claude/agents": "subagent .md",
+        "project/.claude/skills": "skill SKILL.md",
+        "project/.claude/commands": "command .md",
+        "project/.claude/agents": "subagent .md",
+    },
+    Host.CODEX: {
+        "home/.agents/skills": "skill SKILL.md",
+        "codex/skills": "skill SKILL.md",
+        "codex/prompts": "command .md",
+        "codex/agents": "subagent .toml",
+        "project/.agents/skills": "skill SKILL.md",
+        "project/.codex/skills": "skill SKILL.md",
+        "project/.codex/agents": "subagent .toml",
+    },
+    Host.GEMINI: {
+        "gemini/.agents/skills": "skill SKILL.md",
+        "gemini/.gemini/skills": "skill SKILL.md",
+        "gemini/.gemini/commands": "command .toml",
+        "gemini/.gemini/agents": "subagent .md",
+        "project/.agents/skills": "skill SKILL.md",
+        "project/.gemini/skills": "skill SKILL.md",
+        "project/.gemini/commands": "command .toml",
+        "project/.gemini/agents": "subagent .md",
+    },
+    Host.CURSOR: {
+        "home/.cursor/skills": "skill SKILL.md",
+        "home/.cursor/commands": "command .md",
+        "home/.cursor/agents": "subagent .md",
+        "project/.cursor/skills": "skill SKILL.md",
+        "project/.cursor/commands": "command .md",
+        "project/.cursor/agents": "subagent .md",
+    },
+    Host.VSCODE: {
+        "copilot/skills": "skill SKILL.md",
+        "copilot/agents": "subagent .agent.md",
+        "apps/Code/User/prompts": "command .prompt.md",
+        "project/.github/skills": "skill SKILL.md",
+        "project/.github/prompts": "command .prompt.md",
+        "project/.github/agents": "subagent .md",
+    },
+}
+
+
+class Place(NamedTuple):
+    host: Host
+    scope: Scope
+    path: str
+    holds: tuple[str, ...]
+
+
+def existing(table: dict[Host, dict[str, str]], project: str, scope: Scope) -> Iterator[Place]:
+    roots = _roots(project)
+    for host, patterns in table.items():
+        for pattern, holds in patterns.items():
+            root, _, rest = pattern.partition("/")
+            if (root == "project") == (scope is Scope.PROJECT):
+                for path in sorted(glob.glob(os.path.join(glob.escape(roots[root]), rest))):
+                    yield Place(host, scope, os.path.abspath(path), tuple(holds.split()))
+
+
+def settings_files(project: str) -> list[Place]:
+    """A file that is reached twice, as in the home folder or through a link, is listed once."""
+    found: dict[tuple[str, tuple[str, ...]], Place] = {}
+    for scope in Scope:
+        for place in existing(SETTINGS, project, scope):
+            found.setdefault((os.path.realpath(place.path), place.holds), place)
+    return list(found.values())
+
+
+def project_root() -> str:
+    """The nearest folder of this repository that has a host's files, else the working directory."""
+    folders = [os.getcwd()]
+    while not os.path.exists(os.path.join(folders[-1], ".git")):
+        if (parent := os.path.dirname(folders[-1])) == folders[-1]:
+            return folders[0]
+        folders.append(parent)
+    for folder in folders:
+        if any(any(existing(table, folder, Scope.PROJECT)) for table in (SETTINGS, FOLDERS)):
+            return folder
+    return folders[-1]
+
+
+def user_folder(name: str) -> str:
+    return _roots("")[name]
+
+
+def _roots(project: str) -> dict[str, str]:
+    home = os.path.expanduser("~")
+
+    def chosen(variable: str, *default: str) -> str:
+        return os.path.expanduser(os.environ.get(variable) or os.path.join(home, *default))
+
+    apps = {
+        "darwin": os.path.join(home, "Library", "Application Support"),
+        "win32": chosen("APPDATA", "AppData", "Roaming"),
+    }
+    return {
+        "project": project,
+        "home": home,
+        "apps": apps.get(sys.platform) or chosen("XDG_CONFIG_HOME", ".config"),
+        "claude": chosen("CLAUDE_CONFIG_DIR", ".claude"),
+        "claude-state": chosen("CLAUDE_CONFIG_DIR"),
+        "codex": chosen("CODEX_HOME", ".codex"),
+        "copilot": chosen("COPILOT_HOME", ".copilot"),
+        "gemini": chosen("GEMINI_CLI_HOME"),
+    }

@@ -1,0 +1,112 @@
+"""Write a wrapper's words, as an argument list or around a shell line, and read them back."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from agenthood.hosts.places import Host, Place
+
+# The shell that the host chose runs the line too: bash and zsh name themselves in these variables.
+_SAME_SHELL = '"${BASH:-${ZSH_NAME:-sh}}"'
+# Gemini pastes these into the line, already quoted. Only a here-document takes any such text as it is.
+_PASTED = re.compile(r"\$(?:GEMINI_|CLAUDE_PROJECT_DIR)")
+_HERE = "{{ exec {} -c \"$(cat <&3)\" 3<&-; }} 3<<'AGENTHOOD'\n{}\nAGENTHOOD"
+
+_QUOTED = r"""'([^']*+)'|"((?:[^"\\]++|\\.)*+)"|\\(.)"""
+_WORD = rf"""(?:{_QUOTED}|[^\s'"\\;&|<>()]++)++"""
+_HEAD = rf"(?P<head>{_WORD}(?: -E -P -m agenthood)? hook(?: {_WORD})*? --) {_WORD} -c "
+_HERE_LINE = re.compile(
+    rf"(?P<before>)\{{ exec {_HEAD}[^\n]*3<<'AGENTHOOD'\n(?P<line>.*)\nAGENTHOOD(?P<after>.*)", re.DOTALL
+)
+_QUOTED_LINE = re.compile(
+    rf"(?P<before>(?:{_WORD}|[\s;&|<>()])*?){_HEAD}(?P<line>{_WORD})(?P<after>.*)", re.DOTALL
+)
+_PROGRAM = re.compile(r"(?:^|[/\\])agenthood(?:\.exe)?$")
+_BY_HAND = re.compile(r"""(?:^|[\s/\\'"])agenthood(?:\.exe)?['"]?\s+(?:serve|hook)\s""")
+_SCRIPT = re.compile(r"(?<![\w.-])[\w.-]+\.(?:sh|bash|zsh|py|[cm]?[jt]s|rb|pl|ps1)(?![\w./-])")
+
+
+class Launcher(NamedTuple):
+    """How a host starts agenthood, and where that records. No `home` means the usual search."""
+
+    program: tuple[str, ...]
+    home: str = ""
+
+
+PORTABLE = Launcher(("agenthood",))
+
+
+class Wrapper(NamedTuple):
+    launcher: Launcher
+    size: int  # in words, with the `--`
+    added_args: bool
+
+
+def words_for(verb: str, name: str, place: Place, launcher: Launcher, adds_args: bool = False) -> list[str]:
+    """`--name` goes last where the entry had no `args`. That is all that uninstalling needs to know."""
+    options = ["--host-app", place.host.value, "--install-scope", place.scope.value]
+    options += ["--home", launcher.home] if launcher.home else []
+    options = [*options, "--name", name] if adds_args else ["--name", name, *options]
+    return [*launcher.program, verb, *options, "--"]
+
+
+def read_words(words: Sequence[str]) -> Wrapper | None:
+    """The wrapper that `words` start with, if `install` wrote it, from whatever location."""
+    end = words.index("--") if "--" in words else 0
+    verb = next((at for at in range(1, end) if words[at] in ("serve", "hook")), 0)
+    if not verb or not _PROGRAM.search(words[verb - 1]):
+        return None
+    options = words[verb + 1 : end]
+    direct = all(word.startswith("-") for word in words[1 : verb - 1])
+    if not direct or not {"--host-app", "--install-scope"} <= set(options):
+        return None
+    home = dict(pairwise(options)).get("--home", "")
+    return Wrapper(Launcher(tuple(words[:verb]), home), end + 1, options[-2] == "--name")
+
+
+def runs_agenthood(command: str) -> bool:
+    return bool(_BY_HAND.search(command))
+
+
+def wrap_line(line: str, words: Sequence[str], place: Place) -> str:
+    quote = _double_quote if place.path.endswith(".toml") else shlex.quote  # a TOML literal can hold no '
+    head = " ".join(map(quote, words))
+    if place.host is not Host.GEMINI:
+        return f"{head} {_SAME_SHELL} -c {quote(line)}"
+    if _PASTED.search(line):
+        return _HERE.format(f"{head} bash", line)
+    return f"{head} bash -c {quote(line)}"
+
+
+def read_line(line: str) -> tuple[Wrapper, str] | None:
+    """A line's wrapper, and the line without it. What the user has put around it since stays."""
+    if not runs_agenthood(line) or not (match := _HERE_LINE.match(line) or _QUOTED_LINE.match(line)):
+        return None
+    wrapper = read_words([_unquote(word[0]) for word in re.finditer(_WORD, match["head"], re.DOTALL)])
+    inner = match["line"] if match.re is _HERE_LINE else _unquote(match["line"])
+    return (wrapper, match["before"] + inner + match["after"]) if wrapper else None
+
+
+def hook_name(command: str) -> str:
+    """The name of the script that a hook runs, else of its first program. Never a path or an argument."""
+    if script := _SCRIPT.search(command):
+        return script[0].lstrip("-")
+    words = (_unquote(word[0]) for word in re.finditer(_WORD, command, re.DOTALL))
+    program = next((word for word in words if "=" not in word), "")
+    name = re.search(r"\w[\w.-]*$", program)
+    return name[0] if name else "hook"
+
+
+def _double_quote(word: str) -> str:
+    return word if shlex.quote(word) == word else '"' + re.sub(r'(["$`\\])', r"\\\1", word) + '"'
+
+
+def _unquote(word: str) -> str:
+    """`shlex` would leave the backslash before a `$` in double quotes."""
+
+    def content(match: re.Match[str]) -> str:
+        return match[1] or match[3] or re.sub(r'\\(["$`\\])', r"\1", match[2] or "")
+
+    return re.sub(_QUOTED, content, word, flags=re.DOTALL)
