@@ -2,9 +2,10 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 
 O_BINARY: int = getattr(os, "O_BINARY", 0)
+CAN_FORK = sys.platform != "win32"  # without it, `spawn` and `become` are not to be called
 
 
 def _nothing() -> None:
@@ -55,7 +56,7 @@ if sys.platform == "win32":
     def machine_name() -> str:
         return os.environ.get("COMPUTERNAME", "")
 
-    def relay_signals(send: Callable[[int], object]) -> list[int]:
+    def relay_signals(send: Callable[[int], object], same_group: bool = True) -> list[int]:
         import signal
 
         received: list[int] = []  # the console interrupts the child by itself
@@ -65,8 +66,37 @@ if sys.platform == "win32":
     def end_like(returncode: int) -> None:
         os._exit(returncode)
 
-    def detach() -> bool:
+    def detach(keep: Collection[int] = ()) -> bool:
         return True
+
+    def spawn(command: Sequence[str], stdio: Sequence[int]) -> int:
+        raise NotImplementedError
+
+    def become(command: Sequence[str]) -> None:
+        raise NotImplementedError
+
+    OWN_GROUP = None
+
+    def signal_group(leader: int, number: int) -> None:
+        return None  # the console signals its processes by itself
+
+    def stop_group(leader: int, force: bool = False) -> None:
+        import subprocess
+
+        if is_alive(leader):
+            subprocess.run(["taskkill", "/T", "/F", "/PID", str(leader)], capture_output=True)
+
+    def set_blocking(fd: int, blocking: bool) -> bool:
+        return True
+
+    def wait_writable(fd: int) -> None:
+        return None
+
+    def widen_pipe(fd: int, size: int) -> None:
+        return None
+
+    def hung_up(fd: int) -> bool:
+        return False
 
 else:
     import fcntl
@@ -96,15 +126,15 @@ else:
     def machine_name() -> str:
         return os.uname().nodename
 
-    def relay_signals(send: Callable[[int], object]) -> list[int]:
-        """Hand this process's signals to a child in its process group. The list fills as they arrive."""
+    def relay_signals(send: Callable[[int], object], same_group: bool = True) -> list[int]:
+        """Hand this process's signals to a child. The list fills as they arrive."""
         import signal
 
         received: list[int] = []
 
         def relay(number: int, _: object) -> None:
             received.append(number)
-            if number not in (signal.SIGINT, signal.SIGQUIT) or not _in_foreground():
+            if not (same_group and number in (signal.SIGINT, signal.SIGQUIT) and _in_foreground()):
                 send(number)  # a key press reaches the whole group, and must not arrive twice
 
         for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"):
@@ -131,16 +161,80 @@ else:
             os.kill(os.getpid(), -returncode)
         os._exit(returncode if returncode >= 0 else 128 - returncode)
 
-    def detach() -> bool:
+    def detach(keep: Collection[int] = ()) -> bool:
         """True in the process that should go on with background work, which nobody waits for.
 
-        That is a forked child which has let go of stdio or, where there is no fork, this process.
+        That is a forked child which has let go of all but the descriptors to `keep` or, where there
+        is no fork, this process.
         """
         if os.fork():
             return False
         os.setsid()
         null = os.open(os.devnull, os.O_RDWR)
-        for fd in (0, 1, 2):
+        for fd in {0, 1, 2}.difference(keep):
             os.dup2(null, fd)
-        os.closerange(3, 256)
+        kept = sorted({2, 256, *(fd for fd in keep if fd > 2)})
+        for index in range(1, len(kept)):
+            os.closerange(kept[index - 1] + 1, kept[index])
         return True
+
+    def spawn(command: Sequence[str], stdio: Sequence[int]) -> int:
+        """Start a program on these three descriptors, without the time that importing subprocess takes."""
+        import signal
+
+        actions = [(os.POSIX_SPAWN_DUP2, fd, target) for target, fd in enumerate(stdio) if fd != target]
+        restored = (signal.SIGPIPE, signal.SIGXFSZ)  # Python ignores them, which a child would inherit
+        return os.posix_spawnp(command[0], command, os.environ, file_actions=actions, setsigdef=restored)
+
+    def become(command: Sequence[str]) -> None:
+        """Replace this process with a program."""
+        import signal
+
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, signal.SIG_DFL)
+        os.execvp(command[0], list(command))
+
+    OWN_GROUP = 0  # `process_group` for a child that leads a group of its own
+
+    def signal_group(leader: int, number: int) -> None:
+        try:  # noqa: SIM105 (contextlib is slow to import)
+            os.killpg(leader, number)
+        except (ProcessLookupError, PermissionError):  # macOS refuses for a group of zombies
+            pass
+
+    def stop_group(leader: int, force: bool = False) -> None:
+        """End a child that leads its own group, and all that it started."""
+        import signal
+
+        signal_group(leader, signal.SIGKILL if force else signal.SIGTERM)
+
+    def set_blocking(fd: int, blocking: bool) -> bool:
+        """Whether the descriptor blocks now. Pipes always do on Windows."""
+        os.set_blocking(fd, blocking)
+        return blocking
+
+    def wait_writable(fd: int) -> None:
+        import select
+
+        select.select([], [fd], [])
+
+    def widen_pipe(fd: int, size: int) -> None:
+        """Where the system lets us."""
+        if sys.platform == "linux":
+            try:  # noqa: SIM105
+                fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, size)
+            except OSError:
+                pass
+
+    def hung_up(fd: int) -> bool:
+        """Whether the other end of a pipe or socket is closed."""
+        import select
+
+        watch = select.poll()
+        watch.register(fd, 0)
+        return any(events & (select.POLLERR | select.POLLHUP) for _, events in watch.poll(0))
+
+
+def is_running(machine: str, pid: int) -> bool:
+    """Whether a process that recorded these is known to be alive."""
+    return machine == machine_name() and is_alive(pid)

@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, TextIO
 
-import orjson
+import msgspec
 import typer
 
 from agenthood.cli.output import say
@@ -67,7 +67,7 @@ def _write_json(stream: TextIO, rows: Iterable[Row]) -> int:
     rest, count = iter(rows), 0
     stream.write("[")
     while batch := list(islice(rest, _BATCH)):
-        stream.write((",\n" if count else "\n") + b",\n".join(map(orjson.dumps, batch)).decode())
+        stream.write((",\n" if count else "\n") + b",\n".join(map(msgspec.json.encode, batch)).decode())
         count += len(batch)
     stream.write("\n]\n" if count else "]\n")
     return count

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from operator import attrgetter
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -25,6 +26,8 @@ _LEVELS = list(Confidence)
 _kind = attrgetter("scope", "server", "host", "install_scope", "launch")
 _identity = attrgetter("name", "session", "project", "member", "consumer", "consumer_source")
 _KEY = "scope, server, host, install_scope, launch, name"
+_MERGE = f"""ON CONFLICT (dimension, period, start, {_KEY})
+    DO UPDATE SET summary = merged(summary, excluded.summary)"""
 
 
 class Key(NamedTuple):
@@ -107,9 +110,7 @@ def add(db: Connection, calls: Iterable[Call], periods: tuple[int, ...] = PERIOD
 
     db.create_function("merged", 2, _merged, deterministic=True)
     db.executemany(
-        f"""INSERT INTO rollups VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-        ON CONFLICT (dimension, period, start, {_KEY})
-        DO UPDATE SET summary = merged(summary, excluded.summary)""",
+        f"INSERT INTO rollups VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) {_MERGE}",
         [(*key, _encode(summary)) for key, summary in rows.items()],
     )
 
@@ -159,10 +160,14 @@ def read_calls(db: Connection, since: int = 0, until: int = _END_OF_TIME) -> Ite
 
 
 def drop_before(db: Connection, cutoff: int) -> None:
-    """A period that holds the cutoff is summed again from the calls that stay."""
-    for period in PERIODS:
-        db.execute("DELETE FROM rollups WHERE period = ? AND start < ?", [period, cutoff])
-        add(db, read_calls(db, cutoff, -(-cutoff // period) * period), (period,))
+    """A period that holds the cutoff is summed again: the hour from its calls, others from the one below."""
+    db.execute("DELETE FROM rollups WHERE start < ?", [cutoff])
+    add(db, read_calls(db, cutoff, -(-cutoff // HOUR) * HOUR), (HOUR,))
+    query = f"""INSERT INTO rollups SELECT dimension, ?, ?, {_KEY}, summary FROM rollups
+        WHERE dimension = ? AND period = ? AND start >= ? AND start < ? {_MERGE}"""
+    for shorter, period in pairwise(PERIODS):
+        start, end = cutoff // period * period, -(-cutoff // period) * period
+        db.executemany(query, [(period, start, dimension, shorter, start, end) for dimension in DIMENSIONS])
 
 
 def _merged(first: bytes, second: bytes) -> bytes:
