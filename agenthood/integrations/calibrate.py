@@ -11,7 +11,7 @@ from agenthood.measure import calibration
 from agenthood.measure.tokens import count_tokens
 from agenthood.runtime import process, recorder
 
-API_VERSION = "2026-10-21"
+API_VERSION = "2023-06-01"  # the version that is documented together with `x-api-key`
 TIMEOUT_SECONDS = 10
 
 

@@ -133,7 +133,7 @@ def _start_sender(model: str, text: str) -> None:
     if getattr(sys, "frozen", False):  # its executable is the application, not Python
         return note_fault("calibration", "NoInterpreter")
     sender = subprocess.Popen(
-        [sys.executable, "-P", "-m", SENDER, model],
+        [sys.executable, "-EP" if sys.flags.ignore_environment else "-P", "-m", SENDER, model],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -1,0 +1,24 @@
+"""`agenthood hook`. This is its help; `fast_hook` runs it."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from agenthood.cli import fast_hook
+
+CONTEXT = {"allow_interspersed_args": False, "ignore_unknown_options": True}
+
+
+def command(
+    program: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The hook to run.")],
+    name: Annotated[str, typer.Option(help="The plugin or connector that the hook belongs to.")] = "",
+    host_app: Annotated[str, typer.Option(help="claude-code, codex, gemini-cli or cursor.")] = "",
+    install_scope: Annotated[str, typer.Option(help="user or project.")] = "",
+    home: Annotated[str, typer.Option(help="Record here, as with AGENTHOOD_HOME.")] = "",
+) -> None:
+    """Run a coding agent's hook unchanged, and record its size, time and failure.
+
+    Example: agenthood hook --name audit -- ./audit.sh
+    """
+    fast_hook.start(sys.argv[sys.argv.index("hook") + 1 :])

@@ -1,0 +1,1 @@
+"""The measuring wrapper for a host's hooks."""

@@ -1,0 +1,36 @@
+"""Dispatch a wrapped hook as a host does, and wait for the background work that follows."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from tests.support.receivers import wait_for
+
+HOOK = (sys.executable, "-m", "agenthood", "hook")
+
+
+def event(name="PostToolUse", **fields):
+    return json.dumps({"session_id": "s1", "hook_event_name": name, **fields}).encode()
+
+
+def dispatch(box, line, payload=b"", *options, **more):
+    return box.run(*HOOK, *options, "--", "sh", "-c", line, input=payload, text=False, **more)
+
+
+def background(box):
+    """The processes that run with this sandbox's HOME. Nothing else shows that one has recorded nothing."""
+    mark, found = b"HOME=" + os.fsencode(box.user), []
+    for path in Path("/proc").glob("[0-9]*/environ"):
+        try:
+            if mark in path.read_bytes().split(b"\0"):
+                found.append(int(path.parent.name))
+        except OSError:
+            continue
+    return found
+
+
+def settled(box, table="calls"):
+    """A table's rows, once every process has ended. Two looks, as a fork can slip past one."""
+    wait_for(lambda: not background(box) and not background(box), 120)
+    return box.rows(table)
