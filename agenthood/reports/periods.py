@@ -1,0 +1,68 @@
+"""Days and months in the user's time zone, and the times that `--since` and `--until` name."""
+
+import re
+from datetime import UTC, datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo, available_timezones
+
+from agenthood.errors import AgenthoodError
+from agenthood.reports.report import ago
+
+FOREVER = 2**62
+_DAYS_BACK = {"today": 0, "yesterday": 1}
+_DATE = re.compile(r"(\d{4})[-/](\d\d?)(?:[-/](\d\d?))?|(\d{4})(\d\d)(\d\d)")
+
+
+def zone_named(name: str | None) -> tzinfo | None:
+    """None is the local zone, as `datetime` has it."""
+    if name is None or (name := name.strip()).lower() == "local":
+        return None
+    if name.upper() in ("UTC", "Z"):
+        return UTC
+    try:
+        return datetime.strptime(name, "%z").tzinfo if name.startswith(("+", "-")) else ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        wanted = name.lower().replace(" ", "_")
+        if same := [zone for zone in available_timezones() if zone.lower() == wanted]:
+            return ZoneInfo(same[0])
+        raise AgenthoodError(
+            f"--timezone is {name!r}; use a name such as America/New_York or UTC, or an offset such as +05:30"
+        ) from None
+
+
+def day_of(ts: int, zone: tzinfo | None) -> str:
+    return datetime.fromtimestamp(ts // 1000, zone).date().isoformat()
+
+
+def period(since: str | None, until: str | None, zone: tzinfo | None) -> tuple[int, int]:
+    """Epoch milliseconds, the end left out. A day or a month counts whole at either end."""
+    start = 0 if since is None else _span(since, "--since", zone)[0]
+    end = FOREVER if until is None else _span(until, "--until", zone)[1]
+    if start >= end:
+        raise AgenthoodError(f"--since {since} is after --until {until}; swap them")
+    return start, end
+
+
+def _span(text: str, option: str, zone: tzinfo | None) -> tuple[int, int]:
+    try:
+        if re.fullmatch(r"[\d.]+ ?[a-z]", wanted := text.strip().lower()):
+            return (at := ago(text, option)), at
+        first, last = (
+            round((each if each.tzinfo else each.replace(tzinfo=zone)).timestamp() * 1000)
+            for each in _wall_times(wanted, zone)
+        )
+    except (ValueError, OverflowError):
+        raise AgenthoodError(
+            f"{option} is {text!r}; use a day (2026-03-09), a month (2026-03), a time (2026-03-09T14:00), "
+            "today, yesterday, or an age such as 7d"
+        ) from None
+    return first, last
+
+
+def _wall_times(text: str, zone: tzinfo | None) -> tuple[datetime, datetime]:
+    if text in _DAYS_BACK:
+        text = (datetime.now(zone).date() - timedelta(_DAYS_BACK[text])).isoformat()
+    if not (match := _DATE.fullmatch(text)):
+        return (moment := datetime.fromisoformat(text.upper())), moment
+    year, month, *day = (int(part) for part in match.groups() if part)
+    first = datetime(year, month, day[0] if day else 1)
+    return first, first + timedelta(1) if day else (first + timedelta(31)).replace(day=1)

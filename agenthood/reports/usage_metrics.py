@@ -1,0 +1,72 @@
+"""Host usage as Prometheus counters, which must never go down."""
+
+from collections import Counter, defaultdict
+from contextlib import suppress
+
+import msgspec
+
+from agenthood import home
+from agenthood.config import Config
+from agenthood.hosts.logs import PLATFORMS
+from agenthood.hosts.logs.records import digest
+from agenthood.hosts.logs.scan import scan, survey
+from agenthood.ledger.database import transaction
+from agenthood.ledger.usage_index import open_index
+from agenthood.reports import usage
+from agenthood.reports.usage_logs import Logs, Selection, opt_out
+from agenthood_exporters.counters import Counters, LabelLimit, Labels
+from agenthood_exporters.schema import BUCKETS
+
+
+class _Series(msgspec.Struct):
+    labels: Labels
+    served: dict[str, int] = {}
+    seen: dict[str, int] = {}  # the index's totals at that time
+
+
+class _Served(msgspec.Struct):
+    basis: int = 0  # the index's revision and the prices
+    series: list[_Series] = []
+
+
+def add_host_usage(counters: Counters, config: Config) -> None:
+    """Each rise in the index's totals is added. A fall, from a correction or a new price, is ignored."""
+    if opt_out(config):
+        return
+    found = survey(PLATFORMS)
+    with open_index(home.user_home(), create=bool(found.files)) as index:
+        name = f"served {digest(config.home)}"  # each home has its own prices
+
+        def read() -> tuple[_Served, int]:
+            basis = digest(f"{index.fact('revision')} {config.prices}")
+            return msgspec.json.decode(index.fact(name) or "{}", type=_Served), basis
+
+        with suppress(BlockingIOError):  # a scrape does not wait for another process's scan
+            scan(index, found, wait=False)
+            served, basis = read()
+            if served.basis != basis:
+                with index.alone(wait=False), transaction(index.db):
+                    served, basis = read()
+                    series = _advance(served.series, Logs(index, config, Selection()))
+                    index.set_fact(name, msgspec.json.encode(_Served(basis, series)).decode())
+        for each in read()[0].series:
+            counters.row("host", each.labels).update(each.served)
+
+
+def _advance(earlier: list[_Series], logs: Logs) -> list[_Series]:
+    limit = LabelLimit()
+    series = {limit("host", each.labels): each for each in earlier}
+    totals: defaultdict[Labels, Counter[str]] = defaultdict(Counter)
+    for label, _, part in usage.sums(logs):
+        fields = totals[limit("host", (label.platform, label.model or "unknown"))]
+        fields.update(dict(zip(BUCKETS, part, strict=False)))
+        if part.calls > part.unpriced:
+            fields["cost"] += part.cost
+        if part.unpriced:
+            fields["unpriced"] += part.unpriced
+    for labels in {**series, **totals}:
+        each = series.setdefault(labels, _Series(labels))
+        for field, value in totals[labels].items():
+            each.served[field] = each.served.get(field, 0) + max(value - each.seen.get(field, 0), 0)
+        each.seen = dict(totals[labels])
+    return list(series.values())
