@@ -41,7 +41,7 @@ def export(fields: Sequence[str], rows: Iterable[Row], chosen: Format | None, ou
     """`fields` are the CSV columns; JSON is an array of the rows. Returns the number of rows."""
     out = None if out == Path("-") else out
     as_csv = chosen is Format.csv if chosen else out is not None and out.suffix.lower() == ".csv"
-    with _destination(out) as stream:
+    with destination(out) as stream:
         count = _write_csv(stream, fields, rows) if as_csv else _write_json(stream, rows)
     if out:
         say(f"wrote {count:,} row{'s' * (count != 1)} to {out}")
@@ -74,7 +74,7 @@ def _write_json(stream: TextIO, rows: Iterable[Row]) -> int:
 
 
 @contextmanager
-def _destination(out: Path | None) -> Iterator[TextIO]:
+def destination(out: Path | None) -> Iterator[TextIO]:
     """A file is replaced only by a complete export."""
     if out is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
