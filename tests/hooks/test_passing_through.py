@@ -142,6 +142,11 @@ def test_a_hook_that_the_host_ends_is_ended_and_recorded(box, number, outcome, s
     assert [row["outcome"] for row in settled(box)] == [outcome]
 
 
+def test_the_exit_code_survives_a_host_that_ignores_its_children(box):
+    dispatch(box, "exit 2", code=2, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+    assert settled(box)[0]["error"] == "exit_2"
+
+
 def test_a_hook_can_answer_a_signal(box):
     line = "trap 'echo bye; exit 3' TERM; echo up; while :; do sleep 0.05; done"
     hook = box.start(*HOOK, "--", "sh", "-c", line, stdout=subprocess.PIPE)

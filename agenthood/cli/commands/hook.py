@@ -11,7 +11,7 @@ CONTEXT = {"allow_interspersed_args": False, "ignore_unknown_options": True}
 
 
 def command(
-    program: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The hook to run.")],
+    program: Annotated[list[str], typer.Argument(metavar="COMMAND", help="The hook to run, after --.")],
     name: Annotated[str, typer.Option(help="The plugin or connector that the hook belongs to.")] = "",
     host_app: Annotated[str, typer.Option(help="claude-code, codex, gemini-cli or cursor.")] = "",
     install_scope: Annotated[str, typer.Option(help="user or project.")] = "",

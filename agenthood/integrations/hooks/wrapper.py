@@ -6,6 +6,7 @@ still writes to them. A counter is forked from the relay last. Imports stay ligh
 """
 
 import os
+import signal
 import stat
 import time
 from collections.abc import Callable
@@ -17,7 +18,6 @@ from agenthood.integrations.hooks.streams import Stream, is_open, move, release
 Record = Callable[[Dispatch], None]
 
 GRACE_SECONDS = 1.0  # how long after the hook's end its streams still count
-_SIGKILL = 9
 _MOST_DESCRIPTORS = 256  # `detach` closes no more than these
 # A shell runs a script that has no #! line, and words "not found" and its exit code as hosts expect.
 _BY_SHELL = ("/bin/sh", "-c", '"$0" "$@"')
@@ -74,6 +74,7 @@ def _connect(dispatch: Dispatch) -> tuple[list[int], list[Stream]]:
 
 
 def _supervise(command: list[str], stdio: list[int], tell: int, caught_up: int) -> int:
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if the host ignores it, the exit code would be lost
     pid = 0
     early = system.relay_signals(lambda number: os.kill(pid, number) if pid else None)
     started = time.perf_counter_ns()
@@ -110,7 +111,7 @@ def _relay(streams: list[Stream], dispatch: Dispatch, news: int, confirm: int) -
             told += map(int, words)
         else:  # the host killed the parent outright, and meant the hook
             _kill(told)
-            told = [0, -_SIGKILL, (time.perf_counter_ns() - started) // 1000]
+            told = [0, -signal.SIGKILL, (time.perf_counter_ns() - started) // 1000]
     _, dispatch.returncode, dispatch.duration_us = told
     for stream in streams:
         if stream.sink in (1, 2):
@@ -121,7 +122,7 @@ def _relay(streams: list[Stream], dispatch: Dispatch, news: int, confirm: int) -
 def _kill(pids: list[int]) -> None:
     for pid in pids:
         if system.is_alive(pid):
-            os.kill(pid, _SIGKILL)
+            os.kill(pid, signal.SIGKILL)
 
 
 def _hand_over(streams: list[Stream], dispatch: Dispatch, record: Record) -> None:
