@@ -22,7 +22,7 @@ COLUMNS = (
 
 def command(
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="A project, a data folder or one of its files.")
+        list[Path], typer.Argument(metavar="PATH", help="A project, a data folder or one of its files.")
     ],
     as_json: JsonFlag = False,
 ) -> None:

@@ -36,8 +36,8 @@ class Cost(Struct, rename="camel", gc=False):
         call.input_tokens, call.output_tokens = self.prompt_tokens, output
         if self.cost_usd:
             call.cost = round(self.cost_usd * NANO)
-        else:  # zero may stand for a price that was not known
-            call.cost = prices.cost(provider, model, Usage(self.prompt_tokens, output=output), call.ts)
+        elif prices.cost(provider, model, Usage(self.prompt_tokens, output=output), call.ts) == 0:
+            call.cost = 0  # otherwise a zero may stand for a price that was not known
         return call
 
 
