@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+LLAMA_SERVER ?= llama-server
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench install
+.PHONY: demo test lint bench install local-model
 
 install: $(VENV)/.installed
 
@@ -29,3 +30,6 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+local-model: $(VENV)/.dev
+	$(BIN)/python -m tests.sdks.local_model "$(LLAMA_SERVER)" "$(GGUF)"

@@ -16,6 +16,7 @@ _ALIASES = {
     "bedrock": "aws",
     "amazon-bedrock": "aws",
     "azure-openai": "azure",
+    "openai-codex": "openai",
     "xai": "x-ai",
     "mistralai": "mistral",
 }

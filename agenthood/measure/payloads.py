@@ -6,7 +6,7 @@ from typing import NamedTuple
 from agenthood.events import RANK, Call, Confidence
 from agenthood.guard import guard, swallow
 from agenthood.measure import calibration
-from agenthood.measure.snapshots import Blob, Snapshot
+from agenthood.measure.snapshots import Blob, Frozen, Snapshot, thaw
 from agenthood.measure.tokens import count_tokens
 
 BYTES_PER_TOKEN = 4
@@ -35,9 +35,10 @@ def measure(frozen: Snapshot, model: str | None = None) -> Size:
         sizes = [measure(part, model) for part in frozen or ("",)]
         weakest = min((size.confidence for size in sizes), key=RANK.__getitem__)
         return Size(sum(size.bytes for size in sizes), sum(size.tokens for size in sizes), weakest)
-    if len(frozen) < _WORTH_REMEMBERING:
+    data = frozen.data if isinstance(frozen, Frozen) else frozen
+    if len(data) < _WORTH_REMEMBERING:
         return _measure_text(frozen, model)
-    key = (hash(frozen), len(frozen), type(frozen), model)
+    key = (hash(data), len(data), type(frozen), model)
     if (size := _seen.get(key)) is None:
         if len(_seen) >= _REMEMBERED:
             _seen.clear()
@@ -70,7 +71,8 @@ def _calibrated(model: str, *sides: "tuple[Snapshot | None, Size | None]") -> li
                     tokens = max(round(size.tokens * factor), min(size.tokens, 1))
                     sizes[at] = Size(size.bytes, tokens, Confidence.CALIBRATED)
         if texts:
-            calibration.offer(model, *max(texts, key=lambda each: each[0]))
+            tokens, largest = max(texts, key=lambda each: each[0])
+            calibration.offer(model, tokens, thaw(largest) if isinstance(largest, Frozen) else largest)
     return sizes
 
 
@@ -84,7 +86,10 @@ def _try_measure(frozen: "Snapshot | None", model: str | None) -> Size | None:
         return None
 
 
-def _measure_text(text: str | bytes, model: str | None) -> Size:
+def _measure_text(text: str | bytes | Frozen, model: str | None) -> Size:
+    if isinstance(text, Frozen):
+        json = thaw(text)
+        return _measure_text(json, model) if isinstance(json, bytes) else measure(json, model)
     if isinstance(text, str):
         size = len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
         return Size(size, *count_tokens(text, model))

@@ -57,6 +57,7 @@ class PriceBook:
 
     def __init__(self, own: Mapping[str, Price] | None = None) -> None:
         self._own = {name.lower(): price for name, price in (own or {}).items()}
+        self._listed: dict[object, _Card | None] = {}
         self._card = lru_cache(maxsize=4096)(self._find_card)
 
     def rates(self, provider: str, model: str, usage: Usage, ts: int) -> Rates | None:
@@ -73,13 +74,18 @@ class PriceBook:
             return _cost_with_extras(card.listed, usage)
         return card.rates(usage.prompt).cost(usage)
 
+    def own(self, provider: str, model: str) -> Rates | None:
+        """The user's own price, which has no tiers and no dates."""
+        for name in (model, _DATE.sub("", model)):
+            if own := self._own.get(f"{provider}/{name}".lower()) or self._own.get(name.lower()):
+                return _rates(own.input, own.cache_read, own.cache_write, own.cache_write_1h, own.output)
+        return None
+
     def _find_card(
         self, provider: str, model: str, slot: int, tier: tuple[tuple[str, str], ...]
     ) -> _Card | None:
-        for name in (model, _DATE.sub("", model)):
-            if own := self._own.get(f"{provider}/{name}".lower()) or self._own.get(name.lower()):
-                dollars = (own.input, own.cache_read, own.cache_write, own.cache_write_1h, own.output)
-                return _Card([(-1, _rates(*dollars))])
+        if self._own and (own := self.own(provider, model)):
+            return _Card([(-1, own)])
 
         from agenthood.measure import catalog  # slow to import
 
@@ -87,13 +93,22 @@ class PriceBook:
         if info is None:
             return None
         listed = info.get_prices(datetime.fromtimestamp(slot * _SLOT_MS / 1000, UTC), dict(tier))
-        prices = [getattr(listed, key) for key in (*_KEYS, "requests_kcount")]
-        if vars(listed) and prices == [None] * len(prices):
-            return None  # sold by the second or the image, so tokens say nothing of its cost
-        starts = {-1, *(step.start for price in prices for step in getattr(price, "tiers", ()))}
-        return _Card(
-            [(s, _rates(*(_above(s, price) for price in prices))) for s in sorted(starts)[::-1]], listed
-        )
+        identity = tuple(
+            (key, id(price)) for key, price in vars(listed).items()
+        )  # the table's objects live on
+        if identity not in self._listed:
+            self._listed[identity] = _listed_card(listed)
+        return self._listed[identity]
+
+
+def _listed_card(listed: "ModelPrice") -> _Card | None:
+    prices = [getattr(listed, key) for key in (*_KEYS, "requests_kcount")]
+    if vars(listed) and prices == [None] * len(prices):
+        return None  # sold by the second or the image, so tokens say nothing of its cost
+    starts = sorted(
+        {-1, *(step.start for price in prices for step in getattr(price, "tiers", ()))}, reverse=True
+    )
+    return _Card([(start, _rates(*(_above(start, price) for price in prices))) for start in starts], listed)
 
 
 def _above(start: int, price: object) -> Decimal | None:

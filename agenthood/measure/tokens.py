@@ -25,7 +25,7 @@ def count_tokens(text: str, model: str | None = None) -> TokenCount:
     name, confidence = vocabulary_for(model)
     if not text:
         return TokenCount(0, confidence)
-    encode = vocabulary.encoding(name).encode_ordinary
+    encode = vocabulary.encoding(name, text).encode_ordinary
     if len(text) <= CHUNK:
         return TokenCount(len(encode(text)), confidence)
     if len(text) > MAX_EXACT_CHARACTERS:

@@ -1,6 +1,6 @@
 """Read a provider's usage figures, from an SDK object or its dict, into four disjoint buckets."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 _MAX_COUNT = 10**12  # past any real request, and far enough from overflowing the ledger's sums
@@ -46,8 +46,8 @@ def read_usage(response: object) -> Usage | None:
     if field(usage, "input_tokens", "output_tokens") is not None:
         if field(usage, "input_tokens_details", "input_token_details") is not None:
             return _openai(usage, "input", "output", tier)
-        return _anthropic(usage, tier)
-    if field(usage, "prompt_token_count", "promptTokenCount") is not None:
+        return _with_compactions(_anthropic(usage, tier), field(usage, "iterations") or ())
+    if field(usage, "prompt_token_count", "promptTokenCount", "total_input_tokens") is not None:
         return _gemini(usage, tier)
     if field(usage, "prompt_eval_count", "eval_count") is not None:  # Ollama's own API
         return Usage(input=_count(usage, "prompt_eval_count"), output=_count(usage, "eval_count"))
@@ -111,6 +111,17 @@ def _anthropic(usage: object, tier: tuple[tuple[str, str], ...]) -> Usage:
     )
 
 
+def _with_compactions(usage: Usage, iterations: Iterable[object]) -> Usage:
+    """Anthropic bills the summarizing of a long context, and leaves it out of the top-level figures."""
+    for iteration in iterations:
+        if field(iteration, "type") == "compaction":
+            more = _anthropic(iteration, ())
+            usage = usage._replace(
+                **{name: getattr(usage, name) + getattr(more, name) for name in Usage._fields[:5]}
+            )
+    return usage
+
+
 def _gemini(usage: object, tier: tuple[tuple[str, str], ...]) -> Usage:
     """The prompt figure has the cache in it; thoughts and tool prompts are reported apart."""
 
@@ -118,13 +129,14 @@ def _gemini(usage: object, tier: tuple[tuple[str, str], ...]) -> Usage:
         parts = (part for part in field(usage, *names) or () if field(part, "modality") == kind)
         return sum(_count(part, "token_count", "tokenCount") for part in parts)
 
-    read = _count(usage, "cached_content_token_count", "cachedContentTokenCount")
-    thoughts = _count(usage, "thoughts_token_count", "thoughtsTokenCount")
+    read = _count(usage, "cached_content_token_count", "cachedContentTokenCount", "total_cached_tokens")
+    thoughts = _count(usage, "thoughts_token_count", "thoughtsTokenCount", "total_thought_tokens")
     return Usage(
-        input=max(_count(usage, "prompt_token_count", "promptTokenCount") - read, 0)
-        + _count(usage, "tool_use_prompt_token_count", "toolUsePromptTokenCount"),
+        input=max(_count(usage, "prompt_token_count", "promptTokenCount", "total_input_tokens") - read, 0)
+        + _count(usage, "tool_use_prompt_token_count", "toolUsePromptTokenCount", "total_tool_use_tokens"),
         cache_read=read,
-        output=_count(usage, "candidates_token_count", "candidatesTokenCount") + thoughts,
+        output=_count(usage, "candidates_token_count", "candidatesTokenCount", "total_output_tokens")
+        + thoughts,
         reasoning=thoughts,
         extras=_extras(
             input_audio_tokens=modality("AUDIO", "prompt_tokens_details", "promptTokensDetails"),

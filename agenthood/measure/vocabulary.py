@@ -5,6 +5,8 @@ import os
 import re
 import threading
 import zlib
+from collections.abc import Iterable
+from itertools import compress, count, pairwise
 from typing import TYPE_CHECKING
 
 from agenthood import system
@@ -33,8 +35,13 @@ PATTERNS = {
 # No token of either vocabulary spans the end of a match, so text can be cut there and count the same.
 SAFE_CUT = re.compile(r'\S(?= )|[^\W_](?=[\n",.:;/，。、])')
 
-_lock = threading.Lock()
+_ASCII_CLASSES = {"L": "[A-Za-z]", "Lu": "[A-Z]", "Ll": "[a-z]", "N": "[0-9]"}
+_LONGEST_TOKEN = 128
+_EXCERPT_TEXTS, _EXCERPT_CHARACTERS = 4, 4096
+
+_lock = threading.RLock()
 _loaded: dict[str, "Encoding"] = {}
+_excerpts: dict[str, "Excerpt"] = {}
 
 
 def read(name: str) -> bytes:
@@ -43,23 +50,63 @@ def read(name: str) -> bytes:
         return zlib.decompress(stream.read(), wbits=31)
 
 
-def encoding(name: str = DEFAULT) -> "Encoding":
+class Excerpt:
+    """Encodings that hold only the tokens found in one text.
+
+    Merging never looks up anything but a substring, so the result is the whole vocabulary's, and a
+    short-lived process is spared two thirds of the time that loading takes.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name, self.uses = name, 0
+        self._tokens = read(name).split()[::2]
+
+    def encoding_for(self, text: str) -> "Encoding":
+        self.uses += 1
+        cuts = [0, *(cut.end() for cut in SAFE_CUT.finditer(text)), len(text)]
+        words = {text[start:end].encode() for start, end in pairwise(cuts)} | {b" "}
+        wanted = {
+            binascii.b2a_base64(word[start:end], newline=False)
+            for word in words
+            for start in range(len(word))
+            for end in range(start + 1, min(start + _LONGEST_TOKEN, len(word)) + 1)
+        }
+        pattern = PATTERNS[self.name]
+        if text.isascii():  # Unicode classes are slow to compile
+            pattern = re.sub(r"\\p\{(\w+)\}", lambda match: _ASCII_CLASSES.get(match[1], ""), pattern)
+        return self._encoding(pattern, compress(count(), map(wanted.__contains__, self._tokens)))
+
+    def whole(self) -> "Encoding":
+        return self._encoding(PATTERNS[self.name], range(len(self._tokens)))
+
+    def _encoding(self, pattern: str, ranks: Iterable[int]) -> "Encoding":
+        from tiktoken import Encoding
+
+        tokens, decode = self._tokens, binascii.a2b_base64
+        table = {decode(tokens[rank]): rank for rank in ranks}
+        return Encoding(self.name, pat_str=pattern, mergeable_ranks=table, special_tokens={})
+
+
+def encoding(name: str = DEFAULT, text: str | None = None) -> "Encoding":
+    """The whole vocabulary or, for a process's first few short texts, enough of it for `text`."""
     if name not in _loaded:
         with _lock:
             if name not in _loaded:
-                from tiktoken import Encoding
-
-                tokens = read(name).split()[::2]
-                ranks = dict(zip(map(binascii.a2b_base64, tokens), range(len(tokens)), strict=True))
-                _loaded[name] = Encoding(
-                    name, pat_str=PATTERNS[name], mergeable_ranks=ranks, special_tokens={}
-                )
+                excerpt = _excerpts[name] = _excerpts.get(name) or Excerpt(name)
+                if text and excerpt.uses < _EXCERPT_TEXTS and _is_short(text):
+                    return excerpt.encoding_for(text)
+                _loaded[name] = _excerpts.pop(name).whole()
     return _loaded[name]
+
+
+def _is_short(text: str) -> bool:
+    """Surrogates are left to the whole vocabulary, since tiktoken rewrites them."""
+    return len(text) <= _EXCERPT_CHARACTERS and not re.search("[\ud800-\udfff]|\\S{256}|\\s{256}", text)
 
 
 def _fresh_lock() -> None:
     global _lock
-    _lock = threading.Lock()
+    _lock = threading.RLock()
 
 
 system.at_fork(child=_fresh_lock)

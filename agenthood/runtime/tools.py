@@ -9,7 +9,7 @@ from typing import Any, TypeVar, overload
 from agenthood.events import Call, Event, clean_name
 from agenthood.guard import guard, swallow
 from agenthood.measure.payloads import fill_sizes
-from agenthood.measure.snapshots import Blob, Snapshot, snapshot, weight
+from agenthood.measure.snapshots import Blob, Frozen, Snapshot, snapshot, thaw, weight
 from agenthood.measure.tokens import MAX_EXACT_CHARACTERS
 from agenthood.runtime import attributes, process
 from agenthood.runtime.context import current_tab, measured_elsewhere
@@ -18,8 +18,9 @@ from agenthood.runtime.wrapping import wrap
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Names of decorated tools that have been called, so that adapters which see the same calls stand back.
-called_names: set[str] = set()
+# Each name of a decorated tool that has been called, with its (server, name), so that adapters which
+# see the same calls stand back.
+called_names: dict[str, tuple[str, str]] = {}
 
 # What frameworks inject beside the model's arguments, by top-level package and class.
 _INJECTED = {
@@ -37,7 +38,7 @@ class _Tool:
     def __init__(self, function: Callable[..., Any], name: str | None, server: str | None) -> None:
         own_name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
         self.name, self.server = clean_name(name or own_name), clean_name(server or "")
-        self.names = {self.name, own_name}
+        self.names = dict.fromkeys((self.name, own_name), (self.server, self.name))
         self.span_name = f"execute_tool {self.name}"
         try:
             parameters = list(inspect.signature(function).parameters.values())
@@ -83,11 +84,10 @@ class _ToolCall:
         self._item_bytes = 0
         called_names.update(tool.names)
         tracing = shared.tracing()
-        self._start_ns = time_ns()
+        self._start_ns, self._clock = time_ns(), perf_counter_ns()
         self._span = tracing.span(tool.span_name, self._start_ns, tab.span) if tracing else None
         if self._span:
             self._span.enter()
-        self._clock = perf_counter_ns()
 
     def pause(self) -> None:
         if self._span:
@@ -121,10 +121,10 @@ class _ToolCall:
             else:
                 if result is not None:
                     self.produced(result)
-                self._received = _joined(self._items)
+                self._received = None
             self._outcome = outcome_of(error)
             self._error = error_type(error, self._outcome)
-            self._tab.submit(self._settle, weight(self._sent) + weight(self._received))
+            self._tab.submit(self._settle, weight(self._sent) + weight(self._received) + self._item_bytes)
         except Exception as failure:
             swallow("record", failure)
 
@@ -135,7 +135,8 @@ class _ToolCall:
             ts, tool.name, "call", tab.member, tab.run, tool.server, self._outcome, self._error, duration_us
         )
         call.project = self._shared.project
-        fill_sizes(call, self._sent, self._received, self._model)
+        received = self._received if self._items is None else _joined(self._items)
+        fill_sizes(call, self._sent, received, self._model)
         if self._span:
             with guard("spans"):
                 self._span.finish(duration_us, attributes.of_call(call), call.error)
@@ -175,7 +176,8 @@ def _joined(items: "list[Snapshot | None]") -> "Snapshot | None":
     """A generator's output is its items' text, end to end."""
     if None in items:
         return None
-    parts = [part for item in items for part in (item if isinstance(item, tuple) else (item,))]
+    thawed = [thaw(item) if isinstance(item, Frozen) else item for item in items]
+    parts = [part for item in thawed for part in (item if isinstance(item, tuple) else (item,))]
     texts = [
         part.decode() if isinstance(part, bytes) else part for part in parts if isinstance(part, (str, bytes))
     ]
