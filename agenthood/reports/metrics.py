@@ -7,8 +7,10 @@ from agenthood.config import Config
 from agenthood.config.settings import PROMETHEUS_PORT
 from agenthood.ledger import totals
 from agenthood.ledger.store import open_ledger
+from agenthood.measure import calibration
+from agenthood.reports import unimported
 from agenthood.reports.report import Report
-from agenthood_exporters.counters import Counters
+from agenthood_exporters.counters import MAX_ROWS, OTHER, Counters
 
 
 def lifetime_counters(db: Connection, config: Config) -> Counters:
@@ -67,6 +69,8 @@ def notes(config: Config, counters: Counters) -> list[str]:
         found.append(
             f'cost is incomplete: no price is known for {named}; add it under "prices" in {config.file}'
         )
+    if any(len(rows) > MAX_ROWS for rows in counters.families.values()):
+        found.append(f'metrics keep {MAX_ROWS:,} label sets of a kind; later ones are added up as "{OTHER}"')
     if faults := sum(row["count"] for row in counters.rows("fault").values()):
         found.append(f"{faults} telemetry errors so far; run `agenthood doctor`")
-    return found
+    return found + unimported.notes(config) + calibration.describe()

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from agenthood import config, home, system
 from agenthood.events import Event, clean_name
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from agenthood.measure.prices import PriceBook
     from agenthood.runtime.spans import Tracing
     from agenthood_exporters.statsd import StatsdExporter
+
+When = Literal["now", "unless stalled", "last"]
 
 FOLD_AT_BYTES = 2**20
 FORK_WAIT_SECONDS = 5.0
@@ -114,10 +116,10 @@ class Process:
                 self._statsd = exporter, Lifetime(self.config.home, self.config.budgets)
             return self._statsd
 
-    def flush_spans(self, last: bool) -> None:
+    def flush_spans(self, when: When) -> None:
         if self._tracing:
             with guard("spans"):
-                self._tracing.flush(last)
+                self._tracing.flush(when)
 
     def report_loss(self) -> None:
         """Runs stay quiet, except where neither the ledger nor StatsD can tell that data was lost."""

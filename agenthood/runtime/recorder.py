@@ -10,6 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from agenthood import system
@@ -20,6 +21,8 @@ from agenthood.runtime import process
 from agenthood_exporters.counters import Counters
 
 if TYPE_CHECKING:
+    from multiprocessing.process import BaseProcess
+
     from agenthood.runtime.spans import LazySpan
 
 Job = Callable[[], Iterable[Event]]
@@ -69,18 +72,24 @@ class Tab:
         _waiting[self] = None
         if len(self.jobs) > MAX_BACKLOG_JOBS or self.weight > MAX_BACKLOG_BYTES:
             self.settle()
-        elif not _worker.running or _worker.unreliable:
-            _worker.attend(self)
+        elif not _worker.running or _worker.in_child:
+            _worker.start()
+            if not self.held and (not _worker.running or _worker.may_vanish(self)):
+                self.record()
 
     def record(self, *events: Event) -> None:
         """Journal events now, after any jobs that wait, and push all that the tab holds."""
+        self.close(lambda: events)
 
+    def close(self, last: Job) -> None:
         def release() -> Iterable[Event]:
             self.held = False
-            return events
+            return last()
 
         self.jobs.append(release)
         self.settle()
+        if _worker.may_vanish(self):
+            process.current().flush_spans("unless stalled")
 
     def settle(self) -> None:
         """Count what waits and journal it; push too, unless the run is still open."""
@@ -125,16 +134,24 @@ class Tab:
 class _Worker:
     def __init__(self, forked: bool = False) -> None:
         self.running = False
-        self.unreliable = forked  # this process may end without running exit handlers
-        self.exiting = False
+        self.in_child = forked
+        # In an exit handler already, it is too late to register ours.
+        self.exiting = (
+            threading.current_thread() is threading.main_thread() and not threading.main_thread().is_alive()
+        )
         self._lock, self._stop = threading.RLock(), threading.Event()
         self._thread: threading.Thread | None = None
+        self._finalizer: object = None
 
-    def attend(self, tab: Tab) -> None:
-        if not self.running:
-            self.start()
-        if not self.running or (self.unreliable and not tab.held and _may_vanish(tab)):
-            tab.settle()
+    def may_vanish(self, tab: Tab) -> bool:
+        """Whether the process may end with no exit handler, so that nothing can be left for later."""
+        if child := _pool_process():
+            if not self._finalizer:  # such a child skips `atexit`, but runs these unless it is terminated
+                self._finalizer = import_module("multiprocessing.util").Finalize(
+                    None, _finish, exitpriority=0
+                )
+            return child.daemon or self.exiting  # a `Pool` terminates its workers
+        return self.exiting or (tab.inherited and tab.parent is not None)  # a fork in mid-run: `os._exit`
 
     def start(self) -> None:
         with self._lock, suppress(RuntimeError):  # no new threads at shutdown, or past the system's limit
@@ -145,9 +162,7 @@ class _Worker:
                 )
                 self._thread.start()
                 self.running = True
-                if (pools := sys.modules.get("multiprocessing.util")) and _child_process():
-                    self.unreliable = True
-                    pools.Finalize(None, _finish, exitpriority=0)  # such a child skips `atexit`
+                self.in_child = self.in_child or _pool_process() is not None
 
     def stop(self, seconds: float | None = None) -> None:
         """The next job starts it again."""
@@ -175,30 +190,33 @@ _pass_lock = threading.RLock()
 
 def flush() -> None:
     """Finish counting and exporting now. Also done at exit. An open run still pushes when it ends."""
-    _flush(last=False)
+    _flush("now")
 
 
-def _flush(last: bool) -> None:
+def _flush(when: process.When) -> None:
     if (shared := process.started()) is None or not shared.enabled:
         return
     with guard("record"):
         _settle_all()
-        shared.flush_spans(last)
+        shared.flush_spans(when)
         if faults := _fault_events():
             Tab().record(*faults)
 
 
 def _finish() -> None:
-    if _worker.exiting:
-        return
     _worker.exiting = True
     with suppress(KeyboardInterrupt):  # the user wants out, and no traceback of ours
         _worker.stop()
-        _flush(last=True)
+        _flush("last")
         if (shared := process.started()) and shared.enabled:
             shared.report_loss()
             if shared.fold_due:
                 shared.fold()
+    if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
+        # Python ends an interrupted program by SIGINT only if the last `exec` raised that interrupt,
+        # and the imports above ran others.
+        with suppress(KeyboardInterrupt):
+            exec("raise KeyboardInterrupt")
 
 
 def _settle_all() -> None:
@@ -211,15 +229,21 @@ def _fault_events() -> list[Event]:
     return [Fault(now_ms(), place, error, count) for (place, error), count in take_faults().items()]
 
 
-def _child_process() -> object:
-    processes = sys.modules.get("multiprocessing.process")
-    return processes and processes.parent_process() and processes.current_process()
+def _pool_process() -> "BaseProcess | None":
+    """This process, if `multiprocessing` started it."""
+    module = sys.modules.get("multiprocessing.process")
+    return module.current_process() if module and module.parent_process() else None
 
 
-def _may_vanish(tab: Tab) -> bool:
-    """Pool workers are terminated, and a child forked in mid-run ends with `os._exit`: count in line."""
-    child = _child_process()
-    return bool(getattr(child, "daemon", False)) if child else bool(tab.run)
+def _import_pools() -> None:
+    """tiktoken imports this module, which refuses to load once the main thread has ended."""
+    try:
+        import_module("concurrent.futures.thread")
+    except RuntimeError:  # the first use of agenthood is in a thread that outlived it, or in an exit handler
+        from unittest import mock
+
+        with mock.patch("threading._register_atexit"):
+            import_module("concurrent.futures.thread")
 
 
 def _before_fork() -> None:
@@ -236,5 +260,6 @@ def _in_child() -> None:
     _generation, _waiting, _worker, _pass_lock = _generation + 1, {}, _Worker(forked=True), threading.RLock()
 
 
+_import_pools()
 system.at_fork(_before_fork, _in_parent, _in_child)
 atexit.register(_finish)

@@ -23,13 +23,15 @@ class _Running:
     """One run in progress."""
 
     def __init__(self, member: str, shared: process.Process) -> None:
-        started_ns, outer = time.time_ns(), context.current_tab()
+        tracing, outer = shared.tracing(), context.current_tab()
+        started_ns, self._started = time.time_ns(), time.perf_counter_ns()
+        self._ended: int | None = None
         ts = started_ns // 1_000_000
         self._event = Run(ts, f"{ts:011x}{os.urandom(6).hex()}", member, parent=outer.run)
         self._event.pid, self._event.machine = os.getpid(), system.machine_name()
         self.tab = Tab(member, self._event.id, outer, held=True)
         self._inside: Tab | None = self.tab
-        if tracing := shared.tracing():
+        if tracing:
             self.tab.span = tracing.span(f"invoke_agent {member}", started_ns, outer.span)
             self.tab.span.real(attributes.of_run(self._event))
         shared.write([self._event])
@@ -39,21 +41,24 @@ class _Running:
 
     def _live(self) -> Generator[None, BaseException | None, None]:
         """The exception is sent in rather than thrown, so that it comes through untouched."""
-        run, tab, started = self._event, self.tab, time.perf_counter_ns()
+        run, tab = self._event, self.tab
         error: BaseException | None = GeneratorExit()  # stands if the run is dropped without an end
-        self._ended: int | None = None
         try:
             error = yield  # the user's work
         finally:
             if not tab.inherited:  # after a fork, the run is still the parent's to count
-                run.duration_us = ((self._ended or time.perf_counter_ns()) - started) // 1000
+                run.duration_us = ((self._ended or time.perf_counter_ns()) - self._started) // 1000
                 run.outcome = outcome_of(error)
                 run.error = error_type(error, run.outcome)
                 with guard("record"):
-                    tab.record(run)  # settles the run's calls, journals them with its end, and pushes
-                if tab.span:
-                    with guard("spans"):
-                        tab.span.finish(run.duration_us, attributes.of_run(run), run.error)
+                    tab.close(self._end)  # settles the run's calls, journals them with its end, and pushes
+
+    def _end(self) -> tuple[Run]:
+        run = self._event
+        if self.tab.span:
+            with guard("spans"):
+                self.tab.span.finish(run.duration_us, attributes.of_run(run), run.error)
+        return (run,)
 
     def resume(self) -> None:
         self._outside = context.active.get()

@@ -13,6 +13,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from agenthood.guard import guard, note_fault
 from agenthood.runtime import recorder
 from agenthood.runtime.attributes import Attributes
+from agenthood.runtime.process import When
 from agenthood_exporters.otlp_target import OtlpTarget
 
 if TYPE_CHECKING:
@@ -60,10 +61,10 @@ class Tracing:
         """The parent is the current span unless one is given; failing that the run's, then `TRACEPARENT`."""
         return LazySpan(self, name, start_ns, run_span, kind, get_current() if parent is None else parent)
 
-    def flush(self, last: bool) -> None:
-        if self._sender and last:
+    def flush(self, when: When) -> None:
+        if self._sender and when == "last":
             self._sender.shutdown()
-        elif self._sender:
+        elif self._sender and (when == "now" or not self._sender.stalled):
             self._sender.force_flush()
 
     def after_fork(self) -> None:

@@ -10,11 +10,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
+from opentelemetry.sdk.trace.id_generator import IdGenerator
 
 from agenthood_exporters.otlp_target import OtlpTarget
 
@@ -34,11 +36,11 @@ class SpanSender(SpanProcessor):
 
     def on_end(self, span: ReadableSpan) -> None:
         if len(self._queue) >= MAX_QUEUED:
-            return self._dropped("QueueFull", 1)
+            self._dropped("QueueFull", 1)
+            return
         self._queue.append(span)
         if len(self._queue) == BATCH:
             self._wake.set()
-        return self._start() if self._thread is None else None
 
     def force_flush(self, timeout_millis: int = 0) -> bool:
         """Wait for as long as the collector keeps taking batches."""
@@ -47,6 +49,7 @@ class SpanSender(SpanProcessor):
             while self._queue or self._sending:
                 self._wake.set()
                 if not self._progress.wait(PATIENCE) or self._failed or time.monotonic() > give_up:
+                    self.stalled = True
                     return False
         return True
 
@@ -67,13 +70,9 @@ class SpanSender(SpanProcessor):
         self._queue: deque[ReadableSpan] = deque()
         self._wake, self._progress = threading.Event(), threading.Condition()
         self._sending, self._failed = 0, False
-        self._thread: threading.Thread | None = None
-
-    def _start(self) -> None:
-        with self._progress:
-            if self._thread is None:
-                self._thread = threading.Thread(target=self._send_forever, name=_THREAD, daemon=True)
-                self._thread.start()
+        self.stalled = False  # a flush gave up, and no batch has gone through since
+        with suppress(RuntimeError):  # no new threads at shutdown: the spans are then counted as unsent
+            threading.Thread(target=self._send_forever, name=_THREAD, daemon=True).start()
 
     def _send_forever(self) -> None:
         while True:
@@ -93,8 +92,18 @@ class SpanSender(SpanProcessor):
         with self._progress:
             if failed and self._sending:
                 self._dropped("ExportFailed", self._sending)
-            self._sending, self._failed = 0, failed
+            self._sending, self._failed, self.stalled = 0, failed, self.stalled and failed
             self._progress.notify_all()
+
+
+class _Ids(IdGenerator):
+    """The SDK's default draws on `random`, which would change a seeded program's results and repeat ids."""
+
+    def generate_span_id(self) -> int:
+        return int.from_bytes(os.urandom(8)) or 1
+
+    def generate_trace_id(self) -> int:
+        return int.from_bytes(os.urandom(16)) or 1
 
 
 def new_exporter(target: OtlpTarget) -> SpanExporter:
@@ -111,7 +120,7 @@ def private_provider(sender: SpanSender) -> TracerProvider:
         "OTEL_RESOURCE_ATTRIBUTES", ""
     )
     resource = Resource.create({} if named else {"service.name": os.environ.get("DD_SERVICE") or "agenthood"})
-    provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+    provider = TracerProvider(resource=resource, shutdown_on_exit=False, id_generator=_Ids())
     provider.add_span_processor(sender)
     return provider
 

@@ -4,7 +4,7 @@ import os
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -49,17 +49,20 @@ class StatsdExporter:
                         if value or kind == "gauge":
                             name, tags = self._series(metric.statsd, metric.labels, labels)
                             send(name, value, tags)
+        self._push_durations(increments)
 
-        counts = {key: sum(durations.values()) for key, durations in increments.durations.items()}
-        crowded = sum(counts.values()) > MAX_DURATIONS
-        for (family, labels), durations in increments.durations.items():
-            rate = min(1, max(MAX_DURATIONS // len(counts), 1) / counts[family, labels]) if crowded else 1
+    def _push_durations(self, increments: Counters) -> None:
+        series = increments.durations
+        crowded = sum([sum(durations.values()) for durations in series.values()]) > MAX_DURATIONS
+        kind, unit = ("ms", 1e3) if self._plain else ("d", 1e6)
+        for (family, labels), durations in series.items():
+            total = sum(durations.values())
+            kept = min(total, max(MAX_DURATIONS // len(series), 1)) if crowded else total
             for metric in _BY_FAMILY[family, "histogram"]:
                 name, tags = self._series(metric.statsd, metric.labels, metric.select(labels))
-                send, unit = (client.timing, 1e3) if self._plain else (client.distribution, 1e6)
-                for duration_us, times in durations.items():
-                    for _ in range(times):
-                        send(name, duration_us / unit, tags, rate)
+                for duration_us in _quantiles(durations, total, kept):
+                    # The client's public methods would sample again, from the program's own `random`.
+                    self._client._report(name, kind, duration_us / unit, tags, kept / total, sampling=False)
 
     def close(self) -> None:
         self._socket.close()
@@ -71,6 +74,16 @@ class StatsdExporter:
             ]
         prefix, _, last = name.rpartition(".")
         return ".".join((prefix, *map(_name_part, values), last)), []
+
+
+def _quantiles(durations: dict[int, int], total: int, kept: int) -> Iterator[int]:
+    """`kept` of the durations, evenly spaced by rank."""
+    passed = given = 0
+    for duration_us in sorted(durations):
+        passed += durations[duration_us]
+        while (2 * given + 1) * total < 2 * passed * kept:
+            given += 1
+            yield duration_us
 
 
 def _name_part(value: str) -> str:
