@@ -13,11 +13,11 @@ __all__ = ["Config", "Telemetry", "load", "load_checked"]
 def load(folder: str | None = None) -> Config:
     """Read the settings, for a run: sections with problems fall back to their defaults."""
     config = Config(home=folder or home.find_home())
-    overridden = any(name.upper().startswith("AGENTHOOD_") and "__" in name for name in os.environ)
-    if overridden or os.path.lexists(config.file):
+    variables = [name for name in os.environ if name.upper().startswith("AGENTHOOD_") and name.count("_") > 1]
+    if variables or os.path.lexists(config.file):
         from agenthood.config.reading import read  # pydantic is slow to import, and defaults need none
 
-        config = read(config)
+        config = read(config, variables)
     if variable := home.opt_out_variable():
         origins = {**config.origins, "telemetry.enabled": variable}
         config = replace(config, telemetry=Telemetry(enabled=False), origins=origins)

@@ -1,8 +1,8 @@
 """Validate the file and the environment with pydantic-settings, and word each problem with its fix."""
 
 import json
-import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import fields, replace
 from difflib import get_close_matches
@@ -52,14 +52,14 @@ class _Environment(EnvSettingsSource):
         return super().__call__()
 
 
-def read(config: Config) -> Config:
+def read(config: Config, variables: list[str]) -> Config:
     problems: list[str] = []
     text, document = _parse(config.file, problems)
     values: dict[Path, object] = {}
     origins: dict[Path, str] = {}
     for path, value in _leaves(_our_sections(document, config.file, problems)):
         values[path], origins[path] = value, config.file
-    for path, value in _leaves(_environment(problems)):
+    for path, value in _leaves(_environment(variables, problems)):
         values[path], origins[path] = value, "AGENTHOOD_" + "__".join(path).upper()
 
     tree = _tree(values)
@@ -83,7 +83,11 @@ def _parse(file: str, problems: list[str]) -> tuple[str, dict[str, Any]]:
         with open(file, "rb") as stream:
             data = stream.read()
         text = data.decode(json.detect_encoding(data), errors="replace")
-        document = json.loads(text) if text.strip() else {}
+        document = (
+            json.loads(text, object_pairs_hook=lambda pairs: _object(pairs, file, problems))
+            if text.strip()
+            else {}
+        )
     except FileNotFoundError:
         return text, {}
     except OSError as error:
@@ -104,6 +108,12 @@ def _parse(file: str, problems: list[str]) -> tuple[str, dict[str, Any]]:
     return text, {}
 
 
+def _object(pairs: list[tuple[str, Any]], file: str, problems: list[str]) -> dict[str, Any]:
+    repeated = [key for key, times in Counter(key for key, _ in pairs).items() if times > 1]
+    problems += [f'{file}: "{key}" is given twice; keep one' for key in repeated]
+    return dict(pairs)
+
+
 def _our_sections(document: dict[str, Any], file: str, problems: list[str]) -> dict[str, Any]:
     """Other sections belong to the TypeScript agenthood, unless they look like a slip of the pen."""
     names = {_camel(name): name for name in _Sections.model_fields}
@@ -113,14 +123,19 @@ def _our_sections(document: dict[str, Any], file: str, problems: list[str]) -> d
     return {name: document[key] for key, name in names.items() if key in document}
 
 
-def _environment(problems: list[str]) -> dict[str, Any]:
+def _environment(variables: list[str], problems: list[str]) -> dict[str, Any]:
     sections = [f"AGENTHOOD_{name.upper()}" for name in _Sections.model_fields]
-    for variable in os.environ:
-        section, nested, key = variable.upper().partition("__")
-        if nested and section.startswith("AGENTHOOD_") and section not in sections:
-            problems.append(
-                f"{variable}: unknown variable; did you mean {_suggest(section, sections, 0)}__{key}?"
-            )
+    known = [
+        f"AGENTHOOD_{name}__{key}".upper()
+        for name in _Sections.model_fields
+        for key in _keys((name,)).values()
+    ]
+    for variable in variables:
+        section, nested, _ = variable.upper().partition("__")
+        if not (nested and section in sections) and (
+            meant := _suggest(variable, known, 0 if nested else 0.9)
+        ):
+            problems.append(f"{variable}: unknown variable; did you mean {meant}?")
     try:
         return _Environment(_Sections)()
     except ValueError:
@@ -138,7 +153,7 @@ def _leaves(section: dict[str, Any], parent: Path = ()) -> Iterator[tuple[Path, 
     names = _keys(parent)
     for key, value in section.items():
         path = (*parent, names.get(key, key))
-        if isinstance(value, dict) and len(path) < 4:
+        if isinstance(value, dict) and value and len(path) < 4:
             yield from _leaves(value, path)
         elif isinstance(value, str):
             yield path, value.strip().lower() if path[-1] in ("type", "flavor") else value.strip()
@@ -178,7 +193,9 @@ def _explain(error: ErrorDetails, origins: dict[Path, str]) -> str:
     else:
         fix = error["msg"].split(", unable")[0].replace("Input should be", "use")
     near = (origin for known, origin in origins.items() if known[: len(path) - 1] == path[:-1])
-    shown = "" if value is None else f" is {json.dumps(value, ensure_ascii=False)[:60]}"
+    shown = json.dumps(value, ensure_ascii=False)
+    secret = path[0] == "otel" or re.search(r"@|\?|://", shown)  # a URL can hold a password or a key
+    shown = "" if value is None or secret or isinstance(value, (dict, list)) else f" is {shown[:60]}"
     return f"{origins.get(path) or next(near)}: {_spell(path)}{shown}: {fix}"
 
 

@@ -52,8 +52,8 @@ class Otel:
             valid = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
         except ValueError:
             valid = False
-        if not valid:  # the value is not repeated, since a URL can hold a password
-            raise Invalid("endpoint", None, "use a URL such as http://127.0.0.1:4318")
+        if not valid:
+            raise Invalid("endpoint", self.endpoint, "use a URL such as http://127.0.0.1:4318")
 
 
 @dataclass(frozen=True)
