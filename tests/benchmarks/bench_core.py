@@ -1,0 +1,157 @@
+"""Import, runs, `record_usage`, bursts, exit, and the cost of reading a small and a large ledger."""
+
+import json
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from contextlib import closing
+from urllib.request import urlopen
+
+from agenthood.events import Call, ModelCall, Run, now_ms
+from agenthood.ledger import store
+from tests.benchmarks.harness import Figure, sandbox
+from tests.support.receivers import Collector, free_port, wait_for
+
+TIMED = """
+    import agenthood, asyncio, json, statistics, sys, time
+    RESPONSE = {"model": "gpt-4o", "usage": {"prompt_tokens": 900, "completion_tokens": 40}}
+    async def run():
+        with agenthood.run("member-1"): pass
+    async def async_run():
+        async with agenthood.run("member-1"): pass
+    async def record_usage():
+        agenthood.record_usage(RESPONSE)
+    async def main(work, calls=500):
+        await work()
+        agenthood.flush()
+        times, cpu = [], time.process_time()
+        for _ in range(calls):
+            started = time.perf_counter()
+            await work()
+            times.append(time.perf_counter() - started)
+            time.sleep(0.001)
+        agenthood.flush()
+        print(json.dumps([statistics.median(times) * 1e6, (time.process_time() - cpu) / calls * 1e6]))
+    asyncio.run(main(globals()[sys.argv[1]]))
+"""
+BURST = """
+    import agenthood, json, time
+    page = agenthood.tool(name="page")(lambda number: f"line {number} of the page\\n" * 200)
+    with agenthood.run("burst"):
+        for number in range(20_000):
+            page(number)
+    print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+
+
+def milliseconds(work):
+    started = time.perf_counter()
+    work()
+    return (time.perf_counter() - started) * 1000
+
+
+def interleaved(works, rounds):
+    """The median of each work's figure."""
+    return [
+        statistics.median(each)
+        for each in zip(*([work() for work in works] for _ in range(rounds)), strict=True)
+    ]
+
+
+def fill(box, events):
+    """Twenty members with ten tools each, so that both ledgers have the same series."""
+    for start in range(0, events, 100_000):
+        batch, now = [], now_ms()
+        for number in range(start, min(start + 100_000, events), 5):
+            ts, member = now - (events - number) * 500, f"member-{number // 5 % 20}"
+            batch += [
+                Call(ts, f"tool-{(number // 100 * 3 + at) % 10}", member=member, duration_us=900)
+                for at in range(3)
+            ]
+            batch += [ModelCall(ts, "openai", "gpt-4o", member=member, input_tokens=900, cost=10**6)]
+            batch += [Run(ts, f"{number:012}", member, "succeeded", 5000)]
+        with store.open_ledger(str(box.home), write=True) as db:
+            store.apply(db, batch)
+
+
+def in_process(export):
+    with sandbox() as box:
+        sources = ["pass", "import agenthood", "from agenthood import tool, run"]
+        works = [
+            lambda source=source: milliseconds(lambda: box.run(sys.executable, "-c", source))
+            for source in sources
+        ]
+        bare, imported, used = interleaved(works, 15)
+        yield Figure(
+            "`import agenthood`, above bare Python",
+            imported - bare,
+            "ms",
+            30,
+            f"with `tool` and `run` loaded {used - bare:.0f}",
+        )
+
+    with sandbox() as box, closing(Collector()) as collector:
+        box.configure(metricsExport=export, otel={"endpoint": collector.url})
+        for work, label, limit in [
+            ("run", "Empty run", 1000),
+            ("async_run", "Empty async run", 1000),
+            ("record_usage", "`record_usage`", None),
+        ]:
+            p50, cpu = json.loads(box.python(TIMED, work).stdout)
+            yield Figure(f"{label}, spans and StatsD on", p50, "µs", limit, f"CPU {cpu:.0f}")
+
+        collector.bodies.clear()
+        peak = int(box.python(BURST).stdout) / 1024
+        lost = 20_000 - len(box.rows("calls"))
+        yield Figure(
+            "Burst of 20,000 calls of 4 KB: counts lost",
+            lost,
+            "calls",
+            0,
+            f"{20_001 - len(collector.spans())} spans lost; peak {peak:.0f} MB",
+        )
+
+        script = "import agenthood\nwith agenthood.run('a'): pass"
+
+        def exit_with(status):
+            collector.status = status
+            return milliseconds(lambda: box.python(script))
+
+        healthy, dead = interleaved([lambda: exit_with(200), lambda: exit_with(503)], 3)
+        yield Figure("Exit delayed by a dead collector", dead - healthy, "ms", 1000)
+
+
+def ledger_size(export):
+    with sandbox() as small, sandbox() as large:
+        ports = {small: free_port(), large: free_port()}
+        for box, events in ((small, 1000), (large, 10_000_000)):
+            box.configure(metricsExport=export)
+            fill(box, events)
+            box.start(
+                sys.executable, "-m", "agenthood", "metrics", "--port", ports[box], stderr=subprocess.DEVNULL
+            )
+
+        def scrape(box):
+            with urlopen(f"http://127.0.0.1:{ports[box]}/metrics") as answer:
+                return answer.read()
+
+        series = [wait_for(lambda box=box: scrape(box)).count(b"\nagenthood") for box in ports]
+        for label, unit, rounds, work in [
+            (f"Scrape of {series[1]:,} series", "ms", 40, lambda box: milliseconds(lambda: scrape(box))),
+            ("`metrics --print`", "ms", 9, lambda box: milliseconds(lambda: box.cli("metrics", "--print"))),
+            ("`status`", "ms", 9, lambda box: milliseconds(lambda: box.cli("status"))),
+            ("Empty run, StatsD on", "µs", 3, lambda box: json.loads(box.python(TIMED, "run").stdout)[0]),
+        ]:
+            few, many = interleaved([lambda box=box, work=work: work(box) for box in ports], rounds)
+            limit = min(1.2 * few, 20) if label.startswith("Scrape") else 1.2 * few
+            yield Figure(f"{label}, 10 million events", many, unit, limit, f"{few:,.0f} at a thousand")
+
+
+def measure():
+    with socket.socket(type=socket.SOCK_DGRAM) as udp:
+        udp.bind(("127.0.0.1", 0))
+        export = {"type": "statsd", "port": udp.getsockname()[1]}
+        yield from in_process(export)
+        yield from ledger_size(export)

@@ -1,0 +1,161 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
+
+from agenthood_exporters.otlp_target import find_otlp_target
+from tests.support import reference
+
+TRACE, PARENT = "ab" * 16, "cd" * 8
+RUN = """
+        import agenthood
+        @agenthood.tool
+        def search(query): return "three small words"
+        with agenthood.run("reviewer"):
+            search("flaky")
+"""
+
+
+def application_provider(url):
+    return f"""
+        from opentelemetry import trace
+        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+        from opentelemetry.sdk.trace import TracerProvider
+        from opentelemetry.sdk.trace.export import BatchSpanProcessor
+        provider = TracerProvider()
+        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter("{url}/v1/traces")))
+        trace.set_tracer_provider(provider)
+        tracer = trace.get_tracer("app")
+    """
+
+
+def tree(collector):
+    spans = collector.spans()
+    names = {span.id: span.name for span in spans}
+    return sorted((span.name, names.get(span.parent, span.parent)) for span in spans)
+
+
+def test_the_private_provider_sends_the_tree_and_leaves_the_global_one_alone(box, collector):
+    box.python(
+        f"""{RUN}
+        from opentelemetry import trace
+        assert isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
+    """,
+        env={
+            "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
+            "OTEL_EXPORTER_OTLP_HEADERS": "dd-otlp-source=llmobs",
+            "OTEL_SERVICE_NAME": "bots",
+            "TRACEPARENT": f"00-{TRACE}-{PARENT}-01",
+        },
+    )
+    assert tree(collector) == [
+        ("execute_tool search", "invoke_agent reviewer"),
+        ("invoke_agent reviewer", PARENT),
+    ]
+    tool, run = collector.spans()
+    assert tool.attributes == {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.name": "search",
+        "agenthood.tool.input_tokens": reference.tokens('{"query":"flaky"}'),
+        "agenthood.tool.output_tokens": 3,
+        "agenthood.tool.input_bytes": 17,
+        "agenthood.tool.output_bytes": 17,
+        "agenthood.tokens.confidence": "tokenizer-approx",
+    }
+    assert (tool.trace, tool.resource["service.name"], tool.raw.status.code) == (TRACE, "bots", 0)
+    assert run.raw.start_time_unix_nano <= tool.raw.start_time_unix_nano
+    assert tool.raw.end_time_unix_nano <= run.raw.end_time_unix_nano
+    assert [(path, headers["dd-otlp-source"]) for path, headers in collector.requests] == [
+        ("/v1/traces", "llmobs")
+    ]
+
+
+def test_an_unsampled_parent_suppresses_spans_and_not_counts(box, collector):
+    box.python(
+        RUN, env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "TRACEPARENT": f"00-{TRACE}-{PARENT}-00"}
+    )
+    assert (collector.spans(), len(box.rows("calls"))) == ([], 1)
+
+
+def test_spans_of_a_tools_own_code_nest_under_it(box, collector):
+    done = box.python(f"""
+        import agenthood, threading
+        agenthood.tool(len)("recorded before there is a provider")
+        agenthood.flush()
+        {application_provider(collector.url)}
+        @agenthood.tool
+        def query():
+            trace.get_current_span().set_attribute("rows", 3)
+            tracer.start_span("select").end()
+        @agenthood.tool
+        def pages():
+            with tracer.start_as_current_span("cursor"):
+                yield 1
+                tracer.start_span("fetch").end()
+        with tracer.start_as_current_span("request"), agenthood.run("a"):
+            query()
+            for _ in pages():
+                tracer.start_span("render").end()
+            thread = threading.Thread(target=agenthood.tool(abs), args=[1])
+            thread.start(), thread.join()
+        agenthood.tool(repr)("the last call before exit")
+    """)
+    assert done.stderr == ""
+    assert tree(collector) == [
+        ("cursor", "execute_tool pages"),
+        ("execute_tool abs", "invoke_agent a"),
+        ("execute_tool pages", "invoke_agent a"),
+        ("execute_tool query", "invoke_agent a"),
+        ("execute_tool repr", ""),
+        ("fetch", "cursor"),
+        ("invoke_agent a", "request"),
+        ("render", "invoke_agent a"),
+        ("request", ""),
+        ("select", "execute_tool query"),
+    ]
+    (query,) = [span for span in collector.spans() if span.name == "execute_tool query"]
+    assert (query.attributes["rows"], query.attributes["agenthood.tool.output_bytes"]) == (3, 4)
+
+
+def test_without_any_provider_an_incoming_trace_still_propagates(box):
+    box.python(f"""
+        import agenthood
+        from opentelemetry import context, propagate
+        context.attach(propagate.extract({{"traceparent": "00-{TRACE}-{PARENT}-01"}}))
+        with agenthood.run("a"):
+            agenthood.tool(propagate.inject)(headers := {{}})
+        assert headers == {{"traceparent": "00-{TRACE}-{PARENT}-01"}}
+    """)
+
+
+def test_grpc(box):
+    class Service(trace_service_pb2_grpc.TraceServiceServicer):
+        def Export(self, request, context):
+            names.extend(span.name for span in request.resource_spans[0].scope_spans[0].spans)
+            return trace_service_pb2.ExportTraceServiceResponse()
+
+    names, server = [], grpc.server(ThreadPoolExecutor(1))
+    trace_service_pb2_grpc.add_TraceServiceServicer_to_server(Service(), server)
+    url = f"http://127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    server.start()
+    try:
+        box.python(RUN, env={"OTEL_EXPORTER_OTLP_ENDPOINT": url, "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"})
+    finally:
+        server.stop(0).wait()
+    assert names == ["execute_tool search", "invoke_agent reviewer"]
+
+
+@pytest.mark.parametrize(
+    ("configured", "environ", "url"),
+    [
+        ("http://a:4318/", {}, "http://a:4318/v1/traces"),
+        ("http://a/v1/traces", {}, "http://a/v1/traces"),
+        (None, {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "http://b/x"}, "http://b/x"),
+        ("http://a", {"OTEL_SDK_DISABLED": "true"}, None),
+        ("http://a", {"OTEL_TRACES_EXPORTER": "none"}, None),
+        (None, {}, None),
+    ],
+)
+def test_where_spans_go(configured, environ, url):
+    assert getattr(find_otlp_target(configured, environ), "url", None) == url

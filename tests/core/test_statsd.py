@@ -1,0 +1,192 @@
+import re
+from contextlib import closing
+
+import pytest
+
+from tests.support.receivers import Datagrams
+
+RUN = """
+        import agenthood, logging, sys
+        logging.basicConfig(level=logging.INFO)
+        with agenthood.run(sys.argv[1] if sys.argv[1:] else "the-scribe"):
+            agenthood.tool(name="search")(lambda: "two words")()
+"""
+
+
+def values(udp, name):
+    return [float(line.split(":")[1].split("|")[0]) for line in udp.lines() if line.startswith(name + ":")]
+
+
+def test_datadog_flavor_sends_one_tagged_metric_per_datagram(box, udp):
+    box.configure(metricsExport=udp.export)
+    box.python(RUN, env={"DD_ENV": "prod", "DD_SERVICE": "bots", "DD_VERSION": "1.2"})
+    unified = ",env:prod,service:bots,version:1.2\n"
+    assert sorted(re.sub(r"(duration\w*):[^|]+", r"\1:N", packet) for packet in udp.packets()) == [
+        f"agenthood.{line}{unified}"
+        for line in (
+            "member.duration:N|d|#member:the-scribe",
+            "member.duration_ms_avg:N|g|#member:the-scribe",
+            "member.invocations:1|c|#member:the-scribe",
+            "member.success_rate:1|g|#member:the-scribe",
+            "tool.calls:1|c|#member:the-scribe,tool:search",
+            "tool.duration:N|d|#member:the-scribe,tool:search",
+            "tool.tokens:1|c|#member:the-scribe,tool:search,direction:input",
+            "tool.tokens:2|c|#member:the-scribe,tool:search,direction:output",
+        )
+    ]
+
+
+def test_plain_flavor_has_no_extensions(box, udp):
+    box.configure(metricsExport={**udp.export, "flavor": "plain"})
+    box.python(
+        RUN, env={"DD_ENV": "prod", "DD_EXTERNAL_ENV": "x", "DATADOG_TAGS": "a:b", "DD_ENTITY_ID": "e"}
+    )
+    assert all(re.fullmatch(r"[\w.-]+:[\d.e-]+\|(c|g|ms)", line) for line in udp.lines())
+    assert "agenthood.member.the-scribe.invocations:1|c" in udp.lines()
+    assert "agenthood.tool.the-scribe.none.search.output.tokens:2|c" in udp.lines()
+
+
+@pytest.mark.parametrize(
+    ("flavor", "line"),
+    [
+        ("datadog", "agenthood.member.invocations:1|c|#member:a_b_c_d"),
+        ("plain", "agenthood.member.a_b_c_d.invocations:1|c"),
+    ],
+)
+def test_separators_in_a_name_stay_text(box, udp, flavor, line):
+    box.configure(metricsExport={**udp.export, "flavor": flavor})
+    box.python(RUN, "a|b,c\nd")
+    assert line in udp.lines()
+
+
+@pytest.mark.parametrize("flavor", ["datadog", "plain"])
+def test_long_and_foreign_names_stay_bounded_and_distinct(box, udp, flavor):
+    box.configure(metricsExport={**udp.export, "flavor": flavor})
+    box.python("""
+        import agenthood
+        for name in ("审查", "写作", "é" * 5000 + "a", "é" * 5000 + "b"):
+            with agenthood.run(name):
+                agenthood.tool(name=name, server=name)(dict.fromkeys)("x")
+    """)
+    assert len([series for series in udp.sums() if "invocations" in series]) == 4
+    assert max(len(packet.encode()) for packet in udp.packets()) <= 1432
+
+
+def test_gauges_are_lifetime_values_across_processes_and_folds(box, udp):
+    box.configure(metricsExport=udp.export)
+    box.python("import agenthood\nwith agenthood.run('a'): 1 / 0", code=1)
+    box.python("""
+        import agenthood, subprocess, sys
+        def run():
+            with agenthood.run("a"): pass
+        run()
+        subprocess.run([sys.executable, "-c", "import agenthood\\nwith agenthood.run('a'): pass"], check=True)
+        run()
+        subprocess.run([sys.executable, "-m", "agenthood", "status"], check=True)
+        run()
+    """)
+    assert values(udp, "agenthood.member.success_rate") == [0, 1 / 2, 2 / 3, 3 / 4, 4 / 5]
+    assert values(udp, "agenthood.member.invocations") == [1] * 5
+    assert (
+        values(udp, "agenthood.member.duration_ms_avg")[-1]
+        == box.report("status")["totals"]["duration_ms_avg"]
+    )
+
+
+def test_an_open_run_pushes_nothing_until_its_end(box, udp):
+    box.configure(metricsExport=udp.export)
+    box.python("""
+        import agenthood, os
+        with agenthood.run("a"):
+            agenthood.tool(len)("x")
+            agenthood.flush()
+            os._exit(0)
+    """)
+    assert udp.lines() == []
+    assert len(box.rows("calls")) == 1
+
+
+def test_many_durations_are_sampled_and_counters_are_not(box, udp):
+    box.configure(metricsExport=udp.export)
+    box.python("""
+        import agenthood, random
+        random.seed(1)
+        size = agenthood.tool(len)
+        with agenthood.run("a"):
+            for _ in range(3200):
+                size("x")
+        assert random.random() == random.Random(1).random()
+    """)
+    assert udp.sums()["agenthood.tool.calls|#member:a,tool:len"] == 3200
+    durations = [line for line in udp.lines() if line.startswith("agenthood.tool.duration")]
+    assert len(durations) == 32
+    assert all("|@0.01|" in line for line in durations)
+
+
+@pytest.mark.parametrize(
+    "stray",
+    [
+        {"DD_DOGSTATSD_URL": "udp://[broken"},
+        {"DD_DOGSTATSD_URL": "http://127.0.0.1"},
+        {"DD_DOGSTATSD_URL": ""},
+        {"DD_DOGSTATSD_PORT": "tcp://127.0.0.1:8125"},
+        {"DD_TELEMETRY_HOST": "127.0.0.1", "DD_TELEMETRY_PORT": "x"},
+        {"DD_DOGSTATSD_DISABLE": "1"},
+        {"DD_EXTERNAL_ENV": "a|b\nc", "DD_CARDINALITY": "nonsense", "DATADOG_CARDINALITY": "x"},
+    ],
+)
+def test_stray_datadog_variables_change_nothing(box, udp, stray):
+    box.configure(metricsExport=udp.export)
+    done = box.python(
+        f"{RUN}        import os; assert {stray}.items() <= dict(os.environ).items()", env=stray
+    )
+    assert done.stderr == ""
+    assert "agenthood.member.invocations:1|c|#member:the-scribe" in udp.lines()
+
+
+def test_datadogs_variables_give_the_address(box, udp, tmp_path_factory):
+    box.configure(metricsExport={"type": "statsd"})
+    box.python(RUN, env={"DD_DOGSTATSD_URL": f"udp://127.0.0.1:{udp.port}"})
+    box.python(RUN, env={"DD_AGENT_HOST": "localhost", "DD_DOGSTATSD_PORT": udp.port})
+    assert udp.sums()["agenthood.member.invocations|#member:the-scribe"] == 2
+    path = str(tmp_path_factory.mktemp("s") / "dsd")
+    with closing(Datagrams(path)) as unix:
+        box.python(RUN, env={"DD_DOGSTATSD_URL": f"unix://{path}"})
+        assert unix.sums()["agenthood.member.invocations|#member:the-scribe"] == 1
+
+
+def test_a_hung_resolver_holds_up_no_run_and_a_moved_address_is_followed(box, udp):
+    box.expect_faults()
+    box.configure(metricsExport={**udp.export, "host": "agent.invalid"})
+    done = box.python(f"""
+        import agenthood, socket, threading, time
+        from agenthood_exporters import datagrams
+        datagrams.RETRY = datagrams.REFRESH = 0
+        answer, port = threading.Event(), None
+        def lookup(*_, **__):
+            answer.wait()
+            if port is None:
+                raise socket.gaierror
+            return [(socket.AF_INET, socket.SOCK_DGRAM, 0, "", ("127.0.0.1", port))]
+        socket.getaddrinfo = lookup
+        def runs(name):
+            for _ in range(10):
+                with agenthood.run(name): pass
+                for thread in threading.enumerate():
+                    if answer.is_set() and thread.name == "agenthood-resolver":
+                        thread.join()
+        runs("hung")
+        answer.set()
+        runs("failing")
+        with socket.socket(type=socket.SOCK_DGRAM) as old:
+            old.bind(("127.0.0.1", 0))
+            port = old.getsockname()[1]
+            runs("before")
+            port = {udp.port}
+            runs("settling")
+            runs("moved")
+    """)
+    assert done.stderr == ""
+    assert udp.sums()["agenthood.member.invocations|#member:moved"] == 10
+    assert box.report("status")["totals"]["runs"] == 50
+    assert {fault["error"] for fault in box.rows("faults")} == {"UnresolvedHost"}

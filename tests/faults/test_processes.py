@@ -1,0 +1,144 @@
+import pytest
+
+
+def counts(box):
+    return {
+        row["name"]: (row["runs"], sum(tool["calls"] for tool in row["tools"]))
+        for row in box.report("status")["rows"]
+    }
+
+
+@pytest.mark.parametrize("ending", ["os._exit(0)", "sys.exit(0)"])
+def test_a_fork_in_mid_run_counts_the_run_and_its_backlog_once(box, udp, collector, ending):
+    box.configure(metricsExport=udp.export, otel={"endpoint": collector.url})
+    box.python(f"""
+        import agenthood, os, sys
+        size = agenthood.tool(len)
+        with agenthood.run("a"):
+            size("before")
+            if not (pid := os.fork()):
+                size("in the child")
+                {ending}
+            assert os.waitpid(pid, 0)[1] == 0
+            size("after")
+    """)
+    assert counts(box) == {"a": (1, 3)}
+    assert udp.sums()["agenthood.member.invocations|#member:a"] == 1
+    assert udp.sums()["agenthood.tool.calls|#member:a,tool:len"] == 3
+    assert len({span.id for span in collector.spans()}) == len(collector.spans()) == 4
+
+
+def test_a_fork_while_other_threads_hold_every_lock(box, udp):
+    box.configure(metricsExport=udp.export)
+    box.python(
+        """
+        import agenthood, os, threading
+        from agenthood.runtime import process, recorder
+        with agenthood.run("parent"): pass
+        process.FORK_WAIT_SECONDS = 0.01
+        shared, holding = process.current(), threading.Event()
+        def hold():
+            client = shared.connect_statsd()[0]._client
+            with client._socket_lock, shared._statsd_lock, shared._journal_lock, recorder._pass_lock:
+                holding.set()
+                forked.wait()
+        forked = threading.Event()
+        threading.Thread(target=hold).start()
+        holding.wait()
+        if not (pid := os.fork()):
+            with agenthood.run("child"):
+                agenthood.tool(len)("x")
+            agenthood.flush()
+            os._exit(0)
+        forked.set()
+        assert os.waitpid(pid, 0)[1] == 0
+    """,
+        timeout=60,
+    )
+    assert udp.sums()["agenthood.member.invocations|#member:child"] == 1
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_multiprocessing(box, udp, collector, method):
+    box.configure(metricsExport=udp.export, otel={"endpoint": collector.url})
+    done = box.python(f"""
+        import agenthood, multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+        @agenthood.tool
+        def square(number): return number * number
+        @agenthood.member("worker")
+        def job(number): return square(number)
+        if __name__ == "__main__":
+            square(1)
+            context = multiprocessing.get_context("{method}")
+            with context.Pool(2) as pool:  # ends its workers with SIGTERM
+                print(sum(pool.map(job, range(10))), sum(pool.map(square, range(10))))
+            with ProcessPoolExecutor(2, context) as pool:
+                print(sum(pool.map(job, range(10))), sum(pool.map(square, range(10))))
+    """)
+    assert (done.stdout, done.stderr) == ("285 285\n" * 2, "")
+    assert counts(box) == {"worker": (20, 20), "(no member)": (0, 21)}
+    assert udp.sums()["agenthood.member.invocations|#member:worker"] == 20
+    assert len(collector.spans()) == 61
+
+
+def test_a_thread_pool_of_runs(box):
+    box.python("""
+        import agenthood
+        from concurrent.futures import ThreadPoolExecutor
+        size = agenthood.tool(len)
+        def job(number):
+            with agenthood.run(f"m{number % 2}"):
+                return size("x" * number) + size("y")
+        with ThreadPoolExecutor(16) as pool:
+            assert sum(pool.map(job, range(1000))) == 500_500
+    """)
+    assert counts(box) == {"m0": (500, 1000), "m1": (500, 1000)}
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "work()",
+        "atexit.register(work)",
+        "threading.Thread(target=lambda: (threading.main_thread().join(), work())).start()",
+    ],
+)
+def test_shutdown_with_a_backlog(box, udp, start):
+    box.configure(metricsExport=udp.export)
+    done = box.python(
+        f"""
+        import agenthood, atexit, sys, threading
+        def work():
+            size = agenthood.tool(len)
+            for number in range(1000):
+                size(f"text {{number}}")
+            agenthood.record_usage({{"model": "gpt-4o", "usage": {{"prompt_tokens": 4}}}})
+        {start}
+        sys.exit(3)
+    """,
+        code=3,
+    )
+    assert done.stderr == ""
+    assert [call["output_tokens"] for call in box.rows("calls")] == [1] * 1000
+    assert udp.sums()["agenthood.tool.calls|#tool:len"] == 1000
+    assert udp.sums()["agenthood.cost_usd_total"] == 0.00001
+
+
+def test_an_interrupt_while_a_run_settles_loses_nothing(box):
+    box.python(
+        """
+        import agenthood
+        from agenthood.measure import payloads
+        from agenthood.runtime import recorder
+        recorder.POLL_SECONDS, count = 60, payloads.count_tokens
+        def interrupted(*arguments):
+            payloads.count_tokens = count
+            raise KeyboardInterrupt
+        payloads.count_tokens = interrupted
+        with agenthood.run("a"):
+            agenthood.tool(len)("x")
+    """,
+        code=-2,
+    )
+    assert counts(box) == {"a": (1, 1)}
