@@ -19,7 +19,7 @@ import msgspec
 
 from agenthood import home, system
 from agenthood.guard import note_fault
-from agenthood.measure.snapshots import Snapshot
+from agenthood.measure.snapshots import Frozen, Snapshot, thaw
 
 SWITCH, KEY, BASE_URL = "AGENTHOOD_CALIBRATE", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"
 MODEL_VARIABLE, DEFAULT_MODEL = "AGENTHOOD_CALIBRATE_MODEL", "claude-sonnet-5-6"
@@ -120,6 +120,8 @@ def _is_due(entries: Entries, model: str) -> bool:
 
 
 def _excerpt(frozen: Snapshot) -> str:
+    if isinstance(frozen, Frozen):
+        return _excerpt(thaw(frozen))
     if isinstance(frozen, tuple):
         return max(map(_excerpt, frozen), key=len)
     if isinstance(frozen, bytes):
