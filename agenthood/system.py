@@ -184,7 +184,9 @@ else:
 
         actions = [(os.POSIX_SPAWN_DUP2, fd, target) for target, fd in enumerate(stdio) if fd != target]
         restored = (signal.SIGPIPE, signal.SIGXFSZ)  # Python ignores them, which a child would inherit
-        return os.posix_spawnp(command[0], command, os.environ, file_actions=actions, setsigdef=restored)
+        return os.posix_spawnp(
+            command[0], list(command), os.environ, file_actions=actions, setsigdef=restored
+        )
 
     def become(command: Sequence[str]) -> None:
         """Replace this process with a program."""

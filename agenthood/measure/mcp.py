@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import orjson
+import msgspec
 
-from agenthood.measure.snapshots import Blob, Snapshot, snapshot
+from agenthood.measure.snapshots import Blob, Frozen, Snapshot, snapshot, thaw, weight
 
 # The `tool_defs` row for the preamble that all of a server's tools share.
 INSTRUCTIONS = "(instructions)"
@@ -18,9 +18,12 @@ class Output(NamedTuple):
     structured: "Snapshot | None" = None
 
     def counted(self) -> Snapshot:
-        if self.structured is None or _repeats(self.structured, self.parts):
+        if self.structured is None or _repeats(structured := thawed(self.structured), self.parts):
             return self.parts
-        return (*self.parts, self.structured)
+        return (*self.parts, structured)
+
+    def weight(self) -> int:
+        return weight(self.parts) + weight(self.structured)
 
 
 def freeze(result: object) -> Output:
@@ -39,8 +42,14 @@ def freeze(result: object) -> Output:
     return Output(parts, snapshot(structured))
 
 
+def thawed(frozen: Snapshot) -> Snapshot:
+    return thaw(frozen) if isinstance(frozen, Frozen) else frozen
+
+
 def _block(block: Any) -> Snapshot:
     match block:
+        case Blob():  # stands for a message that was too large to parse
+            return block
         case {"type": "text", "text": str(text)} | {"type": "resource", "resource": {"text": str(text)}}:
             return text
         case {"type": "image" | "audio" as kind, "data": str(data)}:
@@ -81,6 +90,6 @@ def _flat(items: list[Any]) -> list[Any]:
 
 def _parsed(text: str | bytes) -> object:
     try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
+        return msgspec.json.decode(text)
+    except (ValueError, RecursionError):
         return text

@@ -10,6 +10,7 @@ from agenthood.reports.report import Report, Row
 from agenthood.reports.telemetry import explain_empty, filter_of
 
 _ORDER = ("under minimum", "ok", "never called")
+_NOT_TOOLS = (INSTRUCTIONS, "*")  # imported definitions are one row for a whole server
 
 
 def coverage(
@@ -28,9 +29,11 @@ def coverage(
                     tools[key.server, key.name].add(summary)
         # A long session listed its tools before `since`, and they are still registered.
         registered = {tool for tool in rollups.defined_tools(db) if tool[0] in active}
+        query = "SELECT total(count) FROM faults WHERE place = 'mcp' AND ts >= ?"
+        lapses = int(db.execute(query, [since]).fetchone()[0])  # calls may have gone by with no row at all
         notes = [] if tools else [explain_empty(db, home, wanted)]
 
-    listed = tools.keys() | {tool for tool in registered if tool[1] != INSTRUCTIONS}
+    listed = tools.keys() | {tool for tool in registered if tool[1] not in _NOT_TOOLS}
     rows = [_row(*tool, tools[tool], minimum) for tool in listed]
     rows.sort(key=lambda row: (_ORDER.index(row["status"]), row["server"], row["name"]))
     calls, measured = (sum(row[field] for row in rows) for field in ("calls", "measured"))
@@ -42,7 +45,8 @@ def coverage(
         "minimum": minimum,
         "failing": failing,
         "never_called": sum(not row["calls"] for row in rows),
-        "passed": calls > 0 and not failing,
+        "lapses": lapses,
+        "passed": calls > 0 and not failing and not lapses,
     }
     return Report(rows, totals, notes=notes)
 

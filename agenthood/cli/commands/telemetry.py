@@ -11,7 +11,7 @@ from agenthood.cli.output import Column, JsonFlag
 from agenthood.errors import AgenthoodError
 from agenthood.ledger.store import open_ledger
 from agenthood.reports import telemetry
-from agenthood.reports.report import ago
+from agenthood.reports.report import Row, ago
 
 app = typer.Typer(
     help="What MCP servers, tools and hooks cost.\n\nExample: agenthood telemetry leaderboard --since 7d",
@@ -114,16 +114,22 @@ def coverage(
         raise AgenthoodError(f"--min is {minimum:g}; use a share from 0 to 1, such as 0.95")
     found = judge(config.load_checked().home, ago(since), minimum, connector, scope)
     output.show(found, _COVERAGE, as_json)
-    failing, share = found.totals["failing"], output.percent(minimum)
-    if found.totals["passed"]:
-        return output.say(f"passed: every tool that was called has at least {share} of its calls measured")
-    tools = "1 tool has" if failing == 1 else f"{failing:,} tools have"
-    output.say(
-        f"failed: {tools} under {share} of calls measured"
-        if failing
-        else f"failed: there are no calls to judge in the last {since}"
-    )
-    raise typer.Exit(1)
+    output.say(_verdict(found.totals, since))
+    if not found.totals["passed"]:
+        raise typer.Exit(1)
+
+
+def _verdict(totals: Row, since: str) -> str:
+    share = output.percent(totals["minimum"])
+    if failing := totals["failing"]:
+        return f"failed: {'1 tool has' if failing == 1 else f'{failing:,} tools have'} under {share} measured"
+    if totals["lapses"]:
+        return (
+            f"failed: measuring broke off in the last {since}, so calls may be missing; see agenthood doctor"
+        )
+    if not totals["calls"]:
+        return f"failed: there are no calls to judge in the last {since}"
+    return f"passed: every tool that was called has at least {share} of its calls measured"
 
 
 @app.command("export")
