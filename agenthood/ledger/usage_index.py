@@ -1,7 +1,7 @@
 """The index of hosts' logs, format version 1: names and numbers, with ids and paths as hashes.
 
 Turns are only added or corrected, so history outlives the logs. `cost` is at list prices; a user's own
-prices are applied when the index is read.
+prices are applied when the index is read. `copies` and `sums` follow from the other tables.
 """
 
 import os
@@ -36,9 +36,13 @@ INDEX = Layout(
     CREATE TABLE conditions (
         mark INTEGER NOT NULL, key INTEGER NOT NULL, needed INTEGER NOT NULL, PRIMARY KEY (mark, key)
     ) WITHOUT ROWID;
-    CREATE VIEW copies AS SELECT conditions.key FROM conditions LEFT JOIN marks USING (mark)
-        WHERE CASE WHEN needed THEN marks.key IS NULL ELSE marks.key != conditions.key END;
-    CREATE VIEW counted AS SELECT * FROM turns WHERE key NOT IN copies;
+    CREATE TABLE copies (key INTEGER PRIMARY KEY);
+    CREATE TABLE sums (
+        label INTEGER NOT NULL, slot INTEGER NOT NULL, input INTEGER NOT NULL, cache_read INTEGER NOT NULL,
+        cache_write INTEGER NOT NULL, output INTEGER NOT NULL, cache_write_1h INTEGER NOT NULL,
+        calls INTEGER NOT NULL, partial INTEGER NOT NULL, unpriced INTEGER NOT NULL, cost INTEGER,
+        PRIMARY KEY (label, slot)
+    ) WITHOUT ROWID;
     CREATE TABLE steps (
         file INTEGER NOT NULL, position INTEGER NOT NULL, thread INTEGER NOT NULL, kind INTEGER NOT NULL,
         ref INTEGER NOT NULL, server TEXT NOT NULL, tool TEXT NOT NULL, sent INTEGER NOT NULL,
@@ -48,24 +52,17 @@ INDEX = Layout(
     """,
 )
 
-# A file that was rewritten corrects what it said before, even downwards.
-ADD_TURN = """
-    INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET
-    (label, ts, input, cache_read, cache_write, output, cache_write_1h, searches, summed, partial, cost,
-     rank, file, reading) = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
-    WHERE ?13 > rank OR (?14 = file AND ?15 != reading)"""
-
-
-class Cursor(NamedTuple):
-    """How far one reader has come in one file."""
-
-    file: int
-    stamp: str = ""  # changes when the file or its reader does
-    probe: int = 0  # a checksum of bytes that were read, which appending leaves as it is
-    reading: int = 0  # how many times the file was begun
-    found: int = 0  # turns or steps in this reading
-    bad: int = 0
-    state: bytes = b"{}"
+SLOT_MS = 15 * 60_000  # every time zone's days begin on a quarter hour
+# The columns of `sums`, each with what one turn adds to it.
+SUMS = {
+    **{name: name for name in ("input", "cache_read", "cache_write", "output", "cache_write_1h")},
+    "calls": "max(summed, 1)",
+    "partial": "partial",
+    "unpriced": "(cost IS NULL) * max(summed, 1)",
+    "cost": "cost",
+}
+_TURNS = f"""SELECT label, ts, {", ".join(SUMS.values())} FROM turns
+    WHERE ts >= ? AND ts < ? AND key NOT IN copies"""
 
 
 class Label(NamedTuple):
@@ -94,9 +91,6 @@ class Index(NamedTuple):
         ):
             yield
 
-    def cursors(self) -> dict[int, Cursor]:
-        return {row[0]: Cursor(*row) for row in self.db.execute("SELECT * FROM cursors")}
-
     def labels(self) -> dict[int, Label]:
         return {label: Label(*names) for label, *names in self.db.execute("SELECT * FROM labels")}
 
@@ -107,9 +101,23 @@ class Index(NamedTuple):
     def set_fact(self, name: str, value: str) -> None:
         self.db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, value])
 
-    def revise(self) -> None:
-        """Tell readers that keep totals that they are out of date."""
-        self.set_fact("revision", os.urandom(8).hex())
+    def turns(self, since: int, until: int) -> sqlite3.Cursor:
+        """Each turn's label, time and `SUMS`, oldest first."""
+        return self.db.execute(f"{_TURNS} ORDER BY ts, key", [since, until])
+
+    def sums(self, since: int, until: int, *, by_slot: bool) -> Iterator[tuple[int, ...]]:
+        """Rows like those of `turns` that add up to the same. A row's time is in its slot, if asked."""
+        first = min(-(-since // SLOT_MS) * SLOT_MS, until)
+        last = max(until // SLOT_MS * SLOT_MS, first)
+        figures = ", ".join(name if by_slot else f"sum({name})" for name in SUMS)
+        yield from self.db.execute(
+            f"""SELECT label, slot * {SLOT_MS}, {figures} FROM sums WHERE slot >= ? AND slot < ?
+            {"" if by_slot else "GROUP BY label"}""",
+            [first // SLOT_MS, last // SLOT_MS],
+        )
+        for start, end in ((since, first), (last, until)):  # parts of a slot
+            if start < end:
+                yield from self.db.execute(_TURNS, [start, end])
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from agenthood.errors import AgenthoodError
 from agenthood.reports.report import ago
 
-FOREVER = 2**62
+FOREVER = 9 * 10**15  # on a quarter hour
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 _DATE = re.compile(r"(\d{4})[-/](\d\d?)(?:[-/](\d\d?))?|(\d{4})(\d\d)(\d\d)")
 
@@ -29,8 +29,9 @@ def zone_named(name: str | None) -> tzinfo | None:
         ) from None
 
 
-def day_of(ts: int, zone: tzinfo | None) -> str:
-    return datetime.fromtimestamp(ts // 1000, zone).date().isoformat()
+def hour_of(ts: int, zone: tzinfo | None) -> str:
+    """Such as `2026-03-09 14:00`, which begins with its day and its month."""
+    return f"{datetime.fromtimestamp(ts // 1000, zone).isoformat(' ', 'hours')[:13]}:00"
 
 
 def period(since: str | None, until: str | None, zone: tzinfo | None) -> tuple[int, int]:

@@ -7,9 +7,9 @@ from functools import cache
 from typing import NamedTuple
 
 from agenthood.events import NANO, Confidence
-from agenthood.ledger.usage_index import Label
+from agenthood.ledger.usage_index import SLOT_MS, Label
 from agenthood.measure.usage import Usage
-from agenthood.reports.periods import day_of
+from agenthood.reports.periods import hour_of
 from agenthood.reports.report import Report, Row
 from agenthood.reports.usage_logs import Logs, Selection, counted, open_logs
 from agenthood_exporters.schema import BUCKETS
@@ -22,10 +22,8 @@ FIELDS = (
     *(f"{bucket}_tokens" for bucket in (*BUCKETS, "total")),
     *("cost_usd", "unpriced_calls", "partial_calls", "confidence"),
 )
-_SLOT_MS = 15 * 60_000  # every time zone's days begin on a quarter hour
-_IN_TIME = ("day", "month")
+_IN_TIME = {"hour": 16, "day": 10, "month": 7}  # how much of `hour_of` names each
 _WITHIN = {"session": ("platform",), "subagent": ("platform", "session")}  # names that recur elsewhere
-_COLUMNS = ("input", "cache_read", "cache_write", "output", "cache_write_1h", "max(summed, 1)", "partial")
 
 
 class Sum(NamedTuple):
@@ -55,21 +53,18 @@ class Sum(NamedTuple):
         }
 
 
-Part = tuple[Label, int, Sum]  # with the time of its latest turn
+Part = tuple[Label, int, Sum]  # with its time
 
 
 def sums(logs: Logs, *, in_time: bool = False) -> list[Part]:
     """The selected turns, added up by label and, if asked, by quarter hour."""
-    added = ", ".join(f"sum({column})" for column in (*_COLUMNS, "(cost IS NULL) * max(summed, 1)", "cost"))
-    by = f"ts / {_SLOT_MS}, label" if in_time else "label"
-    return list(_parts(logs, f"label, max(ts), {added}", f"GROUP BY {by}"))
+    return list(_parts(logs, logs.index.sums(*logs.selection[:2], by_slot=in_time)))
 
 
 def turns(logs: Logs) -> Iterator[Row]:
     """Each turn, oldest first."""
-    columns = f"label, ts, {', '.join(_COLUMNS)}, (cost IS NULL) * max(summed, 1), cost"
     unpriced = {}
-    for label, ts, turn in _parts(logs, columns, "ORDER BY ts, key"):
+    for label, ts, turn in _parts(logs, logs.index.turns(*logs.selection[:2])):
         names = {key: name or None for key, name in zip(FIELDS[1:7], label, strict=False)}
         when = datetime.fromtimestamp(ts / 1000).astimezone(logs.selection.zone)
         yield {"timestamp": when.isoformat(timespec="milliseconds"), **names, **turn.figures()}
@@ -79,7 +74,7 @@ def turns(logs: Logs) -> Iterator[Row]:
 
 
 def group(logs: Logs, *by: str) -> list[Row]:
-    """Rows with the keys in `by`, which are "day", "month" or a label's fields."""
+    """Rows with the keys in `by`, which are "hour", "day", "month" or a label's fields."""
     parts = sums(logs, in_time=any(key in _IN_TIME for key in by))
     return [{**names, **_describe(members)} for names, members in _grouped(logs, parts, by)]
 
@@ -125,9 +120,7 @@ def _unpriced(logs: Logs, parts: Iterable[Part]) -> list[str]:
     return [note] if models else []
 
 
-def _parts(logs: Logs, columns: str, arranged: str) -> Iterator[Part]:
-    query = f"SELECT {columns} FROM counted WHERE ts >= ? AND ts < ? {arranged}"
-    rows = logs.index.db.execute(query, logs.selection[:2])
+def _parts(logs: Logs, rows: Iterable[tuple[int, ...]]) -> Iterator[Part]:
     labels, own = logs.labels, logs.own_rates
     for label, ts, fresh, read, write, output, hour, calls, partial, unpriced, cost in rows:
         if label in own:  # the user's prices have no tiers, so a sum can be priced
@@ -137,11 +130,11 @@ def _parts(logs: Logs, columns: str, arranged: str) -> Iterator[Part]:
 
 
 def _grouped(logs: Logs, parts: list[Part], by: tuple[str, ...]) -> list[tuple[Row, list[Part]]]:
-    day = cache(lambda slot: day_of(slot * _SLOT_MS, logs.selection.zone))
+    hour = cache(lambda slot: hour_of(slot * SLOT_MS, logs.selection.zone))
 
     def naming(key: str) -> Callable[[Part], str]:
         if key in _IN_TIME:
-            return lambda part: day(part[1] // _SLOT_MS)[: None if key == "day" else 7]
+            return lambda part: hour(part[1] // SLOT_MS)[: _IN_TIME[key]]
         return lambda part: getattr(part[0], key) or (MAIN if key == "subagent" else UNKNOWN)
 
     groups: defaultdict[tuple[str, ...], list[Part]] = defaultdict(list)

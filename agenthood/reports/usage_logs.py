@@ -11,7 +11,9 @@ from typing import NamedTuple
 from agenthood import home
 from agenthood.config import Config, load_checked
 from agenthood.hosts.logs import PLATFORMS
-from agenthood.hosts.logs.scan import File, Progress, Survey, no_progress, scan, survey
+from agenthood.hosts.logs.rows import File
+from agenthood.hosts.logs.scan import Progress, Survey, no_progress, scan, survey
+from agenthood.ledger import usage_writes
 from agenthood.ledger.usage_index import Index, Label, open_index
 from agenthood.measure.prices import PriceBook, Rates
 from agenthood.reports.periods import FOREVER
@@ -91,7 +93,7 @@ def _warnings(index: Index, found: Survey) -> list[str]:
     notes = [f"cannot read {path}: {why}" for path, why in found.unreadable[:_NAMED]]
     if len(found.unreadable) > _NAMED:
         notes.append(f"nor {counted(len(found.unreadable) - _NAMED, 'other log')}")
-    cursors = index.cursors()
+    cursors = usage_writes.cursors(index)
     by_platform: defaultdict[str, list[File]] = defaultdict(list)
     for file in found.files:
         if file.id in cursors:

@@ -61,6 +61,18 @@ class Message(Record):
     stop_reason: str | None = "absent"
     usage: Counts | None = None
 
+    def rank(self, counts: Counts) -> int:
+        """The largest copy wins, and then a finished one. An odd rank marks an output count that is too low.
+
+        That is the count in a stream's first event, which stays if no later line brings the final one.
+        """
+        output = counts.output_tokens or 0
+        cached = (counts.cache_read_input_tokens or 0) + (counts.cache_creation_input_tokens or 0)
+        rank = ((counts.input_tokens or 0) + cached + output) * 4
+        if self.stop_reason is not None:
+            return rank + 2
+        return rank + (len(self.content) > output * _MOST_BYTES_PER_TOKEN + _BLOCK_BYTES)
+
 
 class Entry(Record, rename="camel"):
     timestamp: datetime | None = None
@@ -84,9 +96,26 @@ class Line(Entry):
 
 class Transcript(Lines):
     RECORD = Line
-    NEEDLES = (b"put_tokens",)
+    NEEDLES = (b'output_tokens"',)
 
     project: str = ""
+
+    def sift(self, lines: list[Line]) -> list[Line]:
+        """Of a response's lines in a row, only the best."""
+        kept: list[Line] = []
+        response, best = None, 0
+        for line in lines:
+            if (message := line.message) and message.usage and line.request_id and line.timestamp:
+                same, rank = (message.id, line.request_id, line.is_sidechain), message.rank(message.usage)
+                if same == response:
+                    if rank > best:
+                        kept[-1], best = line, rank
+                    continue
+                response, best = same, rank
+            else:
+                response = None
+            kept.append(line)
+        return kept
 
     def take(self, line: Line, path: str) -> list[Turn]:
         entry: Entry = line
@@ -104,13 +133,10 @@ class Transcript(Lines):
         usage, model = message.usage.buckets(), message.model or ""
         session, subagent = whose(entry, path)
         key, mark = identify(entry, message, usage, session, subagent)
-        # The count in a stream's first event stays in the log if no later line brings the final one.
-        unfinished = message.stop_reason is None
-        partial = unfinished and len(message.content) > usage.output * _MOST_BYTES_PER_TOKEN + _BLOCK_BYTES
-        rank = (usage.prompt + usage.output) * 4 + (partial if unfinished else 2)
+        rank = message.rank(message.usage)
         ts = epoch_ms(entry.timestamp)
         turn = Turn(key, ts, usage, _provider(model), model, session, self.project, subagent, rank)
-        turn.partial = partial
+        turn.partial = rank % 2 == 1
         if subagent:  # it may be replaying its parent's response, under a request id of its own
             turn.yields = (mark,)
         else:
@@ -134,16 +160,11 @@ def whose(entry: Entry, path: str) -> tuple[str, str]:
 
 def identify(entry: Entry, message: Message, usage: Usage, session: str, subagent: str) -> tuple[int, int]:
     """A response's key, and the mark that its replays share."""
-    if message.id and entry.request_id:
-        return _digests(message.id, entry.request_id, bool(subagent))
-    # Gateways give no request id and reuse message ids, but each request has a prompt of its own size.
-    name = message.id or entry.request_id or entry.uuid or entry.timestamp
-    return _digests(f"{name} {session} {usage[:3]}", "", bool(subagent))
-
-
-@lru_cache(maxsize=16)
-def _digests(name: str, request: str, sidechain: bool) -> tuple[int, int]:
-    return digest(f"claude {name} {request} {sidechain}"), digest(f"claude {name}")
+    name, request = message.id, entry.request_id
+    if not (name and request):
+        # Gateways give no request id and reuse message ids, but each request has a prompt of its own size.
+        name = f"{name or request or entry.uuid or entry.timestamp} {session} {usage[:3]}"
+    return digest(f"claude {name} {request} {not subagent}"), digest(f"claude {name}")
 
 
 def _advice(turn: Turn, iterations: list[Counts]) -> Iterator[Turn]:

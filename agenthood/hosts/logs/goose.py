@@ -9,7 +9,16 @@ from typing import Any
 import msgspec
 
 from agenthood.hosts.logs.readers import Database, Found, Log, columns, data_home
-from agenthood.hosts.logs.records import Count, Record, Turn, cache_inside, digest, epoch_ms, folder_name
+from agenthood.hosts.logs.records import (
+    Count,
+    Record,
+    Turn,
+    cache_inside,
+    digest,
+    epoch_ms,
+    folder_name,
+    seller,
+)
 
 _COUNTS = ("input", "cache_read", "cache_write", "output", "total")
 _TEXTS = ("id", "created_at", "provider_name", "model_config_json", "working_dir")
@@ -58,7 +67,7 @@ class Sessions(Database):
             digest(f"goose {row.id} {row.created}"),
             _time(row.created),
             usage._replace(output=max(output, total - usage.prompt)),  # a surplus is reasoning
-            row.provider or "",
+            seller(row.provider),
             models[0].model_name if models else "",
             str(row.id),
             folder_name(row.directory),

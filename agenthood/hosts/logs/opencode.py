@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import field
 
 from agenthood.hosts.logs.readers import Database, Document, Found, Log, columns, data_home, under
-from agenthood.hosts.logs.records import Count, Record, Turn, digest, folder_name
+from agenthood.hosts.logs.records import Count, Record, Turn, digest, folder_name, seller
 from agenthood.measure import usage
 
 _BATCH = 1000
@@ -58,7 +58,7 @@ class Message(Record, rename={"session": "sessionID", "model_id": "modelID", "pr
             digest(f"opencode {self.id}"),
             self.time.created,
             counts,
-            str(self.provider or usage.field(self.model, "providerID") or ""),
+            seller(str(self.provider or usage.field(self.model, "providerID") or "")),
             model,
             parent or self.session,
             folder_name(directory or str(usage.field(self.path, "cwd") or "")),

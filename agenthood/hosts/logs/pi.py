@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from agenthood.hosts.logs.readers import Lines, Log, roots, under
-from agenthood.hosts.logs.records import Count, Record, Turn, digest, epoch_ms, folder_name
+from agenthood.hosts.logs.records import Count, Record, Turn, digest, epoch_ms, folder_name, seller
 from agenthood.measure.usage import Usage
 
 
@@ -51,7 +51,7 @@ class Session(Lines):
             )
             key, model = digest(f"pi {ts} {message.model} {usage[:4]}"), message.model or ""
             session = self.session or os.path.basename(path).removesuffix(".jsonl")
-            yield Turn(key, ts, usage, message.provider or "", model, session, self.project, rank=self.rank)
+            yield Turn(key, ts, usage, seller(message.provider), model, session, self.project, rank=self.rank)
 
 
 def logs() -> Iterator[Log]:

@@ -1,33 +1,35 @@
 """List prices for indexed turns."""
 
+import zlib
 from functools import cache
-from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
 
-from agenthood.ledger.database import transaction
+from agenthood.ledger import usage_writes
 from agenthood.ledger.usage_index import Index
 from agenthood.measure.prices import PriceBook
 from agenthood.measure.usage import Usage
 
 _listed = PriceBook()
+_FACT = "price list"
 
 
-def list_cost(provider: str, model: str, usage: Usage, ts: int, summed: int) -> int | None:
+def cost_of(provider: str, model: str, usage: Usage, ts: int, summed: int) -> int | None:
     if not summed:
         return _listed.cost(provider, model, usage, ts)
     rates = _listed.rates(provider, model, Usage(), ts)  # a sum must not reach a long-context tier
     return rates.cost(usage) if rates else None
 
 
-def stored_usage(
-    speed: str, fresh: int, read: int, write: int, output: int, hour: int, searches: int
-) -> Usage:
+def stored_usage(speed: str, *counts: int) -> Usage:
+    """From a turn's four buckets, 1-hour cache writes and searches."""
+    fresh, read, write, output, hour, searches = counts
     extras = (("web_searches", searches),) if searches else ()
     return Usage(fresh, read, write, output, hour, 0, extras, (("speed", speed),) if speed else ())
 
 
-@cache
-def price_list() -> str:
-    return f"{version('genai-prices')} {version('agenthood-sidecar')}"
+def is_current(index: Index) -> bool:
+    return index.fact(_FACT) == _edition()
 
 
 def reprice(index: Index) -> None:
@@ -36,13 +38,18 @@ def reprice(index: Index) -> None:
 
     def cost(label: int, ts: int, summed: int, *counts: int) -> int | None:
         names = labels[label]
-        return list_cost(names.provider, names.model, stored_usage(names.speed, *counts), ts, summed)
+        return cost_of(names.provider, names.model, stored_usage(names.speed, *counts), ts, summed)
 
-    index.db.create_function("list_cost", 9, cost)
-    with transaction(index.db):
-        index.db.execute(
-            """UPDATE turns SET cost = list_cost(
-            label, ts, summed, input, cache_read, cache_write, output, cache_write_1h, searches)"""
-        )
-        index.set_fact("price list", price_list())
-        index.revise()
+    usage_writes.set_costs(index, cost)
+    index.set_fact(_FACT, _edition())
+    usage_writes.commit(index)
+
+
+@cache
+def _edition() -> str:
+    """A checksum of the code that sets prices. Importing it, or asking for its version, takes much longer."""
+    table, ours = (
+        Path(getattr(find_spec(name), "origin", "")) for name in ("genai_prices", PriceBook.__module__)
+    )
+    sources = table.with_name("data.py"), table.with_name("types.py"), ours, ours.with_name("catalog.py")
+    return " ".join(f"{zlib.crc32(source.read_bytes()):x}" for source in sources)

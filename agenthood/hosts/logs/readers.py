@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from fnmatch import filter as matching
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, NamedTuple
 
@@ -18,7 +19,7 @@ import msgspec
 from agenthood.hosts.logs.records import Step, Turn
 
 MAX_RECORD_BYTES = 256 * 2**20
-_BLOCK = 2**18
+_BLOCK = 2**16
 _MAX_SALVAGE_TRIES = 1000
 
 Found = Turn | Step
@@ -39,7 +40,7 @@ class Reader(msgspec.Struct, kw_only=True, omit_defaults=True):
     def take(self, record: Any, path: str) -> Iterable[Found]:
         raise NotImplementedError
 
-    def decode(self, data: bytes | memoryview | msgspec.Raw | str, shape: Any = None) -> list[Any]:
+    def decode(self, data: bytes | msgspec.Raw | str, shape: Any = None) -> list[Any]:
         """The record, or what can be saved of it."""
         shape = shape or self.RECORD
         try:
@@ -51,26 +52,24 @@ class Reader(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class Lines(Reader):
-    NEEDLES: ClassVar[tuple[bytes, ...]] = (b"{",)  # lines with none of these are not decoded
+    NEEDLES: ClassVar[tuple[bytes, ...]]  # lines with none of these are not decoded
 
     def read(self, path: str) -> Iterator[list[Found]]:
-        decode, take = _decoder(self.RECORD).decode, self.take
         with open(path, "rb") as stream:
             stream.seek(self.offset)
             while block := stream.read(_BLOCK) + stream.readline(MAX_RECORD_BYTES):
-                end = self._whole_lines(block, stream)
-                found: list[Found] = []
-                for line in _lines_with(self.NEEDLES, block, end):
-                    try:
-                        record = decode(line)
-                    except (ValueError, RecursionError):
-                        for record in self.decode(line):
-                            found += take(record, path)
-                    else:
-                        found += take(record, path)
-                yield found
+                lines = _having(self.NEEDLES, BytesIO(block[: self._whole_lines(block, stream)]))
+                try:
+                    records = list(map(_decoder(self.RECORD).decode, lines))
+                except (ValueError, RecursionError):
+                    records = [record for line in lines for record in self.decode(line)]
+                yield [found for record in self.sift(records) for found in self.take(record, path)]
                 if self.offset < stream.tell():
                     return
+
+    def sift(self, records: list[Any]) -> list[Any]:
+        """A chance to drop, cheaply, records that would make no difference."""
+        return records
 
     def _whole_lines(self, block: bytes, stream: BinaryIO) -> int:
         """Move past the block, but for a last line that is still being written. Returns where to stop."""
@@ -148,16 +147,11 @@ def _decoder(record: Any) -> "msgspec.json.Decoder[Any]":
     return msgspec.json.Decoder(record, strict=False)
 
 
-def _lines_with(needles: tuple[bytes, ...], block: bytes, end: int) -> Iterator[memoryview]:
-    """Searching a whole block is much faster than splitting it, as most of a log is of no interest."""
-    spans = {}
-    for needle in needles:
-        stop = 0
-        while (at := block.find(needle, stop, end)) >= 0:
-            stop = block.find(b"\n", at, end) + 1 or end
-            spans[block.rfind(b"\n", 0, at) + 1] = stop
-    view = memoryview(block)
-    return (view[start:stop] for start, stop in sorted(spans.items()))
+def _having(needles: tuple[bytes, ...], lines: Iterable[bytes]) -> list[bytes]:
+    if len(needles) > 1:
+        return [line for line in lines if any(map(line.__contains__, needles))]
+    (needle,) = needles
+    return [line for line in lines if line.rfind(needle) >= 0]  # usage comes after the content
 
 
 def _salvage(data: bytes, record: Any) -> tuple[list[Any], bool]:

@@ -2,15 +2,16 @@
 
 from datetime import UTC, datetime
 from enum import IntEnum
-from hashlib import blake2b
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from xxhash import xxh3_64_intdigest
 
 from agenthood.measure.snapshots import Snapshot
 from agenthood.measure.usage import Usage
 
 Count = Annotated[int, Meta(ge=0, le=10**12)] | None
+_SUBSCRIPTIONS = ("github-copilot", "google-gemini-cli", "gemini-cli", "claude-code", "chatgpt-codex")
 
 
 class Record(Struct, gc=False):
@@ -68,8 +69,7 @@ class Step(Struct, gc=False):
 
 def digest(text: str) -> int:
     """Ids and paths are kept as 64-bit hashes."""
-    hashed = blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8)
-    return int.from_bytes(hashed.digest(), signed=True)
+    return xxh3_64_intdigest(text.encode("utf-8", "surrogatepass")) - 2**63
 
 
 def epoch_ms(when: datetime) -> int:
@@ -85,6 +85,11 @@ def cache_inside(prompt: int | None, read: int | None, write: int | None, output
     """The four buckets, from a prompt figure that has the cache in it."""
     prompt, read, write = prompt or 0, read or 0, write or 0
     return Usage(prompt - read - write if read + write <= prompt else prompt, read, write, output or 0)
+
+
+def seller(provider: str | None) -> str:
+    """A subscription has no prices of its own, so its models get their makers', as Copilot CLI's do."""
+    return "" if provider is None or provider.replace("_", "-") in _SUBSCRIPTIONS else provider
 
 
 def split_tool(name: str) -> tuple[str, str]:
