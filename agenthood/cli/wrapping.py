@@ -57,7 +57,8 @@ class Job:
             print(_printable(f"{plan.place.path} ({plan.place.host}, {plan.place.scope})"))
             for change in plan.changes:
                 print(_printable(f"  {change.surface} {change.name}"))
-                print(f"  - {_shown(change.before, change)}\n  + {_shown(change.after, change)}")
+                for sign, words in (("-", change.before), ("+", change.after)):
+                    print(f"  {sign} {_shown(words, change, plan.secrets)}")
         sys.stdout.flush()
 
     @property
@@ -124,10 +125,13 @@ def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def _shown(words: list[str], change: Change) -> str:
+def _shown(words: list[str], change: Change, secrets: set[str]) -> str:
     """A program's own arguments do not change and often hold a password, so they are left out."""
-    if len(words) == 1 and not change.own_args:
-        return "\n    ".join(map(_printable, _SECRET.sub(r"\1***", words[0]).splitlines()))
+    if len(change.before) == len(change.after) == 1:  # a shell line
+        line = words[0]
+        for secret in sorted(secrets, key=len, reverse=True):
+            line = line.replace(secret, "***")
+        return "\n    ".join(map(_printable, _SECRET.sub(r"\1***", line).splitlines()))
     shown = shlex.join(words[: len(words) - change.own_args])
     return _printable(shown + (" ..." if change.own_args else ""))
 

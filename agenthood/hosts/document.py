@@ -10,6 +10,7 @@ from agenthood.hosts.syntax import Syntax, Unusable, quoted, respell
 
 Path = tuple[str | int, ...]  # from the top of the file to one server or hook
 _MAX_INDENT = 1000
+_SEPARATOR = re.compile(r"""["']?\s*[:=][ \t]*""")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 
 
@@ -19,6 +20,7 @@ class Document:
     def __init__(self, text: str, syntax: Syntax) -> None:
         self.text, self.syntax = text, syntax
         self.data = syntax.parse(text)
+        self._newline = "\r\n" if "\r\n" in text else "\n"
         self._edits: list[tuple[int, int, str]] = []
 
     def set_string(self, path: Path, key: str, value: str) -> None:
@@ -73,14 +75,15 @@ class Document:
         return text
 
     def _add_args(self, command: re.Match[str], elements: str) -> None:
-        before, after = self.text[command.start() : command.start("key")], command.end("key")
-        member = f"{before}args{self.text[after : command.start('value')]}[{elements}]"
+        before = self.text[command.start() : command.start("key")]
+        separator = _SEPARATOR.match(self.text, command.end("key"))  # none where a comment is in the way
+        member = before + "args" + (separator[0] if separator else '": ') + f"[{elements}]"
         line_break, end = self._line_break_before(command.start()), command.end()
         if self._in_braces(end):
             self._edits.append((end, end, f",{line_break or ' '}{member}"))
         else:
             end = self._end_of(_REST_OF_LINE, end)
-            self._edits.append((end, end, (line_break or "\n") + member))
+            self._edits.append((end, end, (line_break or self._newline) + member))
 
     def _whole_args(self, path: Path, end: int) -> tuple[int, int]:
         """The span of the `args` member together with what parts it from its neighbour."""
@@ -97,8 +100,7 @@ class Document:
     def _remove(self, start: int, end: int) -> None:
         """Comments that were put among our own words since are the user's, and stay."""
         comments = filter(None, self.syntax.comment.findall(self.text, start, end))
-        newline = "\r\n" if "\r\n" in self.text else "\n"
-        self._edits.append((start, end, "".join(comment + newline for comment in comments)))
+        self._edits.append((start, end, "".join(comment + self._newline for comment in comments)))
 
     def _in_braces(self, end_of_value: int) -> bool:
         return self.text.startswith((",", "}"), self._skip_gap(end_of_value))

@@ -69,9 +69,20 @@ def obstacle(entry: Entry, place: Place, data: dict[str, Any]) -> str | None:
         return "its sandbox would keep agenthood from recording"
     if entry.is_line:
         return _line_obstacle(entry, place, data)
+    if entry.surface == "hook" and (place.host is not Host.CLAUDE_CODE or entry.key != "command"):
+        return "it has args, which only Claude Code is known to read"
     if entry.surface == "server" and _has_arguments(words[0]):
         return "its command seems to hold arguments; move them to args"
     return None
+
+
+def secrets(place: Place, data: dict[str, Any]) -> set[str]:
+    """The values in the file's `env` and `headers` that are long enough to be a key."""
+    holders = [data, *(entry.fields for entry in entries(place, data))]
+    sections = children([holder.get(key) for holder in holders for key in ("env", "headers", "http_headers")])
+    return {
+        word for _, each in sections for value in each.values() for word in str(value).split() if word[7:]
+    }
 
 
 def children(value: Any) -> list[tuple[Any, dict[str, Any]]]:

@@ -76,15 +76,19 @@ class Search:
         return is_project or bool(roots)
 
     def _hosts(self, project: str, scope: Scope) -> bool:
-        folders = list(places.existing(places.FOLDERS, project, scope))
+        folders = [
+            (place.host, place.path, *holds.split(":"))
+            for place in places.existing(places.FOLDERS, project, scope)
+            for holds in place.holds
+        ]
         gemini_skills = set()  # of two with one name, Gemini loads the first
-        for host, _, folder, (surface, ending) in folders:
+        for host, folder, surface, ending in folders:
             for name, file in self._list(folder, surface, (ending,)):
                 if (host, surface) == (Host.GEMINI, "skill"):
                     if name in gemini_skills:
                         continue
                     gemini_skills.add(name)
-                self._add(Extension(surface, name, file, Origin((host,), scope)))
+                self._add(Extension(surface, name, file, Origin((Host(host),), scope)))
         return bool(folders)
 
     def _plugin(self, folder: str, origin: Origin) -> None:

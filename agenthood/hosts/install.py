@@ -13,7 +13,7 @@ from agenthood import home
 from agenthood.errors import AgenthoodError
 from agenthood.hosts import files, places, wrappers
 from agenthood.hosts.document import Document
-from agenthood.hosts.entries import Entry, entries, obstacle
+from agenthood.hosts.entries import Entry, entries, obstacle, secrets
 from agenthood.hosts.places import Host, Place, Scope
 from agenthood.hosts.syntax import Unusable
 from agenthood.hosts.wrappers import PORTABLE, Launcher
@@ -41,6 +41,7 @@ class Plan:
     changes: list[Change] = field(default_factory=list)
     left: list[tuple[Entry, str]] = field(default_factory=list)  # with the reason
     wrapped: int = 0  # before this plan
+    secrets: set[str] = field(default_factory=set)  # not to be shown
 
 
 Planner = Callable[[Place], Plan]
@@ -113,7 +114,7 @@ def apply(plan: Plan, planner: Planner) -> None:
 def _plan(place: Place, launcher: Launcher | None, twins: Twins) -> Plan:
     """Unwrap what should go or points elsewhere, then wrap what is bare."""
     document = files.read(place)
-    plan = Plan(place, document.text)
+    plan = Plan(place, document.text, secrets=secrets(place, document.data))
     before = [entry.words for entry in entries(place, document.data)]
     for entry in list(entries(place, document.data)):
         wrapper, words = entry.unwrapped()
@@ -158,7 +159,7 @@ def _wrap(document: Document, entry: Entry, place: Place, launcher: Launcher) ->
     if entry.surface == "server":
         words = wrappers.words_for("serve", entry.name, place, launcher, "args" not in entry.fields)
     else:
-        name = wrappers.hook_name(str(entry.fields.get("name") or " ".join(entry.words)))
+        name = str(entry.fields.get("name") or "").strip("- ") or wrappers.hook_name(" ".join(entry.words))
         words = wrappers.words_for("hook", name, place, launcher)
     if entry.is_line:
         document.set_string(entry.path, entry.key, wrappers.wrap_line(entry.words[0], words, place))

@@ -22,8 +22,7 @@ class Scope(StrEnum):
     PROJECT = "project"
 
 
-# A pattern starts with a name from `_roots`. What it holds is "hooks", the key of its MCP servers,
-# or, for a folder, one of the static surfaces.
+# A pattern starts with a name from `_roots`. A file's value is the keys of its MCP servers and hooks.
 SETTINGS = {
     Host.CLAUDE_CODE: {
         "claude-state/.claude.json": "mcpServers",
@@ -58,50 +57,50 @@ SETTINGS = {
         "project/.github/hooks/*.json": "hooks",
     },
 }
-# A folder's value is its surface and the ending of its files.
+# A folder's value is each surface in it, with the ending of its files.
 FOLDERS = {
     Host.CLAUDE_CODE: {
-        "claude/skills": "skill SKILL.md",
-        "claude/commands": "command .md",
-        "claude/agents": "subagent .md",
-        "project/.claude/skills": "skill SKILL.md",
-        "project/.claude/commands": "command .md",
-        "project/.claude/agents": "subagent .md",
+        "claude/skills": "skill:SKILL.md",
+        "claude/commands": "command:.md",
+        "claude/agents": "subagent:.md",
+        "project/.claude/skills": "skill:SKILL.md",
+        "project/.claude/commands": "command:.md",
+        "project/.claude/agents": "subagent:.md",
     },
     Host.CODEX: {
-        "home/.agents/skills": "skill SKILL.md",
-        "codex/skills": "skill SKILL.md",
-        "codex/prompts": "command .md",
-        "codex/agents": "subagent .toml",
-        "project/.agents/skills": "skill SKILL.md",
-        "project/.codex/skills": "skill SKILL.md",
-        "project/.codex/agents": "subagent .toml",
+        "home/.agents/skills": "skill:SKILL.md",
+        "codex/skills": "skill:SKILL.md",
+        "codex/prompts": "command:.md",
+        "codex/agents": "subagent:.toml",
+        "project/.agents/skills": "skill:SKILL.md",
+        "project/.codex/skills": "skill:SKILL.md",
+        "project/.codex/agents": "subagent:.toml",
     },
     Host.GEMINI: {
-        "gemini/.agents/skills": "skill SKILL.md",
-        "gemini/.gemini/skills": "skill SKILL.md",
-        "gemini/.gemini/commands": "command .toml",
-        "gemini/.gemini/agents": "subagent .md",
-        "project/.agents/skills": "skill SKILL.md",
-        "project/.gemini/skills": "skill SKILL.md",
-        "project/.gemini/commands": "command .toml",
-        "project/.gemini/agents": "subagent .md",
+        "gemini/.agents/skills": "skill:SKILL.md",
+        "gemini/.gemini/skills": "skill:SKILL.md",
+        "gemini/.gemini/commands": "command:.toml",
+        "gemini/.gemini/agents": "subagent:.md",
+        "project/.agents/skills": "skill:SKILL.md",
+        "project/.gemini/skills": "skill:SKILL.md",
+        "project/.gemini/commands": "command:.toml",
+        "project/.gemini/agents": "subagent:.md",
     },
     Host.CURSOR: {
-        "home/.cursor/skills": "skill SKILL.md",
-        "home/.cursor/commands": "command .md",
-        "home/.cursor/agents": "subagent .md",
-        "project/.cursor/skills": "skill SKILL.md",
-        "project/.cursor/commands": "command .md",
-        "project/.cursor/agents": "subagent .md",
+        "home/.cursor/skills": "skill:SKILL.md",
+        "home/.cursor/commands": "command:.md",
+        "home/.cursor/agents": "subagent:.md",
+        "project/.cursor/skills": "skill:SKILL.md",
+        "project/.cursor/commands": "command:.md",
+        "project/.cursor/agents": "subagent:.md",
     },
     Host.VSCODE: {
-        "copilot/skills": "skill SKILL.md",
-        "copilot/agents": "subagent .agent.md",
-        "apps/Code/User/prompts": "command .prompt.md",
-        "project/.github/skills": "skill SKILL.md",
-        "project/.github/prompts": "command .prompt.md",
-        "project/.github/agents": "subagent .md",
+        "copilot/skills": "skill:SKILL.md",
+        "copilot/agents": "subagent:.agent.md",
+        "apps/Code/User/prompts": "command:.prompt.md subagent:.agent.md",
+        "project/.github/skills": "skill:SKILL.md",
+        "project/.github/prompts": "command:.prompt.md",
+        "project/.github/agents": "subagent:.md",
     },
 }
 

@@ -90,7 +90,7 @@ def read_line(line: str) -> tuple[Wrapper, str] | None:
 
 
 def hook_name(command: str) -> str:
-    """The name of the script that a hook runs, else of its first program. Never a path or an argument."""
+    """The name of the first script in a hook's command, else of its first program. Never a path."""
     if script := _SCRIPT.search(command):
         return script[0].lstrip("-")
     words = (_unquote(word[0]) for word in re.finditer(_WORD, command, re.DOTALL))

@@ -66,7 +66,7 @@ class Scale:
                 return None
             if size <= self.bytes_left:
                 self.bytes_left -= size
-                return self.texts(_decoded(sample + stream.read(size)))
+                return self.texts(_decoded(sample + stream.read(size)).strip())
         self.levels.add(Confidence.HEURISTIC)
         sample = sample[: max(size // 16, _SMALL_SAMPLE)]
         return self.texts(_decoded(sample)) * size // len(sample)

@@ -22,14 +22,16 @@ PATHS = "Projects, plugins, skills or files. Default: this project and your host
 
 
 def command(
-    paths: Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help=PATHS)] = None,
+    paths: Annotated[list[str] | None, typer.Argument(metavar="PATH", help=PATHS)] = None,
     max_tokens: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Exit 1 if the total is above N.")
     ] = None,
     max_always_loaded: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Exit 1 if more than N are always loaded.")
     ] = None,
-    model: Annotated[str | None, typer.Option(help="Count with this model's vocabulary.")] = None,
+    model: Annotated[
+        str | None, typer.Option("--model", metavar="NAME", help="Count with this model's vocabulary.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """The tokens that commands, skills and subagents take: always, and on use.

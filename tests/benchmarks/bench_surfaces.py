@@ -1,0 +1,91 @@
+"""`footprint`, the surface board, `install` and `uninstall`, each as a whole process."""
+
+import json
+import resource
+import sysconfig
+import time
+from itertools import cycle
+from pathlib import Path
+
+from agenthood.events import Call, now_ms
+from agenthood.ledger.store import apply, open_ledger
+from tests.benchmarks.harness import Figure, sandbox
+from tests.surfaces.samples import CODEX, HOOKS, markdown, pretty, write
+
+BOARD = ("telemetry", "leaderboard", "--by", "surface")
+
+
+def timed(name, box, *commands):
+    """The best of three for each command. They run in turn, so one can undo the other."""
+    runs = {command: [] for command in commands}
+    for _ in range(3):
+        for command in commands:
+            cpu, start = cpu_seconds(), time.perf_counter()
+            box.cli(*command)
+            runs[command].append((time.perf_counter() - start, cpu_seconds() - cpu))
+    for command, times in runs.items():
+        wall, cpu = min(times)
+        title = "surface board" if command == BOARD else command[0]
+        yield Figure(f"{title}, {name}", wall * 1000, "ms", beside=f"{cpu * 1000:,.0f} ms CPU")
+
+
+def cpu_seconds():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def texts():
+    """The standard library's source, in pieces of 5 KB."""
+    files = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    whole = "".join(path.read_text(encoding="utf-8") for path in files)
+    return cycle(whole[start : start + 5000] for start in range(0, len(whole), 5000))
+
+
+def extensions(count):
+    pieces, files = texts(), {}
+    for at in range(count):
+        about = f"Use when: task {at} comes up, and the user asks for it by name"
+        for path in (f"skills/s{at}/SKILL.md", f"commands/c{at}.md", f"agents/a{at}.md"):
+            files[f".claude/{path}"] = markdown(next(pieces), name=f"n{at}", description=about, model="opus")
+        files.update({f".claude/skills/s{at}/notes/{part}.md": next(pieces) for part in range(3)})
+    return files
+
+
+def settings(servers, projects):
+    entries = {f"s{at}": {"command": "npx", "args": ["-y", f"server-{at}"]} for at in range(servers)}
+    tables = "".join(f'\n[mcp_servers.s{at}]\ncommand = "uvx"\nargs = ["a"]\n' for at in range(servers))
+    pieces = texts()
+    history = {
+        f"/w/{at}": {"history": [{"display": line} for line in next(pieces).splitlines()]}
+        for at in range(projects)
+    }
+    return {
+        ".claude.json": json.dumps({"mcpServers": entries, "projects": history}, indent=2),
+        ".claude/settings.json": pretty(hooks={"PreToolUse": HOOKS["PreToolUse"] * servers}),
+        ".codex/config.toml": CODEX + tables,
+    }
+
+
+def record(box, count):
+    now, sizes = now_ms(), {"input_tokens": 20, "output_tokens": 300, "input_bytes": 1, "output_bytes": 1}
+    with open_ledger(str(box.home), write=True) as db:
+        apply(db, [Call(now - at * 9000, f"t{at % 50}", server=f"s{at % 5}", **sizes) for at in range(count)])
+
+
+def measure():
+    for count, calls in ((1, 100), (30, 20_000), (300, 200_000)):
+        with sandbox() as box:
+            write(box.work, extensions(count))
+            record(box, calls)
+            yield from timed(f"{count * 3} extensions, {count * 30:,} KB", box, ("footprint",))
+            yield from timed(f"{count * 3} extensions, {calls:,} calls", box, BOARD)
+    with sandbox() as box:
+        pieces = texts()
+        write(
+            box.work, {"SKILL.md": "Huge", **{f"d{at % 99}/{at}.txt": next(pieces) for at in range(20_000)}}
+        )
+        yield from timed("one skill of 20,000 files, 100 MB", box, ("footprint", "."))
+    for servers, projects in ((1, 1), (15, 100), (150, 1000)):
+        with sandbox() as box:
+            write(box.user, files := settings(servers, projects))
+            name = f"{servers * 3 + 3} entries, {sum(map(len, files.values())) // 1000:,} KB of settings"
+            yield from timed(name, box, ("install", "--yes"), ("uninstall", "--yes"))
