@@ -117,6 +117,7 @@ def _relay(streams: list[Stream], dispatch: Dispatch, news: int, confirm: int) -
         if stream.sink in (1, 2):
             stream.drain()
     os.close(confirm)
+    os.read(news, 1)  # until the parent has ended, so that counting does not take its processor
 
 
 def _kill(pids: list[int]) -> None:
