@@ -1,0 +1,1 @@
+"""Whether monitoring is really on, and what to do where it is not."""

@@ -1,0 +1,22 @@
+"""The result of one check."""
+
+from typing import Literal, NamedTuple
+
+# "note" is something to know that needs no action, or that cannot be proved. Only "fail" fails.
+Status = Literal["ok", "note", "warn", "fail"]
+
+
+class Finding(NamedTuple):
+    status: Status
+    detail: str
+    fix: str | None = None
+
+
+def from_problem(message: str) -> Finding:
+    """agenthood's own errors are worded as "cause; fix"."""
+    cause, parted, fix = message.rpartition("; ")
+    return Finding("fail", cause, fix) if parted else Finding("fail", *message.rsplit(": ", 1))
+
+
+def some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
