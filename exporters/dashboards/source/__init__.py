@@ -1,0 +1,1 @@
+"""What the dashboards, the alerts and the metric reference are generated from."""

@@ -1,0 +1,130 @@
+# For `promtool test rules`. Machines are scraped every 5 minutes here, to keep the long cases quick.
+rule_files: [../../exporters/dashboards/prometheus-alerts.yml]
+evaluation_interval: 5m
+tests:
+  - name: failures are summed over machines, and old ones do not count
+    interval: 5m
+    input_series:
+      - {series: 'up{job="agenthood", instance="a"}', values: 1x30}
+      - {series: 'up{job="agenthood", instance="b"}', values: 1x30}
+      - {series: 'agenthood_member_invocations_total{job="agenthood", instance="a", member="m"}', values: 900+1x30}
+      - {series: 'agenthood_member_failures_total{job="agenthood", instance="a", member="m"}', values: 800x30}
+      - {series: 'agenthood_member_invocations_total{job="agenthood", instance="b", member="m"}', values: 0+1x30}
+      - {series: 'agenthood_member_failures_total{job="agenthood", instance="b", member="m"}', values: 0x12 1+1x5 6x12}
+    alert_rule_test:
+      - {alertname: AgenthoodMemberFailing, eval_time: 10m}
+      - {alertname: AgenthoodMemberFailing, eval_time: 75m}  # 3 of 12
+      - alertname: AgenthoodMemberFailing
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {member: m, severity: warning}
+            exp_annotations: {summary: 50% of the runs of m failed in 30 minutes.}
+      - {alertname: AgenthoodMemberFailing, eval_time: 130m}
+
+  - name: an old ledger that is scraped for the first time is not new spending
+    interval: 5m
+    input_series:
+      - {series: 'up{job="agenthood", instance="a"}', values: 1x30}
+      - {series: 'agenthood_cost_usd_total{job="agenthood", instance="a"}', values: 5000x20 5012.5x10}
+      - {series: 'up{job="agenthood", instance="late"}', values: _x3 0 0 1x25}
+      - {series: 'agenthood_cost_usd_total{job="agenthood", instance="late"}', values: _x5 700x25}
+    alert_rule_test:
+      - {alertname: AgenthoodSpendHigh, eval_time: 35m}
+      - {alertname: AgenthoodSpendHigh, eval_time: 80m}
+      - alertname: AgenthoodSpendHigh
+        eval_time: 110m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: Models cost $12.50 in an hour.}
+
+  - name: a replaced ledger counts from zero, and a machine that has gone adds no history
+    interval: 5m
+    input_series:
+      - {series: 'up{job="agenthood", instance="a"}', values: 1x30}
+      - {series: 'agenthood_cost_usd_total{job="agenthood", instance="a"}', values: 5000x14 2 2 2 11x12}
+      - {series: 'up{job="agenthood", instance="gone"}', values: 1x13 stale}
+      - {series: 'agenthood_cost_usd_total{job="agenthood", instance="gone"}', values: 900x13 stale}
+    alert_rule_test:
+      - {alertname: AgenthoodSpendHigh, eval_time: 80m}
+      - alertname: AgenthoodSpendHigh
+        eval_time: 95m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: Models cost $11.00 in an hour.}
+
+  - name: a budget is passed above 1
+    interval: 5m
+    input_series:
+      - {series: 'agenthood_budget_used_ratio{instance="a", period="daily"}', values: 0.5 1 1.01}
+    alert_rule_test:
+      - {alertname: AgenthoodBudgetPassed, eval_time: 5m}
+      - alertname: AgenthoodBudgetPassed
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {instance: a, period: daily, severity: warning}
+            exp_annotations: {summary: The daily budget for all members is passed.}
+
+  - name: a tool balloons, unlike one that was always large and one that is still small
+    interval: 5m
+    input_series:
+      - {series: 'up{job="agenthood", instance="a"}', values: 1x20}
+      - {series: 'agenthood_tool_calls_total{job="agenthood", instance="a", tool="search"}', values: 0+1x20}
+      - {series: 'agenthood_tool_calls_total{job="agenthood", instance="a", tool="large"}', values: 0+1x20}
+      - {series: 'agenthood_tool_calls_total{job="agenthood", instance="a", tool="small"}', values: 0+1x20}
+      - series: 'agenthood_tool_tokens_total{job="agenthood", instance="a", tool="search", direction="output"}'
+        values: 0+500x12 15000+9000x7
+      - series: 'agenthood_tool_tokens_total{job="agenthood", instance="a", tool="large", direction="output"}'
+        values: 0+20000x20
+      - series: 'agenthood_tool_tokens_total{job="agenthood", instance="a", tool="small", direction="output"}'
+        values: 0+10x12 1020+900x7
+      - series: 'agenthood_tool_tokens_total{job="agenthood", instance="a", tool="small", direction="input"}'
+        values: 0+10x12 90000+90000x7
+    alert_rule_test:
+      - {alertname: AgenthoodToolOutputBallooned, eval_time: 60m}
+      - alertname: AgenthoodToolOutputBallooned
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {tool: search, severity: warning}
+            exp_annotations: {summary: 'search returns 9000 tokens a call, over 3 times its usual.'}
+
+  - name: the very first telemetry error alerts
+    interval: 5m
+    input_series:
+      - {series: 'up{job="agenthood", instance="a"}', values: 1x30}
+      - {series: 'agenthood_telemetry_errors_total{job="agenthood", instance="a", place="spans"}', values: _x10 1x20}
+    alert_rule_test:
+      - {alertname: AgenthoodTelemetryErrors, eval_time: 45m}
+      - alertname: AgenthoodTelemetryErrors
+        eval_time: 55m
+        exp_alerts:
+          - exp_labels: {instance: a, place: spans, severity: warning}
+            exp_annotations: {summary: Telemetry errors in spans; run `agenthood doctor` on a.}
+      - {alertname: AgenthoodTelemetryErrors, eval_time: 90m}
+
+  - name: a regular member goes silent, unlike one that goes on and one that ran once
+    interval: 5m
+    input_series:
+      - {series: 'up{job="agenthood", instance="a"}', values: 1x330}
+      - {series: 'agenthood_member_invocations_total{job="agenthood", instance="a", member="stops"}', values: _ 1+1x11 12x320}
+      - {series: 'agenthood_member_invocations_total{job="agenthood", instance="a", member="busy"}', values: 0+1x330}
+      - {series: 'agenthood_member_invocations_total{job="agenthood", instance="a", member="once"}', values: _ 1x330}
+    alert_rule_test:
+      - {alertname: AgenthoodMemberSilent, eval_time: 25h30m}
+      - alertname: AgenthoodMemberSilent
+        eval_time: 26h30m
+        exp_alerts:
+          - exp_labels: {member: stops, severity: warning}
+            exp_annotations: {summary: 'stops ran regularly, and has finished no run for over a day.'}
+
+  - name: the endpoint stays down
+    interval: 5m
+    input_series:
+      - {series: 'up{job="agenthood", instance="a"}', values: 1 0 0 0}
+      - {series: 'up{job="node", instance="b"}', values: 0x3}
+    alert_rule_test:
+      - {alertname: AgenthoodDown, eval_time: 5m}
+      - alertname: AgenthoodDown
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {instance: a, job: agenthood, severity: warning}
+            exp_annotations: {summary: '`agenthood metrics` on a does not answer, or cannot read its ledger.'}
