@@ -1,0 +1,1 @@
+"""One HTML file. Each time range is summed here, so the file's size does not follow the ledger's."""

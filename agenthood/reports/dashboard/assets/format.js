@@ -1,0 +1,38 @@
+// Figures as text. "≈" marks an estimate, and "+" a sum with something unknown left out.
+
+const NOTHING = "–";
+const EXACT = ["tokenizer-exact", "host-native"];
+const english = (options) => new Intl.NumberFormat("en-US", options).format;
+const whole = english({ maximumFractionDigits: 0 });
+const compact = english({ notation: "compact", maximumSignificantDigits: 3 });
+const cents = english({ style: "currency", currency: "USD" });
+const known = (show) => (value) => (value == null ? NOTHING : show(value));
+
+const count = known((value) => (value < 10000 ? whole(value) : compact(value)));
+const dollars = known((value) => {
+  if (value > 0 && value < 0.00005) return "<$0.0001";
+  return value > 0 && value < 0.01 ? `$${value.toFixed(4)}` : cents(value);
+});
+const percent = known((value) => {
+  if (value > 0.999 && value < 1) return "99.9%"; // never rounded up to all
+  return `${+(value * 100).toFixed(1)}%`;
+});
+const duration = known((ms) => {
+  if (ms >= 600000) return `${whole(ms / 60000)} min`;
+  return ms >= 1000 ? `${+(ms / 1000).toFixed(1)} s` : `${+ms.toPrecision(2)} ms`;
+});
+const some = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+const about = (text) => (text === NOTHING ? text : `≈${text}`);
+const estimated = (row) => row.estimated_calls > 0 || (row.confidence && !EXACT.includes(row.confidence));
+
+function tokens(row, key = "total_tokens") {
+  const text = count(row[key]) + (row.unmeasured || row.partial_calls ? "+" : "");
+  return estimated(row) ? about(text) : text;
+}
+
+function cost(row) {
+  if (row.cost_usd == null) return row.unpriced_calls ? "unknown" : NOTHING;
+  const text = dollars(row.cost_usd) + (row.unpriced_calls || row.partial_calls ? "+" : "");
+  return estimated(row) ? about(text) : text;
+}

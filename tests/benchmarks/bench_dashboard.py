@@ -1,0 +1,97 @@
+"""`dashboard`, `doctor` and `prune` as whole processes, and the ledger's growth."""
+
+import subprocess
+import sys
+import time
+
+from agenthood.events import Share, now_ms
+from agenthood.ledger import journal, prune
+from agenthood.ledger.store import open_ledger
+from tests.benchmarks.harness import Figure, sandbox
+from tests.operations.browser import chromium, visit
+from tests.operations.ledgers import DAY, call, fill, model, run, store
+
+# Through a small parent, since a child's peak memory starts from that of whoever forked it.
+TIMED = """
+    import resource, subprocess, sys, time
+    started = time.perf_counter()
+    subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)
+"""
+AGENTHOOD = (sys.executable, "-m", "agenthood")
+
+
+def measure():
+    yield from growth()
+    for runs in (100, 10_000, 100_000):
+        with sandbox() as box:
+            events = fill(box.home, runs, days=365)
+            size = f"{events:,} events"
+            yield Figure(f"ledger, {size}", prune.size_on_disk(str(box.home)) / events, "B an event")
+            for command in ("dashboard", "doctor"):
+                wall, cpu, peak = map(float, box.python(TIMED, *AGENTHOOD, command).stdout.split())
+                yield Figure(f"`{command}`, {size}", wall, "s", beside=f"CPU {cpu:.2f} s, {peak:.0f} MB")
+            yield from page(box.work / "agenthood-dashboard.html", size)
+            yield from pruning(box, size)
+
+
+def growth(count=30_000):
+    """Over 90 days, with 5 members, 20 tools and a new session every 100 events."""
+
+    def names(n):
+        return {"member": f"the-member-{n % 5}", "run": f"{n // 10:023x}", "project": "storefront"}
+
+    def proxied(n):
+        return {
+            "session": f"{n // 100:032x}",
+            "host": "claude-code",
+            "launch": "npx",
+            "project": "storefront",
+        }
+
+    kinds = {
+        "run": lambda ts, n: run(ts, f"the-member-{n % 5}", pid=4242, machine="build-01"),
+        "model call": lambda ts, n: model(ts, 0.02, **names(n)),
+        "tool call in a run": lambda ts, n: call(ts, f"tool_name_{n % 20}", duration_us=n, **names(n)),
+        "proxied tool call": lambda ts, n: call(ts, f"tool_name_{n % 20}", server="github", **proxied(n)),
+        "cost share": lambda ts, n: Share(ts, f"tool_name_{n % 20}", "the-member-1", "github", 9000, 10**7),
+    }
+    start = now_ms() - 90 * DAY
+    for kind, make in kinds.items():
+        with sandbox() as box:
+            store(box.home, (make(start + n * 90 * DAY // count, n) for n in range(count)))
+            yield Figure(f"ledger growth, {kind}", prune.size_on_disk(str(box.home)) / count, "B an event")
+
+
+def page(file, size):
+    with chromium() as browser:
+        started = time.perf_counter()
+        with visit(browser, file):
+            drawn = time.perf_counter() - started
+    yield Figure(f"page drawn, {size}", drawn, "s", beside=f"{file.stat().st_size / 1e6:.2f} MB")
+
+
+def pruning(box, size):
+    """Beside a writer, and a reader that must fold what it wrote, as a scrape does."""
+    home, appends, reads = str(box.home), [0.0], [0.0]
+    writer, before = journal.Writer(home), prune.size_on_disk(home)
+    command = (sys.executable, box.script(TIMED), *AGENTHOOD, "prune", "--older-than", "90d")
+    process = box.start(*command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        started = time.perf_counter()
+        writer.append([call(now_ms())])
+        appends.append(time.perf_counter() - started)
+        with open_ledger(home):
+            reads.append(time.perf_counter() - started)
+        time.sleep(0.05)
+    wall, cpu, peak = map(float, process.stdout.read().split())
+    after = prune.size_on_disk(home)
+    beside = f"CPU {cpu:.2f} s, {peak:.0f} MB; ledger {before / 1e6:.1f} to {after / 1e6:.1f} MB"
+    yield Figure(f"`prune` a year to 90 days, {size}", wall, "s", beside=beside)
+    yield Figure(
+        "slowest scrape meanwhile",
+        max(reads) * 1e3,
+        "ms",
+        beside=f"slowest write {max(appends) * 1e3:.1f} ms",
+    )
