@@ -1,6 +1,7 @@
 """Model calls: `record_usage`, and the pricing and span that every adapter's calls go through."""
 
 import logging
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from time import time_ns
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from agenthood.runtime.spans import LazySpan
 
 UNKNOWN = "unknown"
+_PATH = re.compile(r"^[/~.]|^[A-Za-z]:/|\\|\.gguf$")
 
 # Each tells whether its adapter has recorded a response already.
 recorded_elsewhere: list[Callable[[object], bool]] = []
@@ -40,14 +42,22 @@ def record_usage(response: object, provider: str | None = None, model: str | Non
         if not provider and field(response, "prompt_eval_count", "eval_count") is not None:
             provider = "ollama"
         tab, now_ns = current_tab(), time_ns()
-        tab.model = clean_name(model or read_model(response) or UNKNOWN)
+        tab.model = model_name(model or read_model(response)) or UNKNOWN
         call = ModelCall(now_ns // 1_000_000, provider or "", tab.model, member=tab.member, run=tab.run)
         tracing = shared.tracing()
         span = tracing.span(f"chat {call.model}", now_ns, tab.span, "CLIENT") if tracing else None
         tab.submit(lambda: [settle_model_call(call, usage, span)])
 
 
-def settle_model_call(call: ModelCall, usage: Usage, span: "LazySpan | None") -> Event:
+@lru_cache(maxsize=1024)
+def model_name(model: str) -> str:
+    """Local servers name a model by the path of its file, and no path is ever recorded."""
+    return clean_name(re.split(r"[/\\]", model.rstrip("/\\"))[-1] if _PATH.search(model) else model)
+
+
+def settle_model_call(
+    call: ModelCall, usage: Usage, span: "LazySpan | None", operation: str = "chat"
+) -> Event:
     """Fill in tokens, provider and cost, and end the span. Call it from a job: prices load slowly."""
     shared = process.current()
     call.input_tokens, call.cache_read_tokens, call.cache_write_tokens, call.output_tokens = usage[:4]
@@ -63,7 +73,11 @@ def settle_model_call(call: ModelCall, usage: Usage, span: "LazySpan | None") ->
         _warn_once(call.provider, call.model)
     if span:
         with guard("spans"):
-            span.finish(call.duration_us or 0, attributes.of_model_call(call, usage.reasoning), call.error)
+            described = {
+                **attributes.of_model_call(call, usage.reasoning),
+                "gen_ai.operation.name": operation,
+            }
+            span.finish(call.duration_us or 0, described, call.error)
     return call
 
 

@@ -1,0 +1,85 @@
+"""Patch each SDK when the program imports it.
+
+`agenthood run` loads this module into every Python child, so it imports next to nothing: an early
+import would slow each start, and could shadow a module of the program's own.
+"""
+
+import sys
+
+from agenthood.guard import guard
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+# An SDK's module, and the module and function here that patch it.
+_PATCHES = {
+    "openai._base_client": ("stainless", "patch"),
+    "anthropic._base_client": ("stainless", "patch"),
+    "google.genai._api_client": ("genai", "patch_models"),
+    "google.genai._gaos.basesdk": ("genai", "patch_interactions"),
+}
+
+
+def instrument() -> None:
+    """Record every model call made through the `openai`, `anthropic` and `google-genai` SDKs.
+
+    Call it before or after importing them, as often as you like. It never raises.
+    """
+    if _finder not in sys.meta_path:
+        sys.meta_path.insert(0, _finder)
+    for name in _PATCHES:
+        if name in sys.modules:
+            _patch(name)
+
+
+def _patch(name: str) -> None:
+    with guard("instrument"):
+        from importlib import import_module
+
+        module = import_module(name)  # waits, if another thread is still importing it
+        mark = object()
+        if vars(module).setdefault("_agenthood_patched", mark) is mark:
+            adapter, function = _PATCHES[name]
+            getattr(import_module(f"{__package__}.{adapter}"), function)(module)
+
+
+class _Finder:
+    """Lets the other finders do the finding, and patches the module once it has run."""
+
+    def __init__(self) -> None:
+        self._asking: set[str] = set()  # other tools' finders ask all the rest in turn, too
+
+    def find_spec(
+        self, name: str, path: "Sequence[str] | None", target: "ModuleType | None" = None
+    ) -> "ModuleSpec | None":
+        if name not in _PATCHES or name in self._asking:
+            return None
+        from importlib.util import find_spec
+
+        self._asking.add(name)
+        try:
+            spec: Any = find_spec(name)
+        finally:
+            self._asking.discard(name)
+        if spec and spec.loader:
+            spec.loader = _Loader(spec.loader)
+        return spec  # type: ignore[no-any-return]
+
+
+class _Loader:
+    def __init__(self, loader: "Any") -> None:
+        self._loader = loader
+
+    def exec_module(self, module: "ModuleType") -> None:
+        self._loader.exec_module(module)
+        _patch(module.__name__)
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(self._loader, name)
+
+
+_finder = _Finder()

@@ -1,0 +1,119 @@
+"""Tell a new tool call from history that is sent again.
+
+Ids cannot do that alone: Gemini has none, and local servers reuse them. So each call that a model asks
+for leaves a ticket, and the result that takes the ticket is new. A result with no ticket was asked for
+elsewhere, as before a restart. That is new if it ends the history and has not been seen.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from agenthood.events import Call, Confidence, weakest
+from agenthood.integrations.sdks.history import Pair, Request, Thread
+from agenthood.integrations.sdks.messages import Message, Use, read_definitions
+from agenthood.integrations.sdks.recent import Recent
+from agenthood.integrations.sdks.shares import Bill
+from agenthood.integrations.sdks.traffic import Traffic
+from agenthood.integrations.sdks.wire import load
+from agenthood.measure.payloads import fill_sizes
+from agenthood.runtime import attributes, process
+from agenthood.runtime.tools import called_names
+
+MAX_REMEMBERED = 2**16
+_MAX_TICKETS_PER_ID = 4096
+
+
+class _Ticket(NamedTuple):
+    use: Use
+    bill: Bill
+    issued_ns: int
+
+
+class NewCall(NamedTuple):
+    pair: Pair
+    asked_ns: int | None
+
+
+class ToolCalls:
+    def __init__(self) -> None:
+        self._tickets: Recent[str, deque[_Ticket]] = Recent(MAX_REMEMBERED // 8)
+        self._seen: Recent[int, Bill] = Recent(MAX_REMEMBERED)
+        self._defined: Recent[tuple[str, int], bool] = Recent(MAX_REMEMBERED)
+
+    def answered(self, output: Message, bill: Bill, now_ns: int) -> list[NewCall]:
+        """Issue tickets. Calls that the provider made itself come with their results, and are returned."""
+        thread = Thread()
+        served, _ = thread.extend([output])
+        for pair in served:
+            self._seen.put(pair.identity, bill)
+        for use in thread.unanswered:
+            key = use.id or use.name
+            tickets = self._tickets.get(key) or self._tickets.put(key, deque(maxlen=_MAX_TICKETS_PER_ID))
+            tickets.append(_Ticket(use, bill, now_ns))
+        return [NewCall(pair, None) for pair in served]
+
+    def find_new(self, request: Request) -> tuple[list[NewCall], Bill]:
+        """Also finds the conversation's bill, which tickets and results lead to when history is edited."""
+        new: list[NewCall] = []
+        bill = request.thread.bill
+        for at, pair in reversed(list(enumerate(request.pairs))):  # the latest has first claim to a ticket
+            last, seen = at >= request.answered, self._seen.get(pair.identity)
+            ticket = self._take_ticket(pair) if last or not seen else None
+            bill = bill or (ticket.bill if ticket else seen)
+            if ticket:
+                new.append(NewCall(pair._replace(use=pair.use or ticket.use), ticket.issued_ns))
+            elif last and not seen:
+                new.append(NewCall(pair, None))
+        bill = bill or Bill()
+        for pair in request.pairs:
+            self._seen.put(pair.identity, bill)
+        return new[::-1], bill
+
+    def definitions(self, traffic: Traffic, tools: bytes) -> Iterator[Call]:
+        """Each definition once per run, or once per process outside any run."""
+        if tools and self._is_first(traffic, tools):
+            for name, definition in read_definitions(load(tools)):
+                if self._is_first(traffic, definition):
+                    call = _call(traffic, *called_names.get(name, ("", name)))
+                    call.scope = "tool_defs"
+                    fill_sizes(call, "", definition, traffic.model)
+                    yield call
+
+    def _is_first(self, traffic: Traffic, content: object) -> bool:
+        key = traffic.tab.run, hash(content)
+        return not self._defined.get(key) and self._defined.put(key, True)
+
+    def _take_ticket(self, pair: Pair) -> _Ticket | None:
+        # Frameworks make up ids for the calls that Gemini gives none.
+        for key in (pair.use.id if pair.use else pair.result.id, pair.tool[1]):
+            if tickets := self._tickets.get(key):
+                ticket = tickets.pop()
+                if not tickets:
+                    self._tickets.pop(key)
+                return ticket
+        return None
+
+
+def record(traffic: Traffic, new: NewCall) -> Iterator[Call]:
+    """The tool ran at some time between the model's asking and this request, so it has no duration."""
+    use, result, _ = new.pair
+    if new.pair.tool[1] in called_names:
+        return
+    call = _call(traffic, *new.pair.tool)
+    call.output_bytes, call.output_tokens, call.confidence = result.size
+    if use:
+        call.input_bytes, call.input_tokens, confidence = use.size
+        call.confidence = weakest((confidence, call.confidence)) or Confidence.HEURISTIC
+    if result.failed:
+        call.outcome, call.error = "failed", "tool_error"
+    if traffic.place:
+        start_ns = min(new.asked_ns or traffic.start_ns, traffic.start_ns)
+        span = traffic.place.tool_span(f"execute_tool {call.name}", start_ns)
+        span.finish((traffic.start_ns - start_ns) // 1000, attributes.of_call(call), call.error)
+    yield call
+
+
+def _call(traffic: Traffic, server: str, name: str) -> Call:
+    tab, ts = traffic.tab, traffic.start_ns // 1_000_000
+    return Call(ts, name, "call", tab.member, tab.run, server, project=process.current().project)
