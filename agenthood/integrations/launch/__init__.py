@@ -1,0 +1,1 @@
+"""`agenthood run`: any program as a member."""
