@@ -159,7 +159,7 @@ def _wrap(document: Document, entry: Entry, place: Place, launcher: Launcher) ->
     if entry.surface == "server":
         words = wrappers.words_for("serve", entry.name, place, launcher, "args" not in entry.fields)
     else:
-        name = str(entry.fields.get("name") or "").strip("- ") or wrappers.hook_name(" ".join(entry.words))
+        name = str(entry.fields.get("name") or wrappers.hook_name(" ".join(entry.words)))
         words = wrappers.words_for("hook", name, place, launcher)
     if entry.is_line:
         document.set_string(entry.path, entry.key, wrappers.wrap_line(entry.words[0], words, place))

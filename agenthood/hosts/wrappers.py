@@ -46,6 +46,7 @@ class Wrapper(NamedTuple):
 
 def words_for(verb: str, name: str, place: Place, launcher: Launcher, adds_args: bool = False) -> list[str]:
     """`--name` goes last where the entry had no `args`. That is all that uninstalling needs to know."""
+    name = name.lstrip("-") or "unnamed"  # or it could be taken for an option
     options = ["--host-app", place.host.value, "--install-scope", place.scope.value]
     options += ["--home", launcher.home] if launcher.home else []
     options = [*options, "--name", name] if adds_args else ["--name", name, *options]
@@ -92,7 +93,7 @@ def read_line(line: str) -> tuple[Wrapper, str] | None:
 def hook_name(command: str) -> str:
     """The name of the first script in a hook's command, else of its first program. Never a path."""
     if script := _SCRIPT.search(command):
-        return script[0].lstrip("-")
+        return script[0]
     words = (_unquote(word[0]) for word in re.finditer(_WORD, command, re.DOTALL))
     program = next((word for word in words if "=" not in word), "")
     name = re.search(r"\w[\w.-]*$", program)

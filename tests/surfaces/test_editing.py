@@ -16,7 +16,7 @@ WORDS = st.lists(st.sampled_from([*"a'\"\\$`/#,[]{} \t\né日😀", "//", "--", 
     "".join
 )
 SERVER = st.fixed_dictionaries(
-    {"command": WORDS.map(lambda text: "/bin/" + text)},
+    {"command": WORDS.map(lambda text: "/no/such/" + text)},
     optional={"args": st.lists(WORDS, max_size=3), "env": st.dictionaries(st.just("command"), WORDS)},
 )
 SERVERS = st.dictionaries(WORDS | st.sampled_from(["command", "args", "serve"]), SERVER, max_size=3)
@@ -83,6 +83,7 @@ HOOK = "[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ntype = 'command'\ncommand = "
         'mcp_servers.db.command = "x"\nmodel = "m"\n',
         '[mcp_servers]\n  "a.b" . command="x" # why\n',
         '[mcp_servers]\ndb = { command = "x" }\n',
+        '[mcp_servers.--]\ncommand = "x"\n',
         '[mcp_servers]\ndb = { command = "x", env = { args = "1" } }\n',
         '[mcp_servers]\ndb = {\n  command = "x", # newer TOML\n}\n',
         "[mcp_servers.db]\n'command' = '''C:\\x'''\n\"args\" = [ # none\n]\n",
