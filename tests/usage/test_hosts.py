@@ -223,7 +223,8 @@ def test_goose_has_one_growing_row_per_session(user, created):
     user.env["GOOSE_PATH_ROOT"] = str(user.root / "g")
     path = sql(
         user.root / "g/data/sessions/sessions.db",
-        """CREATE TABLE sessions (id, provider_name, model_config_json, created_at, input_tokens, output_tokens,
+        """CREATE TABLE sessions (id, provider_name, model_config_json, created_at,
+        input_tokens, output_tokens,
         accumulated_input_tokens, accumulated_output_tokens, accumulated_total_tokens)""",
     )
     rows = [("a", created, 100, 20, 130), ("b", created, None, None, None), ("c", "never", 1, 1, 2)]
@@ -231,7 +232,8 @@ def test_goose_has_one_growing_row_per_session(user, created):
     assert user.buckets() == (105, 0, 0, 31)
     sql(
         path,
-        """ALTER TABLE sessions ADD accumulated_cache_read_tokens; UPDATE sessions SET accumulated_input_tokens = 400,
+        """ALTER TABLE sessions ADD accumulated_cache_read_tokens;
+        UPDATE sessions SET accumulated_input_tokens = 400,
         accumulated_cache_read_tokens = 250, accumulated_total_tokens = 420 WHERE id = 'a'""",
     )
     assert user.buckets() == (155, 250, 0, 21)

@@ -1,9 +1,10 @@
 """`agenthood usage`"""
 
 from contextlib import AbstractContextManager
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import typer
+from typer.core import TyperCommand
 
 from agenthood import config
 from agenthood.cli import output
@@ -22,6 +23,7 @@ app = typer.Typer(
     no_args_is_help=True,
 )
 
+By = Literal["platform", "project", "session", "model", "day", "month", "subagent", "tool"]
 Since = Annotated[
     str | None, typer.Option(metavar="TIME", help="From 2026-03-09, 2026-03, today, or an age such as 7d.")
 ]
@@ -67,12 +69,20 @@ def board_columns(by: str) -> tuple[Column, ...]:
     return Column(by.upper(), "name", output.text), *_BUCKETS, Column("SHARE", "share", output.percent)
 
 
-@app.command()
+class _TextOptions(TyperCommand):
+    """Typer imports pydantic to convert options, which takes as long as a report. These need none."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given, others, _ = self.make_parser(ctx).parse_args(list(args))
+        if others or "help" in given or given.get("by", "platform") not in get_args(By):
+            return super().parse_args(ctx, args)
+        ctx.params = {each.name: given.get(each.name or "", each.default) for each in self.params}
+        return []
+
+
+@app.command(cls=_TextOptions)
 def report(
-    by: Annotated[
-        Literal["platform", "project", "session", "model", "day", "month", "subagent", "tool"],
-        typer.Option(case_sensitive=False, help="One row for each."),
-    ] = "platform",
+    by: Annotated[By, typer.Option(case_sensitive=False, help="One row for each.")] = "platform",
     since: Since = None,
     until: Until = None,
     platforms: Platforms = None,

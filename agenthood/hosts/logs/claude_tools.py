@@ -9,7 +9,7 @@ import msgspec
 from agenthood.hosts.logs import claude
 from agenthood.hosts.logs.content import as_seen
 from agenthood.hosts.logs.readers import Lines, Log
-from agenthood.hosts.logs.records import Kind, Record, Step, digest, split_tool
+from agenthood.hosts.logs.records import Kind, Record, Step, as_name, digest, split_tool
 from agenthood.measure.snapshots import snapshot
 
 
@@ -50,7 +50,10 @@ class Tools(Lines):
             yield Step(Kind.CLEARED, digest(call), thread)
         if (message := line.message) is None or message.model == "<synthetic>":
             return
-        self.model, kind = message.model or self.model, Kind.EARLY_CALL  # gateways give usage at the end
+        self.model, kind = (
+            as_name(message.model or self.model),
+            Kind.EARLY_CALL,
+        )  # gateways give usage at the end
         if message.usage and any((usage := message.usage.buckets())[:4]):
             kind = Kind.CALL
             yield Step(Kind.TURN, claude.identify(line, message, usage, session, thread)[0], thread)

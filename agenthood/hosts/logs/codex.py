@@ -6,7 +6,16 @@ from datetime import datetime
 from typing import Any, ClassVar
 
 from agenthood.hosts.logs.readers import Found, Lines, Log, Reader, roots, under
-from agenthood.hosts.logs.records import Count, Record, Turn, cache_inside, digest, epoch_ms, folder_name
+from agenthood.hosts.logs.records import (
+    Count,
+    Record,
+    Turn,
+    as_name,
+    cache_inside,
+    digest,
+    epoch_ms,
+    folder_name,
+)
 from agenthood.measure.usage import field
 
 Figures = tuple[int, ...]
@@ -65,7 +74,7 @@ class Rollout(Lines):
         if line.type == "session_meta" and not self.thread:  # later ones are a parent's, replayed
             self._begin(line)
         elif line.type == "turn_context":
-            self.model = line.payload.model or self.model
+            self.model = as_name(line.payload.model or self.model)
         elif line.payload.type == "token_count" and line.payload.info:
             self.thread = self.thread or os.path.basename(path).removesuffix(".jsonl")
             yield from self._count(line.payload.info, epoch_ms(line.timestamp))

@@ -8,7 +8,16 @@ from typing import Any
 from msgspec import field
 
 from agenthood.hosts.logs.readers import Lines, Log, roots, under
-from agenthood.hosts.logs.records import Count, Record, Turn, cache_inside, digest, epoch_ms, folder_name
+from agenthood.hosts.logs.records import (
+    Count,
+    Record,
+    Turn,
+    as_name,
+    cache_inside,
+    digest,
+    epoch_ms,
+    folder_name,
+)
 from agenthood.measure import usage
 
 # What an OpenTelemetry record may describe, from the finest. Each covers the same calls in its trace.
@@ -74,7 +83,7 @@ class Events(Lines):
             yield turn
         elif event.type == "session.shutdown" and not self.itemised:
             for model, metrics in (event.data.model_metrics or {}).items():
-                *spent, requests = self._since_last(model, metrics)
+                *spent, requests = self._since_last(as_name(model), metrics)
                 key = digest(f"copilot {name} {ts} {model}")
                 turn = Turn(key, ts, cache_inside(*spent), "", model, session, self.project)
                 turn.summed, turn.yields = requests or 1, (_source("otel", session, model),)

@@ -1,5 +1,6 @@
 """What readers make of a log: turns and steps, in names and numbers."""
 
+import re
 from datetime import UTC, datetime
 from enum import IntEnum
 from typing import Annotated
@@ -7,10 +8,12 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from xxhash import xxh3_64_intdigest
 
+from agenthood.events import clean_name
 from agenthood.measure.snapshots import Snapshot
 from agenthood.measure.usage import Usage
 
 Count = Annotated[int, Meta(ge=0, le=10**12)] | None
+_PATH = re.compile(r"[/~]|\.\.?/|[A-Za-z]:[/\\]")
 _SUBSCRIPTIONS = ("github-copilot", "google-gemini-cli", "gemini-cli", "claude-code", "chatgpt-codex")
 
 
@@ -79,6 +82,11 @@ def epoch_ms(when: datetime) -> int:
 def folder_name(path: str | None) -> str:
     """The last part of a path from any system."""
     return (path or "").replace("\\", "/").rstrip("/").rpartition("/")[2]
+
+
+def as_name(name: str) -> str:
+    """Fit to be stored. A local model is often named by its file's path."""
+    return clean_name(folder_name(name) if _PATH.match(name) else name)
 
 
 def cache_inside(prompt: int | None, read: int | None, write: int | None, output: int | None) -> Usage:

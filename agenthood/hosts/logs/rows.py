@@ -1,7 +1,6 @@
 """Read what is new in one file, as rows for the index. Any process can do this."""
 
 import os
-import re
 import zlib
 from collections.abc import Iterator
 from functools import lru_cache
@@ -9,16 +8,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from agenthood.events import RANK, clean_name
+from agenthood.events import RANK
 from agenthood.hosts.logs.pricing import cost_of
 from agenthood.hosts.logs.readers import Database, Lines, Log, Reader
-from agenthood.hosts.logs.records import Step, Turn, digest, folder_name
+from agenthood.hosts.logs.records import Step, Turn, as_name, digest
 from agenthood.ledger.usage_writes import Batch, Cursor
 
 _BATCH_ROWS, _BATCH_BYTES, _PROBE_BYTES = 2000, 2**23, 4096
 _EARLIEST, _LATEST = 946_684_800_000, 7_258_118_400_000  # the years 2000 and 2200
 _MOST_TOKENS = 10**11  # past any session's sum, and far enough from overflowing sums of cost
-_PATH = re.compile(r"[/~]|\.\.?/|[A-Za-z]:[/\\]")
 
 
 class File(NamedTuple):
@@ -122,7 +120,7 @@ def _with_turns(batch: Batch, turns: dict[int, Turn], file: File, reading: int) 
 
 @lru_cache(maxsize=256)
 def _label(names: tuple[str, ...], tier: tuple[tuple[str, str], ...]) -> tuple[int, tuple[str, ...]]:
-    clean = (*map(_as_name, names), dict(tier).get("speed", ""))
+    clean = (*map(as_name, names), dict(tier).get("speed", ""))
     return digest("\0".join(clean)), clean
 
 
@@ -131,11 +129,6 @@ def _counted(step: Step) -> tuple[object, ...]:
 
     sizes = [None if part is None else measure(part, step.model) for part in (step.sent, step.received)]
     weakest = min((RANK[size.confidence] for size in sizes if size), default=None)
-    thread, names = digest(step.thread) if step.thread else 0, map(_as_name, (step.server, step.tool))
+    thread, names = digest(step.thread) if step.thread else 0, map(as_name, (step.server, step.tool))
     tokens = (size.tokens if size else 0 for size in sizes)
     return thread, int(step.kind), step.ref, *names, *tokens, int(step.error), weakest
-
-
-def _as_name(name: str) -> str:
-    """A local model is often named by its file's path."""
-    return clean_name(folder_name(name) if _PATH.match(name) else name)
