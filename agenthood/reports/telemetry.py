@@ -1,7 +1,7 @@
 """The developer's axis: what servers and tools cost, from the ledger's rollups."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -73,15 +73,13 @@ def board(db: Connection, by: str, since: int = 0, wanted: Filter = Filter()) ->
     group_of = _GROUPS.get(by, lambda key: {"name": key.name or NONE})
     counted = "hook" if wanted.scope == "hook" else "call"
     groups: defaultdict[tuple[tuple[str, str], ...], _Group] = defaultdict(_Group)
-    everything = _Group()
     for key, summary in rollups.summarize(db, "tool" if by == "mcp" else by, since).items():
         if key.scope in (counted, "tool_defs") and wanted.keeps(key):
             groups[tuple(group_of(key).items())].add(key, summary)
-            everything.add(key, summary)
 
     rows = [{**dict(identity), **group.figures()} for identity, group in groups.items()]
     rows.sort(key=lambda row: (-row["total_tokens"], -row["calls"], -row["definition_tokens"], row["name"]))
-    report = Report(rows, everything.figures())
+    report = Report(rows, _Group.of_all(groups.values()).figures())
     if unmeasured := report.totals["unmeasured"]:
         report.notes.append(
             f"{unmeasured:,} of these calls lack a size, so tokens may be a lower bound; "
@@ -115,6 +113,15 @@ class _Group:
     def __init__(self) -> None:
         self._calls, self._definitions = Summary(), Summary()
         self._hosts: set[str] = set()
+
+    @classmethod
+    def of_all(cls, groups: Iterable["_Group"]) -> "_Group":
+        whole = cls()
+        for group in groups:
+            whole._calls.add(group._calls)
+            whole._definitions.add(group._definitions)
+            whole._hosts |= group._hosts
+        return whole
 
     def add(self, key: Key, summary: Summary) -> None:
         (self._definitions if key.scope == "tool_defs" else self._calls).add(summary)

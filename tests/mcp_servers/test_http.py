@@ -5,6 +5,7 @@ import http.client
 import json
 import queue
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -44,6 +45,7 @@ class Scripted(BaseHTTPRequestHandler):
 @pytest.fixture
 def upstream():
     with ThreadingHTTPServer(("127.0.0.1", 0), Scripted) as server:
+        server.socket.listen(128)
         server.answers, server.seen = queue.Queue(), []
         server.url = f"http://127.0.0.1:{server.server_port}/v1/rpc"
         server.will = lambda *pieces, status=200, headers=JSON: server.answers.put((status, headers, pieces))
@@ -207,6 +209,23 @@ def test_a_cancellation_reaches_a_call_that_has_no_response_yet(box, upstream):
     waiting.join()
     proxy.stop()
     assert pick(calls(box), "outcome", "output_bytes") == [("cancelled", 0)]
+
+
+def test_many_streams_at_once_with_the_same_id_keep_their_own_replies(box, upstream):
+    proxy, together = HttpProxy(box, upstream.url), threading.Barrier(40)
+
+    def pieces(n):
+        together.wait(60)
+        yield event(says(1, "x" * n))
+
+    for n in range(40):
+        upstream.answers.put((200, EVENTS, pieces(n)))
+    with ThreadPoolExecutor(40) as pool:
+        answers = list(pool.map(lambda n: fetch(proxy, call(1, f"t{n}"))[1], range(40)))
+    proxy.stop()
+    assert pick(calls(box), "name", "output_bytes") == sorted(
+        (f"t{n}", len(answer) - len(event(says(1, "")))) for n, answer in enumerate(answers)
+    )
 
 
 def test_a_server_that_is_down_is_a_502_and_a_failed_call(box):

@@ -1,26 +1,25 @@
 """`instrument_mcp`, in real servers of each SDK."""
 
-import json
 import signal
 import socket
-import subprocess
 import sys
 
+import httpx2
 import pytest
 
 import agenthood
-from tests.mcp_servers.test_real_servers import drive, stdio
 from tests.mcp_servers.wire import (
     HERE,
     SERVE,
     HttpProxy,
+    Raw,
     call,
     calls,
-    initialize,
+    drive,
     installed,
-    lines,
     pick,
     request,
+    stdio,
 )
 from tests.support.receivers import free_port, wait_for
 
@@ -49,24 +48,6 @@ def shop(request):
 
 def rows(box):
     return pick(calls(box), "server", "name", "outcome", "input_bytes")
-
-
-class Raw:
-    """A client of the older revisions, by hand."""
-
-    def __init__(self, box, command, **options):
-        self.server = box.start(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, **options)
-        self.ask(initialize("codex-mcp-client"))
-        self.tell({"jsonrpc": "2.0", "method": "notifications/initialized"})
-
-    def tell(self, message):
-        self.server.stdin.write(lines(message))
-
-    def ask(self, message):
-        self.tell(message)
-        while (answer := json.loads(self.server.stdout.readline())).get("id") != message["id"]:
-            pass
-        return answer
 
 
 def test_every_tool_is_measured_once_and_as_the_proxy_would(box, shop):
@@ -210,6 +191,41 @@ def test_calls_that_other_middleware_answers_and_mounted_tools_count_once(box):
         ("cached", "anything", 6),
         ("parent", "math_add", 2),
     ]
+
+
+def test_a_call_that_asks_for_input_is_one_row_and_the_sdks_own_listing_is_none(box):
+    script = box.script("""
+        import sys, uvicorn, agenthood
+        import mcp_types as types
+        from mcp.server.lowlevel import Server
+
+        async def tools(ctx, params):
+            return types.ListToolsResult(tools=[types.Tool(name="ask", input_schema={"type": "object"})])
+
+        async def ask(ctx, params):
+            if not params.request_state:
+                return types.InputRequiredResult(request_state="half")
+            return types.CallToolResult(content=[types.TextContent(type="text", text="whole")])
+
+        server = agenthood.instrument_mcp(Server("low", on_list_tools=tools, on_call_tool=ask))
+        uvicorn.run(server.streamable_http_app(), host="127.0.0.1", port=int(sys.argv[1]))
+    """)
+    server = box.start(sys.executable, script, port := free_port())
+    wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
+    keys = {"protocolVersion": "2026-07-28", "clientCapabilities": {}}
+    meta = {f"io.modelcontextprotocol/{key}": value for key, value in keys.items()}
+    headers = {"MCP-Protocol-Version": "2026-07-28", "Mcp-Method": "tools/call", "Mcp-Name": "ask"}
+    headers |= {"User-Agent": "probe/2 (x)", "x-agenthood-proxied": "0" * 32}
+    answers = [
+        httpx2.post(
+            f"http://127.0.0.1:{port}/mcp", json=call(1, "ask", {"a": 1}, _meta=meta, **more), headers=headers
+        )
+        for more in ({}, {"requestState": "half"})
+    ]
+    assert ("input_required" in answers[0].text, "whole" in answers[1].text) == (True, True)
+    server.terminate()
+    server.wait()
+    assert pick(box.rows("calls"), "scope", "output_bytes", "consumer") == [("call", 5, "probe/2")]
 
 
 def test_low_level_handlers_that_are_registered_later_on_mcp_1(box):

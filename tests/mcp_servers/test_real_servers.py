@@ -2,11 +2,21 @@
 
 import socket
 
-import anyio
 import pytest
-from mcp import Client, StdioServerParameters
 
-from tests.mcp_servers.wire import HERE, SERVE, HttpProxy, calls, installed, pick
+from tests.mcp_servers.wire import (
+    HERE,
+    SERVE,
+    HttpProxy,
+    Raw,
+    call,
+    calls,
+    drive,
+    installed,
+    pick,
+    request,
+    stdio,
+)
 from tests.support.receivers import free_port, wait_for
 from tests.support.sandbox import program
 
@@ -20,20 +30,6 @@ EVERYTHING = [
     ("get-resource-links", {"count": 2}),
     ("trigger-long-running-operation", {"duration": 0.1, "steps": 2}),
 ]
-
-
-def drive(server, script):
-    async def session():
-        async with Client(server) as client:
-            tools = (await client.list_tools()).tools
-            return tools, [(await client.call_tool(*step)).model_dump() for step in script]
-
-    return anyio.run(session)
-
-
-def stdio(box, *command):
-    words = list(map(str, command))
-    return StdioServerParameters(command=words[0], args=words[1:], env=box.env, cwd=box.work)
 
 
 def check_coverage(box, script, tools, results):
@@ -60,6 +56,22 @@ def test_everything_over_stdio(box):
     rows = compare(box, EVERYTHING, program("mcp-server-everything"), "stdio")
     assert rows["echo"]["output_bytes"] == len(f"Echo: {EVERYTHING[0][1]['message']}".encode())
     assert rows["trigger-long-running-operation"]["duration_us"] >= 90_000
+
+
+def test_a_real_task_counts_once_with_its_result(box):
+    client = Raw(
+        box, (*SERVE, "--name", "real", "--", program("mcp-server-everything"), "stdio"), "2025-11-25"
+    )
+    client.ask(request(1, "tools/list"))
+    task = client.ask(call(2, "simulate-research-query", {"topic": "owls"}, task={}))["result"]["task"][
+        "taskId"
+    ]
+    client.ask(request(3, "tasks/get", taskId=task))
+    (block,) = client.ask(request(4, "tasks/result", taskId=task))["result"]["content"]
+    client.server.terminate()
+    assert pick(wait_for(lambda: calls(box)), "outcome", "output_bytes") == [
+        ("succeeded", len(block["text"].encode()))
+    ]
 
 
 def test_everything_over_http(box):

@@ -11,7 +11,9 @@ import sys
 import threading
 from pathlib import Path
 
+import anyio
 import pytest
+from mcp import Client, StdioServerParameters
 
 from tests.support.sandbox import TOOLS
 
@@ -27,9 +29,9 @@ def call(id, name, arguments=None, **params):
     return request(id, "tools/call", name=name, arguments=arguments or {}, **params)
 
 
-def initialize(client="test-client"):
+def initialize(client="test-client", revision="2025-03-26"):
     info = {"name": client, "version": "1"}
-    return request(0, "initialize", protocolVersion="2025-03-26", capabilities={}, clientInfo=info)
+    return request(0, "initialize", protocolVersion=revision, capabilities={}, clientInfo=info)
 
 
 def reply(id, **result):
@@ -78,6 +80,38 @@ def pick(rows, *fields):
 def open_proxy(box, *command, options=(), **more):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     return box.start(*SERVE, "--name", "docs", *options, "--", *command, **pipes, **more)
+
+
+def drive(server, script):
+    async def session():
+        async with Client(server) as client:
+            tools = (await client.list_tools()).tools
+            return tools, [(await client.call_tool(*step)).model_dump() for step in script]
+
+    return anyio.run(session)
+
+
+def stdio(box, *command):
+    words = list(map(str, command))
+    return StdioServerParameters(command=words[0], args=words[1:], env=box.env, cwd=box.work)
+
+
+class Raw:
+    """A client of the older revisions, by hand."""
+
+    def __init__(self, box, command, revision="2025-03-26", **options):
+        self.server = box.start(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, **options)
+        self.ask(initialize("codex-mcp-client", revision))
+        self.tell({"jsonrpc": "2.0", "method": "notifications/initialized"})
+
+    def tell(self, message):
+        self.server.stdin.write(lines(message))
+
+    def ask(self, message):
+        self.tell(message)
+        while (answer := json.loads(self.server.stdout.readline())).get("id") != message["id"]:
+            pass
+        return answer
 
 
 class HttpProxy:

@@ -12,7 +12,7 @@ DEFAULT_PORT = 9465
 def command(
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="What reports call this server.")],
     server: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="A stdio server's command.")
+        list[str] | None, typer.Argument(metavar="-- COMMAND", help="A stdio server's command.")
     ] = None,
     url: Annotated[
         str | None, typer.Option("--url", metavar="URL", help="A streamable HTTP server's address.")

@@ -60,7 +60,7 @@ class _Instrument:
             if incoming := read():
                 name = incoming.params.get("name") if incoming.method == "tools/call" else None
                 if not self._proxied(incoming):
-                    exchange = _Exchange(self._meter, self._begin(incoming), incoming)
+                    exchange = _Exchange(self._server, self._meter, self._begin(incoming), incoming)
         marks: list[tuple[ContextVar[Any], Any]] = []
         if isinstance(name, str):
             marks = [(measured_elsewhere, name), (mcp_tools.measured_call, True), (_inside_call, True)]
@@ -108,23 +108,24 @@ class _Instrument:
 class _Exchange:
     """One request in progress, with its span."""
 
-    def __init__(self, meter: Meter, request: Request, incoming: Incoming) -> None:
+    def __init__(self, server: Any, meter: Meter, request: Request, incoming: Incoming) -> None:
         self._meter, self._request = meter, request
         self._retried_here = incoming.http is None  # behind HTTP, a retry may reach another worker
         self._sdk_span = self._own_span = None
         with guard("spans"):
-            if (tracing := process.current().tracing()) and tracing.tracer():
+            tracing = process.current().tracing()
+            if tracing and tracing.tracer() and not sdks.traces_out_of_reach(server):
                 from agenthood.integrations.mcp import spans
 
                 self._sdk_span = spans.sdk_span(request.method)
-                if (call := request.call) and not self._sdk_span:
-                    self._own_span = call.span or spans.open_span(tracing, call, incoming.params, incoming.id)
-                    self._own_span.enter()  # type: ignore[union-attr]
+                if request.call and not self._sdk_span:
+                    self._own_span = spans.own_span(tracing, request.call, incoming.params, incoming.id)
+                    self._own_span.enter()
 
     def finish(self, result: Any, error: BaseException | None) -> None:
         now, ending = perf_counter_ns(), Ending(seen=False)
         if self._own_span:
-            self._own_span.leave()  # type: ignore[union-attr]
+            self._own_span.leave()
         with guard("measure"):
             ending = _ending(result, error)
         if done := self._meter.finish(self._request, ending, now, self._retried_here):

@@ -35,6 +35,16 @@ def intercept(server: Any, around: Around) -> None:
         server.request_handlers = _Handlers(server, around)
 
 
+def traces_out_of_reach(server: Any) -> bool:
+    """fastmcp 3 opens its span below the point of interception, whenever the application has a provider."""
+    if hasattr(server, "middleware") or "fastmcp.server.telemetry" not in sys.modules:
+        return False
+    from opentelemetry import trace
+
+    provided = not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
+    return provided and type(server).__module__.startswith("fastmcp.")
+
+
 def as_wire(result: Any) -> Any:
     if hasattr(result, "model_dump"):
         return result.model_dump(by_alias=True, exclude_none=True, mode="json")

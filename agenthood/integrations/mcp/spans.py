@@ -45,8 +45,10 @@ def sdk_span(method: str) -> Span | None:
     return span if getattr(span, "name", method).startswith(method) else None
 
 
-def open_span(tracing: Tracing, call: OpenCall, params: Mapping[str, Any], request_id: object) -> LazySpan:
+def own_span(tracing: Tracing, call: OpenCall, params: Mapping[str, Any], request_id: object) -> LazySpan:
     """The parent is `_meta.traceparent`, unless the current span is in that trace already."""
+    if isinstance(call.span, LazySpan):  # a later round of the same call
+        return call.span
     parent = None
     match params:
         case {"_meta": {"traceparent": str(traceparent)} as meta}:

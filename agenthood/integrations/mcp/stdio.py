@@ -13,7 +13,7 @@ from agenthood.integrations.mcp import tap
 from agenthood.integrations.mcp.tap import Options, Tap
 from agenthood.runtime import proxied
 
-CHUNK = 2**18
+CHUNK, _SHORT = 2**18, 2**14
 GRACE_SECONDS = 2.0  # between asking a server to end and making it
 
 _LAUNCHERS: dict[tuple[str, ...], str] = {
@@ -111,10 +111,16 @@ class _Pump(threading.Thread):
         with open(self._source, "rb", buffering=0, closefd=False) as source:
             while size := source.readinto(buffer):
                 self._writing = self._moved = True
-                data = buffer[:size]
-                send(kind, 0, data)  # only a copy, and first: a host may kill us the moment it has its reply
-                while data:
-                    data = data[os.write(sink, data) :]
+                # A request must be copied before its reply can exist, and a host may kill us the moment
+                # that it has a short reply. A long one it is still reading while we copy.
+                early = size < _SHORT or kind == tap.REQUEST
+                data = rest = buffer[:size]
+                if early:
+                    send(kind, 0, data)
+                while rest:
+                    rest = rest[os.write(sink, rest) :]
+                if not early:
+                    send(kind, 0, data)
                 self._writing = False
         self.source_ended = True
         if kind == tap.REQUEST:

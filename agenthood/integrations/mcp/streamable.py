@@ -7,6 +7,7 @@ import socket
 import urllib.request
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import closing, nullcontext
+from functools import lru_cache
 from itertools import count
 from typing import Any
 from urllib.parse import parse_qsl
@@ -82,7 +83,8 @@ class _Proxy:
     """An ASGI application."""
 
     def __init__(self, upstream: Upstream, door: Door, copy: Tap, home: str, token: str | None) -> None:
-        self._upstream, self._door, self._tap = upstream, door, copy
+        self._upstream, self._tap = upstream, copy
+        self._refusal, self._target = lru_cache(64)(door.refusal), lru_cache(64)(upstream.target)
         self._home, self._token, self._numbers = home, token, count(1)
         url = upstream.url
         direct = is_loopback(url.host) or urllib.request.proxy_bypass(url.host)
@@ -94,9 +96,9 @@ class _Proxy:
 
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
         headers = _readable(scope["headers"])
-        if refusal := self._door.refusal(headers.get("host", ""), headers.get("origin")):
+        if refusal := self._refusal(headers.get("host", ""), headers.get("origin")):
             return await _refuse(send, 403, refusal)
-        target = self._upstream.target(scope["raw_path"].decode(), scope["query_string"].decode())
+        target = self._target(scope["raw_path"].decode(), scope["query_string"].decode())
         if target is None:
             return await _refuse(send, 404, "the MCP endpoint is /mcp")
 

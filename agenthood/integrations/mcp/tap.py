@@ -84,10 +84,11 @@ class Tap:
         source, self._pipe = os.pipe()
         system.widen_pipe(self._pipe, 2**20)
         self._blocks = system.set_blocking(self._pipe, False)
+        isolation = "-EP" if sys.flags.ignore_environment else "-P"  # the server's modules are not ours
         arguments = [str(server_pid), options.name, options.host_app, options.install_scope, launch]
         try:
             self._listener = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.listener", *arguments],
+                [sys.executable, isolation, "-m", f"{__package__}.listener", *arguments],
                 stdin=source,
                 stdout=subprocess.DEVNULL,
                 env={**os.environ, "AGENTHOOD_HOME": options.home} if options.home else None,

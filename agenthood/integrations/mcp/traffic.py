@@ -128,11 +128,11 @@ class Traffic:
             session.client, stream.opened = client, session
         caller = identify(stream.hints, client or session.client, self._host_app)
         request = self._meter.begin(method, params, session, caller, at)
-        if request.call and not request.call.span and (tracing := process.current().tracing()):
-            from agenthood.integrations.mcp.spans import open_span
+        if request.call and (tracing := process.current().tracing()):
+            from agenthood.integrations.mcp.spans import own_span
 
             with guard("spans"):
-                open_span(tracing, request.call, params, id)
+                own_span(tracing, request.call, params, id)
         self._pending.setdefault((stream.scope, id), []).append(_Pending(request, stream))
         if stream is not self._stdio:
             stream.ids.append(id)
