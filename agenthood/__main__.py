@@ -16,6 +16,13 @@ def main() -> None:
 
             start_serve(sys.argv[2:])
 
+    import atexit
+    import gc
+
+    # Imports make most of a command's objects, and searching them for garbage takes a sixth of its time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
     from agenthood.cli.app import run
 
     run(sys.argv[1:])

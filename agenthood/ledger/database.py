@@ -37,7 +37,7 @@ def connect(
             _create(path, layout)
         uri = f"{Path(path).absolute().as_uri()}?mode=rw"
         with closing(
-            sqlite3.connect(uri, BUSY_SECONDS if wait else 0.05, isolation_level=None, uri=True)
+            sqlite3.connect(uri, timeout=BUSY_SECONDS if wait else 0.05, isolation_level=None, uri=True)
         ) as db:
             _check_version(db, path, layout)
             db.execute("PRAGMA synchronous = NORMAL")

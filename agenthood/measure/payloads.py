@@ -71,8 +71,7 @@ def _calibrated(model: str, *sides: "tuple[Snapshot | None, Size | None]") -> li
                     tokens = max(round(size.tokens * factor), min(size.tokens, 1))
                     sizes[at] = Size(size.bytes, tokens, Confidence.CALIBRATED)
         if texts:
-            tokens, largest = max(texts, key=lambda each: each[0])
-            calibration.offer(model, tokens, thaw(largest) if isinstance(largest, Frozen) else largest)
+            calibration.offer(model, *max(texts, key=lambda each: each[0]))
     return sizes
 
 

@@ -9,7 +9,7 @@ import io
 import json
 import pickle
 from collections import deque
-from collections.abc import AsyncIterator, Iterator, Mapping, Set, ValuesView
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Set, ValuesView
 from datetime import date, time
 from enum import Enum
 from typing import Any, TypeAlias
@@ -63,15 +63,27 @@ def snapshot(value: object) -> Snapshot:
 
 def thaw(frozen: Frozen) -> "bytes | tuple[Snapshot, ...]":
     """Compact JSON, followed by any blobs that were set aside."""
-    value = pickle.loads(frozen.data)
+    return as_json(pickle.loads(frozen.data))
+
+
+def as_json(value: object) -> "bytes | tuple[Snapshot, ...]":
+    """What `thaw` gives, straight from a value that nobody will change."""
     blobs: list[Blob] = []
     try:
-        text = json.dumps(
-            value, ensure_ascii=False, separators=(",", ":"), default=lambda odd: _json(odd, blobs)
-        )
+        try:
+            text = _COMPACT.encode(value)
+        except TypeError:
+            text = _encoder(lambda odd: _json(odd, blobs)).encode(value)
     except (TypeError, ValueError, RecursionError):  # an odd key, a cycle or deep nesting
         return _walk(value)
     return _with_blobs(text, blobs)
+
+
+def _encoder(default: Callable[[object], object] | None = None) -> json.JSONEncoder:
+    return json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=default)
+
+
+_COMPACT = _encoder()
 
 
 def weight(frozen: "Snapshot | None") -> int:

@@ -22,7 +22,12 @@ def lifetime_counters(db: Connection, config: Config) -> Counters:
 
 def snapshot(config: Config) -> Counters:
     with open_ledger(config.home) as db:
-        return lifetime_counters(db, config)
+        counters = lifetime_counters(db, config)
+    if config.metrics_export.host_usage:
+        from agenthood.reports.usage_metrics import add_host_usage
+
+        add_host_usage(counters, config)
+    return counters
 
 
 def as_report(counters: Counters) -> Report:

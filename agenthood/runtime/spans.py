@@ -3,6 +3,7 @@
 import atexit
 import os
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
@@ -17,10 +18,14 @@ from agenthood.runtime.process import When
 from agenthood_exporters.otlp_target import OtlpTarget
 
 if TYPE_CHECKING:
-    from agenthood_exporters.otel import SpanSender
+    from agenthood_exporters.otel import PrivateTracer
 
 _propagator = TraceContextTextMapPropagator()
 (_SPAN_KEY,) = trace.set_span_in_context(trace.INVALID_SPAN, Context())
+# OpenTelemetry keeps its context in a variable, and using that directly saves the caller eight calls.
+_variable = getattr(attach(get_current()), "var", None)
+_get: Callable[[], Context] = _variable.get if _variable else get_current
+_set: Callable[[Context], object] = _variable.set if _variable else attach
 
 
 class Tracing:
@@ -29,26 +34,28 @@ class Tracing:
     def __init__(self, otlp: OtlpTarget | None) -> None:
         self.lock = threading.RLock()
         self._application: Tracer | None = None
-        self._private: Tracer | None = None
-        self._sender: SpanSender | None = None
+        self.private: PrivateTracer | None = None
         self.inherited = extract(
             {name.lower(): os.environ.get(name, "") for name in ("TRACEPARENT", "TRACESTATE")}
         )
-        if self.tracer() is None and otlp:
+        self.inherited_span = trace.get_current_span(self.inherited)
+        if self.application() is None and otlp:
             with guard("spans"):
                 from agenthood_exporters import otel
 
-                self._sender = otel.SpanSender(otlp, lambda reason, spans: note_fault("spans", reason, spans))
-                self._private = otel.private_provider(self._sender).get_tracer("agenthood")
+                sender = otel.SpanSender(otlp, lambda reason, spans: note_fault("spans", reason, spans))
+                self.private = otel.PrivateTracer(sender)
 
-    def tracer(self) -> Tracer | None:
+    def application(self) -> Tracer | None:
         if self._application is None:
             provider = trace.get_tracer_provider()
-            if isinstance(provider, (trace.ProxyTracerProvider, trace.NoOpTracerProvider)):
-                return self._private
-            self._application = provider.get_tracer("agenthood")
-            atexit.register(recorder.flush)  # registered after the provider's shutdown, so it runs before it
+            if type(provider) not in (trace.ProxyTracerProvider, trace.NoOpTracerProvider):
+                self._application = provider.get_tracer("agenthood")
+                atexit.register(recorder.flush)  # registered after the provider's shutdown, so it runs first
         return self._application
+
+    def tracer(self) -> Tracer | None:
+        return self.application() or (self.private.tracer if self.private else None)
 
     def span(
         self,
@@ -59,22 +66,25 @@ class Tracing:
         parent: Context | None = None,
     ) -> "LazySpan":
         """The parent is the current span unless one is given; failing that the run's, then `TRACEPARENT`."""
-        return LazySpan(self, name, start_ns, run_span, kind, get_current() if parent is None else parent)
+        return LazySpan(self, name, start_ns, run_span, kind, parent)
 
     def flush(self, when: When) -> None:
-        if self._sender and when == "last":
-            self._sender.shutdown()
-        elif self._sender and (when == "now" or not self._sender.stalled):
-            self._sender.force_flush()
+        if self.private and when == "last":
+            self.private.sender.shutdown()
+        elif self.private and (when == "now" or not self.private.sender.stalled):
+            self.private.sender.force_flush()
 
     def after_fork(self) -> None:
         self.lock = threading.RLock()
-        if self._sender:
-            self._sender.after_fork()
+        if self.private:
+            self.private.sender.after_fork()
 
 
 class LazySpan(Span):
     """Becomes a real span when code inside it asks for anything, or else later, on the worker."""
+
+    _inside: Context | None = None
+    _real: Span | None = None
 
     def __init__(
         self,
@@ -82,38 +92,45 @@ class LazySpan(Span):
         name: str,
         start_ns: int,
         run_span: "LazySpan | None",
-        kind: str,
-        parent: Context,
+        kind: str = "INTERNAL",
+        parent: Context | None = None,
     ) -> None:
-        self._tracing, self._name, self._start_ns = tracing, name, start_ns
-        self._run_span, self._kind, self._parent = run_span, kind, parent
-        self._inside: Context | None = None
-        self._real: Span | None = None
+        self._begun = tracing, name, start_ns, run_span, kind, _get() if parent is None else parent
 
     def enter(self) -> None:
         """Make this the current span, or restore what was current inside it at the last `leave`."""
-        self._outside = outside = get_current()
-        attach(self._inside or Context({**outside, _SPAN_KEY: self}))
+        self._outside = outside = _get()
+        _set(self._inside or Context({**outside, _SPAN_KEY: self}))
 
     def leave(self, resumable: bool = False) -> None:
         if resumable:
-            self._inside = get_current()
-        attach(self._outside)  # `detach` logs an error when a generator ends in another task
+            self._inside = _get()
+        _set(self._outside)  # `detach` logs an error when a generator ends in another task
 
     def finish(self, duration_us: int, attributes: Attributes, error: str = "") -> None:
         """`error` is a type's name or a code. Success stays unset: Datadog reads any status as an error."""
+        tracing, name, start_ns, _, kind, _ = self._begun
+        end_ns = start_ns + duration_us * 1000
         if error:
             attributes["error.type"] = error
-        if self._real is not None:
-            self._real.set_attributes(attributes)
+        with tracing.lock:
+            if self._real is not None:
+                self._real.set_attributes(attributes)
+            elif tracing.private and not tracing.application():
+                times = start_ns, end_ns
+                sent = tracing.private.emit(
+                    name, *self._parent(), SpanKind[kind], attributes, times, bool(error)
+                )
+                self._real = trace.NonRecordingSpan(sent)
+                return
         span = self.real(attributes)
         if error:
             span.set_status(StatusCode.ERROR)
-        span.end(self._start_ns + duration_us * 1000)
+        span.end(end_ns)
 
     def real(self, attributes: Attributes | None = None) -> Span:
         if self._real is None:
-            with self._tracing.lock:
+            with self._begun[0].lock:
                 if self._real is None:
                     self._real = self._start(attributes)
         return self._real
@@ -124,17 +141,22 @@ class LazySpan(Span):
         _propagator.inject(headers, trace.set_span_in_context(self, Context()))
         return headers
 
+    def _parent(self) -> tuple[Context, SpanContext]:
+        tracing, _, _, run_span, _, context = self._begun
+        found = trace.get_current_span(context).get_span_context()
+        if not found.is_valid:
+            for fallback in filter(None, (run_span, tracing.inherited_span)):
+                if fallback.get_span_context().is_valid:
+                    return trace.set_span_in_context(fallback, context), fallback.get_span_context()
+        return context, found
+
     def _start(self, attributes: Attributes | None) -> Span:
-        parent = self._parent
-        for fallback in (self._run_span, trace.get_current_span(self._tracing.inherited)):
-            if fallback is not None and not trace.get_current_span(parent).get_span_context().is_valid:
-                parent = trace.set_span_in_context(fallback, parent)
+        tracing, name, start_ns, _, kind, _ = self._begun
+        context, parent = self._parent()
         with guard("spans"):  # samplers and processors are the application's, but we are their caller
-            if tracer := self._tracing.tracer():
-                return tracer.start_span(
-                    self._name, parent, SpanKind[self._kind], attributes, start_time=self._start_ns
-                )
-        return trace.NonRecordingSpan(trace.get_current_span(parent).get_span_context())
+            if tracer := tracing.tracer():
+                return tracer.start_span(name, context, SpanKind[kind], attributes, start_time=start_ns)
+        return trace.NonRecordingSpan(parent)
 
     def get_span_context(self) -> SpanContext:
         return self.real().get_span_context()

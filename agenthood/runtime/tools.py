@@ -1,20 +1,25 @@
 """`@agenthood.tool`: the caller takes two snapshots and goes on, and the worker counts them."""
 
 import inspect
+import os
 from collections.abc import Callable
 from functools import lru_cache
 from time import perf_counter_ns, time_ns
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from agenthood.events import Call, Event, clean_name
+from agenthood.events import Call, Event, Outcome, clean_name
 from agenthood.guard import guard, swallow
 from agenthood.measure.payloads import fill_sizes
-from agenthood.measure.snapshots import Blob, Frozen, Snapshot, snapshot, thaw, weight
+from agenthood.measure.snapshots import Blob, Frozen, Snapshot, as_json, snapshot, thaw, weight
 from agenthood.measure.tokens import MAX_EXACT_CHARACTERS
 from agenthood.runtime import attributes, process
 from agenthood.runtime.context import current_tab, measured_elsewhere
 from agenthood.runtime.outcomes import error_type, outcome_of
+from agenthood.runtime.recorder import Tab
 from agenthood.runtime.wrapping import wrap
+
+if TYPE_CHECKING:
+    from agenthood.runtime.spans import LazySpan
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -22,6 +27,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # see the same calls stand back.
 called_names: dict[str, tuple[str, str]] = {}
 
+_UNCHANGING = (int, float, bool, type(None))
 # What frameworks inject beside the model's arguments, by top-level package and class.
 _INJECTED = {
     "mcp": ("Context",),
@@ -48,98 +54,122 @@ class _Tool:
             p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
         ]
         self._rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
-        self._receiver = next((first for first in self._positional[:1] if first in ("self", "cls")), None)
+        self._skipped = int(self._positional[:1] in (["self"], ["cls"]))
+        self._called = False
 
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "_ToolCall | None":
+        """On the caller's path, where each function call costs about a microsecond with cold caches."""
         try:
             shared = process.current()
-            if shared.enabled and measured_elsewhere.get() not in self.names:
-                return _ToolCall(self, shared, self._arguments(args, kwargs))
+            if not shared.enabled or measured_elsewhere.get() in self.names:
+                return None
+            if not self._called:
+                self._called = True
+                called_names.update(self.names)
+            call = _ToolCall()
+            call.tool, call.shared = self, shared
+            call.tab = tab = current_tab()
+            call.model = tab.model
+            if self._skipped:
+                args = args[1:]
+            for value in (*args, *kwargs.values()) if kwargs else args:
+                if type(value) is str:
+                    call.weight += len(value)
+                elif type(value) not in _UNCHANGING:
+                    call.sent = _try(snapshot, self.named(args, kwargs))
+                    call.weight = weight(call.sent)
+                    break
+            else:
+                call.arguments = args, kwargs
+            tracing = shared.tracing()
+            call.start_ns, call.clock = time_ns(), perf_counter_ns()
+            if tracing:
+                call.span = tracing.span(self.span_name, call.start_ns, tab.span)
+                call.span.enter()
         except Exception as error:
             swallow("record", error)
-        return None
+            return None
+        return call
 
-    def _arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Snapshot | None":
-        named = dict(zip(self._positional, args, strict=False))
-        if len(args) > len(self._positional):
-            named[self._rest] = args[len(self._positional) :]
-        named.update(kwargs)
-        passed = {
-            key: value for key, value in named.items() if key != self._receiver and not _injected(type(value))
-        }
-        return _try_snapshot(passed)
+    def named(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        positional = self._positional[self._skipped :]
+        named = dict(zip(positional, args, strict=False))
+        if len(args) > len(positional):
+            named[self._rest] = args[len(positional) :]
+        return {key: value for key, value in (named | kwargs).items() if not _injected(type(value))}
 
 
 class _ToolCall:
-    __slots__ = (
-        *("_tool", "_shared", "_tab", "_model", "_span", "_sent", "_received", "_items", "_item_bytes"),
-        *("_start_ns", "_clock", "_outcome", "_error"),
-    )
-
-    def __init__(self, tool: _Tool, shared: process.Process, sent: "Snapshot | None") -> None:
-        self._tool, self._shared, self._sent = tool, shared, sent
-        self._tab = tab = current_tab()
-        self._model = tab.model
-        self._items: list[Snapshot | None] | None = None
-        self._item_bytes = 0
-        called_names.update(tool.names)
-        tracing = shared.tracing()
-        self._start_ns, self._clock = time_ns(), perf_counter_ns()
-        self._span = tracing.span(tool.span_name, self._start_ns, tab.span) if tracing else None
-        if self._span:
-            self._span.enter()
+    tool: _Tool
+    shared: process.Process
+    tab: Tab
+    model: str | None
+    start_ns: int
+    clock: int
+    span: "LazySpan | None" = None
+    arguments: tuple[tuple[Any, ...], dict[str, Any]] | None = None  # if none of them can change
+    sent: "Snapshot | None" = None
+    received: "Snapshot | None" = ""
+    items: "list[Snapshot | None] | None" = None
+    weight = 0
+    outcome: Outcome = "succeeded"
+    error = ""
 
     def pause(self) -> None:
-        if self._span:
-            self._span.leave(resumable=True)
+        if self.span:
+            self.span.leave(resumable=True)
 
     def resume(self) -> None:
-        if self._span:
-            self._span.enter()
+        if self.span:
+            self.span.enter()
 
     def produced(self, item: object) -> None:
-        if self._items is None:
-            self._items = []
-        frozen = _try_snapshot(item)
-        self._item_bytes += weight(frozen)
-        if self._item_bytes <= MAX_EXACT_CHARACTERS:
-            self._items.append(frozen)
+        if self.items is None:
+            self.items = []
+        frozen = _try(snapshot, item)
+        if self.weight <= MAX_EXACT_CHARACTERS:
+            self.weight += weight(frozen)
+            self.items.append(frozen)
         else:  # a generator may never end, so past the limit only the size is kept
-            last = self._items.pop() if self._items and isinstance(self._items[-1], Blob) else None
-            self._items.append(Blob(weight(frozen) + (last.size if isinstance(last, Blob) else 0)))
+            last = self.items.pop() if self.items and isinstance(self.items[-1], Blob) else None
+            self.items.append(Blob(weight(frozen) + (last.size if isinstance(last, Blob) else 0)))
 
     def prepare(self) -> None:
         return None
 
     def finish(self, result: object, error: BaseException | None) -> None:
-        self._clock = perf_counter_ns() - self._clock
+        self.clock = perf_counter_ns() - self.clock
         try:
-            if self._span:
-                self._span.leave()
-            if self._items is None:
-                self._received = _try_snapshot(result) if error is None else ""
-            else:
+            if self.span is not None:
+                self.span.leave()
+            if error is not None:
+                self.outcome = outcome_of(error)
+                self.error = error_type(error, self.outcome)
+            elif self.items is not None:
                 if result is not None:
                     self.produced(result)
-                self._received = None
-            self._outcome = outcome_of(error)
-            self._error = error_type(error, self._outcome)
-            self._tab.submit(self._settle, weight(self._sent) + weight(self._received) + self._item_bytes)
+            elif type(result) is str:
+                self.received = result
+                self.weight += len(result)
+            else:
+                self.received = _try(snapshot, result)
+                self.weight += weight(self.received)
+            self.tab.submit(self._settle, self.weight)
         except Exception as failure:
             swallow("record", failure)
 
     def _settle(self) -> tuple[Event]:
-        tool, tab, duration_us = self._tool, self._tab, self._clock // 1000
-        ts = self._start_ns // 1_000_000
+        tool, tab, duration_us = self.tool, self.tab, self.clock // 1000
+        ts = self.start_ns // 1_000_000
         call = Call(
-            ts, tool.name, "call", tab.member, tab.run, tool.server, self._outcome, self._error, duration_us
+            ts, tool.name, "call", tab.member, tab.run, tool.server, self.outcome, self.error, duration_us
         )
-        call.project = self._shared.project
-        received = self._received if self._items is None else _joined(self._items)
-        fill_sizes(call, self._sent, received, self._model)
-        if self._span:
+        call.project = self.shared.project
+        sent = _try(as_json, tool.named(*self.arguments)) if self.arguments else self.sent
+        fill_sizes(call, sent, self.received if self.items is None else _try(_joined, self.items), self.model)
+        if self.span:
             with guard("spans"):
-                self._span.finish(duration_us, attributes.of_call(call), call.error)
+                self.span.finish(duration_us, attributes.of_call(call), call.error)
         return (call,)
 
 
@@ -159,14 +189,19 @@ def tool(function: Any = None, /, *, name: str | None = None, server: str | None
         )
     if getattr(function, "_agenthood_tool", None) is function:  # decorated twice, counted once
         function = vars(function)["__wrapped__"]
+    if "AGENTHOOD_PROXIED" in os.environ:  # `serve` measures this server's calls already
+        with guard("record"):
+            from agenthood.runtime import mcp_tools
+
+            mcp_tools.follow_tools()
     wrapper = wrap(function, _Tool(function, name, server).begin)
     wrapper._agenthood_tool = wrapper
     return wrapper
 
 
-def _try_snapshot(value: object) -> "Snapshot | None":
+def _try(freeze: "Callable[[Any], Snapshot | None]", value: object) -> "Snapshot | None":
     try:
-        return snapshot(value)
+        return freeze(value)
     except Exception as error:  # the call is still a row, marked unmeasured
         swallow("measure", error)
         return None

@@ -12,18 +12,27 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
+from random import SystemRandom
 
+from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 from opentelemetry.sdk.trace.id_generator import IdGenerator
+from opentelemetry.sdk.trace.sampling import Decision
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
+from opentelemetry.util.types import Attributes
 
 from agenthood_exporters.otlp_target import OtlpTarget
 
 MAX_QUEUED, BATCH = 32_768, 512
 INTERVAL = 1.0
 PATIENCE, MAX_WAIT = 0.7, 10.0  # seconds that a flush waits without progress, and in all
+SCOPE = "agenthood"
 _THREAD = "agenthood-spans"
+_SAMPLED, _UNSAMPLED = TraceFlags(TraceFlags.SAMPLED), TraceFlags(TraceFlags.DEFAULT)
+_FAILED, _UNSET = Status(StatusCode.ERROR), Status(StatusCode.UNSET)
 
 
 class SpanSender(SpanProcessor):
@@ -112,17 +121,64 @@ def new_exporter(target: OtlpTarget) -> SpanExporter:
     for logger in (module.__name__, "opentelemetry.exporter.otlp.proto.grpc.exporter"):
         logging.getLogger(logger).addFilter(_from_elsewhere)
     exporter: SpanExporter = module.OTLPSpanExporter(endpoint=target.url)
+    if not target.grpc and (client := getattr(exporter, "_client", None)):
+        # Its jitter would draw on the program's `random` at every export.
+        client._compute_backoff = lambda retry: 2**retry * SystemRandom().uniform(0.8, 1.2)
     return exporter
 
 
-def private_provider(sender: SpanSender) -> TracerProvider:
-    named = os.environ.get("OTEL_SERVICE_NAME") or "service.name" in os.environ.get(
-        "OTEL_RESOURCE_ATTRIBUTES", ""
-    )
-    resource = Resource.create({} if named else {"service.name": os.environ.get("DD_SERVICE") or "agenthood"})
-    provider = TracerProvider(resource=resource, shutdown_on_exit=False, id_generator=_Ids())
-    provider.add_span_processor(sender)
-    return provider
+class _Resource(Resource):
+    __hash__ = object.__hash__  # the encoder hashes it for each span, and the SDK's hash writes JSON
+
+
+class PrivateTracer:
+    def __init__(self, sender: SpanSender) -> None:
+        self.sender = sender
+        named = os.environ.get("OTEL_SERVICE_NAME") or "service.name" in os.environ.get(
+            "OTEL_RESOURCE_ATTRIBUTES", ""
+        )
+        found = Resource.create(
+            {} if named else {"service.name": os.environ.get("DD_SERVICE") or "agenthood"}
+        )
+        self._resource, self._scope = (
+            _Resource(found.attributes, found.schema_url),
+            InstrumentationScope(SCOPE, ""),
+        )
+        self._provider = TracerProvider(resource=self._resource, shutdown_on_exit=False, id_generator=_Ids())
+        self._provider.add_span_processor(sender)
+        self.tracer = self._provider.get_tracer(SCOPE)
+
+    def emit(
+        self,
+        name: str,
+        context: Context,
+        parent: SpanContext,
+        kind: SpanKind,
+        attributes: Attributes,
+        times: tuple[int, int],
+        failed: bool,
+    ) -> SpanContext:
+        """Send a span that is over already, at a third of the cost of starting and ending a live one."""
+        ids, has_parent = self._provider.id_generator, parent.is_valid
+        trace_id = parent.trace_id if has_parent else ids.generate_trace_id()
+        sampling = self._provider.sampler.should_sample(context, trace_id, name, kind)
+        flags = _SAMPLED if sampling.decision is Decision.RECORD_AND_SAMPLE else _UNSAMPLED
+        own = SpanContext(trace_id, ids.generate_span_id(), False, flags, sampling.trace_state)
+        if flags is _SAMPLED:
+            span = ReadableSpan(
+                name,
+                own,
+                parent if has_parent else None,
+                self._resource,
+                attributes,
+                kind=kind,
+                status=_FAILED if failed else _UNSET,
+                start_time=times[0],
+                end_time=times[1],
+                instrumentation_scope=self._scope,
+            )
+            self.sender.on_end(span)
+        return own
 
 
 def _from_elsewhere(record: logging.LogRecord) -> bool:

@@ -78,6 +78,27 @@ def test_an_unsampled_parent_suppresses_spans_and_not_counts(box, collector):
     assert (collector.spans(), len(box.rows("calls"))) == ([], 1)
 
 
+def test_the_standard_sampler_variables_apply_and_the_programs_random_state_is_left_alone(box, collector):
+    box.configure(otel={"endpoint": collector.url})
+    box.python(
+        """
+        import agenthood, random
+        random.seed(1)
+        list(map(agenthood.tool(abs), range(1000)))
+        agenthood.flush()
+        assert random.random() == random.Random(1).random()
+    """,
+        env={"OTEL_TRACES_SAMPLER": "traceidratio", "OTEL_TRACES_SAMPLER_ARG": "0.5"},
+    )
+    assert 300 < len({span.trace for span in collector.spans()}) < 700
+
+
+def test_a_tool_inside_a_tool_nests(box, collector):
+    box.configure(otel={"endpoint": collector.url})
+    box.python("import agenthood\nagenthood.tool(name='outer')(lambda: agenthood.tool(abs)(1))()")
+    assert tree(collector) == [("execute_tool abs", "execute_tool outer"), ("execute_tool outer", "")]
+
+
 def test_spans_of_a_tools_own_code_nest_under_it(box, collector):
     done = box.python(f"""
         import agenthood, threading

@@ -219,6 +219,13 @@ def test_an_endless_generator_holds_bounded_memory(box):
     assert (call["output_bytes"], call["confidence"]) == (600 * 1_000_003, "heuristic")
 
 
+def test_a_call_that_cannot_be_measured_is_still_a_row(box):
+    box.expect_faults()
+    box.python("import agenthood\nassert agenthood.tool(lambda number: True)(10**5000)")
+    (call,) = box.rows("calls")
+    assert (call["input_tokens"], call["output_tokens"], call["outcome"]) == (None, 1, "succeeded")
+
+
 def test_a_name_in_place_of_the_function_is_explained():
     with pytest.raises(TypeError, match='name="search"'):
         agenthood.tool("search")
