@@ -3,7 +3,7 @@ VENV ?= .venv
 LLAMA_SERVER ?= llama-server
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench install local-model
+.PHONY: demo test lint bench install tools local-model
 
 install: $(VENV)/.installed
 
@@ -14,6 +14,18 @@ $(VENV)/.installed: pyproject.toml
 
 $(VENV)/.dev: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+# Outside programs for the tests and benchmarks. The MCP SDK's two major versions cannot share an environment.
+tools: .tools/ready
+
+.tools/ready: pyproject.toml
+	npm install --silent --no-package-lock --prefix .tools statsd@0.9.0 ccusage@20.0.24 \
+		@modelcontextprotocol/server-everything @modelcontextprotocol/server-filesystem
+	$(PYTHON) -m venv .tools/mcp1
+	.tools/mcp1/bin/python -m pip install --quiet 'mcp>=1.30,<2' --editable .
+	$(PYTHON) -m venv .tools/mcp-git
+	.tools/mcp-git/bin/python -m pip install --quiet mcp-server-git
 	touch $@
 
 demo: install
@@ -28,7 +40,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.dev
+bench: $(VENV)/.dev tools
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 local-model: $(VENV)/.dev

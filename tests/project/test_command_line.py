@@ -1,0 +1,84 @@
+"""What holds for every command, from an empty home and from a used one."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import typer.main
+
+from agenthood.cli.app import build
+from agenthood.events import Call, ModelCall, Run, now_ms
+from agenthood.ledger import journal
+
+REPORTS = [
+    "status",
+    "footprint",
+    "leaderboard",
+    "telemetry report",
+    "telemetry leaderboard",
+    "telemetry leaderboard --by surface",
+    "telemetry coverage",
+    "usage report",
+    "usage leaderboard",
+]
+NAME = "\x1b[31m[bold]a-rather-long-name-" * 4
+
+
+def paths(command, path=()):
+    yield path
+    for name, child in getattr(command, "commands", {}).items():
+        yield from paths(child, (*path, name))
+
+
+@pytest.fixture
+def used(box):
+    now, big = now_ms(), 123_456_789
+    sizes = dict.fromkeys(
+        ("input_bytes", "output_bytes", "input_tokens", "output_tokens", "duration_us"), big
+    )
+    name = NAME.replace("\x1b", "")
+    journal.Writer(str(box.home)).append(
+        [
+            Run(now, "1", name, "failed", big),
+            ModelCall(now, "acme", name, member=name, input_tokens=big, cost=big * 10**5),
+            *(Call(now, name, scope, name, server=name, **sizes) for scope in ("call", "tool_defs", "hook")),
+        ]
+    )
+    box.python(f"import agenthood\nwith agenthood.run({NAME!r}): agenthood.tool(name={NAME!r})(abs)(1)")
+    return box
+
+
+@pytest.mark.parametrize("path", list(paths(typer.main.get_command(build()))), ids=" ".join)
+def test_help_has_an_example_and_fits(box, path):
+    text = box.cli(*path, "--help").stdout
+    assert "Example:" in text
+    assert max(map(len, text.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("command", [*REPORTS, "metrics", "doctor"])
+def test_an_empty_home_gives_rows_and_totals(box, command):
+    done = box.cli(*command.split(), "--json", code=1 if "coverage" in command else 0)
+    document = json.loads(done.stdout)
+    assert (type(document["rows"]), type(document["totals"])) == (list, dict)
+
+
+@pytest.mark.parametrize("command", [*REPORTS, "doctor"])
+def test_tables_fit_eighty_columns_with_no_colour(used, command):
+    done = used.cli(*command.split())
+    assert "\x1b" not in done.stdout + done.stderr
+    assert [line for line in done.stdout.splitlines() if len(line) > 80 and str(used.root) not in line] == []
+
+
+@pytest.mark.parametrize(
+    "command", ["status", "status --json", "metrics --print", "telemetry export", "doctor", "--help"]
+)
+def test_a_closed_pipe_gives_no_traceback(used, command):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer) as closed:
+        child = used.start(
+            sys.executable, "-m", "agenthood", *command.split(), stdout=closed, stderr=subprocess.PIPE
+        )
+    assert b"Error" not in child.communicate()[1]

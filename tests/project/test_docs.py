@@ -1,0 +1,72 @@
+"""The manual's examples run, its settings are valid, and its commands and links exist."""
+
+import json
+import re
+import shlex
+
+import pytest
+import typer.main
+
+from agenthood import config
+from agenthood.cli.app import build
+from tests.support.sandbox import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SECTIONS = {"metricsExport", "otel", "telemetry", "prices", "budgets"}
+
+
+def blocks(language):
+    return [
+        pytest.param(block, id=f"{page.stem}-{number}")
+        for page in PAGES
+        for number, block in enumerate(re.findall(rf"(?ms)^ *```{language}\n(.*?)^ *```", page.read_text()))
+    ]
+
+
+@pytest.mark.parametrize("source", blocks("python"))
+def test_python_examples_run(box, source):
+    assert "Traceback" not in box.python(source).stderr
+
+
+@pytest.mark.parametrize(
+    "text", [block for block in blocks("json") if SECTIONS & set(re.findall(r"\w+", block.values[0]))]
+)
+def test_settings_are_valid(tmp_path, text):
+    json.loads(text)
+    (tmp_path / "config.json").write_text(text)
+    assert config.load(str(tmp_path)).problems == ()
+
+
+def test_shell_examples_name_real_commands_and_options():
+    root = typer.main.get_command(build())
+    lines = [
+        line
+        for block in blocks("sh")
+        for line in re.findall(r"(?m)(?:^|\s)agenthood ([^|>&;\n\\]*)", block.values[0])
+    ]
+    assert len(lines) > 30
+    for line in lines:
+        words, command = shlex.split(line.partition(" -- ")[0], comments=True), root
+        while hasattr(command, "commands") and not words[0].startswith("-"):
+            command = command.commands[words.pop(0)]
+        known = {"--help", *(name for each in command.params for name in (*each.opts, *each.secondary_opts))}
+        assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, _, anchor in (
+        link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())
+    ):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], (
+                anchor
+            )
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []

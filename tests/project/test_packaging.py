@@ -1,0 +1,69 @@
+"""Each way of installing runs the main job from another folder."""
+
+import os
+import shutil
+import sys
+import sysconfig
+
+import pytest
+
+from tests.support.sandbox import ROOT, program
+
+JOB = """
+    import agenthood, agenthood_exporters
+    assert "installed" in agenthood.__file__ and "installed" in agenthood_exporters.__file__
+    with agenthood.run("packaged"):
+        agenthood.tool(name="search")(lambda: "three small words")()
+"""
+OFFLINE = ["--quiet", "--no-index", "--no-deps", "--no-build-isolation"]
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_an_installed_copy_runs_the_main_job(box, udp, way):
+    source, environment = box.root / "source", box.root / "installed"
+    for folder in ("agenthood", "exporters"):
+        shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ("pyproject.toml", "README.md", "LICENSE", "NOTICE", ".gitignore"):
+        shutil.copy(ROOT / file, source)
+    # Dependencies are borrowed from this environment, so that nothing is downloaded.
+    box.run(sys.executable, "-m", "venv", "--without-pip", environment)
+    (packages,) = environment.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    python = environment / "bin" / "python"
+
+    if way == "wheel":
+        box.run(python, "-m", "pip", "wheel", *OFFLINE, source)
+        (target,) = box.work.glob("*.whl")
+    else:
+        for step in (["init"], ["add", "."], ["commit", "-m", "All"]):
+            box.run(
+                program("git"), "-c", "user.name=test", "-c", "user.email=test@example.com", *step, cwd=source
+            )
+        target = f"git+{source.as_uri()}"
+    box.run(python, "-m", "pip", "install", *OFFLINE, "--ignore-installed", target)
+    shutil.rmtree(source)
+
+    box.configure(metricsExport=udp.export)
+    box.run(python, box.script(JOB))
+    assert udp.sums()["agenthood.tool.tokens|#member:packaged,tool:search,direction:output"] == 3
+    command = environment / "bin" / "agenthood"
+    assert 'invocations_total{member="packaged"} 1.0' in box.run(command, "metrics", "--print").stdout
+    box.run(command, "dashboard", "--out", "page.html")
+    assert "packaged" in (box.work / "page.html").read_text()
+
+
+def test_the_demo_shows_datagrams_then_a_snapshot_and_leaves_the_home_alone(box):
+    output = box.run(sys.executable, ROOT / "examples" / "demo.py", env={"AGENTHOOD_HOME": None}).stdout
+    datagram = output.index("agenthood.member.failures:1|c|#member:the-scribe")
+    assert datagram < output.index('agenthood_member_invocations_total{member="the-reviewer"} 1.0')
+    assert "cost_usd" not in output
+    assert os.listdir(box.user) == os.listdir(box.work) == []
+
+
+def test_importing_the_package_loads_no_dependency(box):
+    box.python("""
+        import sys
+        before = set(sys.modules)
+        import agenthood
+        assert set(sys.modules) - before == {"agenthood"}
+    """)
