@@ -26,7 +26,11 @@ def build(wanted: str | None = None) -> typer.Typer:
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,  # those print local variables
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={
+            "help_option_names": ["-h", "--help"],
+            # An option with no default makes Typer import pydantic, which doubles a report's time.
+            "default_map": {"help": False, wanted: {"help": False}},
+        },
     )
     app.callback()(_options)
     files = sorted(
