@@ -58,10 +58,6 @@ class Tab:
         """Whether this process got the tab through a fork."""
         return self._born != _generation
 
-    @property
-    def busy(self) -> bool:
-        return self._settling or bool(self.jobs)
-
     def submit(self, job: Job, weight: int = 0) -> None:
         """`job` runs later, under the guard, in order. `weight` is the bytes of payload that it holds."""
         if self._generation != _generation:  # inherited: the parent records what it held
@@ -107,13 +103,14 @@ class Tab:
 
     def _run_jobs(self) -> None:
         _waiting.pop(self, None)
-        self.weight = 0
+        taken = self.weight
         for _ in range(len(self.jobs)):
             try:
                 self._events += self.jobs[0]()
             except Exception as error:
                 swallow("record", error)
             self.jobs.popleft()  # last, so that an interrupt leaves the job for the flush at exit
+        self.weight = max(self.weight - taken, 0) if self.jobs else 0
 
     def _deliver(self) -> None:
         shared = process.current()

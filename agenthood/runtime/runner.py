@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Awaitable, Callable, Generator
+from concurrent import futures
 from contextlib import suppress
 from types import TracebackType
 from typing import Any, Self, TypeVar, cast
@@ -17,6 +18,8 @@ from agenthood.runtime.recorder import Tab
 from agenthood.runtime.wrapping import finish_async, wrap
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_OFF_LOOP_BYTES = 2**17  # about 10 ms of counting
 
 
 class _Running:
@@ -76,12 +79,21 @@ class _Running:
         return None
 
     def prepare(self) -> Awaitable[None] | None:
+        """Only a long count is awaited: an await is one more place where the user's work can be cancelled."""
         self._ended = time.perf_counter_ns()
-        if self.tab.busy and not self.tab.inherited and (asyncio := sys.modules.get("asyncio")):
-            with suppress(RuntimeError):  # another kind of event loop, or one that is shutting down
-                return cast(
-                    Awaitable[None], asyncio.get_running_loop().run_in_executor(None, self.tab.settle)
-                )
+        if (
+            self.tab.weight > _OFF_LOOP_BYTES
+            and not self.tab.inherited
+            and (asyncio := sys.modules.get("asyncio"))
+        ):
+            with suppress(RuntimeError):  # another kind of event loop, or no more threads
+                loop, pool = (
+                    asyncio.get_running_loop(),
+                    futures.ThreadPoolExecutor(1),
+                )  # the loop's own may be full
+                settled: Awaitable[None] = loop.run_in_executor(pool, self.tab.settle)
+                pool.shutdown(wait=False)
+                return settled
         return None
 
     def finish(self, result: object, error: BaseException | None) -> None:

@@ -118,6 +118,21 @@ def test_threads_and_a_shared_pool_follow_the_run_that_gave_them_work(box, udp):
     assert udp.sums()["agenthood.tool.calls|#member:b,tool:echo"] == 21
 
 
+def test_an_async_run_yields_to_the_loop_only_for_a_long_count(box):
+    box.python(f"""{TOOL}
+        from agenthood.runtime import recorder
+        recorder.POLL_SECONDS = 60
+        async def yields(text):
+            turns = []
+            asyncio.get_running_loop().call_soon(turns.append, 1)
+            async with agenthood.run("a"):
+                echo(text)
+            return bool(turns)
+        assert [asyncio.run(yields("word " * words)) for words in (10, 10**5)] == [False, True]
+    """)
+    assert [call["output_tokens"] for call in box.rows("calls")] == [11, 100_001]
+
+
 def test_a_task_that_outlives_its_run_is_still_counted_and_pushed(box, udp):
     box.configure(metricsExport=udp.export)
     box.python(f"""{TOOL}
