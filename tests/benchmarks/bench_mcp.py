@@ -75,10 +75,11 @@ TIMED = """
 import os, subprocess, sys, time
 began = time.perf_counter()
 _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
-print(time.perf_counter() - began, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+print(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, megabytes)
 sys.exit(status != 0)
 """
-# Label, bytes, calls, seconds between calls, and the stdio proxy's target in milliseconds.
+# Label, bytes, calls, seconds between calls, and the proxies' target in milliseconds.
 LOADS = (
     ("200 B", 200, 1500, 0.001, 0.15),
     ("100 KB, paced", 100_000, 100, 0.02, 0.25),
@@ -169,7 +170,7 @@ def over_http():
         proxy = HttpProxy(box, f"http://127.0.0.1:{port}/mcp")
         direct, measured = Http(server, port), Http(proxy.process, proxy.port)
         measured.ask(lines(initialize()))
-        yield from compare("HTTP proxy", direct, measured)
+        yield from compare("HTTP proxy", direct, measured, targets=True)
         proxy.process.terminate()
         yield cost("HTTP proxy", box, cpu_seconds(proxy.process))
 
@@ -204,9 +205,9 @@ def reports(count, *commands):
         for command in commands:
             words = (*SERVE[:-1], "telemetry", *command.split())
             runs = [box.python(TIMED, *words).stdout.split() for _ in range(1 if "export" in command else 3)]
-            seconds, megabytes = (median(map(float, column)) for column in zip(*runs, strict=True))
+            seconds, cpu, megabytes = (median(map(float, column)) for column in zip(*runs, strict=True))
             name, ranked = f"`telemetry {command}`, {count:,} calls", "leaderboard" in command
-            yield Figure(name, seconds, "s", 0.5 if ranked else None, "" if ranked else f"{megabytes:.0f} MB")
+            yield Figure(name, seconds, "s", 0.5 if ranked else None, f"{cpu:.2f} s CPU, {megabytes:.0f} MB")
             if ranked:
                 yield Figure(f"{name}, memory", megabytes, "MB", 100)
 
