@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from agenthood.ledger.usage_index import SLOT_MS, SUMS, Index
 
@@ -18,6 +18,7 @@ _REPLACED = (
 _ADD_TURN = f"""INSERT INTO turns VALUES (?{", ?" * len(_REPLACED)}) ON CONFLICT (key) DO UPDATE
     SET {", ".join(f"{column} = excluded.{column}" for column in _REPLACED)}
     WHERE excluded.rank > rank OR (excluded.file = file AND excluded.reading != reading)"""
+_ADD_MARKS = "INSERT OR IGNORE INTO marks SELECT key, value FROM json_each(?)"  # twice as fast as row by row
 
 # `stale` lists the labels whose sums must be made again.
 _BEGIN = (
@@ -59,7 +60,7 @@ class Batch(Struct):
     begun_again: int | None = None  # a file whose steps are out of date
     labels: dict[int, tuple[str, ...]] = {}
     turns: Rows = []
-    marks: Rows = []
+    marks: dict[int, int] = {}  # each with the first turn to make it
     conditions: Rows = []
     steps: Rows = []
     cursors: Rows = []
@@ -75,10 +76,10 @@ def add(index: Index, batch: Batch) -> None:
     if batch.begun_again is not None:
         db.execute("DELETE FROM steps WHERE file = ?", [batch.begun_again])
     db.executemany(_ADD_TURN, batch.turns)
+    db.execute(_ADD_MARKS, [json.encode(batch.marks).decode()])
     for conflict, table, rows in (
         ("IGNORE", "labels", [(label, *names) for label, names in batch.labels.items()]),
         ("IGNORE", "stale", [(label,) for label in batch.labels]),
-        ("IGNORE", "marks", batch.marks),
         ("IGNORE", "conditions", batch.conditions),
         ("REPLACE", "steps", batch.steps),
         ("REPLACE", "cursors", batch.cursors),

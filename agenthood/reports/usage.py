@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache
 from typing import NamedTuple
 
@@ -66,7 +66,7 @@ def turns(logs: Logs) -> Iterator[Row]:
     unpriced = {}
     for label, ts, turn in _parts(logs, logs.index.turns(*logs.selection[:2])):
         names = {key: name or None for key, name in zip(FIELDS[1:7], label, strict=False)}
-        when = datetime.fromtimestamp(ts / 1000).astimezone(logs.selection.zone)
+        when = datetime.fromtimestamp(ts / 1000, UTC).astimezone(logs.selection.zone)
         yield {"timestamp": when.isoformat(timespec="milliseconds"), **names, **turn.figures()}
         if turn.unpriced:
             unpriced[label.model] = (label, ts, turn)
@@ -82,10 +82,14 @@ def group(logs: Logs, *by: str) -> list[Row]:
 def report(logs: Logs, by: str) -> Report:
     """Days and months come in order; anything else, the heaviest first."""
     parts = sums(logs, in_time=by in _IN_TIME)
+    mains = [part for part in parts if by == "subagent" and not part[0].subagent]
+    others = [part for part in parts if part[0].subagent] if mains else parts
     rows = [
         {"name": names.pop(by), **_describe(members), **names}
-        for names, members in _grouped(logs, parts, (by, *_WITHIN.get(by, ())))
+        for names, members in _grouped(logs, others, (by, *_WITHIN.get(by, ())))
     ]
+    if mains:
+        rows.append({"name": MAIN, **_describe(mains), "platform": None, "session": None})
     if by not in _IN_TIME:
         rows.sort(key=lambda row: -row["total_tokens"])
     return Report(rows, _describe(parts), notes=notes(logs, parts))
@@ -135,7 +139,7 @@ def _grouped(logs: Logs, parts: list[Part], by: tuple[str, ...]) -> list[tuple[R
     def naming(key: str) -> Callable[[Part], str]:
         if key in _IN_TIME:
             return lambda part: hour(part[1] // SLOT_MS)[: _IN_TIME[key]]
-        return lambda part: getattr(part[0], key) or (MAIN if key == "subagent" else UNKNOWN)
+        return lambda part: getattr(part[0], key) or UNKNOWN
 
     groups: defaultdict[tuple[str, ...], list[Part]] = defaultdict(list)
     for part, names in zip(parts, zip(*(map(naming(key), parts) for key in by), strict=True), strict=True):

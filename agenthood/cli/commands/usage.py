@@ -42,6 +42,11 @@ def _output_tokens(row: Row) -> str:
     return output.number(row["output_tokens"]) + "+" * bool(row["partial_calls"])
 
 
+def _short_id(name: str) -> str:
+    """Enough of a long id to tell it from others, and to give to `--session`."""
+    return name[:13] if len(name) > 20 else name
+
+
 def _share_cost(row: Row) -> str:
     return output.cost({**row, "unpriced_calls": not row["cost_complete"]})
 
@@ -101,7 +106,14 @@ def report(
 
             return _show_tools(usage_tools.report(logs), as_json)
         found = usage.report(logs, by)
-    return output.show(found, (Column(by.upper(), "name", output.text), *_BUCKETS), as_json)
+    columns = [Column(by.upper(), "name", output.text), *_BUCKETS]
+    if by in ("session", "subagent") and not as_json:
+        columns.insert(1, Column("PROJECT", "project", output.text))
+        for row in found.rows:
+            row.update(
+                name=_short_id(row["name"]), project=row["projects"][0] if len(row["projects"]) == 1 else None
+            )
+    return output.show(found, columns, as_json)
 
 
 @app.command()

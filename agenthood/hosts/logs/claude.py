@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
+from typing import Annotated
 
-from msgspec import Raw
+from msgspec import Meta, Raw
 
 from agenthood.hosts.logs.readers import Lines, Log, Reader, roots, under
 from agenthood.hosts.logs.records import Count, Record, Turn, digest, epoch_ms, folder_name
@@ -21,7 +22,7 @@ class CacheSplit(Record):
 
 
 class ServerTools(Record):
-    web_search_requests: Count = 0
+    web_search_requests: Annotated[int, Meta(ge=0, le=10**6)] | None = 0
 
 
 class Counts(Record):
@@ -96,7 +97,7 @@ class Line(Entry):
 
 class Transcript(Lines):
     RECORD = Line
-    NEEDLES = (b'output_tokens"',)
+    NEEDLES = (b'put_tokens"',)
 
     project: str = ""
 
@@ -133,14 +134,11 @@ class Transcript(Lines):
         usage, model = message.usage.buckets(), message.model or ""
         session, subagent = whose(entry, path)
         key, mark = identify(entry, message, usage, session, subagent)
-        rank = message.rank(message.usage)
-        ts = epoch_ms(entry.timestamp)
-        turn = Turn(key, ts, usage, _provider(model), model, session, self.project, subagent, rank)
-        turn.partial = rank % 2 == 1
-        if subagent:  # it may be replaying its parent's response, under a request id of its own
-            turn.yields = (mark,)
-        else:
-            turn.marks = (mark,)
+        ts, rank = epoch_ms(entry.timestamp), message.rank(message.usage)
+        # A subagent may be replaying its parent's response, under a request id of its own.
+        marks, yields = ((), (mark,)) if subagent else ((mark,), ())
+        names = _provider(model), model, session, self.project, subagent
+        turn = Turn(key, ts, usage, *names, rank, marks, yields, (), rank & 1)
         return [turn, *_advice(turn, message.usage.iterations)] if message.usage.iterations else [turn]
 
 

@@ -76,7 +76,7 @@ class Rollout(Lines):
         elif line.type == "turn_context":
             self.model = as_name(line.payload.model or self.model)
         elif line.payload.type == "token_count" and line.payload.info:
-            self.thread = self.thread or os.path.basename(path).removesuffix(".jsonl")
+            self.thread = self.thread or as_name(os.path.basename(path).removesuffix(".jsonl"))
             yield from self._count(line.payload.info, epoch_ms(line.timestamp))
 
     def _begin(self, line: Line) -> None:

@@ -9,6 +9,7 @@ from agenthood.hosts.logs.records import Kind
 
 Tool = tuple[str, str]  # server and name
 Event = tuple[Kind, Any]  # with a turn's key, or a `Call`
+_KINDS = {kind.value: kind for kind in Kind}
 
 
 @dataclass(slots=True)
@@ -28,7 +29,7 @@ def conversations(db: Connection, file: int) -> list[list[Event]]:
     for _, _, thread, kind, *step in db.execute(
         "SELECT * FROM steps WHERE file = ? ORDER BY position", [file]
     ):
-        threads[thread].add(Kind(kind), *step)
+        threads[thread].add(_KINDS[kind], *step)
     return [thread.events + thread.early for thread in threads.values()]
 
 

@@ -12,7 +12,7 @@ from fnmatch import filter as matching
 from functools import cache
 from io import BytesIO
 from pathlib import Path
-from typing import Any, BinaryIO, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
@@ -55,34 +55,40 @@ class Lines(Reader):
     NEEDLES: ClassVar[tuple[bytes, ...]]  # lines with none of these are not decoded
 
     def read(self, path: str) -> Iterator[list[Found]]:
-        with open(path, "rb") as stream:
-            stream.seek(self.offset)
-            while block := stream.read(_BLOCK) + stream.readline(MAX_RECORD_BYTES):
-                lines = _having(self.NEEDLES, BytesIO(block[: self._whole_lines(block, stream)]))
-                try:
-                    records = list(map(_decoder(self.RECORD).decode, lines))
-                except (ValueError, RecursionError):
-                    records = [record for line in lines for record in self.decode(line)]
-                yield [found for record in self.sift(records) for found in self.take(record, path)]
-                if self.offset < stream.tell():
-                    return
+        decode, take = _decoder(self.RECORD).decode, self.take
+        for block in self._blocks(path):
+            lines = _having(self.NEEDLES, block)
+            try:
+                records = list(map(decode, lines))
+            except (ValueError, RecursionError):
+                records = [record for line in lines for record in self.decode(line)]
+            yield [found for record in self.sift(records) for found in take(record, path)]
 
     def sift(self, records: list[Any]) -> list[Any]:
         """A chance to drop, cheaply, records that would make no difference."""
         return records
 
-    def _whole_lines(self, block: bytes, stream: BinaryIO) -> int:
-        """Move past the block, but for a last line that is still being written. Returns where to stop."""
-        end = block.rfind(b"\n") + 1
-        if len(block) - end >= MAX_RECORD_BYTES:
-            while (rest := stream.readline(_BLOCK)) and not rest.endswith(b"\n"):
-                pass
-            self.offset, self.bad = stream.tell(), self.bad + 1
-            return end
-        if end < len(block) and _salvage(block[end:], msgspec.Raw)[1]:
-            end = len(block)
-        self.offset += end
-        return end
+    def _blocks(self, path: str) -> Iterator[list[bytes]]:
+        """Whole lines, some at a time. A last line that is still being written is left for the next scan."""
+        with open(path, "rb", buffering=_BLOCK) as stream:
+            small = stream.seek(0, os.SEEK_END) < MAX_RECORD_BYTES  # `readlines` is faster, and has no limit
+            stream.seek(self.offset)
+            while lines := (
+                stream.readlines(_BLOCK * 4)
+                if small
+                else BytesIO(stream.read(_BLOCK) + stream.readline(MAX_RECORD_BYTES)).readlines()
+            ):
+                self.offset = stream.tell()
+                if not lines[-1].endswith(b"\n"):
+                    if len(lines[-1]) >= MAX_RECORD_BYTES:
+                        while (rest := stream.readline(_BLOCK)) and not rest.endswith(b"\n"):
+                            pass
+                        self.offset, self.bad, lines = stream.tell(), self.bad + 1, lines[:-1]
+                    elif not _salvage(lines[-1], msgspec.Raw)[1]:
+                        self.offset -= len(lines.pop())
+                        yield lines
+                        return
+                yield lines
 
 
 class Document(Reader):

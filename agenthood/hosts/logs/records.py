@@ -41,7 +41,7 @@ class Turn(Struct, gc=False):
     marks: tuple[int, ...] = ()
     yields: tuple[int, ...] = ()
     needs: tuple[int, ...] = ()
-    partial: bool = False  # the host never wrote the final output count
+    partial: int = 0  # 1 if the host never wrote the final output count
     summed: int = 0  # how many requests, if this is a sum whose parts are not known
 
 

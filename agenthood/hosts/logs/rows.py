@@ -4,11 +4,12 @@ import os
 import zlib
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from agenthood.events import RANK
+from agenthood.guard import swallow
 from agenthood.hosts.logs.pricing import cost_of
 from agenthood.hosts.logs.readers import Database, Lines, Log, Reader
 from agenthood.hosts.logs.records import Step, Turn, as_name, digest
@@ -49,6 +50,9 @@ def read_new(file: File, stored: Cursor | None) -> Iterator[Piece]:
         yield Piece(Batch(), 0)
     except OSError as error:
         yield Piece(Batch(), 0, str(error.strerror))
+    except Exception as error:  # one odd file must not keep the others from being read
+        swallow("logs", error)
+        yield Piece(Batch(), 0, f"agenthood failed on it ({type(error).__name__})")
 
 
 def _read(file: File, stored: Cursor | None) -> Iterator[Piece]:
@@ -101,16 +105,19 @@ def _probe(path: str, offset: int) -> int:
 
 
 def _with_turns(batch: Batch, turns: dict[int, Turn], file: File, reading: int) -> Batch:
+    platform, origin, latest, label = file.platform, file.id, None, 0
     for key, turn in turns.items():
-        fresh, read, write, output, hour, _, extras, tier = turn.usage
-        names = file.platform, turn.project, turn.session, turn.subagent, turn.provider, turn.model
-        label, batch.labels[label] = _label(names, tier)
-        searches = extras[0][1] if extras else 0
-        cost = cost_of(turn.provider, turn.model, turn.usage, turn.ts, turn.summed)
-        figures = fresh, read, write, output, hour, searches, turn.summed, 1 if turn.partial else 0, cost
-        batch.turns.append((key, label, turn.ts) + figures + (turn.rank, file.id, reading))  # noqa: RUF005
+        fresh, read, write, output, hour, _, extras, tier = usage = turn.usage
+        names = platform, turn.project, turn.session, turn.subagent, turn.provider, turn.model, tier
+        if names != latest:
+            label, batch.labels[label] = _label(latest := names)
+        cost = cost_of(turn.provider, turn.model, usage, turn.ts, turn.summed)
+        batch.turns.append((
+            key, label, turn.ts, fresh, read, write, output, hour, extras[0][1] if extras else 0,
+            turn.summed, turn.partial, cost, turn.rank, origin, reading,
+        ))  # fmt: skip
         for mark in turn.marks:
-            batch.marks.append((mark, key))
+            batch.marks.setdefault(mark, key)
         for mark in turn.yields:
             batch.conditions.append((mark, key, 0))
         for mark in turn.needs:
@@ -119,8 +126,8 @@ def _with_turns(batch: Batch, turns: dict[int, Turn], file: File, reading: int) 
 
 
 @lru_cache(maxsize=256)
-def _label(names: tuple[str, ...], tier: tuple[tuple[str, str], ...]) -> tuple[int, tuple[str, ...]]:
-    clean = (*map(as_name, names), dict(tier).get("speed", ""))
+def _label(names: tuple[Any, ...]) -> tuple[int, tuple[str, ...]]:
+    clean = (*map(as_name, names[:-1]), dict(names[-1]).get("speed", ""))
     return digest("\0".join(clean)), clean
 
 

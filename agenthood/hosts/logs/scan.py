@@ -33,7 +33,12 @@ def survey(platforms: Iterable[str], *, tools: bool = False, since: int = 0) -> 
     """Oldest first, so that an original is read before its copies."""
     found, dated = Survey(), []
     for platform in platforms:
-        for log in dict.fromkeys(find_logs(platform, tools=tools)):
+        try:
+            logs = dict.fromkeys(find_logs(platform, tools=tools))
+        except OSError as error:
+            found.unreadable.append((error.filename, str(error.strerror)))
+            continue
+        for log in logs:
             try:
                 status = os.stat(log.path)
                 if stat.S_ISDIR(status.st_mode):
