@@ -53,7 +53,7 @@ class Thread:
     held: Counter[Tool] = field(default_factory=Counter)  # each tool's tokens in the history
     tokens: int | None = 0  # of the whole history, while every request has needed an estimate
     bill: Bill | None = None
-    prefix: bytes = b""  # the request, up to the end of its last message
+    prefix: bytes | memoryview = b""  # the request, up to the end of its last message
     opening: int = 0  # where its first message starts
     unanswered: list[Use] = field(default_factory=list)
     _model_spoke_last: bool = False
@@ -142,7 +142,7 @@ class Histories:
         pairs, answered = thread.extend([self._message(item, model, estimate) for item in items])
         added = b",".join(items) + b"]"
         if items and not continues and body.startswith(added, start):
-            thread.prefix = body[: start + len(added) - 1]
+            thread.prefix = memoryview(body)[: start + len(added) - 1]
             self._keep(thread)
         return Request(thread, pairs, answered, fields, continues)
 

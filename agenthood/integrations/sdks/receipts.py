@@ -37,7 +37,7 @@ class _Receipt:
         return False
 
 
-lock = threading.RLock()  # over all that is remembered from one call to the next
+_lock = threading.RLock()
 _unsettled: dict[Traffic, _Receipt] = {}
 _settled: Recent[str | tuple[int, int], list[_Receipt]] = Recent(MAX_KEYS)
 
@@ -48,7 +48,7 @@ def expect(traffic: Traffic) -> None:
 
 def issue(traffic: Traffic) -> Reply:
     """Read the finished response, and remember it."""
-    with lock:
+    with _lock:
         receipt = _update(_unsettled.pop(traffic, _Receipt()), traffic)
         for key in (receipt.id, (receipt.prompt, receipt.output), (0, receipt.output)):
             _settled.put(key, [receipt, *(_settled.get(key) or ())][:_MAX_PER_KEY])
@@ -68,7 +68,7 @@ def _is_recorded(response: object) -> bool:
     if (usage := read_usage(response)) is None:
         return False
     wire_id = _wire_id(response)
-    with lock:
+    with _lock:
         # The worker may not have got to the call yet, or its stream may still be open.
         receipts = [_update(receipt, traffic) for traffic, receipt in list(_unsettled.items())]
         for key in (wire_id or (usage.prompt, usage.output), (usage.prompt, usage.output)):
@@ -86,8 +86,8 @@ def _wire_id(response: object) -> str:
 
 
 def _in_child() -> None:
-    global lock
-    lock = threading.RLock()
+    global _lock
+    _lock = threading.RLock()
 
 
 models.recorded_elsewhere.append(_is_recorded)

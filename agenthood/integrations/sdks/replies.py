@@ -67,7 +67,7 @@ class Reply:
 
     def _feed_events(self, data: bytes) -> None:
         *events, self._rest = data.replace(b"\r\n", b"\n").split(b"\n\n")
-        if self._rest.rstrip().endswith((b"}", b"[DONE]")) and load(b"".join(_DATA.findall(self._rest))):
+        if self._rest.rstrip().endswith(b"}") and load(b"".join(_DATA.findall(self._rest))):
             events.append(self._rest)  # some servers end on the last event, with no blank line
             self._rest = b""
         for event in events:

@@ -1,7 +1,9 @@
 """Turn a finished call's bytes into events. This runs on the worker."""
 
+import threading
 from collections.abc import Iterable
 
+from agenthood import system
 from agenthood.events import Confidence, Event, ModelCall
 from agenthood.guard import guard
 from agenthood.integrations.sdks import receipts, toolcalls
@@ -16,25 +18,26 @@ from agenthood.measure.tokens import count_tokens
 from agenthood.measure.usage import Usage, field
 from agenthood.runtime.models import UNKNOWN, model_name, settle_model_call
 
+_lock = threading.RLock()  # a run that ends settles its own calls, beside the worker
 _histories, _tool_calls = Histories(), toolcalls.ToolCalls()
 _background: Recent[str, Traffic] = Recent(1024)
 
 
 def settle(traffic: Traffic) -> Iterable[Event]:
-    with receipts.lock:
-        reply, reported = Reply(), None
-        with guard("instrument"):  # a body that makes no sense still leaves a call, with an estimate
-            reply = receipts.issue(traffic)
-            reported = reply.usage()
+    reply, usage = Reply(), Usage()
+    with guard("instrument"):  # a body that makes no sense still leaves a call, with an estimate
+        reply = receipts.issue(traffic)
+        usage = reply.usage() or usage
+    with _lock:
         if traffic.kind == "poll":
-            if reply.pending or reported is None or (started := _background.pop(reply.id)) is None:
+            if reply.pending or not usage.prompt or (started := _background.pop(reply.id)) is None:
                 return ()
             started.duration_us = (traffic.start_ns - started.start_ns) // 1000 + traffic.duration_us
-            started.exhausted, traffic = traffic.exhausted, started
-        elif reply.pending and reported is None:
+            traffic = started
+        elif reply.pending:
             _background.put(reply.id, traffic)
             return ()
-        return _Turn(traffic, reply, reported or Usage()).events()
+        return _Turn(traffic, reply, usage).events()
 
 
 class _Turn:
@@ -118,3 +121,11 @@ class _Turn:
         yield from bill.charge(self._call, self._usage)
         if self._reply.id and "input" in request.fields:
             _histories.store(request, self._reply.id, output, self._call.total_tokens)
+
+
+def _in_child() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+system.at_fork(child=_in_child)

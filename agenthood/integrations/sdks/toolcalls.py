@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agenthood.events import Call, Confidence, weakest
-from agenthood.integrations.sdks.history import Pair, Request, Thread
+from agenthood.integrations.sdks.history import UNIQUE_ID_LENGTH, Pair, Request, Thread
 from agenthood.integrations.sdks.messages import Message, Use, read_definitions
 from agenthood.integrations.sdks.recent import Recent
 from agenthood.integrations.sdks.shares import Bill
@@ -59,7 +59,7 @@ class ToolCalls:
         bill = request.thread.bill
         for at, pair in reversed(list(enumerate(request.pairs))):  # the latest has first claim to a ticket
             last, seen = at >= request.answered, self._seen.get(pair.identity)
-            ticket = self._take_ticket(pair) if last or not seen else None
+            ticket = self._take_ticket(pair, last, bill) if last or not seen else None
             bill = bill or (ticket.bill if ticket else seen)
             if ticket:
                 new.append(NewCall(pair._replace(use=pair.use or ticket.use), ticket.issued_ns))
@@ -84,10 +84,13 @@ class ToolCalls:
         key = traffic.tab.run, hash(content)
         return not self._defined.get(key) and self._defined.put(key, True)
 
-    def _take_ticket(self, pair: Pair) -> _Ticket | None:
-        # Frameworks make up ids for the calls that Gemini gives none.
-        for key in (pair.use.id if pair.use else pair.result.id, pair.tool[1]):
-            if tickets := self._tickets.get(key):
+    def _take_ticket(self, pair: Pair, last: bool, bill: Bill | None) -> _Ticket | None:
+        """A result from further back takes only a ticket that cannot be another conversation's."""
+        call_id = pair.use.id if pair.use else pair.result.id
+        for key in (call_id, pair.tool[1]):  # frameworks make up ids for the calls that Gemini gives none
+            tickets = self._tickets.get(key)
+            unique = key == call_id and len(key) >= UNIQUE_ID_LENGTH
+            if tickets and (last or unique or tickets[-1].bill is bill):
                 ticket = tickets.pop()
                 if not tickets:
                     self._tickets.pop(key)

@@ -36,7 +36,7 @@ class Traffic:
         return self.body if isinstance(self.body, bytes) else dump(self.body)
 
     def reply(self) -> Reply:
-        """What has arrived so far. Each call reads only what is new. Callers hold `receipts.lock`."""
+        """What has arrived so far. Each call reads only what is new. Not thread-safe."""
         reply = self._reply = self._reply or Reply()
         if (count := len(self.pieces)) > self._pieces_read:
             if self.decompress:
