@@ -18,7 +18,7 @@ import typer
 
 from agenthood.cli.output import say
 from agenthood.errors import AgenthoodError
-from agenthood.reports.report import Row
+from agenthood.reports.report import Row, counted
 
 
 class Format(StrEnum):
@@ -44,7 +44,7 @@ def export(fields: Sequence[str], rows: Iterable[Row], chosen: Format | None, ou
     with destination(out) as stream:
         count = _write_csv(stream, fields, rows) if as_csv else _write_json(stream, rows)
     if out:
-        say(f"wrote {count:,} row{'s' * (count != 1)} to {out}")
+        say(f"wrote {counted(count, 'row')} to {out}")
     return count
 
 

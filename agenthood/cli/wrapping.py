@@ -19,6 +19,7 @@ from agenthood.hosts import install, places
 from agenthood.hosts.install import Change, Plan, Planner
 from agenthood.hosts.places import Host, Scope
 from agenthood.hosts.syntax import Unusable
+from agenthood.reports.report import counted
 
 Hosts = Annotated[
     list[Host] | None,
@@ -117,12 +118,8 @@ def _confirm(question: str) -> None:
 
 def _summary(plans: list[Plan]) -> str:
     surfaces = [change.surface for plan in plans for change in plan.changes]
-    counts = [_counted(surfaces.count(each), each) for each in ("server", "hook") if each in surfaces]
-    return f"{' and '.join(counts)} in {_counted(len(plans), 'file')}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+    counts = [counted(surfaces.count(each), each) for each in ("server", "hook") if each in surfaces]
+    return f"{' and '.join(counts)} in {counted(len(plans), 'file')}"
 
 
 def _shown(words: list[str], change: Change, secrets: set[str]) -> str:

@@ -9,7 +9,7 @@ from agenthood.ledger import totals
 from agenthood.ledger.store import open_ledger
 from agenthood.measure import calibration
 from agenthood.reports import unimported
-from agenthood.reports.report import Report
+from agenthood.reports.report import Report, counted
 from agenthood_exporters.counters import MAX_ROWS, OTHER, Counters
 
 
@@ -77,5 +77,5 @@ def notes(config: Config, counters: Counters) -> list[str]:
     if any(len(rows) > MAX_ROWS for rows in counters.families.values()):
         found.append(f'metrics keep {MAX_ROWS:,} label sets of a kind; later ones are added up as "{OTHER}"')
     if faults := sum(row["count"] for row in counters.rows("fault").values()):
-        found.append(f"{faults} telemetry errors so far; run `agenthood doctor`")
+        found.append(f"{counted(faults, 'telemetry error')} so far; run `agenthood doctor`")
     return found + unimported.notes(config) + calibration.describe()

@@ -29,3 +29,7 @@ def ago(text: str | None, option: str = "--since") -> int:
     if not (match := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([smhdw])", text.strip().lower())):
         raise AgenthoodError(f"{option} is {text!r}; use a number with s, m, h, d or w, such as 7d")
     return max(now_ms() - int(float(match[1]) * _UNITS_MS[match[2]]), 0)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

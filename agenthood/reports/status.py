@@ -52,7 +52,7 @@ def open_runs(db: Connection) -> defaultdict[str, Counter[str]]:
     found: defaultdict[str, Counter[str]] = defaultdict(Counter)
     query = "SELECT member, pid, machine FROM runs INDEXED BY runs_unfinished WHERE outcome IS NULL"
     for member, pid, machine in db.execute(query):
-        alive = machine == system.machine_name() and system.is_alive(pid)
+        alive = system.is_running(machine, pid)
         found[member]["running" if alive else "unfinished"] += 1
     return found
 

@@ -10,8 +10,8 @@ from agenthood.events import NANO, Confidence
 from agenthood.ledger.usage_index import SLOT_MS, Label
 from agenthood.measure.usage import Usage
 from agenthood.reports.periods import hour_of
-from agenthood.reports.report import Report, Row
-from agenthood.reports.usage_logs import Logs, Selection, counted, open_logs
+from agenthood.reports.report import Report, Row, counted
+from agenthood.reports.usage_logs import Logs, Selection, open_logs
 from agenthood_exporters.schema import BUCKETS
 
 __all__ = ["FIELDS", "Selection", "Sum", "group", "leaderboard", "open_logs", "report", "sums", "turns"]

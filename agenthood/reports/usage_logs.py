@@ -17,6 +17,7 @@ from agenthood.ledger import usage_writes
 from agenthood.ledger.usage_index import Index, Label, open_index
 from agenthood.measure.prices import PriceBook, Rates
 from agenthood.reports.periods import FOREVER
+from agenthood.reports.report import counted
 
 _NAMED = 3
 
@@ -83,10 +84,6 @@ def open_logs(config: Config, selection: Selection, progress: Progress = no_prog
                 f"found no logs of {', '.join(selection.platforms)}; docs/usage.md says where it looks"
             )
         yield Logs(index, config, selection, progress, notes)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _warnings(index: Index, found: Survey) -> list[str]:

@@ -9,9 +9,9 @@ from agenthood.hosts.logs import WITH_TOOLS
 from agenthood.hosts.logs.scan import scan, survey
 from agenthood.ledger.database import transaction
 from agenthood.reports import usage
-from agenthood.reports.report import Report, Row
+from agenthood.reports.report import Report, Row, counted
 from agenthood.reports.usage import Part, Sum
-from agenthood.reports.usage_logs import Logs, counted
+from agenthood.reports.usage_logs import Logs
 from agenthood.reports.usage_shares import Session, Shares
 
 REST = "(rest)"

@@ -34,7 +34,7 @@ def test_a_disk_that_fills_and_frees_loses_nothing(box):
     done = box.python(f"{FILL_DISK}        room(resource.RLIM_INFINITY)")
     assert (done.stdout, done.stderr) == ("40\n", "")
     assert runs(box) == len(box.rows("calls")) == 20
-    assert "telemetry errors" in box.cli("status").stderr
+    assert "telemetry error" in box.cli("status").stderr
 
 
 def test_a_disk_that_stays_full_is_reported(box):

@@ -8,8 +8,7 @@ import typer
 from agenthood import config
 from agenthood.cli import output
 from agenthood.cli.output import Column, JsonFlag
-from agenthood.reports.doctor.finding import some
-from agenthood.reports.report import Report
+from agenthood.reports.report import Report, counted
 
 SETTINGS = (
     Column("SETTING", "name", output.text),
@@ -53,7 +52,9 @@ def _print(report: Report) -> None:
         _wrap(f"{status:6}{row['name']:12}", row["detail"])
         if row["fix"]:
             _wrap(f"{_INDENT}fix: ", row["fix"])
-    print(f"\n{some(report.totals['failures'], 'failure')}, {some(report.totals['warnings'], 'warning')}.")
+    print(
+        f"\n{counted(report.totals['failures'], 'failure')}, {counted(report.totals['warnings'], 'warning')}."
+    )
 
 
 def _wrap(start: str, text: str, indent: str = _INDENT) -> None:

@@ -18,7 +18,9 @@ CONTEXT = {"allow_interspersed_args": False}  # all that follows the member is t
 def command(
     context: typer.Context,
     member: Annotated[str, typer.Argument(metavar="MEMBER", help="The name to record the run under.")],
-    program: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The program to run.")],
+    program: Annotated[
+        list[str], typer.Argument(metavar="COMMAND", help="--, then the program and its arguments.")
+    ],
 ) -> None:
     """Run any program as a member. Python programs have their model calls metered with no edit.
 

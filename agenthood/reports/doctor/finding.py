@@ -16,7 +16,3 @@ def from_problem(message: str) -> Finding:
     """agenthood's own errors are worded as "cause; fix"."""
     cause, parted, fix = message.rpartition("; ")
     return Finding("fail", cause, fix) if parted else Finding("fail", *message.rsplit(": ", 1))
-
-
-def some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

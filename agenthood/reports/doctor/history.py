@@ -9,7 +9,8 @@ from agenthood.events import now_ms
 from agenthood.ledger import totals
 from agenthood.measure.prices import PriceBook
 from agenthood.measure.usage import Usage
-from agenthood.reports.doctor.finding import Finding, some
+from agenthood.reports.doctor.finding import Finding
+from agenthood.reports.report import counted
 from agenthood.reports.status import open_runs
 
 DAY_MS = 86_400_000
@@ -57,15 +58,15 @@ def check_prices(db: Connection, config: Config) -> Iterator[Finding]:
     for (provider, model), calls in unknown.most_common(MAX_LISTED):
         yield Finding(
             "fail",
-            f"{provider}/{model} has no price, so cost and budgets leave out {some(calls, 'call')}",
+            f"{provider}/{model} has no price, so cost and budgets leave out {counted(calls, 'call')}",
             f'add "prices": {{"{model}": {{"input": 3, "output": 15}}}} to config.json, '
             "with its own US dollars per million tokens",
         )
     if len(unknown) > MAX_LISTED:
-        yield Finding("note", f"{some(len(unknown) - MAX_LISTED, 'more model')} without a price")
+        yield Finding("note", f"{counted(len(unknown) - MAX_LISTED, 'more model')} without a price")
     if mended := unpriced.total() - unknown.total():
         yield Finding(
-            "note", f"cost leaves out {some(mended, 'earlier call')} to models that have a price now"
+            "note", f"cost leaves out {counted(mended, 'earlier call')} to models that have a price now"
         )
     if not unpriced:
         yield Finding("ok", "no model call lacks a price")
@@ -78,10 +79,12 @@ def check_faults(db: Connection, _: Config) -> Iterator[Finding]:
     ).fetchall()
     for place, error, count, last in recent:
         fix = _FIXES.get((place, error)) or _FIXES.get(place, _DEBUG)
-        yield Finding("fail", f"{error} in {place}, {some(count, 'time')} in a day, last {_age(last)}", fix)
+        yield Finding(
+            "fail", f"{error} in {place}, {counted(count, 'time')} in a day, last {_age(last)}", fix
+        )
     ever = sum(fields["count"] for fields in totals.read(db, "fault").rows("fault").values())
     if older := ever - sum(count for _, _, count, _ in recent):
-        yield Finding("note", f"{some(older, 'error')} swallowed more than a day ago")
+        yield Finding("note", f"{counted(older, 'error')} swallowed more than a day ago")
     if not ever:
         yield Finding("ok", "none was swallowed")
 
@@ -92,7 +95,7 @@ def check_runs(db: Connection, _: Config) -> Iterator[Finding]:
         named = ", ".join(f"{member} ({count:,})" for member, count in unfinished.most_common(MAX_LISTED))
         yield Finding(
             "warn",
-            f"{some(unfinished.total(), 'run')} started and never finished: {named}",
+            f"{counted(unfinished.total(), 'run')} started and never finished: {named}",
             "look for kill -9, out-of-memory kills and short grace periods; `agenthood prune` drops old ones",
         )
     else:
@@ -103,5 +106,5 @@ def _age(ts: int) -> str:
     seconds = (now_ms() - ts) // 1000
     for unit, size in (("day", 86_400), ("hour", 3600), ("minute", 60)):
         if seconds >= size:
-            return f"{some(seconds // size, unit)} ago"
+            return f"{counted(seconds // size, unit)} ago"
     return "under a minute ago"

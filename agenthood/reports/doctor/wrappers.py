@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from agenthood.config import Config
 from agenthood.hosts.install import Installed, installed
-from agenthood.reports.doctor.finding import Finding, some
+from agenthood.reports.doctor.finding import Finding
+from agenthood.reports.report import counted
 from agenthood.reports.surfaces import other_homes
 
 
@@ -19,7 +20,7 @@ def check_wrappers(config: Config) -> Iterator[Finding]:
     if not wrappers:
         yield Finding("note", "none is installed; `agenthood install` wraps coding agents' servers and hooks")
     elif not broken:
-        yield Finding("ok", f"{some(len(wrappers), 'wrapper')} installed, and none lacks its program")
+        yield Finding("ok", f"{counted(len(wrappers), 'wrapper')} installed, and none lacks its program")
     for line in other_homes(config):
         yield Finding("note", line)
 
