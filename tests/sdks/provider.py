@@ -15,7 +15,7 @@ from tests.sdks.formats import Answer
 _FORMATS = {
     "chat/completions": formats.chat,
     "/responses": formats.responses,
-    "/messages|rawPredict|/invoke": formats.messages,
+    "/messages|awPredict|/invoke": formats.messages,
     "enerateContent": formats.gemini,
     "/interactions": formats.interactions,
 }

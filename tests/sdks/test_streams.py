@@ -196,6 +196,16 @@ def test_bedrock_streams_in_binary_frames(provider, metered, turns):
     assert turns() == {"": [(500, 0, 10, "host-native", 0, "")]}
 
 
+def test_anthropic_on_vertex(metered, turns):
+    metered("""
+        import anthropic
+        client = anthropic.AnthropicVertex(
+            base_url=os.environ["ANTHROPIC_BASE_URL"], access_token="none", region="r", project_id="p")
+        list(client.messages.create(**ASK, max_tokens=9, stream=True))
+    """)
+    assert turns() == {"": [(100, 900, 20, "host-native", 0, "")]}
+
+
 def read(pieces):
     reply = Reply()
     for piece in pieces:

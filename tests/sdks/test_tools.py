@@ -162,6 +162,28 @@ def test_history_that_the_provider_keeps(box, provider, metered, stream):
     assert carried == {"responses": 3 * each, "interactions": each}
 
 
+def test_anthropics_tool_runner_whose_history_is_a_stored_thread(box, provider, metered):
+    provider.script += [asks(unique(1)), asks(unique(2)), Answer()]
+    metered("""
+        import anthropic
+        @anthropic.beta_tool
+        def poll(job: int) -> str:
+            "The state of a job."
+            return "pending"
+        anthropic.Anthropic().beta.messages.tool_runner(**ASK, max_tokens=9, tools=[poll]).until_done()
+    """)
+    assert b"previous_message_id" in provider.requests[-1][2]
+    (tool,) = box.report("status")["rows"][0]["tools"]
+    assert (tool["name"], tool["calls"], tool["carried_tokens"]) == ("poll", 2, 3 * 6)
+
+
+def test_a_result_that_is_sent_without_its_call(box, provider, metered):
+    provider.script += [asks(unique(1)), Answer()]
+    metered(LOOP + "step(step(HELLO)[-1:])")
+    (tool,) = box.report("status")["rows"][0]["tools"]
+    assert (tool["name"], tool["calls"], tool["total_tokens"]) == ("poll", 1, 6)
+
+
 def test_a_decorated_tool_counts_once_and_gets_its_share(box, provider, metered):
     provider.script += [asks(unique(1)), Answer()]
     metered(

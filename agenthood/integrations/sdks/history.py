@@ -23,7 +23,7 @@ MESSAGE_TOKENS, PRIMING_TOKENS = 4, 3  # what OpenAI's chat format adds per mess
 UNIQUE_ID_LENGTH = 16  # shorter ids, such as "call_0", are taken to be reused
 _HISTORY = ("messages", "contents", "input", "prompt")
 _SYSTEM = ("system", "instructions", "systemInstruction", "system_instruction")
-_EARLIER = ("previous_response_id", "previous_interaction_id", "conversation")
+_EARLIER = ("previous_response_id", "previous_interaction_id", "conversation", "thread")
 _decode_fields, _decode_list = (
     msgspec.json.Decoder(dict[str, Raw]).decode,
     msgspec.json.Decoder(list[Raw]).decode,
@@ -81,6 +81,14 @@ class Thread:
                     None if message.tokens is None else self.tokens + message.tokens + MESSAGE_TOKENS
                 )
         return pairs, answered
+
+    def complete(self, pair: Pair, use: Use) -> Pair:
+        """The history lacks the call that a result answers, but the call is known from its response."""
+        if pair.use:
+            return pair
+        self.held[pair.tool] -= pair.result.size.tokens
+        self.held[use.server, use.name] += pair.result.size.tokens + use.size.tokens
+        return pair._replace(use=use)
 
     def branch(self) -> "Thread":
         """A stored response can be continued any number of times."""
@@ -147,7 +155,9 @@ class Histories:
         return Request(thread, pairs, answered, fields, continues)
 
     def store(self, request: Request, response: str, output: Message, tokens: int) -> None:
-        """The provider keeps this history, and a later request may name it instead of sending it."""
+        """Where the provider keeps the history, a later request may name it instead of sending it."""
+        if not response or not ("input" in request.fields or "thread" in request.fields):
+            return
         thread = request.thread.branch()
         thread.extend([output])
         thread.tokens = tokens
@@ -186,6 +196,8 @@ def _answers(result: Result, use: Use) -> bool:
 def _continued(fields: dict[str, Raw]) -> str:
     for name in _EARLIER:
         earlier: Any = load(fields[name]) if name in fields else None
+        if isinstance(earlier, dict):
+            earlier = earlier.get("id") or earlier.get("previous_message_id")
         if earlier:
-            return str(earlier.get("id") if isinstance(earlier, dict) else earlier)
+            return str(earlier)
     return ""

@@ -119,8 +119,7 @@ class _Turn:
             yield from toolcalls.record(traffic, each)
         bill.follow(thread.held, [each.pair.tokens for each in new], traffic.tab.run)
         yield from bill.charge(self._call, self._usage)
-        if self._reply.id and "input" in request.fields:
-            _histories.store(request, self._reply.id, output, self._call.total_tokens)
+        _histories.store(request, self._reply.id, output, self._call.total_tokens)
 
 
 def _in_child() -> None:

@@ -62,7 +62,7 @@ class ToolCalls:
             ticket = self._take_ticket(pair, last, bill) if last or not seen else None
             bill = bill or (ticket.bill if ticket else seen)
             if ticket:
-                new.append(NewCall(pair._replace(use=pair.use or ticket.use), ticket.issued_ns))
+                new.append(NewCall(request.thread.complete(pair, ticket.use), ticket.issued_ns))
             elif last and not seen:
                 new.append(NewCall(pair, None))
         bill = bill or Bill()
