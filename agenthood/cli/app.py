@@ -42,7 +42,9 @@ def build(wanted: str | None = None) -> typer.Typer:
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
         else:
-            app.command(name, context_settings=getattr(module, "CONTEXT", None))(module.command)
+            summary = (module.command.__doc__ or "").partition("\n")[0]  # whole, where Typer would cut it
+            settings = getattr(module, "CONTEXT", None)
+            app.command(name, short_help=summary, context_settings=settings)(module.command)
     return app
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from collections import deque
 from collections.abc import Callable
 from functools import lru_cache
 from time import perf_counter_ns, time_ns
@@ -26,6 +27,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Each name of a decorated tool that has been called, with its (server, name), so that adapters which
 # see the same calls stand back.
 called_names: dict[str, tuple[str, str]] = {}
+# The latest calls with their starts in nanoseconds, by which to know a tool that a framework has renamed.
+latest_calls: deque[tuple[int, Call]] = deque(maxlen=256)
 
 _UNCHANGING = (int, float, bool, type(None))
 # What frameworks inject beside the model's arguments, by top-level package and class.
@@ -167,6 +170,7 @@ class _ToolCall:
         call.project = self.shared.project
         sent = _try(as_json, tool.named(*self.arguments)) if self.arguments else self.sent
         fill_sizes(call, sent, self.received if self.items is None else _try(_joined, self.items), self.model)
+        latest_calls.append((self.start_ns, call))
         if self.span:
             with guard("spans"):
                 self.span.finish(duration_us, attributes.of_call(call), call.error)

@@ -201,6 +201,24 @@ step(history)
     assert (tool["server"], tool["name"], tool["calls"], tool["carried_tokens"]) == ("jobs", "check", 1, 6)
 
 
+@pytest.mark.parametrize(
+    ("returned", "counted"), [("pending", {"fetch": 1}), ("raw", {"fetch": 1, "poll": 1})]
+)
+def test_a_decorated_function_under_another_name_is_known_by_its_result(
+    box, provider, metered, returned, counted
+):
+    provider.script += [asks(unique(1)), Answer()]
+    metered(
+        LOOP
+        + f"""
+history = step(HELLO)
+agenthood.tool(name="fetch")(lambda job: "{returned}")(7)
+step(history)
+    """
+    )
+    assert {tool["name"]: tool["calls"] for tool in box.report("status")["rows"][0]["tools"]} == counted
+
+
 @pytest.mark.parametrize("trimmed", [False, True])
 def test_carried_tokens_and_dollars_on_paper(box, provider, metered, trimmed):
     """Arguments are 5 tokens and the result 995. Prices per million: 2 fresh, 0.2 cached, 10 out."""

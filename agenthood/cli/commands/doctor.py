@@ -52,9 +52,8 @@ def _print(report: Report) -> None:
         _wrap(f"{status:6}{row['name']:12}", row["detail"])
         if row["fix"]:
             _wrap(f"{_INDENT}fix: ", row["fix"])
-    print(
-        f"\n{counted(report.totals['failures'], 'failure')}, {counted(report.totals['warnings'], 'warning')}."
-    )
+    totals = report.totals
+    print(f"\n{counted(totals['failures'], 'failure')}, {counted(totals['warnings'], 'warning')}.")
 
 
 def _wrap(start: str, text: str, indent: str = _INDENT) -> None:

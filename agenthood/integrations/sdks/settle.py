@@ -115,8 +115,7 @@ class _Turn:
         new, bill = _tool_calls.find_new(request)
         thread.bill = bill
         served = _tool_calls.answered(output, bill, traffic.start_ns + traffic.duration_us * 1000)
-        for each in new + served:
-            yield from toolcalls.record(traffic, each)
+        yield from toolcalls.record(traffic, new + served)
         bill.follow(thread.held, [each.pair.tokens for each in new], traffic.tab.run)
         yield from bill.charge(self._call, self._usage)
         _histories.store(request, self._reply.id, output, self._call.total_tokens)

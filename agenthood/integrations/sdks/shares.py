@@ -4,12 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from agenthood.events import ModelCall, Share
+from agenthood.integrations.sdks.recent import Recent
 from agenthood.measure.carry import Conversation
 from agenthood.measure.usage import Usage
 from agenthood.runtime import process
 from agenthood.runtime.tools import called_names
 
 Tool = tuple[str, str]  # server and name
+
+renamed: Recent[Tool, Tool] = Recent(4096)  # from the model's name for a decorated tool to its own
 
 
 class Bill:
@@ -37,5 +40,5 @@ class Bill:
             self._carry.turn(usage, rates, call.cost)
             self._run = call.run
         for tool, part in self._carry.take().items():
-            server, name = called_names.get(tool[1], tool)
+            server, name = called_names.get(tool[1]) or renamed.get(tool) or tool
             yield Share(call.ts, name, call.member, server, part.carried_tokens, part.cost)

@@ -7,18 +7,19 @@ elsewhere, as before a restart. That is new if it ends the history and has not b
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from agenthood.events import Call, Confidence, weakest
 from agenthood.integrations.sdks.history import UNIQUE_ID_LENGTH, Pair, Request, Thread
 from agenthood.integrations.sdks.messages import Message, Use, read_definitions
 from agenthood.integrations.sdks.recent import Recent
-from agenthood.integrations.sdks.shares import Bill
+from agenthood.integrations.sdks.shares import Bill, Tool, renamed
 from agenthood.integrations.sdks.traffic import Traffic
 from agenthood.integrations.sdks.wire import load
 from agenthood.measure.payloads import fill_sizes
 from agenthood.runtime import attributes, process
-from agenthood.runtime.tools import called_names
+from agenthood.runtime.tools import called_names, latest_calls
 
 MAX_REMEMBERED = 2**16
 _MAX_TICKETS_PER_ID = 4096
@@ -98,11 +99,35 @@ class ToolCalls:
         return None
 
 
-def record(traffic: Traffic, new: NewCall) -> Iterator[Call]:
+def record(traffic: Traffic, calls: list[NewCall]) -> Iterator[Call]:
+    """Those of a turn's calls that no decorator has recorded."""
+    by_name = {called_names.get(new.pair.tool[1]) for new in calls}
+    for new in calls:
+        if new.pair.tool[1] not in called_names and not _claim_renamed(traffic, new, by_name):
+            yield _record(traffic, new)
+
+
+def _claim_renamed(traffic: Traffic, new: NewCall, by_name: set[Tool | None]) -> bool:
+    """Whether a decorated function ran for this call under another name, and gave this very result."""
+    size = new.pair.result.size
+    for entry in tuple(latest_calls) if new.asked_ns else ():
+        start_ns, call = entry
+        if (
+            (new.asked_ns or 0) <= start_ns <= traffic.start_ns
+            and (call.run, call.output_bytes, call.output_tokens)
+            == (traffic.tab.run, size.bytes, size.tokens)
+            and (call.server, call.name) not in by_name
+        ):
+            with suppress(ValueError):  # pushed out meanwhile
+                latest_calls.remove(entry)
+            renamed.put(new.pair.tool, (call.server, call.name))
+            return True
+    return False
+
+
+def _record(traffic: Traffic, new: NewCall) -> Call:
     """The tool ran at some time between the model's asking and this request, so it has no duration."""
     use, result, _ = new.pair
-    if new.pair.tool[1] in called_names:
-        return
     call = _call(traffic, *new.pair.tool)
     call.output_bytes, call.output_tokens, call.confidence = result.size
     if use:
@@ -114,7 +139,7 @@ def record(traffic: Traffic, new: NewCall) -> Iterator[Call]:
         start_ns = min(new.asked_ns or traffic.start_ns, traffic.start_ns)
         span = traffic.place.tool_span(f"execute_tool {call.name}", start_ns)
         span.finish((traffic.start_ns - start_ns) // 1000, attributes.of_call(call), call.error)
-    yield call
+    return call
 
 
 def _call(traffic: Traffic, server: str, name: str) -> Call:

@@ -79,9 +79,8 @@ def check_faults(db: Connection, _: Config) -> Iterator[Finding]:
     ).fetchall()
     for place, error, count, last in recent:
         fix = _FIXES.get((place, error)) or _FIXES.get(place, _DEBUG)
-        yield Finding(
-            "fail", f"{error} in {place}, {counted(count, 'time')} in a day, last {_age(last)}", fix
-        )
+        times = counted(count, "time")
+        yield Finding("fail", f"{error} in {place}, {times} in a day, last {_age(last)}", fix)
     ever = sum(fields["count"] for fields in totals.read(db, "fault").rows("fault").values())
     if older := ever - sum(count for _, _, count, _ in recent):
         yield Finding("note", f"{counted(older, 'error')} swallowed more than a day ago")
