@@ -24,7 +24,7 @@ class Layout:
 def connect(
     home: str, layout: Layout, *, create: bool = False, wait: bool = True
 ) -> Iterator[sqlite3.Connection]:
-    """In autocommit mode. A missing file reads as an empty one unless it is to be created."""
+    """In autocommit mode. A missing file that is not to be created reads as empty, and takes no writes."""
     path = os.path.join(journal.folder_of(home), layout.file)
     try:
         try:
@@ -32,7 +32,7 @@ def connect(
         except FileNotFoundError:
             if not create:
                 with closing(sqlite3.connect(":memory:", isolation_level=None)) as empty:
-                    yield empty.executescript(layout.schema).connection
+                    yield empty.executescript(f"{layout.schema}; PRAGMA query_only = ON").connection
                 return
             _create(path, layout)
         uri = f"{Path(path).absolute().as_uri()}?mode=rw"

@@ -28,8 +28,10 @@ _NAMES_KEPT = 200  # a reader that saw a sealed file can still tell that it has 
 def open_ledger(home: str, *, write: bool = False) -> Iterator[Connection]:
     """One transaction over everything recorded so far. Reading an empty home creates nothing."""
     folder = journal.folder_of(home)
-    with connect(home, LEDGER, create=write or os.path.isdir(folder)) as db:
-        _fold(db, folder)
+    on_disk = write or os.path.isdir(folder)  # asked once, as a writer may make the folder at any moment
+    with connect(home, LEDGER, create=on_disk) as db:
+        if on_disk:
+            _fold(db, folder)
         with transaction(db, write=write):
             yield db
 
@@ -61,7 +63,7 @@ def is_folded(db: Connection, name: str) -> bool:
 
 def _fold(db: Connection, folder: str) -> None:
     """A file's rows, totals and name are committed together, and only then is the file removed."""
-    if not os.path.isdir(folder) or not any(name.endswith(".jsonl") for name in os.listdir(folder)):
+    if not any(name.endswith(".jsonl") for name in os.listdir(folder)):
         return
     with transaction(db):
         journal.seal(folder)

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
 from agenthood.events import Call, Confidence, Fault, ModelCall, Run, Share
-from agenthood.ledger import journal, rollups, totals
+from agenthood.ledger import journal, rollups, store, totals
+from agenthood.ledger.database import connect
 from agenthood.ledger.store import DETAIL_TABLES, fold_if_free, open_ledger
 from agenthood.ledger.tally import tally
 from agenthood_exporters import prometheus
@@ -60,7 +61,7 @@ def stored(home, batches):
         journal.Writer(home).append(batch)
         if number % 2:
             fold_if_free(home)
-    return open_ledger(home)
+    return open_ledger(home, write=True)
 
 
 def test_detail_columns_are_their_events_fields(tmp_path):
@@ -154,6 +155,19 @@ def test_reading_totals_does_no_more_work_as_events_grow(tmp_path):
     _, few = steps_to_read()
     writer.append([Call(ts, "a") for ts in range(20_000)])
     assert steps_to_read() == (20_001, few)
+
+
+def test_a_first_write_during_a_read_of_an_empty_home_is_kept(tmp_path, monkeypatch):
+    def connect_then_write(*arguments, **options):
+        journal.Writer(str(tmp_path)).append([Call(1, "first")])
+        return connect(*arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "connect", connect_then_write)
+        with open_ledger(str(tmp_path)):
+            pass
+    with open_ledger(str(tmp_path)) as db:
+        assert db.execute("SELECT name FROM calls").fetchall() == [("first",)]
 
 
 def test_sixteen_processes_total_exactly(box):
