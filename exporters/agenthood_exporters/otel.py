@@ -27,7 +27,7 @@ from opentelemetry.util.types import Attributes
 from agenthood_exporters.otlp_target import OtlpTarget
 
 MAX_QUEUED, BATCH = 32_768, 512
-INTERVAL = 1.0
+INTERVAL, _LULL = 1.0, 0.02
 PATIENCE, MAX_WAIT = 0.7, 10.0  # seconds that a flush waits without progress, and in all
 SCOPE = "agenthood"
 _THREAD = "agenthood-spans"
@@ -48,7 +48,7 @@ class SpanSender(SpanProcessor):
             self._dropped("QueueFull", 1)
             return
         self._queue.append(span)
-        if len(self._queue) == BATCH:
+        if len(self._queue) == MAX_QUEUED // 4:
             self._wake.set()
 
     def force_flush(self, timeout_millis: int = 0) -> bool:
@@ -86,9 +86,17 @@ class SpanSender(SpanProcessor):
     def _send_forever(self) -> None:
         while True:
             self._wake.wait(INTERVAL)
+            self._wait_for_lull()
             self._wake.clear()
             while self._queue:
                 self._send_batch()
+
+    def _wait_for_lull(self) -> None:
+        """Encoding beside a thread that counts tokens costs twice the CPU, in handing over the GIL."""
+        for _ in range(int(INTERVAL / _LULL)):
+            queued = len(self._queue)
+            if not queued or self._wake.wait(_LULL) or len(self._queue) == queued:
+                return
 
     def _send_batch(self) -> None:
         with self._progress:

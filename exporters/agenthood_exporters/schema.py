@@ -123,7 +123,7 @@ METRICS = (
     Metric("agenthood_tool_cost_share_usd_total", "agenthood.tool.cost_share_usd",
            "A tool's estimated share of model cost in US dollars.", "tool", _TOOL, ("cost",), unit=NANO),
     Metric("agenthood_tool_duration_seconds", "agenthood.tool.duration",
-           "Tool call time.", "tool", _TOOL, kind="histogram"),
+           "Tool call time.", "tool", ("server", "tool"), kind="histogram"),
     Metric("agenthood_tool_definition_tokens_total", "agenthood.tool.definition_tokens",
            "Tokens in tool definitions, once per session or run.", "tool_defs", _TOOL, DIRECTIONS),
     Metric("agenthood_hook_calls_total", "agenthood.hook.calls",

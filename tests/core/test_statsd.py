@@ -29,7 +29,7 @@ def test_datadog_flavor_sends_one_tagged_metric_per_datagram(box, udp):
             "member.invocations:1|c|#member:the-scribe",
             "member.success_rate:1|g|#member:the-scribe",
             "tool.calls:1|c|#member:the-scribe,tool:search",
-            "tool.duration:N|d|#member:the-scribe,tool:search",
+            "tool.duration:N|d|#tool:search",
             "tool.tokens:1|c|#member:the-scribe,tool:search,direction:input",
             "tool.tokens:2|c|#member:the-scribe,tool:search,direction:output",
         )
