@@ -5,7 +5,8 @@ import sys
 from collections.abc import Callable, Collection, Sequence
 
 O_BINARY: int = getattr(os, "O_BINARY", 0)
-CAN_FORK = sys.platform != "win32"  # without it, `spawn` and `become` are not to be called
+CAN_FORK = sys.platform != "win32"  # without it, `spawn`, `wait`, `kill` and `become` are not to be called
+KILLED = -9  # the return code after SIGKILL
 
 
 def _nothing() -> None:
@@ -70,6 +71,12 @@ if sys.platform == "win32":
         return True
 
     def spawn(command: Sequence[str], stdio: Sequence[int]) -> int:
+        raise NotImplementedError
+
+    def wait(pid: int) -> int:
+        raise NotImplementedError
+
+    def kill(pid: int) -> None:
         raise NotImplementedError
 
     def become(command: Sequence[str]) -> None:
@@ -182,11 +189,20 @@ else:
         """Start a program on these three descriptors, without the time that importing subprocess takes."""
         import signal
 
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if our parent ignores it, the exit code would be lost
         actions = [(os.POSIX_SPAWN_DUP2, fd, target) for target, fd in enumerate(stdio) if fd != target]
         restored = (signal.SIGPIPE, signal.SIGXFSZ)  # Python ignores them, which a child would inherit
         return os.posix_spawnp(
             command[0], list(command), os.environ, file_actions=actions, setsigdef=restored
         )
+
+    def wait(pid: int) -> int:
+        """A spawned program's return code."""
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+    def kill(pid: int) -> None:
+        if is_alive(pid):
+            os.kill(pid, -KILLED)
 
     def become(command: Sequence[str]) -> None:
         """Replace this process with a program."""

@@ -154,11 +154,9 @@ class _Worker:
         with self._lock, suppress(RuntimeError):  # no new threads at shutdown, or past the system's limit
             if not self.running and not self.exiting:
                 self._stop = threading.Event()
-                self._thread = threading.Thread(
-                    target=self._work, args=[self._stop], name="agenthood", daemon=True
-                )
-                self._thread.start()
-                self.running = True
+                thread = threading.Thread(target=self._work, args=[self._stop], name="agenthood", daemon=True)
+                thread.start()
+                self._thread, self.running = thread, True
                 self.in_child = self.in_child or _pool_process() is not None
 
     def stop(self, seconds: float | None = None) -> None:

@@ -125,6 +125,22 @@ def test_shutdown_with_a_backlog(box, udp, start):
     assert udp.sums()["agenthood.cost_usd_total"] == 0.00001
 
 
+def test_a_process_that_can_start_no_thread_counts_in_line(box, udp, collector):
+    box.expect_faults()
+    box.configure(metricsExport=udp.export, otel={"endpoint": collector.url})
+    done = box.python("""
+        import agenthood, threading
+        def refuse(thread): raise RuntimeError("can't start new thread")
+        threading.Thread.start = refuse
+        agenthood.tool(len)("x")
+        with agenthood.run("a"):
+            agenthood.tool(len)("x")
+    """)
+    assert done.stderr == ""
+    assert counts(box) == {"a": (1, 1), "(no member)": (0, 1)}
+    assert [fault["place"] for fault in box.rows("faults")] == ["spans"]
+
+
 def test_an_interrupt_while_a_run_settles_loses_nothing(box):
     box.python(
         """

@@ -6,7 +6,6 @@ still writes to them. A counter is forked from the relay last. Imports stay ligh
 """
 
 import os
-import signal
 import stat
 import time
 from collections.abc import Callable
@@ -61,7 +60,7 @@ def _connect(dispatch: Dispatch) -> tuple[list[int], list[Stream]]:
     stdio, streams = [0, 1, 2], []
     if not os.isatty(0):  # a person's typing is left to the hook
         stdio[0], sink = os.pipe()
-        os.set_blocking(sink, False)
+        system.set_blocking(sink, False)
         streams.append(Stream(0, sink, dispatch.stdin, reads_ahead=True))
     source, stdio[1] = os.pipe()
     streams.append(Stream(source, 1, dispatch.stdout))
@@ -74,7 +73,6 @@ def _connect(dispatch: Dispatch) -> tuple[list[int], list[Stream]]:
 
 
 def _supervise(command: list[str], stdio: list[int], tell: int, caught_up: int) -> int:
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if the host ignores it, the exit code would be lost
     pid = 0
     early = system.relay_signals(lambda number: os.kill(pid, number) if pid else None)
     started = time.perf_counter_ns()
@@ -87,7 +85,7 @@ def _supervise(command: list[str], stdio: list[int], tell: int, caught_up: int) 
     _tell(tell, pid)
     for fd in {0, 1, 2, *stdio}:
         release(fd)
-    returncode = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    returncode = system.wait(pid)
     pid = 0
     _tell(tell, returncode, (time.perf_counter_ns() - started) // 1000)
     os.read(caught_up, 1)
@@ -110,20 +108,15 @@ def _relay(streams: list[Stream], dispatch: Dispatch, news: int, confirm: int) -
         if words := os.read(news, 256).split():
             told += map(int, words)
         else:  # the host killed the parent outright, and meant the hook
-            _kill(told)
-            told = [0, -signal.SIGKILL, (time.perf_counter_ns() - started) // 1000]
+            for pid in told:
+                system.kill(pid)
+            told = [0, system.KILLED, (time.perf_counter_ns() - started) // 1000]
     _, dispatch.returncode, dispatch.duration_us = told
     for stream in streams:
         if stream.sink in (1, 2):
             stream.drain()
     os.close(confirm)
     os.read(news, 1)  # until the parent has ended, so that counting does not take its processor
-
-
-def _kill(pids: list[int]) -> None:
-    for pid in pids:
-        if system.is_alive(pid):
-            os.kill(pid, signal.SIGKILL)
 
 
 def _hand_over(streams: list[Stream], dispatch: Dispatch, record: Record) -> None:
