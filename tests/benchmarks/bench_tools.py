@@ -37,8 +37,10 @@ SIZES = [
 def measure():
     for name, requirements in PEERS.items():
         if not (TOOLS / name / "ready").exists():
-            subprocess.run([sys.executable, "-m", "venv", TOOLS / name], check=True)
-            subprocess.run([TOOLS / name / "bin" / "pip", "install", "--quiet", *requirements], check=True)
+            subprocess.run([sys.executable, "-m", "venv", "--without-pip", TOOLS / name], check=True)
+            # pip finds no versions that satisfy openlit.
+            install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--compile-bytecode"]
+            subprocess.run([*install, "--python", TOOLS / name, *requirements], check=True)
             (TOOLS / name / "ready").touch()
     with subprocess.Popen(
         [*ISOLATE, sys.executable, "-m", __name__], cwd=ROOT, stdout=subprocess.PIPE
