@@ -29,6 +29,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 called_names: dict[str, tuple[str, str]] = {}
 # The latest calls with their starts in nanoseconds, by which to know a tool that a framework has renamed.
 latest_calls: deque[tuple[int, Call]] = deque(maxlen=256)
+MAX_CALLED_NAMES = 10_000
 
 _UNCHANGING = (int, float, bool, type(None))
 # What frameworks inject beside the model's arguments, by top-level package and class.
@@ -201,6 +202,13 @@ def tool(function: Any = None, /, *, name: str | None = None, server: str | None
     wrapper = wrap(function, _Tool(function, name, server).begin)
     wrapper._agenthood_tool = wrapper
     return wrapper
+
+
+def known_as_called(start_ns: int, call: Call) -> None:
+    """Another adapter records this call, as a decorator would."""
+    if len(called_names) < MAX_CALLED_NAMES:
+        called_names[call.name] = call.server, call.name
+    latest_calls.append((start_ns, call))
 
 
 def _try(freeze: "Callable[[Any], Snapshot | None]", value: object) -> "Snapshot | None":

@@ -202,17 +202,23 @@ step(history)
 
 
 @pytest.mark.parametrize(
-    ("returned", "counted"), [("pending", {"fetch": 1}), ("raw", {"fetch": 1, "poll": 1})]
+    ("job", "returned", "counted"),
+    [
+        (700, "pending", {"fetch": 1}),
+        (7, "'pending'", {"fetch": 1}),
+        (7, "raw", {"fetch": 1, "poll": 1}),
+        (700, "'pending'", {"fetch": 1, "poll": 1}),
+    ],
 )
-def test_a_decorated_function_under_another_name_is_known_by_its_result(
-    box, provider, metered, returned, counted
+def test_a_decorated_function_under_another_name_is_known_by_its_sizes(
+    box, provider, metered, job, returned, counted
 ):
     provider.script += [asks(unique(1)), Answer()]
     metered(
         LOOP
         + f"""
 history = step(HELLO)
-agenthood.tool(name="fetch")(lambda job: "{returned}")(7)
+agenthood.tool(name="fetch")(lambda job: "{returned}")({job})
 step(history)
     """
     )

@@ -11,18 +11,17 @@ from typing import Any, TypeVar
 
 from agenthood.guard import guard
 from agenthood.integrations.mcp import sdks
-from agenthood.integrations.mcp.callers import NO_HINTS, Hints, Sessions, bounded, client_name, identify
-from agenthood.integrations.mcp.meter import OPENINGS, Ending, Meter, Request, failure
+from agenthood.integrations.mcp.callers import Sessions, bounded, client_name, identify
+from agenthood.integrations.mcp.meter import OPENINGS, Ending, Meter, Request
+from agenthood.integrations.mcp.offers import Offers, Taker
 from agenthood.integrations.mcp.sdks import Incoming
 from agenthood.measure import vocabulary
 from agenthood.runtime import mcp_tools, process, proxied, recorder
 from agenthood.runtime.context import measured_elsewhere
-from agenthood.runtime.outcomes import error_type, outcome_of
-from agenthood.runtime.tools import called_names
+from agenthood.runtime.tools import known_as_called
 
 Server = TypeVar("Server")
 FLUSH_SECONDS = 5.0  # that a SIGTERM waits for counts to be written
-MAX_SHARED_NAMES = 10_000
 
 _meters: list[Meter] = []
 _inside_call: ContextVar[bool] = ContextVar("agenthood_inside_mcp_call", default=False)
@@ -47,6 +46,7 @@ def instrument_mcp(server: Server, name: str | None = None) -> Server:
 class _Instrument:
     def __init__(self, server: Any, name: str) -> None:
         self._server, self._meter, self._sessions = server, Meter(name), Sessions()
+        self._name, self._offers = name, Offers(process.current().config.home)
         self._behind_proxy = proxied.on_stdio()
         if not self._behind_proxy:
             _warm_up()
@@ -59,7 +59,7 @@ class _Instrument:
         with guard("mcp"):
             if incoming := read():
                 name = incoming.params.get("name") if incoming.method == "tools/call" else None
-                if not self._proxied(incoming):
+                if not self._proxied(incoming) and not (name and self._left_to_agent(incoming)):
                     exchange = _Exchange(self._server, self._meter, self._begin(incoming), incoming)
         marks: list[tuple[ContextVar[Any], Any]] = []
         if isinstance(name, str):
@@ -84,9 +84,12 @@ class _Instrument:
             return self._behind_proxy and not _inside_call.get()
         return proxied.vouched_for(process.current().config.home, incoming.http.headers.get(proxied.HEADER))
 
+    def _left_to_agent(self, incoming: Incoming) -> bool:
+        taker = Taker(self._name, hints=incoming.hints)
+        return self._offers.take(incoming.params, taker, but_own=incoming.http is None)
+
     def _begin(self, incoming: Incoming) -> Request:
-        http, handshake = incoming.http, incoming.handshake
-        hints = NO_HINTS if http is None else Hints.of(http.query_params, http.headers)
+        http, handshake, hints = incoming.http, incoming.handshake, incoming.hints
         client = client_name(incoming.params)
         if (
             client or handshake is None
@@ -99,9 +102,8 @@ class _Instrument:
         now = perf_counter_ns()
         self._meter.sweep(now)
         request = self._meter.begin(incoming.method, incoming.params, session, identify(hints, client), now)
-        if request.call and http is None and len(called_names) < MAX_SHARED_NAMES:
-            row = request.call.row  # an agent in this process may show the same call to `instrument()`
-            called_names[row.name] = row.server, row.name
+        if request.call and http is None:  # an agent in this process may show the call to `instrument()`
+            known_as_called(request.call.start_ns, request.call.row)
         return request
 
 
@@ -127,7 +129,7 @@ class _Exchange:
         if self._own_span:
             self._own_span.leave()
         with guard("measure"):
-            ending = _ending(result, error)
+            ending = sdks.ending(result, error)
         if done := self._meter.finish(self._request, ending, now, self._retried_here):
             call, ending = done
             if self._sdk_span and not call.span:
@@ -149,17 +151,6 @@ class _Identity:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Identity) and other.thing is self.thing
-
-
-def _ending(result: Any, error: BaseException | None) -> Ending:
-    if type(result).__name__ == "ErrorData":
-        return failure(sdks.as_wire(result))
-    if error is None:
-        return Ending(result=sdks.as_wire(result))
-    if type(data := getattr(error, "error", None)).__name__ == "ErrorData":
-        return failure(sdks.as_wire(data))
-    outcome = outcome_of(error)
-    return Ending(outcome, error_type(error, outcome), str(error) if outcome == "failed" else None)
 
 
 def _warm_up() -> None:

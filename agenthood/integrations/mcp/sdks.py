@@ -5,7 +5,9 @@ import sys
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
 
-from agenthood.integrations.mcp.meter import METHODS, TASK_METHODS
+from agenthood.integrations.mcp.callers import NO_HINTS, Hints
+from agenthood.integrations.mcp.meter import METHODS, TASK_METHODS, Ending, failure
+from agenthood.runtime.outcomes import error_type, outcome_of
 
 _SPAN_MIDDLEWARE = ("OpenTelemetryMiddleware", "FastMCPServerMiddleware")
 
@@ -16,6 +18,10 @@ class Incoming(NamedTuple):
     id: object
     http: Any  # Starlette's request, or None
     handshake: Any  # the `initialize` parameters that a connection keeps, or None
+
+    @property
+    def hints(self) -> Hints:
+        return NO_HINTS if self.http is None else Hints.of(self.http.query_params, self.http.headers)
 
 
 Around = Callable[[Callable[[], Incoming | None], Callable[[], Awaitable[Any]]], Awaitable[Any]]
@@ -49,6 +55,17 @@ def as_wire(result: Any) -> Any:
     if hasattr(result, "model_dump"):
         return result.model_dump(by_alias=True, exclude_none=True, mode="json")
     return result
+
+
+def ending(result: Any, error: BaseException | None) -> Ending:
+    if type(result).__name__ == "ErrorData":
+        return failure(as_wire(result))
+    if error is None:
+        return Ending(result=as_wire(result))
+    if type(data := getattr(error, "error", None)).__name__ == "ErrorData":
+        return failure(as_wire(data))
+    outcome = outcome_of(error)
+    return Ending(outcome, error_type(error, outcome), str(error) if outcome == "failed" else None)
 
 
 def _intercept_2(server: Any, around: Around) -> None:

@@ -103,12 +103,12 @@ class _Proxy:
             return await _refuse(send, 404, "the MCP endpoint is /mcp")
 
         number, outer = next(self._numbers), proxied.vouched_for(self._home, headers.get(proxied.HEADER))
+        hints = Hints.of(dict(parse_qsl(target.query.decode())), headers)
 
         def copy(kind: int, data: bytes) -> None:
             if not outer:  # of two proxies before one server, the outer one measures
-                self._tap.send(kind, number, data)
+                self._tap.send(kind, number, data, hints)
 
-        hints = Hints.of(dict(parse_qsl(target.query.decode())), headers)
         copy(tap.OPEN, json.dumps([hints, *_described(headers)]).encode())
         client, left = _Client(receive, copy), tap.CLIENT_LEFT
         try:

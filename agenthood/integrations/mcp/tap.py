@@ -10,15 +10,17 @@ import subprocess
 import sys
 import threading
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from time import perf_counter_ns
 from typing import NamedTuple
 
 from agenthood import home, system
+from agenthood.integrations.mcp.offers import Taker, Watch
 
 # A frame is a kind, a stream, a time and a length, then that many bytes. On stdio there is one stream.
 HEADER = struct.Struct("<BQQI")
-OPEN, REQUEST, SENT, RESPONSE, REPLY, END, GAP = range(7)
+OPEN, REQUEST, SENT, RESPONSE, REPLY, END, GAP, LEFT_TO_AGENT = range(8)
 CLIENT_LEFT, SERVER_LEFT = b"client", b"server"  # the data of END
 MAX_UNSENT = 256 * 2**20  # bytes kept for a listener that does not read; past this, calls go unmeasured
 FINISH_SECONDS = 10.0
@@ -40,6 +42,8 @@ class Tap:
         self._unsent_bytes = 0
         self._home = os.path.expanduser(options.home)
         self._gap = self._closing = False
+        self._watch = Watch(self._home or home.find_home())
+        self._taker = Taker(options.name, options.install_scope, launch, options.host_app)
         self._writer = threading.Thread(target=self._catch_up, daemon=True)
         self._listener: subprocess.Popen[bytes] | None = None
         self._open = measuring and not home.opt_out_variable()
@@ -49,9 +53,15 @@ class Tap:
             except OSError as error:
                 self._fail(f"could not start ({type(error).__name__})")
 
-    def send(self, kind: int, stream: int, data: bytes | memoryview = b"") -> None:
+    def send(self, kind: int, stream: int, data: bytes | memoryview = b"", hints: Sequence[str] = ()) -> None:
+        """A request must come here before it is forwarded."""
         if not self._open:
             return
+        if kind == SENT or (kind == REQUEST and data):
+            for id in self._watch.taken(stream, data, self._taker, hints):
+                self.send(LEFT_TO_AGENT, stream, id)
+        elif kind == END:
+            self._watch.forget(stream)
         with self._lock:
             now = perf_counter_ns()
             if self._unsent_bytes > (MAX_UNSENT // 2 if self._gap else MAX_UNSENT):

@@ -38,6 +38,7 @@ class _Stream:
         self.status = 0
         self.opened: Session | None = None  # by an `initialize` on this stream
         self.ids: list[object] = []
+        self.left_to_agent: list[object] = []
 
 
 class _Pending(NamedTuple):
@@ -69,6 +70,8 @@ class Traffic:
                 self._requests(stream, stream.requests.feed(data), at)
             elif kind == tap.SENT:
                 self._requests(stream, stream.requests.reader.end(), at)
+            elif kind == tap.LEFT_TO_AGENT:
+                stream.left_to_agent.append(json.loads(data))
             elif kind == tap.REPLY:
                 self._replies(stream, stream.replies.feed(data), at)
             elif kind == tap.RESPONSE:
@@ -117,6 +120,8 @@ class Traffic:
             params = params if isinstance(params, dict) else {}
             if method == "notifications/cancelled":
                 self._answer(stream, params.get("requestId"), Ending("cancelled"), at)
+            elif method == "tools/call" and message.get("id") in stream.left_to_agent:
+                stream.left_to_agent.remove(message["id"])
             elif isinstance(method, str) and method in METHODS and _is_id(message.get("id")):
                 with guard("mcp"):
                     self._begin(stream, method, params, message["id"], at)

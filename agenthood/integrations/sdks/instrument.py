@@ -21,6 +21,7 @@ _PATCHES = {
     "anthropic._base_client": ("stainless", "patch"),
     "google.genai._api_client": ("genai", "patch_models"),
     "google.genai._gaos.basesdk": ("genai", "patch_interactions"),
+    "mcp.client.session": ("mcp_client", "patch"),
 }
 
 

@@ -6,7 +6,7 @@ elsewhere, as before a restart. That is new if it ends the history and has not b
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -100,29 +100,43 @@ class ToolCalls:
 
 
 def record(traffic: Traffic, calls: list[NewCall]) -> Iterator[Call]:
-    """Those of a turn's calls that no decorator has recorded."""
+    """Those of a turn's calls that no other adapter has recorded."""
     by_name = {called_names.get(new.pair.tool[1]) for new in calls}
-    for new in calls:
-        if new.pair.tool[1] not in called_names and not _claim_renamed(traffic, new, by_name):
-            yield _record(traffic, new)
+    calls = [new for new in calls if new.pair.tool[1] not in called_names]
+    for alike in (_same_result, _same_arguments):
+        calls = [new for new in calls if not _claim_renamed(traffic, new, by_name, alike)]
+    return (_record(traffic, new) for new in calls)
 
 
-def _claim_renamed(traffic: Traffic, new: NewCall, by_name: set[Tool | None]) -> bool:
-    """Whether a decorated function ran for this call under another name, and gave this very result."""
-    size = new.pair.result.size
+def _claim_renamed(
+    traffic: Traffic, new: NewCall, by_name: set[Tool | None], alike: Callable[[Call, Pair], bool]
+) -> bool:
+    """Whether this call has been recorded under another name."""
     for entry in tuple(latest_calls) if new.asked_ns else ():
         start_ns, call = entry
         if (
             (new.asked_ns or 0) <= start_ns <= traffic.start_ns
-            and (call.run, call.output_bytes, call.output_tokens)
-            == (traffic.tab.run, size.bytes, size.tokens)
+            and call.run == traffic.tab.run
             and (call.server, call.name) not in by_name
+            and alike(call, new.pair)
         ):
             with suppress(ValueError):  # pushed out meanwhile
                 latest_calls.remove(entry)
             renamed.put(new.pair.tool, (call.server, call.name))
             return True
     return False
+
+
+def _same_result(call: Call, pair: Pair) -> bool:
+    return (call.output_bytes, call.output_tokens) == pair.result.size[:2]
+
+
+def _same_arguments(call: Call, pair: Pair) -> bool:
+    """For a result that a framework has reformatted. A prefixed name or a like size must back that up."""
+    if pair.use is None or (call.input_bytes, call.input_tokens) != pair.use.size[:2]:
+        return False
+    smaller, larger = sorted((call.output_bytes or 0, pair.result.size.bytes))
+    return pair.use.name.endswith(call.name) or (pair.use.size.bytes > len("{}") and larger <= 2 * smaller)
 
 
 def _record(traffic: Traffic, new: NewCall) -> Call:
