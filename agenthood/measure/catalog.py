@@ -1,6 +1,7 @@
 """Find a model in genai-prices' bundled table: by exact name, declared alias or date suffix only."""
 
 import re
+from calendar import timegm
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -66,6 +67,18 @@ def find(provider: str, model: str) -> types.ModelInfo | None:
             if info and any(each == info.id.lower() or _declares(info.match, each) for each in spellings):
                 return info
     return None
+
+
+def price_starts(provider: str, model: str) -> list[int]:
+    """When a model's prices began, in epoch milliseconds and the latest first, if only dates matter."""
+    info, starts = find(provider, model), {0}
+    dated = info.prices if info and isinstance(info.prices, list) else []
+    for price in (*dated, *((info.price_variants or ()) if info else ())):
+        if isinstance(price.constraint, types.StartDateConstraint):
+            starts.add(timegm(price.constraint.start_date.timetuple()) * 1000)
+        elif price.constraint is not None:
+            return []
+    return sorted(starts, reverse=True)
 
 
 def _without_releases(name: str) -> Iterator[str]:

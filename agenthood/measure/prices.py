@@ -41,8 +41,13 @@ class Rates(NamedTuple):
         return (scaled + PER // 2) // PER + self.request
 
 
+Tiers = list[tuple[int, Rates]]  # rates for prompts longer than each start, the highest start first
+Product = tuple[str, str, tuple[tuple[str, str], ...]]  # a provider, a model and a `Usage.tier`
+Schedule = list[tuple[int, Tiers]]  # from each time on, the latest first; no tiers where no price is known
+
+
 class _Card(NamedTuple):
-    tiers: list[tuple[int, Rates]]  # rates for prompts longer than each start, the highest start first
+    tiers: Tiers
     listed: "ModelPrice | None" = None
 
     def rates(self, prompt: int) -> Rates:
@@ -59,6 +64,7 @@ class PriceBook:
         self._own = {name.lower(): price for name, price in (own or {}).items()}
         self._listed: dict[object, _Card | None] = {}
         self._card = lru_cache(maxsize=4096)(self._find_card)
+        self.schedules: dict[Product, Schedule] = {}  # kept from `schedule`, these spare a slow import
 
     def rates(self, provider: str, model: str, usage: Usage, ts: int) -> Rates | None:
         """The rates that one request pays: long-context tiers depend on its prompt, never on a sum."""
@@ -67,7 +73,7 @@ class PriceBook:
 
     def cost(self, provider: str, model: str, usage: Usage, ts: int) -> int | None:
         """One request's cost, or None if no price is known."""
-        card = self._card(provider, model, ts // _SLOT_MS, usage.tier)
+        card = self._card(provider, model, ts // _SLOT_MS, usage.tier, bool(usage.extras))
         if card is None:
             return None
         if usage.extras and card.listed is not None:
@@ -81,12 +87,27 @@ class PriceBook:
                 return _rates(own.input, own.cache_read, own.cache_write, own.cache_write_1h, own.output)
         return None
 
+    def schedule(self, provider: str, model: str, tier: tuple[tuple[str, str], ...]) -> Schedule:
+        """All of a model's list prices for tokens, or nothing if they change with the time of day."""
+        from agenthood.measure import catalog
+
+        starts = catalog.price_starts(provider, model)
+        cards = ((start, self._from_list(provider, model, start // _SLOT_MS, tier)) for start in starts)
+        return [(start, card.tiers if card else []) for start, card in cards]
+
     def _find_card(
-        self, provider: str, model: str, slot: int, tier: tuple[tuple[str, str], ...]
+        self, provider: str, model: str, slot: int, tier: tuple[tuple[str, str], ...], extras: bool = False
     ) -> _Card | None:
         if self._own and (own := self.own(provider, model)):
             return _Card([(-1, own)])
+        for start, tiers in () if extras else self.schedules.get((provider, model, tier), ()):
+            if slot * _SLOT_MS >= start:
+                return _Card(tiers) if tiers else None
+        return self._from_list(provider, model, slot, tier)
 
+    def _from_list(
+        self, provider: str, model: str, slot: int, tier: tuple[tuple[str, str], ...]
+    ) -> _Card | None:
         from agenthood.measure import catalog  # slow to import
 
         info = catalog.find(provider, model)

@@ -264,3 +264,15 @@ def test_a_response_without_usage_is_counted_as_a_fault(box):
     """)
     assert done.stderr == ""
     assert box.metrics() == {'agenthood_telemetry_errors_total{place="record_usage"}': 3}
+
+
+@pytest.mark.parametrize("tier", [(), (("speed", "fast"),)])
+def test_a_kept_schedule_gives_the_lists_own_prices(tier):
+    listed, kept = PriceBook(), PriceBook()
+    kept.schedules = {(*pair, tier): listed.schedule(*pair, tier) for pair in [*MODELS, ("", "unheard-of")]}
+    assert {0, 1, 2} <= {len(schedule) for schedule in kept.schedules.values()}
+    for (provider, model, _), schedule in kept.schedules.items():
+        changes = [start + step for start, _ in schedule[:-1] for step in (-1, 0)]
+        for ts in (TS, TS + 8 * 3_600_000, JUNE, *changes):
+            for usage in (Usage(900, 80, 70, 60, tier=tier), Usage(900_000, output=5, tier=tier)):
+                assert kept.cost(provider, model, usage, ts) == listed.cost(provider, model, usage, ts)

@@ -107,6 +107,17 @@ def test_a_new_price_list_applies_to_indexed_turns(user, monkeypatch):
     assert user.report().totals["cost_usd"] == 0.003
 
 
+def test_a_new_turn_of_a_known_model_is_priced_without_loading_the_list(box, user):
+    def report(name, **more):
+        write(user.claude / "s1.jsonl", reply(name, 100_000, model="claude-haiku-4-5", **more), mode="a")
+        done = box.cli("usage", "report", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"})
+        return json.loads(done.stdout)["totals"]["cost_usd"], "genai_prices" in done.stderr
+
+    assert report("m1") == (0.1, True)
+    assert report("m2") == (0.2, False)
+    assert report("m3", usage={"server_tool_use": {"web_search_requests": 1}}) == (0.31, True)
+
+
 def test_each_turn_has_the_price_of_its_date_its_size_and_its_searches(user):
     for name, day in (("may", "2025-05-01"), ("july", "2025-07-01")):  # o3 became cheaper in June
         line = {**token_count(10**6, 10**6), "timestamp": f"{day}T00:00:00Z"}

@@ -5,13 +5,15 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+from msgspec import json
+
 from agenthood.ledger import usage_writes
 from agenthood.ledger.usage_index import Index
-from agenthood.measure.prices import PriceBook
+from agenthood.measure.prices import PriceBook, Product, Schedule
 from agenthood.measure.usage import Usage
 
 _listed = PriceBook()
-_FACT = "price list"
+_FACT, _SCHEDULES = "price list", "price schedules"
 
 
 def cost_of(provider: str, model: str, usage: Usage, ts: int, summed: int) -> int | None:
@@ -32,6 +34,19 @@ def is_current(index: Index) -> bool:
     return index.fact(_FACT) == _edition()
 
 
+def recall(index: Index) -> None:
+    """Importing the price list takes longer than all the rest of a report that has a few new turns."""
+    kept = index.fact(_SCHEDULES) if is_current(index) else ""
+    _listed.schedules = dict(json.decode(kept or "[]", type=list[tuple[Product, Schedule]]))
+
+
+def remember(index: Index) -> None:
+    for provider, model, speed in index.db.execute("SELECT DISTINCT provider, model, speed FROM labels"):
+        if (product := (provider, model, stored_usage(speed, *[0] * 6).tier)) not in _listed.schedules:
+            _listed.schedules[product] = _listed.schedule(*product)
+    index.set_fact(_SCHEDULES, json.encode(list(_listed.schedules.items())).decode())
+
+
 def reprice(index: Index) -> None:
     """After an upgrade, turns that are already indexed get the new list's prices."""
     labels = index.labels()
@@ -42,6 +57,7 @@ def reprice(index: Index) -> None:
 
     usage_writes.set_costs(index, cost)
     index.set_fact(_FACT, _edition())
+    remember(index)
     usage_writes.commit(index)
 
 

@@ -67,6 +67,7 @@ def scan(
     if not _changed(index, found) and pricing.is_current(index):
         return
     with index.alone(wait):
+        pricing.recall(index)
         if not pricing.is_current(index):
             pricing.reprice(index)
         jobs, committed = _changed(index, found), time.monotonic()  # another scan may have done some
@@ -79,6 +80,7 @@ def scan(
                 if piece.batch.cursors and time.monotonic() - committed > COMMIT_SECONDS:
                     usage_writes.commit(index)
                     committed = time.monotonic()
+            pricing.remember(index)
             usage_writes.commit(index)
 
 
