@@ -1,6 +1,7 @@
 """`agenthood.instrument_mcp`: measure every tool of a server, in its own process."""
 
 import atexit
+import gc
 import os
 import signal
 import threading
@@ -162,6 +163,8 @@ def _warm_up() -> None:
     if shared.sends_statsd:
         with guard("statsd"):
             shared.connect_statsd()
+    if not _meters:
+        gc.collect()  # what was loaded above has brought a full collection near
 
 
 def _outlast_the_host() -> None:
