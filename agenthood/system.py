@@ -96,8 +96,10 @@ if sys.platform == "win32":
     def set_blocking(fd: int, blocking: bool) -> bool:
         return True
 
-    def wait_writable(fd: int) -> None:
-        return None
+    def ready(
+        sources: Collection[int], sinks: Collection[int], seconds: float | None = None
+    ) -> tuple[list[int], list[int]]:
+        return list(sources), list(sinks)  # the read or write then does the waiting
 
     def widen_pipe(fd: int, size: int) -> None:
         return None
@@ -231,10 +233,13 @@ else:
         os.set_blocking(fd, blocking)
         return blocking
 
-    def wait_writable(fd: int) -> None:
+    def ready(
+        sources: Collection[int], sinks: Collection[int], seconds: float | None = None
+    ) -> tuple[list[int], list[int]]:
+        """Wait for some of these pipes to be readable or writable."""
         import select
 
-        select.select([], [fd], [])
+        return select.select(sources, sinks, [], seconds)[:2]
 
     def widen_pipe(fd: int, size: int) -> None:
         """Where the system lets us."""

@@ -1,8 +1,8 @@
 """Copy a hook's standard streams unchanged, and keep what passes. Imports stay light."""
 
 import os
-from select import select
 
+from agenthood import system
 from agenthood.integrations.hooks.dispatch import MAX_KEPT_BYTES, Capture
 
 _CHUNK = 2**20  # all that a pipe can hold, so that one read empties it
@@ -55,14 +55,14 @@ class Stream:
 
     def flush(self) -> None:
         while self.pending and self.sink is not None:
-            select([], [self.sink], [])
+            system.ready([], [self.sink])
             self.write()
 
     def drain(self) -> None:
         """Pass on all that has been written so far, without waiting for more."""
         self.flush()
         for _ in range(2):  # the data, then its end
-            if self.source is not None and select([self.source], [], [], 0)[0]:
+            if self.source is not None and system.ready([self.source], [], 0)[0]:
                 self.read()
                 self.flush()
 
@@ -92,7 +92,7 @@ def move(streams: list[Stream], seconds: float | None = None, watched: int | Non
     """Wait until some stream can move, and move it. True if `watched` can be read."""
     sources = {each.source: each for each in streams if each.source is not None and each.has_room}
     sinks = {each.sink: each for each in streams if each.sink is not None and each.pending}
-    readable, writable, _ = select([*sources, *([] if watched is None else [watched])], sinks, [], seconds)
+    readable, writable = system.ready([*sources, *([] if watched is None else [watched])], sinks, seconds)
     for fd in readable:
         if fd != watched:
             sources[fd].read()

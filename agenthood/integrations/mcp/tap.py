@@ -129,7 +129,7 @@ class Tap:
             os.close(self._pipe)
 
     def _write_oldest(self) -> None:
-        system.wait_writable(self._pipe)
+        system.ready([], [self._pipe])
         with suppress(BlockingIOError):
             written = os.write(self._pipe, self._unsent[0])
             with self._lock:
