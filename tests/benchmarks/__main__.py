@@ -4,6 +4,11 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+
+def shown(number):
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
+
+
 known = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
 if unknown := set(sys.argv[1:]) - set(known):
     sys.exit(f"no benchmark named {', '.join(unknown)}; there are {', '.join(known)}")
@@ -13,6 +18,6 @@ for name in sys.argv[1:] or known:
         target = ""
         if figure.limit is not None:
             verdict = "met" if figure.value <= figure.limit else "**missed**"
-            target = f"{figure.limit:,.4g} {figure.unit}: {verdict}"
-        value = f"{figure.value:,.0f}" if abs(figure.value) >= 100 else f"{figure.value:.3g}"
+            target = f"{shown(figure.limit)} {figure.unit}: {verdict}"
+        value = shown(figure.value)
         print(f"| {figure.name} | {value} {figure.unit} | {target} | {figure.beside} |", flush=True)

@@ -70,6 +70,28 @@ if sys.argv[1:]:
     agenthood.instrument_mcp(server)
 server.run()
 """
+# An agent's calls, in turns with and without the patch that `instrument()` puts on its client.
+AGENT = """
+import anyio, os, statistics, sys, time, agenthood
+from mcp import Client, ClientSession, StdioServerParameters
+
+plain = ClientSession._request_raw
+agenthood.instrument()
+times = {plain: [], ClientSession._request_raw: []}
+
+async def main(size, *command):
+    server = StdioServerParameters(command=command[0], args=list(command[1:]), env=dict(os.environ))
+    async with Client(server) as client, agenthood.run("agent"):
+        for _ in range(200):
+            for ClientSession._request_raw, taken in times.items():
+                await anyio.sleep(0.002 + int(size) / 1e7)
+                began = time.perf_counter()
+                await client.call_tool("read", {"size": int(size)})
+                taken.append((time.perf_counter() - began) * 1000)
+
+anyio.run(main, *sys.argv[1:])
+print(*map(statistics.median, times.values()))
+"""
 # A process of its own, since a child's peak memory starts at its parent's.
 TIMED = """
 import os, subprocess, sys, time
@@ -175,6 +197,16 @@ def over_http():
         yield cost("HTTP proxy", box, cpu_seconds(proxy.process))
 
 
+def from_an_agent():
+    for label, size, *_ in LOADS[:2]:
+        with sandbox() as box:
+            server = (*SERVE, "--name", "bench", "--", sys.executable, box.script(SDK_SERVER))
+            plain, patched = map(float, box.python(AGENT, size, *server).stdout.split())
+            assert [row["member"] for row in calls(box)].count("agent") * 2 == len(calls(box)) == 400
+            name = f"Instrumented agent through the proxy, added at p50, {label}"
+            yield Figure(name, patched - plain, "ms", None, f"proxy alone {plain:.3g} ms")
+
+
 def fill(box, count, days=30):
     """Sessions of 200 calls to 20 servers of 15 tools each."""
     rng, start = random.Random(4), now_ms() - days * 86_400_000
@@ -216,6 +248,7 @@ def measure():
     yield from over_stdio("stdio proxy", STDIO_SERVER, before=(*SERVE, "--name", "bench", "--"), targets=True)
     yield from over_http()
     yield from over_stdio("Middleware", SDK_SERVER, after=["instrumented"])
+    yield from from_an_agent()
     yield from reports(1000, "leaderboard")
     yield from reports(
         1_000_000,

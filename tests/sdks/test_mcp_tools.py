@@ -16,6 +16,7 @@ from agenthood.integrations.mcp.offers import Offer, Offers, Taker, Watch
 from tests.mcp_servers.wire import HERE, SERVE, HttpProxy, call, calls, installed, lines, pick
 from tests.sdks.formats import Answer
 from tests.support.receivers import free_port, wait_for
+from tests.support.sandbox import program
 
 SHOP = [sys.executable, str(HERE / "shop.py"), "mcp"]
 PROXY = [*SERVE, "--name", "web", "--install-scope", "project", "--"]
@@ -150,6 +151,57 @@ def test_calls_that_no_model_sees_keep_their_member_and_outcome(box, version):
         expected += [(member, "echo", "succeeded", size + 11)] * 20
         expected += [(member, "fail", "failed", 13), (member, "hang", "cancelled", 2)]
     assert rows(box, "outcome", "input_bytes") == expected
+
+
+def test_a_call_of_two_rounds_is_one_row(box):
+    server = box.script("""
+        import anyio, mcp_types as types
+        from mcp.server.lowlevel import Server
+        from mcp.server.stdio import stdio_server
+
+        async def tools(ctx, params):
+            return types.ListToolsResult(tools=[types.Tool(name="ask", input_schema={"type": "object"})])
+
+        async def ask(ctx, params):
+            if not params.request_state:
+                return types.InputRequiredResult(request_state="half")
+            return types.CallToolResult(content=[types.TextContent(type="text", text="whole")])
+
+        async def main():
+            server = Server("low", on_list_tools=tools, on_call_tool=ask)
+            async with stdio_server() as pipes:
+                await server.run(*pipes, server.create_initialization_options())
+
+        anyio.run(main)
+    """)
+    agent = """
+from mcp import Client, StdioServerParameters
+async def main():
+    async with Client(StdioServerParameters(**stdio)) as client:
+        await client.call_tool("ask", {"a": 1})
+asyncio.run(main())
+"""
+    target = json.dumps([*PROXY, sys.executable, server])
+    box.cli("run", "asker", "--", sys.executable, box.script(PRELUDE + agent), target)
+    assert rows(box, "outcome", "output_bytes") == [("asker", "ask", "succeeded", 5)]
+
+
+def test_a_task_is_one_row_with_its_result(box):
+    agent = """
+from mcp import ClientSession, StdioServerParameters, types
+from mcp.client.stdio import stdio_client
+async def main():
+    async with stdio_client(StdioServerParameters(**stdio)) as pipes, ClientSession(*pipes) as session:
+        await session.initialize()
+        made = await session.experimental.call_tool_as_task("simulate-research-query", {"topic": "owls"})
+        result = await session.experimental.get_task_result(made.task.taskId, types.CallToolResult)
+        print(len(result.content[0].text.encode()))
+asyncio.run(main())
+"""
+    target = json.dumps([*PROXY, program("mcp-server-everything"), "stdio"])
+    done = box.cli("run", "asker", "--", installed("mcp1", "python"), box.script(PRELUDE + agent), target)
+    size = int(done.stdout)
+    assert rows(box, "outcome", "output_bytes") == [("asker", "simulate-research-query", "succeeded", size)]
 
 
 def test_an_offer_is_taken_once_and_only_for_its_own_call(tmp_path):

@@ -19,15 +19,17 @@ _meters: dict[tuple[str, str, str], Meter] = {}
 
 
 def patch(module: ModuleType) -> None:
-    send = module.ClientSession.send_request
+    # In mcp 2.x, extensions such as tasks send their requests past `send_request`.
+    name = "_request_raw" if hasattr(module.ClientSession, "_request_raw") else "send_request"
+    send = getattr(module.ClientSession, name)
 
     @functools.wraps(send)
     async def send_request(session: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
         sent = None
         with guard("mcp"):
-            method = getattr(getattr(request, "root", request), "method", None)
-            if (method == "tools/call" or method in TASK_METHODS) and process.current().enabled:
-                sent = _Sent(session, method, sdks.as_wire(request).get("params") or {})
+            wire = sdks.as_wire(request) if process.current().enabled else {}
+            if wire.get("method") in ("tools/call", *TASK_METHODS):
+                sent = _Sent(session, wire["method"], wire.get("params") or {})
         result = error = None
         try:
             result = await send(session, request, *args, **kwargs)
@@ -40,7 +42,7 @@ def patch(module: ModuleType) -> None:
                     sent.finish(result, error)
         return result
 
-    module.ClientSession.send_request = send_request
+    setattr(module.ClientSession, name, send_request)
     atexit.register(_give_up)
 
 
