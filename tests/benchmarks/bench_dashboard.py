@@ -1,25 +1,13 @@
 """`dashboard`, `doctor` and `prune` as whole processes, and the ledger's growth."""
 
-import subprocess
-import sys
 import time
 
 from agenthood.events import Share, now_ms
 from agenthood.ledger import journal, prune
 from agenthood.ledger.store import open_ledger
-from tests.benchmarks.harness import Figure, sandbox
+from tests.benchmarks.harness import AGENTHOOD, Figure, sandbox, start_timed, timed, timing_of
 from tests.operations.browser import chromium, visit
 from tests.operations.ledgers import DAY, call, fill, model, run, store
-
-# Through a small parent, since a child's peak memory starts from that of whoever forked it.
-TIMED = """
-    import resource, subprocess, sys, time
-    started = time.perf_counter()
-    subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)
-"""
-AGENTHOOD = (sys.executable, "-m", "agenthood")
 
 
 def measure():
@@ -30,8 +18,7 @@ def measure():
             size = f"{events:,} events"
             yield Figure(f"ledger, {size}", prune.size_on_disk(str(box.home)) / events, "B an event")
             for command in ("dashboard", "doctor"):
-                wall, cpu, peak = map(float, box.python(TIMED, *AGENTHOOD, command).stdout.split())
-                yield Figure(f"`{command}`, {size}", wall, "s", beside=f"CPU {cpu:.2f} s, {peak:.0f} MB")
+                yield timed(box, *AGENTHOOD, command).figure(f"`{command}`, {size}")
             yield from page(box.work / "agenthood-dashboard.html", size)
             yield from pruning(box, size)
 
@@ -76,8 +63,7 @@ def pruning(box, size):
     """Beside a writer, and a reader that must fold what it wrote, as a scrape does."""
     home, appends, reads = str(box.home), [0.0], [0.0]
     writer, before = journal.Writer(home), prune.size_on_disk(home)
-    command = (sys.executable, box.script(TIMED), *AGENTHOOD, "prune", "--older-than", "90d")
-    process = box.start(*command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    process = start_timed(box, *AGENTHOOD, "prune", "--older-than", "90d")
     while process.poll() is None:
         started = time.perf_counter()
         writer.append([call(now_ms())])
@@ -85,10 +71,8 @@ def pruning(box, size):
         with open_ledger(home):
             reads.append(time.perf_counter() - started)
         time.sleep(0.05)
-    wall, cpu, peak = map(float, process.stdout.read().split())
-    after = prune.size_on_disk(home)
-    beside = f"CPU {cpu:.2f} s, {peak:.0f} MB; ledger {before / 1e6:.1f} to {after / 1e6:.1f} MB"
-    yield Figure(f"`prune` a year to 90 days, {size}", wall, "s", beside=beside)
+    beside = f"; ledger {before / 1e6:.1f} to {prune.size_on_disk(home) / 1e6:.1f} MB"
+    yield timing_of(process).figure(f"`prune` a year to 90 days, {size}", beside=beside)
     yield Figure(
         "slowest scrape meanwhile",
         max(reads) * 1e3,

@@ -1,16 +1,13 @@
 """A wrapped hook against the same hook alone and bare Python's start, interleaved; and `import`."""
 
 import json
-import os
-import subprocess
 import sys
 import sysconfig
-import time
 from contextlib import closing
 from pathlib import Path
 from statistics import median
 
-from tests.benchmarks.harness import Figure, sandbox
+from tests.benchmarks.harness import AGENTHOOD, Figure, sandbox, timed
 from tests.support.receivers import Datagrams
 
 ALLOWANCE_MS = 25
@@ -88,10 +85,6 @@ def _import(box, rows):
                 file=stream,
             )
     for label, key in (("Import", "added"), ("Import again", "known")):
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "agenthood", "import", path, "--json"]
-        importer = box.start(*command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-        assert json.load(importer.stdout)["totals"][key] == rows
-        used = os.wait4(importer.pid, 0)[2]
-        beside = f"CPU {used.ru_utime + used.ru_stime:.2f} s, {used.ru_maxrss / 1024:.0f} MB"
-        yield Figure(f"{label}, {rows:,} rows", time.perf_counter() - start, "s", beside=beside)
+        timing = timed(box, *AGENTHOOD, "import", path, "--json")
+        assert json.loads(timing.output)["totals"][key] == rows
+        yield timing.figure(f"{label}, {rows:,} rows")

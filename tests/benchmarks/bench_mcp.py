@@ -11,7 +11,7 @@ from statistics import median
 
 from agenthood.events import Call, Confidence, now_ms
 from agenthood.ledger import store
-from tests.benchmarks.harness import Figure, sandbox
+from tests.benchmarks.harness import AGENTHOOD, Figure, sandbox, timed
 from tests.mcp_servers.wire import SERVE, HttpProxy, call, calls, initialize, lines
 
 # Every result is another slice of the standard library's source, so no count is remembered.
@@ -91,15 +91,6 @@ async def main(size, *command):
 
 anyio.run(main, *sys.argv[1:])
 print(*map(statistics.median, times.values()))
-"""
-# A process of its own, since a child's peak memory starts at its parent's.
-TIMED = """
-import os, subprocess, sys, time
-began = time.perf_counter()
-_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
-megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-print(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, megabytes)
-sys.exit(status != 0)
 """
 # Label, bytes, calls, seconds between calls, and the proxies' target in milliseconds.
 LOADS = (
@@ -235,13 +226,12 @@ def reports(count, *commands):
         box.configure(metricsExport={"type": "none"})  # reading a config file is part of the cost
         assert json.loads(box.cli("telemetry", "leaderboard", "--json").stdout)["totals"]["calls"] == count
         for command in commands:
-            words = (*SERVE[:-1], "telemetry", *command.split())
-            runs = [box.python(TIMED, *words).stdout.split() for _ in range(1 if "export" in command else 3)]
-            seconds, cpu, megabytes = (median(map(float, column)) for column in zip(*runs, strict=True))
+            words = (*AGENTHOOD, "telemetry", *command.split())
+            timing = sorted(timed(box, *words) for _ in range(3))[1]
             name, ranked = f"`telemetry {command}`, {count:,} calls", "leaderboard" in command
-            yield Figure(name, seconds, "s", 0.5 if ranked else None, f"{cpu:.2f} s CPU, {megabytes:.0f} MB")
+            yield timing.figure(name, 0.5 if ranked else None)
             if ranked:
-                yield Figure(f"{name}, memory", megabytes, "MB", 100)
+                yield Figure(f"{name}, memory", timing.megabytes, "MB", 100)
 
 
 def measure():

@@ -1,36 +1,23 @@
 """`footprint`, the surface board, `install` and `uninstall`, each as a whole process."""
 
 import json
-import resource
 import sysconfig
-import time
 from itertools import cycle
 from pathlib import Path
 
 from agenthood.events import Call, now_ms
 from agenthood.ledger.store import apply, open_ledger
-from tests.benchmarks.harness import Figure, sandbox
+from tests.benchmarks.harness import AGENTHOOD, sandbox, timed
 from tests.surfaces.samples import CODEX, HOOKS, markdown, pretty, write
 
 BOARD = ("telemetry", "leaderboard", "--by", "surface")
 
 
-def timed(name, box, *commands):
-    """The best of three for each command. They run in turn, so one can undo the other."""
-    runs = {command: [] for command in commands}
-    for _ in range(3):
-        for command in commands:
-            cpu, start = cpu_seconds(), time.perf_counter()
-            box.cli(*command)
-            runs[command].append((time.perf_counter() - start, cpu_seconds() - cpu))
-    for command, times in runs.items():
-        wall, cpu = min(times)
-        title = "surface board" if command == BOARD else command[0]
-        yield Figure(f"{title}, {name}", wall * 1000, "ms", beside=f"{cpu * 1000:,.0f} ms CPU")
-
-
-def cpu_seconds():
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+def best_of_three(name, box, *commands):
+    """The commands run in turn, so one can undo the other."""
+    rounds = [[timed(box, *AGENTHOOD, *command) for command in commands] for _ in range(3)]
+    for command, timings in zip(commands, zip(*rounds, strict=True), strict=True):
+        yield min(timings).figure(f"{'surface board' if command == BOARD else command[0]}, {name}")
 
 
 def texts():
@@ -76,16 +63,16 @@ def measure():
         with sandbox() as box:
             write(box.work, extensions(count))
             record(box, calls)
-            yield from timed(f"{count * 3} extensions, {count * 30:,} KB", box, ("footprint",))
-            yield from timed(f"{count * 3} extensions, {calls:,} calls", box, BOARD)
+            yield from best_of_three(f"{count * 3} extensions, {count * 30:,} KB", box, ("footprint",))
+            yield from best_of_three(f"{count * 3} extensions, {calls:,} calls", box, BOARD)
     with sandbox() as box:
         pieces = texts()
         write(
             box.work, {"SKILL.md": "Huge", **{f"d{at % 99}/{at}.txt": next(pieces) for at in range(20_000)}}
         )
-        yield from timed("one skill of 20,000 files, 100 MB", box, ("footprint", "."))
+        yield from best_of_three("one skill of 20,000 files, 100 MB", box, ("footprint", "."))
     for servers, projects in ((1, 1), (15, 100), (150, 1000)):
         with sandbox() as box:
             write(box.user, files := settings(servers, projects))
             name = f"{servers * 3 + 3} entries, {sum(map(len, files.values())) // 1000:,} KB of settings"
-            yield from timed(name, box, ("install", "--yes"), ("uninstall", "--yes"))
+            yield from best_of_three(name, box, ("install", "--yes"), ("uninstall", "--yes"))

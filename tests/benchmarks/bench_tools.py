@@ -24,7 +24,7 @@ PEERS = {
 OWN = ("agenthood", "agenthood_without_spans", "by_hand", "tiktoken_alone", "nothing")
 CONTENDERS = Path(__file__).with_name("contenders.py")
 ISOLATE = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
-ROUNDS = 3
+ROUNDS = 7
 # Label, bytes, calls per round, and the pause between calls in seconds.
 SIZES = [
     ("200 B", 200, 200, 0.002),
