@@ -55,12 +55,12 @@ def test_stderr_the_exit_code_and_an_unfinished_line_pass(box):
 
 
 def test_a_slow_client_gets_all_that_a_finished_server_wrote(box):
-    proxy = open_proxy(box, "sh", "-c", "head -c 200000 /dev/zero; echo $$ >&2", stderr=subprocess.PIPE)
+    proxy = open_proxy(box, "sh", "-c", "head -c 400000 /dev/zero; echo $$ >&2", stderr=subprocess.PIPE)
     server = int(proxy.stderr.readline())
     wait_for(lambda: not running(server))
     with pytest.raises(subprocess.TimeoutExpired):
         proxy.wait(3)
-    assert proxy.communicate()[0] == bytes(200_000)
+    assert proxy.communicate()[0] == bytes(400_000)
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])

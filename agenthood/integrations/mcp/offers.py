@@ -52,6 +52,8 @@ class Offers:
         self._folder = _folder(home)
 
     def waiting(self) -> list[str]:
+        if not os.access(self._folder, os.F_OK):  # the usual case, and far cheaper than an exception
+            return []
         try:
             names = os.listdir(self._folder)
         except OSError:

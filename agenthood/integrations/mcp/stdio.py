@@ -65,7 +65,8 @@ def _is_setting(word: str) -> bool:
 
 def _start(command: Sequence[str]) -> "tuple[subprocess.Popen[bytes], int, int]":
     (stdin, to_server), (from_server, stdout) = os.pipe(), os.pipe()
-    system.widen_pipe(from_server, CHUNK)
+    for replies in (from_server, 1):  # so that a long reply crosses in one write
+        system.widen_pipe(replies, CHUNK)
     try:
         server = subprocess.Popen(
             command,
