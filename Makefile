@@ -3,7 +3,7 @@ VENV ?= .venv
 LLAMA_SERVER ?= llama-server
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench install tools local-model
+.PHONY: demo test lint bench install tools local-model real-hosts
 
 install: $(VENV)/.installed
 
@@ -45,3 +45,8 @@ bench: $(VENV)/.dev tools
 
 local-model: $(VENV)/.dev
 	$(BIN)/python -m tests.sdks.local_model "$(LLAMA_SERVER)" "$(GGUF)"
+
+real-hosts: $(VENV)/.dev
+	npm install --silent --no-package-lock --prefix .tools/hosts \
+		@anthropic-ai/claude-code @openai/codex @google/gemini-cli
+	$(BIN)/python -m tests.surfaces.real_hosts

@@ -18,7 +18,7 @@ def turn_board(home: str, since: int = 0) -> Report:
 
 
 def read_turn_board(db: Connection, since: int = 0) -> Report:
-    """One row per host and model. There is no cost: hooks are not told how much of a prompt was cached."""
+    """One row per host and model. There is no cost: a hook may not be told how much was cached."""
     rows = [
         {"name": host or "unknown", "model": model, **_figures(sums, levels.split(","))}
         for host, model, levels, *sums in db.execute(_QUERY, [since])

@@ -10,7 +10,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from tests.benchmarks.harness import Figure, sandbox
+from tests.benchmarks.harness import ISOLATE, Figure, sandbox
 from tests.support import reference
 from tests.support.sandbox import ROOT, TOOLS
 
@@ -23,7 +23,6 @@ PEERS = {
 }
 OWN = ("agenthood", "agenthood_without_spans", "by_hand", "tiktoken_alone", "nothing")
 CONTENDERS = Path(__file__).with_name("contenders.py")
-ISOLATE = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 ROUNDS = 7
 # Label, bytes, calls per round, and the pause between calls in seconds.
 SIZES = [

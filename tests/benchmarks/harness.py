@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tests.support.sandbox import Sandbox
 
 AGENTHOOD = (sys.executable, "-m", "agenthood")
+ISOLATE = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 # A small parent, since a child's peak memory starts from that of whoever forked it.
 _PARENT = """
 import os, subprocess, sys, time

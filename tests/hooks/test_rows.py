@@ -145,8 +145,9 @@ def test_cursor_is_told_from_the_host_whose_settings_it_borrows():
     assert (payload.host("claude-code"), payload.session, payload.project()) == ("cursor", "c1", "café")
 
 
-def chunk(output, finish=None, second=0, thoughts=0, usage=True):
+def chunk(output, finish=None, second=0, thoughts=0, usage=True, **more):
     counts = {
+        **more,
         "promptTokenCount": 700,
         "candidatesTokenCount": output,
         "totalTokenCount": 700 + output + thoughts,
@@ -180,6 +181,13 @@ def test_gemini_chunks_make_one_turn_however_many_hooks_see_them(box):
     assert row["total_tokens"] == board.totals["total_tokens"] == 1540
     assert turn_board(str(box.home), turn["ts"] + 1).totals["calls"] == 1
     assert "agenthood_tokens_total" not in box.metrics()
+
+
+def test_a_turn_shows_its_cached_part_where_the_host_gives_that(box):
+    dispatch(box, "true", chunk(50, "STOP", cachedContentTokenCount=600))
+    settled(box)
+    row = box.cli("leaderboard").stdout.partition("Host-native turns")[2].splitlines()[2]
+    assert row.split()[2:] == ["1", "100", "600", "50", "750"]
 
 
 def test_a_turn_without_usage_is_reported_and_its_dispatch_kept(box):

@@ -199,6 +199,37 @@ def test_qwen_adds_thoughts_only_when_the_total_has_room(user, variable):
     assert user.buckets() == (80, 120, 0, 130)
 
 
+def qwen_event(name, prompt=100, **more):
+    counts = {"input": prompt, "cached_content": 60, "output": 50, "thoughts": 30, "total": prompt + 50}
+    event = {"event.name": "qwen-code.api_response", "model": "nova", **more}
+    event |= {f"{key}_token_count": count for key, count in counts.items()}
+    line = {"type": "system", "uuid": name, "sessionId": "s", "timestamp": at()}
+    return {**line, "subtype": "ui_telemetry", "systemPayload": {"uiEvent": event}}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_qwen_counts_subagents_and_background_requests_and_each_turn_once(user, order):
+    first, second = (qwen_event("a"), qwen("b", 150))[::order]
+    path = user.root / ".qwen/projects/p/chats/s.jsonl"
+    write(path, first, qwen_event("c", subagent_name="explorer"), qwen_event("d", prompt=1000))
+    assert user.tokens("subagent") == {"(main)": 1200, "explorer": 150}
+    write(path, second, mode="a")
+    assert user.tokens("subagent") == {"(main)": 1200, "explorer": 150}
+
+
+def test_qwens_usage_file_adds_only_the_requests_that_no_chat_has(user):
+    def request(name, prompt, source="main"):
+        counts = {"inputTokens": prompt, "cachedTokens": 60, "outputTokens": 50, "totalTokens": prompt + 50}
+        return {"id": name, "timestamp": at(), "sessionId": "s", "model": "nova", "source": source, **counts}
+
+    requests = request("1", 100), request("2", 200), request("3", 1000), request("4", 5000, "explorer")
+    write(user.root / ".qwen/usage/token-usage-2026-04.jsonl", *requests)
+    assert user.tokens("subagent") == {"(main)": 1450, "explorer": 5050}
+    lines = {**qwen("a", 150), "cwd": "/w/shop"}, {**qwen_event("b", prompt=200), "cwd": "/w/shop"}
+    write(user.root / ".qwen/projects/p/chats/s.jsonl", *lines)
+    assert user.tokens("project") == {"shop": 400, "(unknown)": 6100}
+
+
 def test_amp_joins_the_ledger_to_the_messages(user):
     counts = {
         "model": "nova",

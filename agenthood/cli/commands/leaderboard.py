@@ -13,6 +13,7 @@ _TURNS = (
     Column("MODEL", "model", output.text),
     Column("TURNS", "calls"),
     Column("INPUT", "input_tokens"),
+    Column("CACHE R", "cache_read_tokens"),
     Column("OUTPUT", "output_tokens"),
     Column("TOTAL", "total_tokens"),
 )

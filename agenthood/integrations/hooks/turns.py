@@ -16,7 +16,7 @@ _CLAIM_SECONDS = 3600
 
 
 def read_turn(payload: Payload, call: Call) -> ModelCall | None:
-    """It has no cost: the hook is not told how much of the prompt was cached, which is most of it."""
+    """It has no cost: not every release tells the hook how much of the prompt was cached."""
     response = payload.fields.get("llm_response")
     if not any(field(each, "finishReason") for each in field(response, "candidates") or ()):
         return None
