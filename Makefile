@@ -48,5 +48,6 @@ local-model: $(VENV)/.dev
 
 real-hosts: $(VENV)/.dev
 	npm install --silent --no-package-lock --prefix .tools/hosts \
-		@anthropic-ai/claude-code @openai/codex @google/gemini-cli
-	$(BIN)/python -m tests.surfaces.real_hosts
+		@anthropic-ai/claude-code @openai/codex @google/gemini-cli opencode-ai @github/copilot \
+		@qwen-code/qwen-code @earendil-works/pi-coding-agent
+	$(BIN)/python -m tests.real_hosts

@@ -2,7 +2,7 @@ from itertools import permutations
 
 import pytest
 
-from tests.usage.made_up import at, jsonl, reply, write
+from tests.usage.made_up import at, jsonl, reply, use, write
 
 
 @pytest.mark.parametrize("request_id", ["r1", None])
@@ -19,6 +19,42 @@ def test_a_gateway_that_reuses_ids(user):
     write(user.claude / "s2.jsonl", reply("m", 100, 5, requestId=None, sessionId="s2"))
     write(user.claude / "s1/subagents/agent-a.jsonl", reply("m", 50, 5, requestId=None, isSidechain=True))
     assert user.tokens("session") == {"s1": 365, "s2": 105}
+
+
+@pytest.mark.parametrize("origin", [{}, {"requestSessionId": "s1"}])
+def test_a_fork_behind_a_gateway_pays_only_for_its_own_turns(user, origin):
+    def turn(name, size, **line):
+        blocks = enumerate(((2, None), (5, "end_turn")))
+        shared = {"requestId": None, "content": [use(name, "Read")], **line}
+        return [
+            reply(name, size, out, stop=stop, uuid=f"{name}-{at}", **shared) for at, (out, stop) in blocks
+        ]
+
+    write(user.claude / "s1.jsonl", *turn("a", 100))
+    write(
+        user.claude / "s2.jsonl", *turn("a", 100, sessionId="s2", **origin), *turn("b", 200, sessionId="s2")
+    )
+    assert user.tokens("session") == {"s1": 105, "s2": 205}
+    assert user.report("tool").totals["calls"] == 2
+
+
+def test_a_compaction_is_paid_for(user):
+    def line(name, source="compact", **half):
+        call = {"type": "model_call", "source": source, **half}
+        return {"attachment": call, "uuid": name, "timestamp": at(), "sessionId": "s1", "cwd": "/w/shop"}
+
+    came = {"usage": {"input_tokens": 1000, "cache_read_input_tokens": 50_000, "output_tokens": 300}}
+    path = write(
+        user.claude / "s1/subagents/model-calls/calls.jsonl.record", line("a", sent={"model": "nova"})
+    )
+    write(user.claude / "s1.jsonl", reply("m1", 100))
+    write(user.claude / "s1.jsonl.bak", reply("m2", 100))
+    assert user.report().notes == []
+    write(path, line("b", came=came), line("c", "other", came=came), mode="a")
+    assert user.tokens("subagent") == {"(main)": 100, "compaction": 51_300}
+    (row,) = user.report("session").rows
+    assert (row["name"], row["projects"], row["cost_usd"]) == ("s1", ["shop"], 0.0152)
+    assert user.report("tool").totals["cost_usd"] == 0.0152
 
 
 def test_subagents_in_nested_folders(user):

@@ -78,6 +78,7 @@ class Message(Record):
 class Entry(Record, rename="camel"):
     timestamp: datetime | None = None
     session_id: str | None = None
+    request_session_id: str | None = None  # in a fork's copy, the session that made the request
     request_id: str | None = None
     uuid: str | None = None
     agent_id: str | None = None
@@ -130,22 +131,36 @@ class Transcript(Lines):
         if entry.timestamp is None:
             self.bad += 1
             return []
-        self.project = self.project or _project(line.cwd, path)
+        self.project = self.project or project_of(line.cwd, path)
         usage, model = message.usage.buckets(), message.model or ""
         session, subagent = whose(entry, path)
         key, mark = identify(entry, message, usage, session, subagent)
         ts, rank = epoch_ms(entry.timestamp), message.rank(message.usage)
         # A subagent may be replaying its parent's response, under a request id of its own.
-        marks, yields = ((), (mark,)) if subagent else ((mark,), ())
-        names = _provider(model), model, session, self.project, subagent
+        marks: tuple[int, ...] = () if subagent else (mark,)
+        yields: tuple[int, ...] = (mark,) if subagent else ()
+        if entry.uuid and not (message.id and entry.request_id):  # then a fork's copy has a key of its own
+            copied = digest(f"claude line {entry.uuid}")
+            marks, yields = (*marks, copied), (*yields, copied)
+        names = provider_of(model), model, session, self.project, subagent
         turn = Turn(key, ts, usage, *names, rank, marks, yields, (), rank & 1)
         return [turn, *_advice(turn, message.usage.iterations)] if message.usage.iterations else [turn]
 
 
-def logs(reader: type[Reader] = Transcript) -> Iterator[Log]:
+def logs() -> Iterator[Log]:
+    from agenthood.hosts.logs.claude_compactions import Compactions
+
+    for log in transcripts(Transcript, "*.jsonl*"):
+        if log.path.endswith(f"{os.sep}calls.jsonl.record"):
+            yield Log(log.path, Compactions)
+        elif log.path.endswith(".jsonl") or os.path.isdir(log.path):  # a folder that could not be listed
+            yield log
+
+
+def transcripts(reader: type[Reader], pattern: str = "*.jsonl") -> Iterator[Log]:
     config = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
     for root in roots("CLAUDE_CONFIG_DIR", "~/.claude", f"{config}/claude"):
-        yield from under(os.path.join(root, "projects"), "*.jsonl", reader)
+        yield from under(os.path.join(root, "projects"), pattern, reader)
 
 
 def whose(entry: Entry, path: str) -> tuple[str, str]:
@@ -153,7 +168,7 @@ def whose(entry: Entry, path: str) -> tuple[str, str]:
     session, subagent = _from_path(path)
     if not subagent and entry.is_sidechain:
         subagent = f"agent-{entry.agent_id}" if entry.agent_id else "sidechain"
-    return entry.session_id or session, subagent
+    return entry.request_session_id or entry.session_id or session, subagent
 
 
 def identify(entry: Entry, message: Message, usage: Usage, session: str, subagent: str) -> tuple[int, int]:
@@ -173,7 +188,7 @@ def _advice(turn: Turn, iterations: list[Counts]) -> Iterator[Turn]:
             digest(f"{turn.key} advisor {at}"),
             turn.ts,
             counts.buckets(),
-            _provider(model),
+            provider_of(model),
             model,
             turn.session,
             turn.project,
@@ -193,11 +208,11 @@ def _from_path(path: str) -> tuple[str, str]:
 
 
 @lru_cache(maxsize=64)
-def _provider(model: str) -> str:
+def provider_of(model: str) -> str:
     return "anthropic" if model.startswith("claude") else "aws" if "anthropic.claude" in model else ""
 
 
-def _project(cwd: str | None, path: str) -> str:
+def project_of(cwd: str | None, path: str) -> str:
     """`cwd` follows the agent's `cd`. The log's folder spells, with dashes, where the session began."""
     spelled = re.sub("[^A-Za-z0-9]", "-", cwd or "")
     for end in re.finditer(r"[/\\]", cwd or ""):

@@ -68,7 +68,7 @@ class Tools(Lines):
 
 
 def logs() -> Iterator[Log]:
-    return claude.logs(Tools)
+    return claude.transcripts(Tools)
 
 
 def _blocks(message: claude.Message) -> list[Block]:

@@ -1,0 +1,65 @@
+"""A host starts the MCP server and the hooks that `install` has wrapped."""
+
+import json
+import sys
+
+from tests.mcp_servers.wire import HERE, calls, pick
+from tests.real_hosts.model import BIN, GEMINI, codex_settings, save
+from tests.support.receivers import wait_for
+
+CHECKED = "what install wrapped works, and is counted"
+SERVER = {"command": sys.executable, "args": [str(HERE / "shop.py"), "mcp"]}
+TEXT = {"text": "MARKER " * 50}
+HOOK = [{"hooks": [{"type": "command", "command": "wc -c >> 'payload sizes' && echo '{}'"}]}]
+
+
+def claude(model):
+    hooks = dict.fromkeys(("SessionStart", "PreToolUse", "Stop"), HOOK)
+    files = {".claude.json": {"mcpServers": {"shop": SERVER}}, ".claude/settings.json": {"hooks": hooks}}
+    model.to_call += [("ToolSearch", {"query": "select:mcp__shop__echo"}), ("mcp__shop__echo", TEXT)]
+    return files, ["-p", "go", "--model", "claude-sonnet-4-5", "--allowedTools", "mcp__shop__echo"]
+
+
+def codex(model):
+    """No hooks: Codex runs only those that a person has trusted."""
+    settings = f"""{codex_settings(model.url)}
+        [mcp_servers.shop]
+        command = {json.dumps(SERVER["command"])}
+        args = {json.dumps(SERVER["args"])}
+        required = true
+        default_tools_approval_mode = "approve"
+    """
+    model.to_call.append(("echo", TEXT))
+    return {".codex/config.toml": settings}, ["exec", "--skip-git-repo-check", "go"]
+
+
+def gemini(model):
+    hooks = dict.fromkeys(("SessionStart", "BeforeTool", "AfterModel"), HOOK)
+    settings = {**GEMINI, "mcpServers": {"shop": {**SERVER, "trust": True}}, "hooks": hooks}
+    model.to_call.append(("mcp_shop_echo", TEXT))
+    return {".gemini/settings.json": settings}, ["-m", "gemini-2.5-flash", "-p", "go"]
+
+
+HOSTS = (claude, codex, gemini)
+
+
+def check(host, box, model):
+    files, arguments = host(model)
+    save(box, files)
+    box.cli("install", "--yes")
+    assert "It is dry." in box.run(BIN / host.__name__, *arguments).stdout
+
+    rows = wait_for(lambda: calls(box))
+    assert pick(rows, "server", "name", "output_bytes", "install_scope") == [("shop", "echo", 350, "user")]
+    if host is not codex:
+        sizes = sorted((int(size),) for size in (box.work / "payload sizes").read_text().split())
+        wait_for(lambda: pick(calls(box, "hook"), "input_bytes") == sizes)
+    if host is gemini:
+        model.check(box.report("leaderboard")["totals"]["host_turns"])
+    else:
+        (tool,) = (row for row in box.report("usage", "report", "--by", "tool")["rows"] if row["server"])
+        assert (tool["server"], tool["name"], tool["calls"]) == ("shop", "echo", 1)
+        assert tool["carried_tokens"] == tool["total_tokens"] > 200
+    assert b"MARKER" not in box.stored_bytes()
+    box.cli("uninstall", "--yes")
+    assert not any("--host-app" in (box.user / name).read_text() for name in files)
