@@ -43,7 +43,7 @@ def copilot(box, model):
     box.env |= {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": f"{model.url}/v1"}
     box.env |= {"COPILOT_MODEL": "gpt-4.1", "COPILOT_OTEL_FILE_EXPORTER_PATH": box.user / "spans.jsonl"}
     model.to_call.append(("task", {**TASK, "agent_type": "explore", "name": "look"}))
-    return [["-p", "go"], ["-p", "go", "--continue"]]
+    return [["-p", "go"], ["-p", "go", "--continue"], ["-p", "/compact", "--continue"]]
 
 
 def qwen(box, model):

@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+import time
 
 from tests.sdks.formats import Answer
 from tests.sdks.provider import Provider, Raw
@@ -24,6 +25,8 @@ class Model(Provider):
     def answer(self, path, body):
         if not re.search(r"/messages(\?|$)|/responses$|/completions$|enerateContent", path):
             return Raw({}, 404)
+        if b"function_call_output" in body:  # or Codex may exit before its subagent has logged an answer
+            time.sleep(1)
         with self._lock:
             number = len(self.served)
             calls = [(f"toolu_{number:024}", *self.to_call.pop(0))] if self.to_call else []

@@ -163,6 +163,15 @@ def test_copilot_records_replace_later_shutdowns_and_count_once_across_sessions(
     assert user.tokens("session") == {"s": 107, "fork": 3}
 
 
+@pytest.mark.parametrize(("compacted", "extra"), [(900, {"compaction": 900}), (7, {})])
+def test_a_copilot_compaction_counts_unless_a_record_has_it(user, compacted, extra):
+    used = {"compactionTokensUsed": {"inputTokens": compacted, "model": "nova"}}
+    compaction = {"type": "session.compaction_complete", "timestamp": at(), "id": "c", "data": used}
+    lines = usage_record(1, 7), {**usage_record(2, 30), "agentId": "explore"}, compaction
+    write(user.root / ".copilot/session-state/s/events.jsonl", *lines)
+    assert user.tokens("subagent") == {"(main)": 7, "explore": 30, **extra}
+
+
 def test_copilot_uses_the_finest_source(user):
     write(user.root / ".copilot/session-state/s/events.jsonl", shutdown("a", 9000, 0, 3))
     write(user.root / ".copilot/session-state/r/events.jsonl", usage_record(1, 7, "r"))
@@ -294,6 +303,24 @@ def test_a_pi_forks_copies_stay_with_the_original_in_any_order(user):
     write(sessions / "b.jsonl", {**header, "id": "b", "parentSession": "/x/a.jsonl"}, pi(1, 100), pi(2, 100))
     write(sessions / "a.jsonl", {**header, "id": "a"}, pi(1, 100))
     assert user.tokens("session", project="shop") == {"a": 136, "b": 136}
+
+
+def test_pi_counts_summaries_and_other_work_beside_its_messages(user):
+    def entry(name, seconds, **more):
+        return {"type": name, "timestamp": at(seconds), **more}
+
+    hour = {"cacheWrite": 1000, "cacheWrite1h": 1000}
+    write(
+        user.root / ".pi/agent/sessions/a.jsonl",
+        pi(1, 100, model="other"),
+        entry("model_change", 2, provider="anthropic", modelId="nova"),
+        entry("compaction", 3, usage={"input": 1000}),
+        entry("branch_summary", 4, usage={"input": 500}),
+        entry("usage", 5, kind="cache_warm", provider="anthropic", model="nova", usage=hour),
+        entry("message", 6, message={"role": "toolResult", "usage": {"output": 9}}),
+    )
+    assert user.tokens("model") == {"nova": 2500, "other": 136, "(unknown)": 9}
+    assert user.report().totals["cost_usd"] == 0.007
 
 
 def test_a_subscriptions_model_has_its_makers_price_and_a_strangers_has_none(user):

@@ -50,19 +50,21 @@ class Data(Record, rename="camel"):
     context: Any = None
     accounting: Any = None
     usage: Counts | None = None
+    compaction_tokens_used: Counts | None = None
     model_metrics: dict[str, Metrics] | None = None
 
 
-class Event(Record):
+class Event(Record, rename="camel"):
     type: str
     timestamp: datetime
     data: Data
     id: str | None = None
+    agent_id: str | None = None
 
 
 class Events(Lines):
     RECORD = Event
-    NEEDLES = (b"session.start", b"session.shutdown", b"session.usage_record")
+    NEEDLES = (b"session.start", b"session.shutdown", b"session.usage_record", b"compactionTokensUsed")
 
     project: str = ""
     itemised: bool = False
@@ -79,7 +81,13 @@ class Events(Lines):
             source, sequence = (usage.field(accounting, key) for key in ("sourceSessionId", "sequence"))
             key = digest(f"copilot {source} {sequence}" if source and sequence else f"copilot {name} {ts}")
             turn = Turn(key, ts, cache_inside(*counts.figures()), "", model, session, self.project)
-            turn.rank, turn.marks = source == session, (_source("records", session, model),)
+            turn.rank, turn.subagent = source == session, event.agent_id or ""
+            turn.marks = _source("records", session, model), _source(str(counts.figures()), session, "")
+            yield turn
+        elif (counts := event.data.compaction_tokens_used) and self.itemised:  # unless a record has it too
+            key, used = digest(f"copilot {name} {ts}"), cache_inside(*counts.figures())
+            turn = Turn(key, ts, used, "", counts.model or "", session, self.project, "compaction")
+            turn.yields = (_source(str(counts.figures()), session, ""),)
             yield turn
         elif event.type == "session.shutdown" and not self.itemised:
             for model, metrics in (event.data.model_metrics or {}).items():

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from datetime import datetime
 
+from msgspec import field
+
 from agenthood.hosts.logs.readers import Lines, Log, roots, under
 from agenthood.hosts.logs.records import Count, Record, Turn, digest, epoch_ms, folder_name, seller
 from agenthood.measure.usage import Usage
@@ -14,44 +16,63 @@ class Counts(Record, rename="camel"):
     output: Count = 0
     cache_read: Count = 0
     cache_write: Count = 0
+    cache_write_1h: Count = field(default=0, name="cacheWrite1h")
+
+    def buckets(self) -> Usage:
+        write = self.cache_write or 0
+        hour = min(self.cache_write_1h or 0, write)
+        return Usage(self.input or 0, self.cache_read or 0, write, self.output or 0, hour)
 
 
-class Message(Record):
+class Spender(Record, rename="camel"):
+    """A message, or an entry that has usage of its own, such as a compaction."""
+
     role: str = ""
     provider: str | None = None
     model: str | None = None
     usage: Counts | None = None
 
 
-class Line(Record, rename="camel"):
+class Line(Spender, kw_only=True):
     type: str
+    model_id: str | None = None
     timestamp: datetime | None = None
     id: str | None = None
     cwd: str | None = None
     parent_session: str | None = None
-    message: Message | None = None
+    message: Spender | None = None
 
 
 class Session(Lines):
     RECORD = Line
-    NEEDLES = (b'"usage"', b'"session"')
+    NEEDLES = (b'"usage"', b'"session"', b'"model_change"')
 
     session: str = ""
     project: str = ""
     rank: int = 0
+    current: tuple[str, str] = ("", "")  # the provider and model, which summaries do not name
 
     def take(self, line: Line, path: str) -> Iterator[Turn]:
         ts = epoch_ms(line.timestamp) if line.timestamp else 0
         if line.type == "session":
             self.session, self.project = line.id or "", folder_name(line.cwd)
             self.rank = -(ts or 1) if line.parent_session else 0  # the original, else the oldest fork
-        elif (message := line.message) and message.role == "assistant" and (counts := message.usage):
-            usage = Usage(
-                counts.input or 0, counts.cache_read or 0, counts.cache_write or 0, counts.output or 0
+        spender = line.message or line
+        provider, model = seller(spender.provider), spender.model or line.model_id or ""
+        if line.type == "model_change" or spender.role == "assistant":
+            self.current = provider, model
+        elif line.type in ("compaction", "branch_summary"):
+            provider, model = self.current
+        if spender.usage:
+            usage, session = (
+                spender.usage.buckets(),
+                self.session or os.path.basename(path).removesuffix(".jsonl"),
             )
-            key, model = digest(f"pi {ts} {message.model} {usage[:4]}"), message.model or ""
-            session = self.session or os.path.basename(path).removesuffix(".jsonl")
-            yield Turn(key, ts, usage, seller(message.provider), model, session, self.project, rank=self.rank)
+            turn = Turn(
+                digest(f"pi {ts} {model} {usage[:4]}"), ts, usage, provider, model, session, self.project
+            )
+            turn.rank, turn.summed = self.rank, int(not spender.model)
+            yield turn
 
 
 def logs() -> Iterator[Log]:
