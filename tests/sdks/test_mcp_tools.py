@@ -53,8 +53,8 @@ async def shop(session, member, text):
     async with agenthood.run(member):
         for _ in range(20):
             assert (await session.call_tool("echo", {"text": text})).content[0].text == text
-        await session.call_tool("fail", {"text": "no"})
-        await asyncio.wait([hung := asyncio.ensure_future(session.call_tool("hang"))], timeout=0.5)
+        await asyncio.wait([hung := asyncio.ensure_future(session.call_tool("hang"))], timeout=0.1)
+        await session.call_tool("fail", {"text": "no"})  # by its answer, the server has had the other call
         hung.cancel()
         await asyncio.wait([hung])
 async def main():
