@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 
-FOLDER = ".agenthood"
+FOLDER, LEDGER = ".agenthood", "ledger"
 OPT_OUT_VARIABLES = ("AGENTHOOD_TELEMETRY", "AGENT_CONNECTOR_TELEMETRY")
 OFF = ("0", "false", "no", "off")
 

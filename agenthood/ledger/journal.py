@@ -12,6 +12,7 @@ import msgspec
 
 from agenthood import system
 from agenthood.events import Event, Fault, now_ms
+from agenthood.home import LEDGER
 
 CURRENT, SEALED = "journal-v1.jsonl", "sealed-v1-"
 MAX_UNWRITTEN = 4 * 2**20  # bytes kept in memory for as long as the disk refuses them
@@ -22,7 +23,7 @@ decode = msgspec.json.Decoder(Event).decode
 
 
 def folder_of(home: str) -> str:
-    return os.path.join(home, "ledger")
+    return os.path.join(home, LEDGER)
 
 
 def create_folder(folder: str) -> None:
@@ -33,6 +34,12 @@ def create_folder(folder: str) -> None:
         fd = os.open(os.path.join(folder, ".gitignore"), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         with open(fd, "w") as stream:
             stream.write("*\n")
+
+
+def create_subfolder(folder: str) -> None:
+    if not os.path.isdir(folder):
+        create_folder(os.path.dirname(folder))
+        os.makedirs(folder, 0o700, exist_ok=True)
 
 
 class Writer:

@@ -13,7 +13,7 @@ import pytest
 import rotel
 
 from tests.support import reference
-from tests.support.receivers import free_port, wait_for
+from tests.support.receivers import free_port, wait_for, wait_for_port
 from tests.support.sandbox import ROOT, program
 
 RUNS = """
@@ -126,7 +126,7 @@ def test_rotel_shows_the_tree_with_tiktokens_own_counts(box):
             stdout=output,
             stderr=output,
         )
-    wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
+    wait_for_port(port)
     box.configure(otel={"endpoint": f"http://127.0.0.1:{port}"})
     box.python(RUNS, 1, FILE)
     wait_for(lambda: "agenthood.outcome" in log.read_text())

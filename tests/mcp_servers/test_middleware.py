@@ -1,7 +1,6 @@
 """`instrument_mcp`, in real servers of each SDK."""
 
 import signal
-import socket
 import sys
 
 import httpx2
@@ -21,7 +20,7 @@ from tests.mcp_servers.wire import (
     request,
     stdio,
 )
-from tests.support.receivers import free_port, wait_for
+from tests.support.receivers import free_port, wait_for, wait_for_port
 
 SCRIPT = [
     ("echo", {"text": "MARKER"}),
@@ -76,7 +75,7 @@ def test_decorated_tools_behind_the_proxy_count_once_without_the_middleware(box)
 def test_over_http_it_labels_consumers_and_counts_once_behind_the_proxy(box, shop):
     port = free_port()
     server = box.start(*shop, port)
-    wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
+    wait_for_port(port)
     url = f"http://127.0.0.1:{port}/mcp"
     direct = drive(f"{url}?consumer=nightly", SCRIPT)
     proxy = HttpProxy(box, url)
@@ -194,24 +193,8 @@ def test_calls_that_other_middleware_answers_and_mounted_tools_count_once(box):
 
 
 def test_a_call_that_asks_for_input_is_one_row_and_the_sdks_own_listing_is_none(box):
-    script = box.script("""
-        import sys, uvicorn, agenthood
-        import mcp_types as types
-        from mcp.server.lowlevel import Server
-
-        async def tools(ctx, params):
-            return types.ListToolsResult(tools=[types.Tool(name="ask", input_schema={"type": "object"})])
-
-        async def ask(ctx, params):
-            if not params.request_state:
-                return types.InputRequiredResult(request_state="half")
-            return types.CallToolResult(content=[types.TextContent(type="text", text="whole")])
-
-        server = agenthood.instrument_mcp(Server("low", on_list_tools=tools, on_call_tool=ask))
-        uvicorn.run(server.streamable_http_app(), host="127.0.0.1", port=int(sys.argv[1]))
-    """)
-    server = box.start(sys.executable, script, port := free_port())
-    wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
+    server = box.start(sys.executable, HERE / "asking.py", port := free_port())
+    wait_for_port(port)
     keys = {"protocolVersion": "2026-07-28", "clientCapabilities": {}}
     meta = {f"io.modelcontextprotocol/{key}": value for key, value in keys.items()}
     headers = {"MCP-Protocol-Version": "2026-07-28", "Mcp-Method": "tools/call", "Mcp-Name": "ask"}

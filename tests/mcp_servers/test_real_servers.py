@@ -1,7 +1,5 @@
 """The official client and real servers: the same results through the proxy, and all of them measured."""
 
-import socket
-
 import pytest
 
 from tests.mcp_servers.wire import (
@@ -17,7 +15,7 @@ from tests.mcp_servers.wire import (
     request,
     stdio,
 )
-from tests.support.receivers import free_port, wait_for
+from tests.support.receivers import free_port, wait_for, wait_for_port
 from tests.support.sandbox import program
 
 EVERYTHING = [
@@ -78,7 +76,7 @@ def test_everything_over_http(box):
     port = free_port()
     command = (program("node"), "--require", HERE / "loopback.cjs", program("mcp-server-everything"))
     box.start(*command, "streamableHttp", env={"PORT": port})
-    wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
+    wait_for_port(port)
     direct = drive(url := f"http://127.0.0.1:{port}/mcp", EVERYTHING)
     proxy = HttpProxy(box, url)
     assert drive(proxy.url, EVERYTHING) == direct

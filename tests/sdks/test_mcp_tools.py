@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -15,7 +14,7 @@ from hypothesis import strategies as st
 from agenthood.integrations.mcp.offers import Offer, Offers, Taker, Watch
 from tests.mcp_servers.wire import HERE, SERVE, HttpProxy, call, calls, installed, lines, pick
 from tests.sdks.formats import Answer
-from tests.support.receivers import free_port, wait_for
+from tests.support.receivers import free_port, wait_for, wait_for_port
 from tests.support.sandbox import program
 
 SHOP = [sys.executable, str(HERE / "shop.py"), "mcp"]
@@ -68,12 +67,7 @@ asyncio.run(main())
 def over_http(box):
     port = free_port()
     box.start(*SHOP, port, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-
-    def listening():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    wait_for(listening)
+    wait_for_port(port)
     return f"http://127.0.0.1:{port}/mcp"
 
 
@@ -154,26 +148,6 @@ def test_calls_that_no_model_sees_keep_their_member_and_outcome(box, version):
 
 
 def test_a_call_of_two_rounds_is_one_row(box):
-    server = box.script("""
-        import anyio, mcp_types as types
-        from mcp.server.lowlevel import Server
-        from mcp.server.stdio import stdio_server
-
-        async def tools(ctx, params):
-            return types.ListToolsResult(tools=[types.Tool(name="ask", input_schema={"type": "object"})])
-
-        async def ask(ctx, params):
-            if not params.request_state:
-                return types.InputRequiredResult(request_state="half")
-            return types.CallToolResult(content=[types.TextContent(type="text", text="whole")])
-
-        async def main():
-            server = Server("low", on_list_tools=tools, on_call_tool=ask)
-            async with stdio_server() as pipes:
-                await server.run(*pipes, server.create_initialization_options())
-
-        anyio.run(main)
-    """)
     agent = """
 from mcp import Client, StdioServerParameters
 async def main():
@@ -181,7 +155,7 @@ async def main():
         await client.call_tool("ask", {"a": 1})
 asyncio.run(main())
 """
-    target = json.dumps([*PROXY, sys.executable, server])
+    target = json.dumps([*PROXY, sys.executable, str(HERE / "asking.py")])
     box.cli("run", "asker", "--", sys.executable, box.script(PRELUDE + agent), target)
     assert rows(box, "outcome", "output_bytes") == [("asker", "ask", "succeeded", 5)]
 

@@ -30,6 +30,10 @@ def wait_for(condition, seconds=60):
         time.sleep(0.02)
 
 
+def wait_for_port(port):
+    wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
+
+
 class Datagrams:
     def __init__(self, address=("127.0.0.1", 0)):
         self._socket = socket.socket(

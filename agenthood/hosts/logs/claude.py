@@ -150,17 +150,13 @@ class Transcript(Lines):
 def logs() -> Iterator[Log]:
     from agenthood.hosts.logs.claude_compactions import Compactions
 
-    for log in transcripts(Transcript, "*.jsonl*"):
-        if log.path.endswith(f"{os.sep}calls.jsonl.record"):
-            yield Log(log.path, Compactions)
-        elif log.path.endswith(".jsonl") or os.path.isdir(log.path):  # a folder that could not be listed
-            yield log
+    return transcripts(Transcript, ("calls.jsonl.record", Compactions))
 
 
-def transcripts(reader: type[Reader], pattern: str = "*.jsonl") -> Iterator[Log]:
+def transcripts(reader: type[Reader], *more: tuple[str, type[Reader]]) -> Iterator[Log]:
     config = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
     for root in roots("CLAUDE_CONFIG_DIR", "~/.claude", f"{config}/claude"):
-        yield from under(os.path.join(root, "projects"), pattern, reader)
+        yield from under(os.path.join(root, "projects"), "*.jsonl", reader, *more)
 
 
 def whose(entry: Entry, path: str) -> tuple[str, str]:

@@ -64,13 +64,10 @@ class Session(Lines):
         elif line.type in ("compaction", "branch_summary"):
             provider, model = self.current
         if spender.usage:
-            usage, session = (
-                spender.usage.buckets(),
-                self.session or os.path.basename(path).removesuffix(".jsonl"),
-            )
-            turn = Turn(
-                digest(f"pi {ts} {model} {usage[:4]}"), ts, usage, provider, model, session, self.project
-            )
+            usage = spender.usage.buckets()
+            key = digest(f"pi {ts} {model} {usage[:4]}")
+            session = self.session or os.path.basename(path).removesuffix(".jsonl")
+            turn = Turn(key, ts, usage, provider, model, session, self.project)
             turn.rank, turn.summed = self.rank, int(not spender.model)
             yield turn
 

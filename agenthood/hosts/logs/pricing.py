@@ -27,7 +27,11 @@ def stored_usage(speed: str, *counts: int) -> Usage:
     """From a turn's four buckets, 1-hour cache writes and searches."""
     fresh, read, write, output, hour, searches = counts
     extras = (("web_searches", searches),) if searches else ()
-    return Usage(fresh, read, write, output, hour, 0, extras, (("speed", speed),) if speed else ())
+    return Usage(fresh, read, write, output, hour, 0, extras, _tier(speed))
+
+
+def _tier(speed: str) -> tuple[tuple[str, str], ...]:
+    return (("speed", speed),) if speed else ()
 
 
 def is_current(index: Index) -> bool:
@@ -36,20 +40,19 @@ def is_current(index: Index) -> bool:
 
 def recall(index: Index) -> None:
     """Importing the price list takes longer than all the rest of a report that has a few new turns."""
-    kept = index.fact(_SCHEDULES) if is_current(index) else ""
-    _listed.schedules = dict(json.decode(kept or "[]", type=list[tuple[Product, Schedule]]))
+    _listed.schedules = dict(json.decode(index.fact(_SCHEDULES) or "[]", type=list[tuple[Product, Schedule]]))
 
 
 def remember(index: Index) -> None:
     for provider, model, speed in index.db.execute("SELECT DISTINCT provider, model, speed FROM labels"):
-        if (product := (provider, model, stored_usage(speed, *[0] * 6).tier)) not in _listed.schedules:
+        if (product := (provider, model, _tier(speed))) not in _listed.schedules:
             _listed.schedules[product] = _listed.schedule(*product)
     index.set_fact(_SCHEDULES, json.encode(list(_listed.schedules.items())).decode())
 
 
 def reprice(index: Index) -> None:
     """After an upgrade, turns that are already indexed get the new list's prices."""
-    labels = index.labels()
+    labels, _listed.schedules = index.labels(), {}
 
     def cost(label: int, ts: int, summed: int, *counts: int) -> int | None:
         names = labels[label]
@@ -57,7 +60,7 @@ def reprice(index: Index) -> None:
 
     usage_writes.set_costs(index, cost)
     index.set_fact(_FACT, _edition())
-    remember(index)
+    index.set_fact(_SCHEDULES, "")
     usage_writes.commit(index)
 
 

@@ -134,7 +134,7 @@ def data_home() -> str:
     return os.environ.get("XDG_DATA_HOME") or "~/.local/share"
 
 
-def under(folder: str, pattern: str, reader: type[Reader]) -> Iterator[Log]:
+def under(folder: str, pattern: str, reader: type[Reader], *more: tuple[str, type[Reader]]) -> Iterator[Log]:
     """Matching files at any depth. A folder that cannot be listed is given as a log, to be reported."""
     seen: set[str] = set()
     refused: list[OSError] = []
@@ -144,7 +144,8 @@ def under(folder: str, pattern: str, reader: type[Reader]) -> Iterator[Log]:
             children.clear()
             continue
         seen.add(identity)
-        yield from (Log(os.path.join(parent, name), reader) for name in matching(names, pattern))
+        for wanted, kind in ((pattern, reader), *more):
+            yield from (Log(os.path.join(parent, name), kind) for name in matching(names, wanted))
     yield from (Log(error.filename, reader) for error in refused if isinstance(error, PermissionError))
 
 

@@ -67,8 +67,9 @@ def scan(
     if not _changed(index, found) and pricing.is_current(index):
         return
     with index.alone(wait):
-        pricing.recall(index)
-        if not pricing.is_current(index):
+        if pricing.is_current(index):
+            pricing.recall(index)
+        else:
             pricing.reprice(index)
         jobs, committed = _changed(index, found), time.monotonic()  # another scan may have done some
         with progress(title, sum(file.size for file, _ in jobs)) as advance, _no_collections():

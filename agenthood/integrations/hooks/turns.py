@@ -45,8 +45,7 @@ def claim(home: str, payload: bytes) -> bool:
     """Every hook of an event gets the same payload, stamped with its time. The first to ask has the turn."""
     folder = os.path.join(journal.folder_of(home), "turns")
     try:
-        journal.create_folder(os.path.dirname(folder))
-        os.makedirs(folder, 0o700, exist_ok=True)
+        journal.create_subfolder(folder)
         name = hashlib.blake2b(payload, digest_size=12).hexdigest()
         os.close(os.open(os.path.join(folder, name), os.O_CREAT | os.O_EXCL, 0o600))
     except OSError as error:

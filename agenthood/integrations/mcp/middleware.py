@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from agenthood.guard import guard
 from agenthood.integrations.mcp import sdks
-from agenthood.integrations.mcp.callers import Sessions, bounded, client_name, identify
+from agenthood.integrations.mcp.callers import NO_HINTS, Hints, Sessions, bounded, client_name, identify
 from agenthood.integrations.mcp.meter import OPENINGS, Ending, Meter, Request
 from agenthood.integrations.mcp.offers import Offers, Taker
 from agenthood.integrations.mcp.sdks import Incoming
@@ -60,8 +60,8 @@ class _Instrument:
         with guard("mcp"):
             if incoming := read():
                 name = incoming.params.get("name") if incoming.method == "tools/call" else None
-                if not self._proxied(incoming) and not (name and self._left_to_agent(incoming)):
-                    exchange = _Exchange(self._server, self._meter, self._begin(incoming), incoming)
+                if not self._proxied(incoming):
+                    exchange = self._exchange(incoming)
         marks: list[tuple[ContextVar[Any], Any]] = []
         if isinstance(name, str):
             marks = [(measured_elsewhere, name), (mcp_tools.measured_call, True), (_inside_call, True)]
@@ -85,12 +85,18 @@ class _Instrument:
             return self._behind_proxy and not _inside_call.get()
         return proxied.vouched_for(process.current().config.home, incoming.http.headers.get(proxied.HEADER))
 
-    def _left_to_agent(self, incoming: Incoming) -> bool:
-        taker = Taker(self._name, hints=incoming.hints)
-        return self._offers.take(incoming.params, taker, but_own=incoming.http is None)
+    def _exchange(self, incoming: Incoming) -> "_Exchange | None":
+        """None for a call that the agent which made it counts."""
+        http = incoming.http
+        hints = NO_HINTS if http is None else Hints.of(http.query_params, http.headers)
+        if incoming.method == "tools/call":
+            taker = Taker(self._name, hints=hints)
+            if self._offers.take(incoming.params, taker, but_own=http is None):
+                return None
+        return _Exchange(self._server, self._meter, self._begin(incoming, hints), incoming)
 
-    def _begin(self, incoming: Incoming) -> Request:
-        http, handshake, hints = incoming.http, incoming.handshake, incoming.hints
+    def _begin(self, incoming: Incoming, hints: Hints) -> Request:
+        http, handshake = incoming.http, incoming.handshake
         client = client_name(incoming.params)
         if (
             client or handshake is None

@@ -12,6 +12,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from agenthood.home import LEDGER
+
 OPEN_SECONDS = 5  # a request that has not reached a measured server by then has gone to another
 _ABANDONED_SECONDS = 24 * 3600
 
@@ -28,10 +30,7 @@ class Offer:
     def __init__(self, home: str, params: Mapping[str, Any]) -> None:
         from agenthood.ledger import journal
 
-        folder = _folder(home)
-        if not os.path.isdir(folder):
-            journal.create_folder(os.path.dirname(folder))
-            os.makedirs(folder, 0o700, exist_ok=True)
+        journal.create_subfolder(folder := _folder(home))
         self._path = os.path.join(folder, f"{int(time.time())}-{_shape(params)}-{os.getpid()}-{id(self)}")
         self._fd = os.open(self._path, os.O_CREAT | os.O_EXCL | os.O_RDONLY, 0o600)
 
@@ -67,9 +66,11 @@ class Offers:
         return sorted(name for name, age in ages.items() if abs(age) <= OPEN_SECONDS)
 
     def take(self, params: Mapping[str, Any], taker: Taker, but_own: bool = False) -> bool:
-        for name in self.waiting():
+        waiting = self.waiting()
+        wanted = _shape(params) if waiting else None
+        for name in waiting:
             _, shape, pid, *_ = (*name.split("-"), "", "")
-            if shape == _shape(params) and not (but_own and pid == str(os.getpid())):
+            if shape == wanted and not (but_own and pid == str(os.getpid())):
                 import json
 
                 path = os.path.join(self._folder, name)
@@ -112,7 +113,7 @@ class Watch:
 
 
 def _folder(home: str) -> str:
-    return os.path.join(home, "ledger", "offers")
+    return os.path.join(home, LEDGER, "offers")
 
 
 def _shape(params: Mapping[str, Any]) -> str:

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
 
-from agenthood.integrations.mcp.callers import NO_HINTS, Hints
 from agenthood.integrations.mcp.meter import METHODS, TASK_METHODS, Ending, failure
 from agenthood.runtime.outcomes import error_type, outcome_of
 
@@ -18,10 +17,6 @@ class Incoming(NamedTuple):
     id: object
     http: Any  # Starlette's request, or None
     handshake: Any  # the `initialize` parameters that a connection keeps, or None
-
-    @property
-    def hints(self) -> Hints:
-        return NO_HINTS if self.http is None else Hints.of(self.http.query_params, self.http.headers)
 
 
 Around = Callable[[Callable[[], Incoming | None], Callable[[], Awaitable[Any]]], Awaitable[Any]]
