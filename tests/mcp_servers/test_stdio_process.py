@@ -236,3 +236,16 @@ def test_bad_command_lines_are_explained(box, arguments, code, words):
 )
 def test_launch_methods(command, method):
     assert launch_method(command.split()) == method
+
+
+def test_traffic_that_comes_while_the_proxy_ends_is_no_fault(box):
+    done = box.python("""
+        import threading
+        from agenthood.integrations.mcp import tap
+        copy = tap.Tap(tap.Options("docs"), "binary")
+        late = threading.Thread(target=lambda: (copy._writer.join(), copy.send(tap.SENT, 0)))
+        late.start()
+        copy.close()
+        late.join()
+    """)
+    assert (done.stderr, box.rows("faults")) == ("", [])

@@ -87,7 +87,8 @@ class Tap:
             self._writer.join(FINISH_SECONDS)
             with suppress(subprocess.TimeoutExpired):  # it then finishes by itself
                 self._listener.wait(FINISH_SECONDS)
-            if self._listener.returncode or self._unsent:
+            # Once the writer has ended, all that `_unsent` can hold is what came after the server's end.
+            if self._listener.returncode or (self._writer.is_alive() and self._unsent):
                 self._fail("has stopped")
 
     def _start(self, options: Options, launch: str, server_pid: int) -> None:
