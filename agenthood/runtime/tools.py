@@ -30,6 +30,10 @@ called_names: dict[str, tuple[str, str]] = {}
 # The latest calls with their starts in nanoseconds, by which to know a tool that a framework has renamed.
 latest_calls: deque[tuple[int, Call]] = deque(maxlen=256)
 MAX_CALLED_NAMES = 10_000
+# Tools that a measured MCP server has left to this process, and the latest MCP calls that none did, by end
+# and name. Two servers may have a tool of one name, so for these the name alone says nothing.
+handed_over: set[tuple[str, str]] = set()
+not_handed_over: deque[tuple[int, str]] = deque(maxlen=4096)
 
 _UNCHANGING = (int, float, bool, type(None))
 # What frameworks inject beside the model's arguments, by top-level package and class.

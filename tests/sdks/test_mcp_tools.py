@@ -136,6 +136,23 @@ def test_a_server_that_is_not_measured(box, provider):
     assert rows(box, "server") == [("shopper", "echo", "")]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_measured_and_an_unmeasured_server_with_the_same_tool(box, provider, order):
+    box.env["NOT_INSTRUMENTED"] = "1"
+    for text in ("one", "other"):
+        provider.script += [Answer(calls=[(f"call_{text:_>24}", "echo", {"text": text})]), Answer()]
+    agent = AGENTS.replace(
+        "asyncio.run(main())",
+        f"""async def both():
+    for words in (target, target[-{len(SHOP)}:])[::{order}]:
+        stdio.update(command=words[0], args=words[1:])
+        await main()
+asyncio.run(both())""",
+    )
+    box.cli("run", "shopper", "--", sys.executable, box.script(PRELUDE + agent), json.dumps(PROXY + SHOP))
+    assert rows(box, "server") == [("shopper", "echo", ""), ("shopper", "echo", "web")]
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_calls_that_no_model_sees_keep_their_member_and_outcome(box, version):
     python = installed("mcp1", "python") if version == 1 else sys.executable

@@ -3,7 +3,7 @@
 import atexit
 import functools
 from collections.abc import Mapping
-from time import perf_counter_ns
+from time import perf_counter_ns, time_ns
 from types import ModuleType
 from typing import Any
 
@@ -13,7 +13,7 @@ from agenthood.integrations.mcp.callers import Hints, Session, bounded, identify
 from agenthood.integrations.mcp.meter import TASK_METHODS, Ending, Meter
 from agenthood.integrations.mcp.offers import Offer, Taker
 from agenthood.runtime import process
-from agenthood.runtime.tools import known_as_called
+from agenthood.runtime.tools import MAX_CALLED_NAMES, handed_over, known_as_called, not_handed_over
 
 _meters: dict[tuple[str, str, str], Meter] = {}
 
@@ -56,6 +56,7 @@ class _Sent:
         now, state = perf_counter_ns(), vars(self._session)
         if self._offer:
             if not (taker := self._offer.withdraw()):
+                not_handed_over.append((time_ns(), str(self._params.get("name"))))
                 return  # the next model request shows the call, as it does any other tool's
             state.setdefault("_agenthood", (taker, Session()))
         if "_agenthood" in state:
@@ -71,6 +72,8 @@ class _Sent:
         if done := meter.finish(request, ending, now):
             call, ending = done
             known_as_called(call.start_ns, call.row)
+            if len(handed_over) < MAX_CALLED_NAMES:
+                handed_over.add((call.row.server, call.row.name))
             if tracing := process.current().tracing():
                 call.span = tracing.span(f"execute_tool {call.row.name}", call.start_ns, call.tab.span)
             call.close(ending, now)

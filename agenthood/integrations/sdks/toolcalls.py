@@ -19,7 +19,7 @@ from agenthood.integrations.sdks.traffic import Traffic
 from agenthood.integrations.sdks.wire import load
 from agenthood.measure.payloads import fill_sizes
 from agenthood.runtime import attributes, process
-from agenthood.runtime.tools import called_names, latest_calls
+from agenthood.runtime.tools import called_names, handed_over, latest_calls, not_handed_over
 
 MAX_REMEMBERED = 2**16
 _MAX_TICKETS_PER_ID = 4096
@@ -102,10 +102,21 @@ class ToolCalls:
 def record(traffic: Traffic, calls: list[NewCall]) -> Iterator[Call]:
     """Those of a turn's calls that no other adapter has recorded."""
     by_name = {called_names.get(new.pair.tool[1]) for new in calls}
-    calls = [new for new in calls if new.pair.tool[1] not in called_names]
+    calls = [new for new in calls if not _known_by_name(traffic, new)]
     for alike in (_same_result, _same_arguments):
         calls = [new for new in calls if not _claim_renamed(traffic, new, by_name, alike)]
     return (_record(traffic, new) for new in calls)
+
+
+def _known_by_name(traffic: Traffic, new: NewCall) -> bool:
+    name = new.pair.tool[1]
+    if new.asked_ns and called_names.get(name) in handed_over:
+        for entry in tuple(not_handed_over):
+            if entry[1] == name and new.asked_ns <= entry[0] <= traffic.start_ns:
+                with suppress(ValueError):  # pushed out meanwhile
+                    not_handed_over.remove(entry)
+                return False
+    return name in called_names
 
 
 def _claim_renamed(
