@@ -65,7 +65,7 @@ def _figures(runs: Counter[str], models: Counter[str]) -> Row:
         "runs": finished,
         **{state: runs[state] for state in (*OUTCOMES, "running", "unfinished")},
         "success_rate": runs["succeeded"] / decided if decided else None,
-        "duration_ms_avg": runs["duration_us"] / finished / 1000 if finished else None,
+        "duration_ms_avg": runs["duration_us"] / (finished * 1000) if finished else None,
         "model_calls": models["calls"],
         **{f"{bucket}_tokens": models[bucket] for bucket in BUCKETS},
         "total_tokens": sum(models[bucket] for bucket in BUCKETS),

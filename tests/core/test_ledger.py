@@ -193,3 +193,10 @@ def test_sixteen_processes_total_exactly(box):
     """)
     row = box.report("status")["rows"][0]
     assert (row["runs"], row["tools"][0]["calls"], row["unfinished"]) == (8000, 8000, 0)
+
+
+def test_status_and_the_gauge_give_the_same_mean(box):
+    with store.open_ledger(str(box.home), write=True) as db:
+        store.apply(db, [Run(1, str(at), "a", "succeeded", us) for at, us in enumerate((950, 1, 1, 1, 1))])
+    gauge = box.metrics()['agenthood_member_duration_ms_avg{member="a"}']
+    assert box.report("status")["totals"]["duration_ms_avg"] == gauge == 0.1908
