@@ -44,7 +44,7 @@ bench: $(VENV)/.dev tools
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 local-model: $(VENV)/.dev
-	$(BIN)/python -m tests.sdks.local_model "$(LLAMA_SERVER)" "$(GGUF)"
+	$(BIN)/python -m tests.sources.clients.local_model "$(LLAMA_SERVER)" "$(GGUF)"
 
 real-hosts: $(VENV)/.dev
 	npm install --silent --no-package-lock --prefix .tools/hosts \

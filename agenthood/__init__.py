@@ -6,8 +6,6 @@ almost nothing.
 
 TYPE_CHECKING = False  # `typing` itself takes a third of the import budget
 if TYPE_CHECKING:
-    from agenthood.integrations.mcp.middleware import instrument_mcp as instrument_mcp
-    from agenthood.integrations.sdks.instrument import instrument as instrument
     from agenthood.measure.tokens import count_tokens as count_tokens
     from agenthood.runtime.models import record_usage as record_usage
     from agenthood.runtime.outcomes import Parked as Parked
@@ -16,14 +14,16 @@ if TYPE_CHECKING:
     from agenthood.runtime.runner import member as member
     from agenthood.runtime.runner import run as run
     from agenthood.runtime.tools import tool as tool
+    from agenthood.sources.clients.instrument import instrument as instrument
+    from agenthood.sources.mcp.middleware import instrument_mcp as instrument_mcp
 
 _MODULES = {
     "MemberRunner": "runtime.runner",
     "Parked": "runtime.outcomes",
     "count_tokens": "measure.tokens",
     "flush": "runtime.recorder",
-    "instrument": "integrations.sdks.instrument",
-    "instrument_mcp": "integrations.mcp.middleware",
+    "instrument": "sources.clients.instrument",
+    "instrument_mcp": "sources.mcp.middleware",
     "member": "runtime.runner",
     "record_usage": "runtime.models",
     "run": "runtime.runner",

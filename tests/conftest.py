@@ -9,6 +9,8 @@ from agenthood import guard
 from tests.support.receivers import Collector, Datagrams
 from tests.support.sandbox import Sandbox, bare_environment
 
+pytest_plugins = ["tests.support.metered"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -14,11 +14,11 @@ import typer
 
 from agenthood.cli.output import say
 from agenthood.errors import AgenthoodError
-from agenthood.events import clean_name
 from agenthood.hosts import install, places
 from agenthood.hosts.install import Change, Plan, Planner
 from agenthood.hosts.places import Host, Scope
 from agenthood.hosts.syntax import Unusable
+from agenthood.model import clean_name
 from agenthood.reports.report import counted
 
 Hosts = Annotated[

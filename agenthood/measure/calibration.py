@@ -23,7 +23,7 @@ from agenthood.measure.snapshots import Frozen, Snapshot, thaw
 
 SWITCH, KEY, BASE_URL = "AGENTHOOD_CALIBRATE", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"
 MODEL_VARIABLE, DEFAULT_MODEL = "AGENTHOOD_CALIBRATE_MODEL", "claude-sonnet-5-6"
-SENDER = "agenthood.integrations.calibrate"
+SENDER = "agenthood.sources.calibrate"
 
 MIN_TOKENS = 100  # the few tokens that frame a message would distort a shorter sample
 MAX_CHARACTERS = 8000

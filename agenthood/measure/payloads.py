@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from agenthood.events import RANK, Call, Confidence
 from agenthood.guard import guard, swallow
 from agenthood.measure import calibration
 from agenthood.measure.snapshots import Blob, Frozen, Snapshot, thaw
 from agenthood.measure.tokens import count_tokens
+from agenthood.model import RANK, Call, Confidence
 
 BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1600  # about what the major providers charge for an image at full size

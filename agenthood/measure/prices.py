@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from agenthood.config.settings import Price
-from agenthood.events import NANO
-from agenthood.measure.usage import Usage
+from agenthood.formats.usage import Usage
+from agenthood.model import NANO
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelPrice

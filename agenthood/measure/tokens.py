@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from agenthood.events import Confidence
 from agenthood.measure import vocabulary
+from agenthood.model import Confidence
 
 MAX_EXACT_CHARACTERS = 32 * 2**20
 CHUNK = 2**16  # keeps token lists small

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 
-from agenthood.ledger import rollups
-from agenthood.ledger.rollups import Summary
-from agenthood.ledger.store import open_ledger
-from agenthood.measure.mcp import INSTRUCTIONS
+from agenthood.formats.mcp import INSTRUCTIONS
 from agenthood.reports.report import Report, Row
 from agenthood.reports.telemetry import explain_empty, filter_of
+from agenthood.store import rollups
+from agenthood.store.ingest import open_ledger
+from agenthood.store.rollups import Summary
 
 _ORDER = ("under minimum", "ok", "never called")
 _NOT_TOOLS = (INSTRUCTIONS, "*")  # imported definitions are one row for a whole server

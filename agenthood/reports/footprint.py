@@ -3,11 +3,11 @@
 import os
 from collections.abc import Sequence
 
-from agenthood.events import Confidence, clean_name, weakest
 from agenthood.hosts import frontmatter, syntax
 from agenthood.hosts.extensions import Extension, Search
 from agenthood.hosts.walk import files_under
 from agenthood.measure.tokens import count_tokens
+from agenthood.model import Confidence, clean_name, weakest
 from agenthood.reports.report import Report, Row
 
 MAX_EXACT_BYTES = 16 * 2**20  # of text in one extension; the rest is estimated from samples

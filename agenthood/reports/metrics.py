@@ -5,11 +5,11 @@ from sqlite3 import Connection
 
 from agenthood.config import Config
 from agenthood.config.settings import PROMETHEUS_PORT
-from agenthood.ledger import totals
-from agenthood.ledger.store import open_ledger
 from agenthood.measure import calibration
 from agenthood.reports import unimported
 from agenthood.reports.report import Report, counted
+from agenthood.store import totals
+from agenthood.store.ingest import open_ledger
 from agenthood_exporters.counters import MAX_ROWS, OTHER, Counters
 
 

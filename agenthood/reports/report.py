@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agenthood.errors import AgenthoodError
-from agenthood.events import now_ms
+from agenthood.model import now_ms
 
 Row = dict[str, Any]
 _UNITS_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}

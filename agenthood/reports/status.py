@@ -6,10 +6,10 @@ from sqlite3 import Connection
 
 from agenthood import system
 from agenthood.config import Config
-from agenthood.events import NANO, Confidence, weakest
-from agenthood.ledger.store import open_ledger
+from agenthood.model import NANO, Confidence, weakest
 from agenthood.reports import metrics
 from agenthood.reports.report import Report, Row
+from agenthood.store.ingest import open_ledger
 from agenthood_exporters.counters import Counters
 from agenthood_exporters.schema import BUCKETS, OUTCOMES
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 
 from agenthood.config import Config
 from agenthood.hosts.install import installed
-from agenthood.ledger import rollups
-from agenthood.ledger.rollups import Key, Summary
-from agenthood.ledger.store import open_ledger
 from agenthood.reports import footprint
 from agenthood.reports.report import Report, Row
 from agenthood.reports.telemetry import Filter, filter_of
+from agenthood.store import rollups
+from agenthood.store.ingest import open_ledger
+from agenthood.store.rollups import Key, Summary
 
 _SUMMED = ("calls", "errors", "unmeasured", "input_tokens", "output_tokens", "total_tokens")
 _PATHS = ("path", "resources")

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from msgspec.structs import asdict
 
 from agenthood.errors import AgenthoodError
-from agenthood.events import Call
-from agenthood.ledger import rollups
-from agenthood.ledger.rollups import Key, Summary
-from agenthood.ledger.store import open_ledger
+from agenthood.model import Call
 from agenthood.reports.report import Report, Row
+from agenthood.store import rollups
+from agenthood.store.ingest import open_ledger
+from agenthood.store.rollups import Key, Summary
 
 INSTALL_SCOPES = ("user", "project")
 LAUNCHES = ("npx", "bunx", "uvx", "node", "binary", "http")

@@ -2,9 +2,9 @@
 
 from sqlite3 import Connection
 
-from agenthood.events import weakest
-from agenthood.ledger.store import open_ledger
+from agenthood.model import weakest
 from agenthood.reports.report import Report, Row
+from agenthood.store.ingest import open_ledger
 
 _SUMS = ("calls", "input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 _QUERY = """SELECT host, model, group_concat(DISTINCT confidence), count(*), sum(input_tokens),

@@ -8,9 +8,9 @@ from pathlib import Path
 from agenthood import home
 from agenthood.config import Config
 from agenthood.errors import LedgerError
-from agenthood.ledger import imported
-from agenthood.ledger.database import connect
-from agenthood.ledger.layout import LEDGER
+from agenthood.store import imported
+from agenthood.store.database import connect
+from agenthood.store.schema import LEDGER
 
 
 def notes(config: Config) -> list[str]:

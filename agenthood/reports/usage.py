@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import NamedTuple
 
-from agenthood.events import NANO, Confidence
-from agenthood.ledger.usage_index import SLOT_MS, Label
-from agenthood.measure.usage import Usage
+from agenthood.formats.usage import Usage
+from agenthood.model import NANO, Confidence
 from agenthood.reports.periods import hour_of
 from agenthood.reports.report import Report, Row, counted
 from agenthood.reports.usage_logs import Logs, Selection, open_logs
+from agenthood.store.usage_index import SLOT_MS, Label
 from agenthood_exporters.schema import BUCKETS
 
 __all__ = ["FIELDS", "Selection", "Sum", "group", "leaderboard", "open_logs", "report", "sums", "turns"]

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from agenthood import home
 from agenthood.config import Config, load_checked
-from agenthood.hosts.logs import PLATFORMS
-from agenthood.hosts.logs.rows import File
-from agenthood.hosts.logs.scan import Progress, Survey, no_progress, scan, survey
-from agenthood.ledger import usage_writes
-from agenthood.ledger.usage_index import Index, Label, open_index
 from agenthood.measure.prices import PriceBook, Rates
 from agenthood.reports.periods import FOREVER
 from agenthood.reports.report import counted
+from agenthood.sources.logs import PLATFORMS
+from agenthood.sources.logs.rows import File
+from agenthood.sources.logs.scan import Progress, Survey, no_progress, scan, survey
+from agenthood.store import usage_writes
+from agenthood.store.usage_index import Index, Label, open_index
 
 _NAMED = 3
 

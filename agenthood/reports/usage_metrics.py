@@ -7,13 +7,13 @@ import msgspec
 
 from agenthood import home
 from agenthood.config import Config
-from agenthood.hosts.logs import PLATFORMS
-from agenthood.hosts.logs.records import digest
-from agenthood.hosts.logs.scan import scan, survey
-from agenthood.ledger.database import transaction
-from agenthood.ledger.usage_index import open_index
 from agenthood.reports import usage
 from agenthood.reports.usage_logs import Logs, Selection, opt_out
+from agenthood.sources.logs import PLATFORMS
+from agenthood.sources.logs.records import digest
+from agenthood.sources.logs.scan import scan, survey
+from agenthood.store.database import transaction
+from agenthood.store.usage_index import open_index
 from agenthood_exporters.counters import Counters, LabelLimit, Labels
 from agenthood_exporters.schema import BUCKETS
 

@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from agenthood.events import Confidence
-from agenthood.hosts.logs.conversations import Call, Event, Tool, conversations
-from agenthood.hosts.logs.pricing import stored_usage
-from agenthood.hosts.logs.records import Kind
-from agenthood.measure.carry import Conversation
+from agenthood.analysis.carry import Conversation
+from agenthood.formats.usage import Usage
 from agenthood.measure.prices import Rates
-from agenthood.measure.usage import Usage
+from agenthood.model import Confidence
 from agenthood.reports.usage_logs import Logs
+from agenthood.sources.logs.conversations import Call, Event, Tool, conversations
+from agenthood.sources.logs.pricing import stored_usage
+from agenthood.sources.logs.records import Kind
 
 Session = tuple[str, str]  # platform and id
 _LEVELS = list(Confidence)

@@ -1,6 +1,6 @@
 """Span attributes by the OpenTelemetry GenAI conventions. They come from events, so they hold no content."""
 
-from agenthood.events import NANO, Call, ModelCall, Run
+from agenthood.model import NANO, Call, ModelCall, Run
 
 Attributes = dict[str, str | int | float | bool]
 

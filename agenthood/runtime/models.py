@@ -7,11 +7,11 @@ from functools import lru_cache
 from time import time_ns
 from typing import TYPE_CHECKING
 
-from agenthood.events import Event, ModelCall, clean_name
+from agenthood.formats.usage import Usage, field, read_model, read_usage
 from agenthood.guard import guard, note_fault
-from agenthood.measure.usage import Usage, field, read_model, read_usage
+from agenthood.model import Event, ModelCall, clean_name
 from agenthood.runtime import attributes, process
-from agenthood.runtime.context import current_tab
+from agenthood.runtime.context import current_buffer
 
 if TYPE_CHECKING:
     from agenthood.runtime.spans import LazySpan
@@ -41,12 +41,14 @@ def record_usage(response: object, provider: str | None = None, model: str | Non
             return
         if not provider and field(response, "prompt_eval_count", "eval_count") is not None:
             provider = "ollama"
-        tab, now_ns = current_tab(), time_ns()
-        tab.model = model_name(model or read_model(response)) or UNKNOWN
-        call = ModelCall(now_ns // 1_000_000, provider or "", tab.model, member=tab.member, run=tab.run)
+        buffer, now_ns = current_buffer(), time_ns()
+        buffer.model = model_name(model or read_model(response)) or UNKNOWN
+        call = ModelCall(
+            now_ns // 1_000_000, provider or "", buffer.model, member=buffer.member, run=buffer.run
+        )
         tracing = shared.tracing()
-        span = tracing.span(f"chat {call.model}", now_ns, tab.span, "CLIENT") if tracing else None
-        tab.submit(lambda: [settle_model_call(call, usage, span)])
+        span = tracing.span(f"chat {call.model}", now_ns, buffer.span, "CLIENT") if tracing else None
+        buffer.submit(lambda: [settle_model_call(call, usage, span)])
 
 
 @lru_cache(maxsize=1024)

@@ -1,6 +1,6 @@
 """What an exception means for a run or a call."""
 
-from agenthood.events import Outcome
+from agenthood.model import Outcome
 
 EXIT_PARKED = 75  # EX_TEMPFAIL
 

@@ -8,16 +8,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from agenthood import config, home, system
-from agenthood.events import Event, clean_name
 from agenthood.guard import guard, note_fault, swallow
-from agenthood.ledger import journal
+from agenthood.model import Event, clean_name
+from agenthood.store import journal
 from agenthood_exporters.counters import Counters, LabelLimit
 from agenthood_exporters.otlp_target import find_otlp_target
 
 if TYPE_CHECKING:
-    from agenthood.ledger.lifetime import Lifetime
     from agenthood.measure.prices import PriceBook
     from agenthood.runtime.spans import Tracing
+    from agenthood.store.lifetime import Lifetime
     from agenthood_exporters.statsd import StatsdExporter
 
 When = Literal["now", "unless stalled", "last"]
@@ -34,7 +34,7 @@ class Process:
         self.project = clean_name(home.project_name())
         self.sends_statsd = self.enabled and settings.metrics_export.type == "statsd"
         self.label_limit = LabelLimit()
-        self.fold_due = False
+        self.ingest_due = False
         self._otlp = find_otlp_target(settings.otel.endpoint, os.environ)
         self._tracing: Tracing | None = None
         self._fold_after = self._gauges_after = 0.0
@@ -72,18 +72,18 @@ class Process:
 
     def write(self, events: list[Event]) -> None:
         with self._journal_lock, guard("ledger"):
-            self.fold_due = self._journal.append(events) > FOLD_AT_BYTES
+            self.ingest_due = self._journal.append(events) > FOLD_AT_BYTES
             if self._journal.discarded:
                 note_fault("ledger", "EventsDiscarded", self._journal.discarded)
                 self._journal.discarded = 0
 
     def fold(self) -> None:
-        self.fold_due = False
+        self.ingest_due = False
         if time.monotonic() >= self._fold_after:
             try:
-                from agenthood.ledger.store import fold_if_free
+                from agenthood.store.ingest import ingest_if_free
 
-                fold_if_free(self.config.home)
+                ingest_if_free(self.config.home)
             except Exception as error:
                 self._fold_after = time.monotonic() + _RETRY_SECONDS
                 swallow("ledger", error)
@@ -106,7 +106,7 @@ class Process:
     def connect_statsd(self) -> "tuple[StatsdExporter, Lifetime]":
         with self._statsd_lock:
             if self._statsd is None:
-                from agenthood.ledger.lifetime import Lifetime
+                from agenthood.store.lifetime import Lifetime
                 from agenthood_exporters.datagrams import find_target
                 from agenthood_exporters.statsd import StatsdExporter
 

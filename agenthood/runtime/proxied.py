@@ -30,7 +30,7 @@ def on_stdio() -> bool:
 @contextmanager
 def vouching(home: str) -> Iterator[str | None]:
     """The value of `HEADER`. It names a file in the home, so a stranger cannot make one up."""
-    from agenthood.ledger import journal
+    from agenthood.store import journal
 
     token: str | None = os.urandom(16).hex()
     path = _marker(home, str(token))
@@ -51,6 +51,6 @@ def vouched_for(home: str, token: str | None) -> bool:
 
 
 def _marker(home: str, token: str) -> str:
-    from agenthood.ledger import journal
+    from agenthood.store import journal
 
     return os.path.join(journal.folder_of(home), f"proxy-{token}")

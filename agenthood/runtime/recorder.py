@@ -14,10 +14,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from agenthood import system
-from agenthood.events import Event, Fault, now_ms
 from agenthood.guard import guard, swallow, take_faults
-from agenthood.ledger.tally import tally
+from agenthood.model import Event, Fault, now_ms
 from agenthood.runtime import process
+from agenthood.store.tally import tally
 from agenthood_exporters.counters import Counters
 
 if TYPE_CHECKING:
@@ -29,14 +29,14 @@ Job = Callable[[], Iterable[Event]]
 
 # A worker that is woken per call costs the caller more than the call's own bookkeeping, so it polls.
 POLL_SECONDS, IDLE_POLL_SECONDS = 0.05, 0.25
-MAX_BACKLOG_JOBS, MAX_BACKLOG_BYTES = 2048, 64 * 2**20  # per tab; past these the caller helps to count
+MAX_BACKLOG_JOBS, MAX_BACKLOG_BYTES = 2048, 64 * 2**20  # per buffer; past these the caller helps to count
 
 
-class Tab:
-    """What one run has recorded and not yet pushed. Calls outside any run share a tab that is never held."""
+class RunBuffer:
+    """What one run has recorded and not yet pushed. Calls outside any run share a buffer that is never held."""
 
     def __init__(
-        self, member: str = "", run: str = "", parent: "Tab | None" = None, held: bool = False
+        self, member: str = "", run: str = "", parent: "RunBuffer | None" = None, held: bool = False
     ) -> None:
         self.member, self.run, self.parent = member, run, parent
         self.held = held  # while its run is open, increments wait for the run's `finally`
@@ -55,7 +55,7 @@ class Tab:
 
     @property
     def inherited(self) -> bool:
-        """Whether this process got the tab through a fork."""
+        """Whether this process got the buffer through a fork."""
         return self._born != _generation
 
     def submit(self, job: Job, weight: int = 0) -> None:
@@ -74,7 +74,7 @@ class Tab:
                 self.record()
 
     def record(self, *events: Event) -> None:
-        """Journal events now, after any jobs that wait, and push all that the tab holds."""
+        """Journal events now, after any jobs that wait, and push all that the buffer holds."""
         self.close(lambda: events)
 
     def close(self, last: Job) -> None:
@@ -124,7 +124,7 @@ class Tab:
         if self._increments.families and not self.held:
             increments, self._increments = self._increments, Counters()
             shared.push(increments)
-        if shared.fold_due and not _worker.running:
+        if shared.ingest_due and not _worker.running:
             _worker.start()
 
 
@@ -140,7 +140,7 @@ class _Worker:
         self._thread: threading.Thread | None = None
         self._finalizer: object = None
 
-    def may_vanish(self, tab: Tab) -> bool:
+    def may_vanish(self, buffer: RunBuffer) -> bool:
         """Whether the process may end with no exit handler, so that nothing can be left for later."""
         if child := _pool_process():
             if not self._finalizer:  # such a child skips `atexit`, but runs these unless it is terminated
@@ -148,7 +148,9 @@ class _Worker:
                     None, _finish, exitpriority=0
                 )
             return child.daemon or self.exiting  # a `Pool` terminates its workers
-        return self.exiting or (tab.inherited and tab.parent is not None)  # a fork in mid-run: `os._exit`
+        return self.exiting or (
+            buffer.inherited and buffer.parent is not None
+        )  # a fork in mid-run: `os._exit`
 
     def start(self) -> None:
         with self._lock, suppress(RuntimeError):  # no new threads at shutdown, or past the system's limit
@@ -173,12 +175,12 @@ class _Worker:
             idle = 0 if _waiting else idle + 1
             with guard("record"):
                 _settle_all()
-                if process.current().fold_due:
+                if process.current().ingest_due:
                     process.current().fold()
 
 
 _generation = 0
-_waiting: dict[Tab, None] = {}
+_waiting: dict[RunBuffer, None] = {}
 _worker = _Worker()
 _pass_lock = threading.RLock()
 
@@ -195,7 +197,7 @@ def _flush(when: process.When) -> None:
         _settle_all()
         shared.flush_spans(when)
         if faults := _fault_events():
-            Tab().record(*faults)
+            RunBuffer().record(*faults)
 
 
 def _finish() -> None:
@@ -205,7 +207,7 @@ def _finish() -> None:
         _flush("last")
         if (shared := process.started()) and shared.enabled:
             shared.report_loss()
-            if shared.fold_due:
+            if shared.ingest_due:
                 shared.fold()
     if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
         # Python ends an interrupted program by SIGINT only if the last `exec` raised that interrupt,
@@ -215,9 +217,9 @@ def _finish() -> None:
 
 
 def _settle_all() -> None:
-    with _pass_lock:  # a flush must also wait for the tab that the worker has in hand
-        for tab in list(_waiting):
-            tab.settle()
+    with _pass_lock:  # a flush must also wait for the buffer that the worker has in hand
+        for buffer in list(_waiting):
+            buffer.settle()
 
 
 def _fault_events() -> list[Event]:

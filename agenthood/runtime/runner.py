@@ -10,11 +10,11 @@ from types import TracebackType
 from typing import Any, Self, TypeVar, cast
 
 from agenthood import system
-from agenthood.events import Run, clean_name
 from agenthood.guard import guard
+from agenthood.model import Run, clean_name
 from agenthood.runtime import attributes, context, process
 from agenthood.runtime.outcomes import error_type, outcome_of
-from agenthood.runtime.recorder import Tab
+from agenthood.runtime.recorder import RunBuffer
 from agenthood.runtime.wrapping import finish_async, wrap
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -26,17 +26,17 @@ class _Running:
     """One run in progress."""
 
     def __init__(self, member: str, shared: process.Process) -> None:
-        tracing, outer = shared.tracing(), context.current_tab()
+        tracing, outer = shared.tracing(), context.current_buffer()
         started_ns, self._started = time.time_ns(), time.perf_counter_ns()
         self._ended: int | None = None
         ts = started_ns // 1_000_000
         self._event = Run(ts, f"{ts:011x}{os.urandom(6).hex()}", member, parent=outer.run)
         self._event.pid, self._event.machine = os.getpid(), system.machine_name()
-        self.tab = Tab(member, self._event.id, outer, held=True)
-        self._inside: Tab | None = self.tab
+        self.buffer = RunBuffer(member, self._event.id, outer, held=True)
+        self._inside: RunBuffer | None = self.buffer
         if tracing:
-            self.tab.span = tracing.span(f"invoke_agent {member}", started_ns, outer.span)
-            self.tab.span.real(attributes.of_run(self._event))
+            self.buffer.span = tracing.span(f"invoke_agent {member}", started_ns, outer.span)
+            self.buffer.span.real(attributes.of_run(self._event))
         shared.write([self._event])
         self._lifetime = self._live()
         next(self._lifetime)
@@ -44,36 +44,36 @@ class _Running:
 
     def _live(self) -> Generator[None, BaseException | None, None]:
         """The exception is sent in rather than thrown, so that it comes through untouched."""
-        run, tab = self._event, self.tab
+        run, buffer = self._event, self.buffer
         error: BaseException | None = GeneratorExit()  # stands if the run is dropped without an end
         try:
             error = yield  # the user's work
         finally:
-            if not tab.inherited:  # after a fork, the run is still the parent's to count
+            if not buffer.inherited:  # after a fork, the run is still the parent's to count
                 run.duration_us = ((self._ended or time.perf_counter_ns()) - self._started) // 1000
                 run.outcome = outcome_of(error)
                 run.error = error_type(error, run.outcome)
                 with guard("record"):
-                    tab.close(self._end)  # settles the run's calls, journals them with its end, and pushes
+                    buffer.close(self._end)  # settles the run's calls, journals them with its end, and pushes
 
     def _end(self) -> tuple[Run]:
         run = self._event
-        if self.tab.span:
+        if self.buffer.span:
             with guard("spans"):
-                self.tab.span.finish(run.duration_us, attributes.of_run(run), run.error)
+                self.buffer.span.finish(run.duration_us, attributes.of_run(run), run.error)
         return (run,)
 
     def resume(self) -> None:
         self._outside = context.active.get()
         context.active.set(self._inside)
-        if self.tab.span:
-            self.tab.span.enter()
+        if self.buffer.span:
+            self.buffer.span.enter()
 
     def pause(self) -> None:
         self._inside = context.active.get()
         context.active.set(self._outside)
-        if self.tab.span:
-            self.tab.span.leave(resumable=True)
+        if self.buffer.span:
+            self.buffer.span.leave(resumable=True)
 
     def produced(self, item: object) -> None:
         return None
@@ -82,8 +82,8 @@ class _Running:
         """Only a long count is awaited: an await is one more place where the user's work can be cancelled."""
         self._ended = time.perf_counter_ns()
         if (
-            self.tab.weight > _OFF_LOOP_BYTES
-            and not self.tab.inherited
+            self.buffer.weight > _OFF_LOOP_BYTES
+            and not self.buffer.inherited
             and (asyncio := sys.modules.get("asyncio"))
         ):
             with suppress(RuntimeError):  # another kind of event loop, or no more threads
@@ -91,7 +91,7 @@ class _Running:
                     asyncio.get_running_loop(),
                     futures.ThreadPoolExecutor(1),
                 )  # the loop's own may be full
-                settled: Awaitable[None] = loop.run_in_executor(pool, self.tab.settle)
+                settled: Awaitable[None] = loop.run_in_executor(pool, self.buffer.settle)
                 pool.shutdown(wait=False)
                 return settled
         return None
@@ -145,8 +145,8 @@ class MemberRunner:
 
     def _take(self) -> _Running | None:
         """One runner may be open in several tasks or threads at once."""
-        opened, tab = list(self._open), context.active.get()
-        running = next((each for each in opened if each and each.tab is tab), opened[-1])
+        opened, buffer = list(self._open), context.active.get()
+        running = next((each for each in opened if each and each.buffer is buffer), opened[-1])
         self._open.remove(running)
         return running
 

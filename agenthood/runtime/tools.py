@@ -8,15 +8,15 @@ from functools import lru_cache
 from time import perf_counter_ns, time_ns
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from agenthood.events import Call, Event, Outcome, clean_name
 from agenthood.guard import guard, swallow
 from agenthood.measure.payloads import fill_sizes
 from agenthood.measure.snapshots import Blob, Frozen, Snapshot, as_json, snapshot, thaw, weight
 from agenthood.measure.tokens import MAX_EXACT_CHARACTERS
+from agenthood.model import Call, Event, Outcome, clean_name
 from agenthood.runtime import attributes, process
-from agenthood.runtime.context import current_tab, measured_elsewhere
+from agenthood.runtime.context import current_buffer, measured_elsewhere
 from agenthood.runtime.outcomes import error_type, outcome_of
-from agenthood.runtime.recorder import Tab
+from agenthood.runtime.recorder import RunBuffer
 from agenthood.runtime.wrapping import wrap
 
 if TYPE_CHECKING:
@@ -76,8 +76,8 @@ class _Tool:
                 called_names.update(self.names)
             call = _ToolCall()
             call.tool, call.shared = self, shared
-            call.tab = tab = current_tab()
-            call.model = tab.model
+            call.buffer = buffer = current_buffer()
+            call.model = buffer.model
             if self._skipped:
                 args = args[1:]
             for value in (*args, *kwargs.values()) if kwargs else args:
@@ -92,7 +92,7 @@ class _Tool:
             tracing = shared.tracing()
             call.start_ns, call.clock = time_ns(), perf_counter_ns()
             if tracing:
-                call.span = tracing.span(self.span_name, call.start_ns, tab.span)
+                call.span = tracing.span(self.span_name, call.start_ns, buffer.span)
                 call.span.enter()
         except Exception as error:
             swallow("record", error)
@@ -110,7 +110,7 @@ class _Tool:
 class _ToolCall:
     tool: _Tool
     shared: process.Process
-    tab: Tab
+    buffer: RunBuffer
     model: str | None
     start_ns: int
     clock: int
@@ -162,15 +162,23 @@ class _ToolCall:
             else:
                 self.received = _try(snapshot, result)
                 self.weight += weight(self.received)
-            self.tab.submit(self._settle, self.weight)
+            self.buffer.submit(self._settle, self.weight)
         except Exception as failure:
             swallow("record", failure)
 
     def _settle(self) -> tuple[Event]:
-        tool, tab, duration_us = self.tool, self.tab, self.clock // 1000
+        tool, buffer, duration_us = self.tool, self.buffer, self.clock // 1000
         ts = self.start_ns // 1_000_000
         call = Call(
-            ts, tool.name, "call", tab.member, tab.run, tool.server, self.outcome, self.error, duration_us
+            ts,
+            tool.name,
+            "call",
+            buffer.member,
+            buffer.run,
+            tool.server,
+            self.outcome,
+            self.error,
+            duration_us,
         )
         call.project = self.shared.project
         sent = _try(as_json, tool.named(*self.arguments)) if self.arguments else self.sent

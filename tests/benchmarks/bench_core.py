@@ -9,8 +9,8 @@ import time
 from contextlib import closing
 from urllib.request import urlopen
 
-from agenthood.events import Call, ModelCall, Run, now_ms
-from agenthood.ledger import store
+from agenthood.model import Call, ModelCall, Run, now_ms
+from agenthood.store import ingest
 from tests.benchmarks.harness import Figure, sandbox
 from tests.support.receivers import Collector, free_port, wait_for
 
@@ -72,8 +72,8 @@ def fill(box, events):
             ]
             batch += [ModelCall(ts, "openai", "gpt-4o", member=member, input_tokens=900, cost=10**6)]
             batch += [Run(ts, f"{number:012}", member, "succeeded", 5000)]
-        with store.open_ledger(str(box.home), write=True) as db:
-            store.apply(db, batch)
+        with ingest.open_ledger(str(box.home), write=True) as db:
+            ingest.apply(db, batch)
 
 
 def in_process(export):

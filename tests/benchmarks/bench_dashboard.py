@@ -2,12 +2,12 @@
 
 import time
 
-from agenthood.events import Share, now_ms
-from agenthood.ledger import journal, prune
-from agenthood.ledger.store import open_ledger
+from agenthood.model import Share, now_ms
+from agenthood.store import journal, prune
+from agenthood.store.ingest import open_ledger
 from tests.benchmarks.harness import AGENTHOOD, Figure, sandbox, start_timed, timed, timing_of
-from tests.operations.browser import chromium, visit
-from tests.operations.ledgers import DAY, call, fill, model, run, store
+from tests.reports.browser import chromium, visit
+from tests.support.ledgers import DAY, call, fill, model, run, store
 
 
 def measure():

@@ -9,10 +9,10 @@ import sys
 import time
 from statistics import median
 
-from agenthood.events import Call, Confidence, now_ms
-from agenthood.ledger import store
+from agenthood.model import Call, Confidence, now_ms
+from agenthood.store import ingest
 from tests.benchmarks.harness import AGENTHOOD, Figure, sandbox, timed
-from tests.mcp_servers.wire import SERVE, HttpProxy, call, calls, initialize, lines
+from tests.sources.mcp.wire import SERVE, HttpProxy, call, calls, initialize, lines
 
 # Every result is another slice of the standard library's source, so no count is remembered.
 TEXT = """
@@ -215,9 +215,9 @@ def fill(box, count, days=30):
         event.input_bytes, event.input_tokens, event.output_bytes, event.output_tokens = 80, 20, 4000, 1000
         return event
 
-    with store.open_ledger(str(box.home), write=True) as db:
+    with ingest.open_ledger(str(box.home), write=True) as db:
         for first in range(0, count, 50_000):
-            store.apply(db, [row(number) for number in range(first, min(first + 50_000, count))])
+            ingest.apply(db, [row(number) for number in range(first, min(first + 50_000, count))])
 
 
 def reports(count, *commands):

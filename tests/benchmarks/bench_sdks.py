@@ -13,8 +13,8 @@ from functools import partial
 from pathlib import Path
 
 from tests.benchmarks.harness import Figure, sandbox
-from tests.sdks import formats
-from tests.sdks.formats import Answer
+from tests.sources.clients import formats
+from tests.sources.clients.formats import Answer
 from tests.support.receivers import Collector, Datagrams
 from tests.support.sandbox import ROOT
 

@@ -5,10 +5,10 @@ import sysconfig
 from itertools import cycle
 from pathlib import Path
 
-from agenthood.events import Call, now_ms
-from agenthood.ledger.store import apply, open_ledger
+from agenthood.model import Call, now_ms
+from agenthood.store.ingest import apply, open_ledger
 from tests.benchmarks.harness import AGENTHOOD, sandbox, timed
-from tests.surfaces.samples import CODEX, HOOKS, markdown, pretty, write
+from tests.hosts.samples import CODEX, HOOKS, markdown, pretty, write
 
 BOARD = ("telemetry", "leaderboard", "--by", "surface")
 

@@ -4,8 +4,8 @@ import json
 import shutil
 
 from tests.benchmarks.harness import AGENTHOOD, Figure, sandbox, timed
+from tests.sources.logs.made_up import MODELS, busy_months, reply, write
 from tests.support.sandbox import program
-from tests.usage.made_up import MODELS, busy_months, reply, write
 
 USAGE = (*AGENTHOOD, "usage")
 BY_DAY = (*USAGE, "report", "--by", "day", "--json")

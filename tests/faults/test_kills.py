@@ -11,7 +11,7 @@ from tests.support.sandbox import parse_metrics
 # Each victim is forked from one warm process, so that the kill lands in the work and not in an import.
 KILLER = """
     import agenthood, json, os, random, sys, time
-    from agenthood.ledger.store import fold_if_free, open_ledger
+    from agenthood.store.ingest import ingest_if_free, open_ledger
     from agenthood.measure import vocabulary
     from agenthood.runtime import process
     process.FOLD_AT_BYTES = 20_000
@@ -29,7 +29,7 @@ KILLER = """
             for _ in range(5):
                 work(name)
                 os.write(receipts, b".")
-            fold_if_free(home)
+            ingest_if_free(home)
             with open_ledger(home): pass
     work("warm-up")
     finished = {}

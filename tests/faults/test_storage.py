@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from agenthood.ledger import journal
+from agenthood.store import journal
 
 RUN = """
         import agenthood, os, shutil
@@ -148,10 +148,10 @@ def test_a_clock_that_steps_back(box):
         moments = itertools.count(time.time_ns(), -3600 * 10**9)
         time.time_ns = lambda: next(moments)
         {RUN}
-        from agenthood.ledger.store import fold_if_free
+        from agenthood.store.ingest import ingest_if_free
         for _ in range(5):
             run()
-            fold_if_free(home)
+            ingest_if_free(home)
     """)
     totals = box.report("status")["totals"]
     assert (totals["runs"], totals["unfinished"]) == (5, 0)
@@ -160,7 +160,7 @@ def test_a_clock_that_steps_back(box):
 
 def test_a_ledger_of_format_version_1_opens_whole(box):
     """The fixture holds one of each event twice: once folded, once still in the journal."""
-    shutil.copytree(Path(__file__).with_name("ledger-v1"), box.home / "ledger")
+    shutil.copytree(Path(__file__).parents[1] / "store" / "ledger-v1", box.home / "ledger")
     box.expect_faults()
     (row,) = box.report("status")["rows"]
     assert [row[key] for key in ("runs", "failed", "unfinished", "total_tokens", "cost_usd")] == [

@@ -9,8 +9,8 @@ import pytest
 import typer.main
 
 from agenthood.cli.app import build
-from agenthood.events import Call, ModelCall, Run, now_ms
-from agenthood.ledger import journal
+from agenthood.model import Call, ModelCall, Run, now_ms
+from agenthood.store import journal
 
 REPORTS = [
     "status",

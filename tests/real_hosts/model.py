@@ -5,10 +5,10 @@ import re
 import threading
 import time
 
-from tests.sdks.formats import Answer
-from tests.sdks.provider import Provider, Raw
+from tests.hosts.samples import write
+from tests.sources.clients.formats import Answer
+from tests.sources.clients.provider import Provider, Raw
 from tests.support.sandbox import TOOLS
-from tests.surfaces.samples import write
 
 BIN = TOOLS / "hosts" / "node_modules" / ".bin"
 _CODEX_NAMESPACES = {"echo": "mcp__shop", "spawn_agent": "multi_agent_v1"}

@@ -3,8 +3,8 @@
 import json
 import sys
 
-from tests.mcp_servers.wire import HERE, calls, pick
 from tests.real_hosts.model import BIN, GEMINI, codex_settings, save
+from tests.sources.mcp.wire import HERE, calls, pick
 from tests.support.receivers import wait_for
 
 CHECKED = "what install wrapped works, and is counted"

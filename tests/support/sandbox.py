@@ -91,7 +91,7 @@ class Sandbox:
 
     def rows(self, table):
         """A ledger table's rows as dicts, after a fold."""
-        from agenthood.ledger.store import open_ledger
+        from agenthood.store.ingest import open_ledger
 
         with open_ledger(str(self.home)) as db:
             cursor = db.cursor()

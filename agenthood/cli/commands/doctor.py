@@ -25,7 +25,7 @@ def command(as_json: JsonFlag = False) -> None:
 
     Example: agenthood doctor
     """
-    from agenthood.reports.doctor.checks import examine  # slow to import, and --help needs none of it
+    from agenthood.doctor.checks import examine  # slow to import, and --help needs none of it
 
     report = examine(config.load())
     if as_json:

@@ -8,8 +8,8 @@ import typer
 from agenthood import config
 from agenthood.cli import output
 from agenthood.cli.output import Column, JsonFlag
-from agenthood.integrations.predecessors.importer import import_paths
 from agenthood.reports.report import Report
+from agenthood.sources.imports.importer import import_paths
 
 FIGURES = ("added", "known", "bad")
 COLUMNS = (

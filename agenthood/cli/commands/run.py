@@ -9,8 +9,8 @@ import typer
 from agenthood import system
 from agenthood.cli import output
 from agenthood.errors import AgenthoodError
-from agenthood.integrations.launch.child import Ending, run_program
 from agenthood.runtime import process, recorder
+from agenthood.sources.launch.child import Ending, run_program
 
 CONTEXT = {"allow_interspersed_args": False}  # all that follows the member is the program's
 
@@ -43,7 +43,7 @@ def command(
 
 
 def _summary(member: str, ending: Ending) -> str:
-    from agenthood.integrations.launch.summary import spending
+    from agenthood.sources.launch.summary import spending
 
     line = f"{member} {ending.outcome} in {output.milliseconds(ending.seconds * 1000)}"
     try:

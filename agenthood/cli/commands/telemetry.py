@@ -9,9 +9,9 @@ from agenthood.cli import output
 from agenthood.cli.export import Format, FormatOption, OutOption, export
 from agenthood.cli.output import Column, JsonFlag
 from agenthood.errors import AgenthoodError
-from agenthood.ledger.store import open_ledger
 from agenthood.reports import telemetry
 from agenthood.reports.report import Row, ago
+from agenthood.store.ingest import open_ledger
 
 app = typer.Typer(
     help="What MCP servers, tools and hooks cost.\n\nExample: agenthood telemetry leaderboard --since 7d",

@@ -12,10 +12,10 @@ from agenthood.cli.export import Format, FormatOption, OutOption, export
 from agenthood.cli.output import Column, JsonFlag
 from agenthood.cli.progress import reading_logs
 from agenthood.errors import AgenthoodError
-from agenthood.hosts.logs import PLATFORMS, platform_named
 from agenthood.reports import periods, usage
 from agenthood.reports.report import Report, Row
 from agenthood.reports.usage_logs import Logs
+from agenthood.sources.logs import PLATFORMS, platform_named
 
 app = typer.Typer(
     help="What whole conversations cost, from coding agents' own logs.\n\n"

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from sqlite3 import Connection
 from typing import Any
 
-from agenthood.events import NANO
-from agenthood.ledger.layout import SPEND_SLOT_MS
-from agenthood.ledger.rollups import Summary
+from agenthood.model import NANO
 from agenthood.reports import telemetry
 from agenthood.reports.dashboard.tables import top
 from agenthood.reports.dashboard.timeline import Point, Range, stack
 from agenthood.reports.report import Row
 from agenthood.reports.status import NO_MEMBER
+from agenthood.store.rollups import Summary
+from agenthood.store.schema import SPEND_SLOT_MS
 from agenthood_exporters.schema import OUTCOMES
 
 _SPENT = ("model_calls", "total_tokens", "cost", "unpriced_calls", "estimated_calls")

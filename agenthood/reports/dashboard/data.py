@@ -4,9 +4,7 @@ from datetime import datetime
 from sqlite3 import Connection
 
 from agenthood.config import Config
-from agenthood.events import now_ms
-from agenthood.hosts.logs.scan import Progress, no_progress
-from agenthood.ledger.store import open_ledger
+from agenthood.model import now_ms
 from agenthood.reports import usage
 from agenthood.reports.dashboard import tables
 from agenthood.reports.dashboard.agents import Agents, first_event
@@ -17,6 +15,8 @@ from agenthood.reports.report import Report, Row
 from agenthood.reports.status import status
 from agenthood.reports.surfaces import surface_board
 from agenthood.reports.turns import read_turn_board
+from agenthood.sources.logs.scan import Progress, no_progress
+from agenthood.store.ingest import open_ledger
 
 MAX_BUDGETS = 4
 _USUAL_RANGE = 2  # 30 days

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from agenthood.events import NANO
+from agenthood.model import NANO
 from agenthood.reports import usage, usage_tools
 from agenthood.reports.dashboard.tables import top
 from agenthood.reports.dashboard.timeline import Point, Range, stack

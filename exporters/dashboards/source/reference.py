@@ -1,6 +1,6 @@
 """docs/metrics.md, from the schema."""
 
-from agenthood.events import MAX_NAME_BYTES
+from agenthood.model import MAX_NAME_BYTES
 from agenthood_exporters.counters import BUCKETS_US, MAX_ROWS, OTHER
 from agenthood_exporters.schema import BUCKETS, DIRECTIONS, METRICS, Metric
 from agenthood_exporters.statsd import MAX_DURATIONS

@@ -1,0 +1,1 @@
+"""What the parts of a conversation cost, and what would cost less."""

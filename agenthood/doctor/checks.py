@@ -1,0 +1,75 @@
+"""Run every check. One that cannot run is a failure, and hides none of the others."""
+
+import os
+from collections.abc import Callable, Iterator
+from sqlite3 import Connection
+
+from agenthood.config import Config
+from agenthood.doctor import files, history, settings, spans, targets, wrappers
+from agenthood.doctor.finding import Finding, from_problem
+from agenthood.errors import AgenthoodError
+from agenthood.reports.report import Report, Row
+from agenthood.store.ingest import open_ledger
+
+Check = Callable[[Config], Iterator[Finding]]
+
+
+def _on_ledger(check: Callable[[Connection, Config], Iterator[Finding]]) -> Check:
+    def opened(config: Config) -> Iterator[Finding]:
+        try:
+            with open_ledger(config.home) as db:
+                yield from check(db, config)
+        except AgenthoodError:
+            yield Finding("note", "not checked, since the ledger cannot be read")
+
+    return opened
+
+
+CHECKS: dict[str, Check] = {
+    "config": settings.check_config,
+    "recording": settings.check_recording,
+    "writable": files.check_writable,
+    "ledger": files.check_ledger,
+    "log index": files.check_log_index,
+    "vocabulary": files.check_vocabularies,
+    "metrics": targets.check_metrics,
+    "spans": spans.check_spans,
+    "activity": _on_ledger(history.check_activity),
+    "prices": _on_ledger(history.check_prices),
+    "errors": _on_ledger(history.check_faults),
+    "runs": _on_ledger(history.check_runs),
+    "wrappers": wrappers.check_wrappers,
+}
+
+
+def examine(config: Config) -> Report:
+    rows: list[Row] = [
+        {"name": name, **finding._asdict()}
+        for name, check in CHECKS.items()
+        for finding in _run(check, config)
+    ]
+    statuses = [row["status"] for row in rows]
+    return Report(
+        rows,
+        {"failures": statuses.count("fail"), "warnings": statuses.count("warn")},
+        {
+            "home": config.home,
+            "home_origin": settings.home_origin(config),
+            "settings": settings.describe(config),
+        },
+    )
+
+
+def _run(check: Check, config: Config) -> Iterator[Finding]:
+    try:
+        yield from check(config)
+    except AgenthoodError as error:
+        yield from_problem(str(error))
+    except Exception as error:
+        if os.environ.get("AGENTHOOD_DEBUG"):
+            raise
+        yield Finding(  # the message is left out, since it may quote a secret
+            "fail",
+            f"the check itself failed ({type(error).__name__})",
+            "run it with AGENTHOOD_DEBUG=1 to see why",
+        )

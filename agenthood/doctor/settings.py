@@ -1,0 +1,145 @@
+"""The settings in force, and where each came from."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import astuple
+from urllib.parse import urlsplit
+
+from agenthood import home
+from agenthood.config import Config
+from agenthood.doctor.finding import Finding, from_problem
+from agenthood.measure import calibration
+from agenthood.reports import metrics, unimported
+from agenthood.reports.report import Row
+from agenthood_exporters.datagrams import find_target, malformed_variables
+from agenthood_exporters.otlp_target import find_otlp_target
+
+_OTEL = ("SDK_DISABLED", "TRACES_EXPORTER", "EXPORTER_OTLP_TRACES_ENDPOINT", "EXPORTER_OTLP_ENDPOINT")
+_PRICE_KEYS = ("input", "output", "cacheRead", "cacheWrite", "cacheWrite1h")
+
+
+def home_origin(config: Config) -> str:
+    if os.environ.get("AGENTHOOD_HOME"):
+        return "AGENTHOOD_HOME"
+    return "the user's home" if config.home == home.user_home() else f"the nearest {home.FOLDER} folder"
+
+
+def describe(config: Config) -> list[Row]:
+    export, otlp = config.metrics_export, find_otlp_target(config.otel.endpoint, os.environ)
+    values = {
+        "telemetry.enabled": config.telemetry.enabled,
+        "metricsExport.type": export.type,
+        **{f"metricsExport.{key}": value for key, value in _address(config).items()},
+        "metricsExport.hostUsage": export.host_usage,
+        "otel.endpoint": otlp and without_secrets(otlp.url),
+        **dict(_amounts(config)),
+    }
+    origins = {
+        key: "config.json" if origin == config.file else origin for key, origin in config.origins.items()
+    }
+    if export.type == "statsd":
+        origins |= _datadog_origins(config)
+    if variable := _otel_origin(config):
+        origins["otel.endpoint"] = variable
+    return [
+        {"name": key, "value": value, "origin": origins.get(key, "default")} for key, value in values.items()
+    ]
+
+
+def without_secrets(url: str) -> str:
+    """A key may be in a URL's user, path or query."""
+    try:
+        parts = urlsplit(url if "//" in url else f"//{url}")
+        host, port = parts.hostname or "", parts.port
+    except ValueError:
+        return "(not a URL)"
+    if "@" in parts.path + parts.query + parts.fragment:  # a password with a slash would pass for the host
+        return "(hidden)"
+    address = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
+    path = parts.path if parts.path in ("", "/v1/traces") else "/..."
+    return f"{parts.scheme}://{address}{path}" if parts.scheme else address
+
+
+def check_config(config: Config) -> Iterator[Finding]:
+    yield from map(from_problem, config.problems)
+    if not config.problems:
+        yield _config_file(config.file)
+    if config.metrics_export.type == "statsd":
+        for variable, fix in malformed_variables(os.environ).items():
+            yield Finding("fail", f"{variable} is malformed, so it is ignored", fix)
+
+
+def check_recording(config: Config) -> Iterator[Finding]:
+    if config.telemetry.enabled:
+        yield Finding("ok", "telemetry is on")
+    else:
+        origin = config.origins.get("telemetry.enabled", config.file)
+        fix = (
+            f'set "telemetry": {{"enabled": true}} in {origin}'
+            if origin == config.file
+            else f"unset {origin}"
+        )
+        yield Finding("fail", "telemetry is off: nothing is recorded or exported", fix)
+    for line in (*calibration.describe(), *unimported.notes(config)):
+        yield Finding("note", line)
+
+
+def _config_file(file: str) -> Finding:
+    try:
+        os.stat(file)
+    except FileNotFoundError:
+        return Finding("ok", "there is no config.json, and none is needed")
+    except OSError as error:
+        return Finding("fail", f"{file}: {error.strerror}", "make the home a folder that you can open")
+    return Finding("ok", "config.json is valid")
+
+
+def _address(config: Config) -> Row:
+    export = config.metrics_export
+    if export.type == "statsd":
+        target = find_target(export.host, export.port, os.environ)
+        return {
+            "host": target.path or target.host,
+            "port": None if target.path else target.port,
+            "flavor": export.flavor,
+        }
+    host, port = metrics.listen_address(config)
+    return {"host": host, "port": port} if export.type == "prometheus" else {}
+
+
+def _amounts(config: Config) -> Iterator[tuple[str, float]]:
+    for member, period, limit in config.budgets.each():
+        yield f"budgets.members.{member}.{period}" if member else f"budgets.{period}", limit
+    for name, price in config.prices.items():
+        for key, dollars in zip(_PRICE_KEYS, astuple(price), strict=True):
+            if dollars is not None:
+                yield f"prices.{name}.{key}", dollars
+
+
+def _otel_origin(config: Config) -> str | None:
+    """The first variable without which spans would go elsewhere."""
+    environ = dict(os.environ)
+    target = find_otlp_target(config.otel.endpoint, environ)
+    for variable in (f"OTEL_{name}" for name in _OTEL):
+        environ.pop(variable, None)
+        if find_otlp_target(config.otel.endpoint, environ) != target:
+            return variable
+    return None
+
+
+def _datadog_origins(config: Config) -> dict[str, str]:
+    """A variable decides a part of the address if that part changes without it."""
+    host, port = config.metrics_export.host, config.metrics_export.port
+    origins = {}
+    target = find_target(host, port, os.environ)
+    for variable in ("DD_AGENT_HOST", "DD_DOGSTATSD_PORT", "DD_DOGSTATSD_URL"):
+        other = find_target(host, port, _without(variable))
+        if (other.host, other.path) != (target.host, target.path):
+            origins["metricsExport.host"] = variable
+        if (other.port, other.path) != (target.port, target.path):
+            origins["metricsExport.port"] = variable
+    return origins
+
+
+def _without(variable: str) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name != variable}

@@ -1,0 +1,1 @@
+"""Wire formats: what providers' requests and replies say, in names and numbers."""

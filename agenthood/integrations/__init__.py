@@ -1,1 +1,0 @@
-"""Adapters for model SDKs, MCP, hooks and child programs."""

@@ -1,0 +1,172 @@
+"""Tell a new tool call from history that is sent again.
+
+Ids cannot do that alone: Gemini has none, and local servers reuse them. So each call that a model asks
+for leaves a ticket, and the result that takes the ticket is new. A result with no ticket was asked for
+elsewhere, as before a restart. That is new if it ends the history and has not been seen.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from agenthood.formats.messages import Message, Use, read_definitions
+from agenthood.formats.wire import load
+from agenthood.measure.payloads import fill_sizes
+from agenthood.model import Call, Confidence, weakest
+from agenthood.runtime import attributes, process
+from agenthood.runtime.tools import called_names, handed_over, latest_calls, not_handed_over
+from agenthood.sources.clients.history import UNIQUE_ID_LENGTH, Pair, Request, Thread
+from agenthood.sources.clients.recent import Recent
+from agenthood.sources.clients.shares import Bill, Tool, renamed
+from agenthood.sources.clients.traffic import Traffic
+
+MAX_REMEMBERED = 2**16
+_MAX_TICKETS_PER_ID = 4096
+
+
+class _Ticket(NamedTuple):
+    use: Use
+    bill: Bill
+    issued_ns: int
+
+
+class NewCall(NamedTuple):
+    pair: Pair
+    asked_ns: int | None
+
+
+class ToolCalls:
+    def __init__(self) -> None:
+        self._tickets: Recent[str, deque[_Ticket]] = Recent(MAX_REMEMBERED // 8)
+        self._seen: Recent[int, Bill] = Recent(MAX_REMEMBERED)
+        self._defined: Recent[tuple[str, int], bool] = Recent(MAX_REMEMBERED)
+
+    def answered(self, output: Message, bill: Bill, now_ns: int) -> list[NewCall]:
+        """Issue tickets. Calls that the provider made itself come with their results, and are returned."""
+        thread = Thread()
+        served, _ = thread.extend([output])
+        for pair in served:
+            self._seen.put(pair.identity, bill)
+        for use in thread.unanswered:
+            key = use.id or use.name
+            tickets = self._tickets.get(key) or self._tickets.put(key, deque(maxlen=_MAX_TICKETS_PER_ID))
+            tickets.append(_Ticket(use, bill, now_ns))
+        return [NewCall(pair, None) for pair in served]
+
+    def find_new(self, request: Request) -> tuple[list[NewCall], Bill]:
+        """Also finds the conversation's bill, which tickets and results lead to when history is edited."""
+        new: list[NewCall] = []
+        bill = request.thread.bill
+        for at, pair in reversed(list(enumerate(request.pairs))):  # the latest has first claim to a ticket
+            last, seen = at >= request.answered, self._seen.get(pair.identity)
+            ticket = self._take_ticket(pair, last, bill) if last or not seen else None
+            bill = bill or (ticket.bill if ticket else seen)
+            if ticket:
+                new.append(NewCall(request.thread.complete(pair, ticket.use), ticket.issued_ns))
+            elif last and not seen:
+                new.append(NewCall(pair, None))
+        bill = bill or Bill()
+        for pair in request.pairs:
+            self._seen.put(pair.identity, bill)
+        return new[::-1], bill
+
+    def definitions(self, traffic: Traffic, tools: bytes) -> Iterator[Call]:
+        """Each definition once per run, or once per process outside any run."""
+        if tools and self._is_first(traffic, tools):
+            for name, definition in read_definitions(load(tools)):
+                if self._is_first(traffic, definition):
+                    call = _call(traffic, *called_names.get(name, ("", name)))
+                    call.scope = "tool_defs"
+                    fill_sizes(call, "", definition, traffic.model)
+                    yield call
+
+    def _is_first(self, traffic: Traffic, content: object) -> bool:
+        key = traffic.buffer.run, hash(content)
+        return not self._defined.get(key) and self._defined.put(key, True)
+
+    def _take_ticket(self, pair: Pair, last: bool, bill: Bill | None) -> _Ticket | None:
+        """A result from further back takes only a ticket that cannot be another conversation's."""
+        call_id = pair.use.id if pair.use else pair.result.id
+        for key in (call_id, pair.tool[1]):  # frameworks make up ids for the calls that Gemini gives none
+            tickets = self._tickets.get(key)
+            unique = key == call_id and len(key) >= UNIQUE_ID_LENGTH
+            if tickets and (last or unique or tickets[-1].bill is bill):
+                ticket = tickets.pop()
+                if not tickets:
+                    self._tickets.pop(key)
+                return ticket
+        return None
+
+
+def record(traffic: Traffic, calls: list[NewCall]) -> Iterator[Call]:
+    """Those of a turn's calls that no other adapter has recorded."""
+    by_name = {called_names.get(new.pair.tool[1]) for new in calls}
+    calls = [new for new in calls if not _known_by_name(traffic, new)]
+    for alike in (_same_result, _same_arguments):
+        calls = [new for new in calls if not _claim_renamed(traffic, new, by_name, alike)]
+    return (_record(traffic, new) for new in calls)
+
+
+def _known_by_name(traffic: Traffic, new: NewCall) -> bool:
+    name = new.pair.tool[1]
+    if new.asked_ns and called_names.get(name) in handed_over:
+        for entry in tuple(not_handed_over):
+            if entry[1] == name and new.asked_ns <= entry[0] <= traffic.start_ns:
+                with suppress(ValueError):  # pushed out meanwhile
+                    not_handed_over.remove(entry)
+                return False
+    return name in called_names
+
+
+def _claim_renamed(
+    traffic: Traffic, new: NewCall, by_name: set[Tool | None], alike: Callable[[Call, Pair], bool]
+) -> bool:
+    """Whether this call has been recorded under another name."""
+    for entry in tuple(latest_calls) if new.asked_ns else ():
+        start_ns, call = entry
+        if (
+            (new.asked_ns or 0) <= start_ns <= traffic.start_ns
+            and call.run == traffic.buffer.run
+            and (call.server, call.name) not in by_name
+            and alike(call, new.pair)
+        ):
+            with suppress(ValueError):  # pushed out meanwhile
+                latest_calls.remove(entry)
+            renamed.put(new.pair.tool, (call.server, call.name))
+            return True
+    return False
+
+
+def _same_result(call: Call, pair: Pair) -> bool:
+    return (call.output_bytes, call.output_tokens) == pair.result.size[:2]
+
+
+def _same_arguments(call: Call, pair: Pair) -> bool:
+    """For a result that a framework has reformatted. A prefixed name or a like size must back that up."""
+    if pair.use is None or (call.input_bytes, call.input_tokens) != pair.use.size[:2]:
+        return False
+    smaller, larger = sorted((call.output_bytes or 0, pair.result.size.bytes))
+    return pair.use.name.endswith(call.name) or (pair.use.size.bytes > len("{}") and larger <= 2 * smaller)
+
+
+def _record(traffic: Traffic, new: NewCall) -> Call:
+    """The tool ran at some time between the model's asking and this request, so it has no duration."""
+    use, result, _ = new.pair
+    call = _call(traffic, *new.pair.tool)
+    call.output_bytes, call.output_tokens, call.confidence = result.size
+    if use:
+        call.input_bytes, call.input_tokens, confidence = use.size
+        call.confidence = weakest((confidence, call.confidence)) or Confidence.HEURISTIC
+    if result.failed:
+        call.outcome, call.error = "failed", "tool_error"
+    if traffic.place:
+        start_ns = min(new.asked_ns or traffic.start_ns, traffic.start_ns)
+        span = traffic.place.tool_span(f"execute_tool {call.name}", start_ns)
+        span.finish((traffic.start_ns - start_ns) // 1000, attributes.of_call(call), call.error)
+    return call
+
+
+def _call(traffic: Traffic, server: str, name: str) -> Call:
+    buffer, ts = traffic.buffer, traffic.start_ns // 1_000_000
+    return Call(ts, name, "call", buffer.member, buffer.run, server, project=process.current().project)

@@ -1,0 +1,54 @@
+"""The few names that are read from a hook's payload."""
+
+import json
+import os
+import re
+from contextlib import chdir, suppress
+from pathlib import PureWindowsPath
+from typing import Any
+
+from agenthood import home
+from agenthood.formats.usage import field
+from agenthood.model import clean_name
+
+UNKNOWN = "unknown"
+_NAMES = re.compile(r'"(hook_event_name|session_id)"\s*:\s*"([\w.-]+)"')
+_GEMINI_EVENT = re.compile(r"(Before|After)(Tool|Agent|Model)\w*|PreCompress")
+
+
+class Payload:
+    def __init__(self, data: bytes) -> None:
+        text = data.decode("utf-8-sig", errors="replace")
+        try:
+            document = json.loads(text)  # unlike faster parsers, it takes JavaScript's lone surrogates
+        except (ValueError, RecursionError):  # cut short at the size limit, or nested very deeply
+            document = dict(reversed(_NAMES.findall(text)))
+        self.fields: dict[str, Any] = document if isinstance(document, dict) else {}
+        self.event = self._name("hook_event_name", "hookEventName") or UNKNOWN
+        self.session = self._name("session_id", "sessionId", "conversation_id")
+        self.model = self._name("model") or None
+
+    def host(self, given: str) -> str:
+        if "cursor_version" in self.fields:  # Cursor also runs the hooks in Claude Code's settings
+            return "cursor"
+        if given:
+            return given
+        if "GEMINI_PROJECT_DIR" in os.environ or _GEMINI_EVENT.fullmatch(self.event):
+            return "gemini-cli"  # first, since it sets Claude Code's variable too
+        if "turn_id" in self.fields:
+            return "codex"
+        return "claude-code" if "CLAUDE_PROJECT_DIR" in os.environ else ""
+
+    def project(self) -> str:
+        """Hosts run a user's hooks in any folder, so the one that the payload names comes first."""
+        roots = self.fields.get("workspace_roots")
+        folder = self.fields.get("cwd") or (roots[0] if roots and isinstance(roots, list) else None)
+        if not folder or not isinstance(folder, str):
+            return clean_name(home.project_name())
+        with suppress(OSError, ValueError), chdir(folder):
+            return clean_name(home.project_name())
+        return clean_name(PureWindowsPath(folder).name)  # which knows both separators
+
+    def _name(self, *keys: str) -> str:
+        value = field(self.fields, *keys)
+        return clean_name(value) if isinstance(value, str) else ""

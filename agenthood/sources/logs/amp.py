@@ -1,0 +1,92 @@
+"""Amp: a thread is one document, whose ledger and messages describe the same calls."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from msgspec import Raw, field
+
+from agenthood.formats.usage import Usage
+from agenthood.sources.logs.readers import Document, Log, data_home, under
+from agenthood.sources.logs.records import Count, Record, Turn, digest, epoch_ms, folder_name
+
+
+class Counts(Record, rename="camel"):
+    model: str | None = None
+    timestamp: datetime | None = None
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cache_read_input_tokens: Count = 0
+    cache_creation_input_tokens: Count = 0
+
+
+class Message(Record, rename="camel"):
+    message_id: int | None = None
+    usage: Counts | None = None
+
+
+class Tokens(Record):
+    input: Count = 0
+    output: Count = 0
+
+
+class Charge(Record, rename="camel"):
+    timestamp: datetime | None = None
+    model: str | None = None
+    tokens: Tokens = field(default_factory=Tokens)
+    to_message_id: int | None = None
+
+
+class Ledger(Record):
+    events: tuple[Raw, ...] = ()
+
+
+class Thread(Record, rename="camel"):
+    id: str = ""
+    created: int = 0
+    env: Any = None
+    messages: tuple[Raw, ...] = ()
+    usage_ledger: Ledger | None = None
+
+
+class Threads(Document):
+    RECORD = Thread
+
+    def take(self, thread: Thread, path: str) -> Iterator[Turn]:
+        session = thread.id or os.path.basename(path).removesuffix(".json")
+        for name, counts in self._calls(thread).items():
+            cache = counts.cache_read_input_tokens or 0, counts.cache_creation_input_tokens or 0
+            usage = Usage(counts.input_tokens or 0, *cache, counts.output_tokens or 0)
+            ts = epoch_ms(counts.timestamp) if counts.timestamp else thread.created
+            key = digest(f"amp {session} {name}")
+            yield Turn(key, ts, usage, "", counts.model or "", session, _project(thread.env))
+
+    def _calls(self, thread: Thread) -> dict[object, Counts]:
+        """The ledger's figures win, and the message has the cache's."""
+        calls: dict[object, Counts] = {}
+        for at, raw in enumerate(thread.messages):
+            for message in self.decode(raw, Message):
+                if message.usage:
+                    calls[at if message.message_id is None else message.message_id, 1] = message.usage
+        seen: Counter[int | None] = Counter()
+        for raw in thread.usage_ledger.events if thread.usage_ledger else ():
+            for charge in self.decode(raw, Charge):
+                seen[charge.to_message_id] += 1
+                counts = calls.setdefault((charge.to_message_id, seen[charge.to_message_id]), Counts())
+                counts.input_tokens, counts.output_tokens = charge.tokens.input, charge.tokens.output
+                counts.model = charge.model or counts.model
+                counts.timestamp = charge.timestamp or counts.timestamp
+        return calls
+
+
+def logs() -> Iterator[Log]:
+    return under(os.path.join(os.path.expanduser(data_home()), "amp", "threads"), "*.json", Threads)
+
+
+def _project(env: object) -> str:
+    match env:
+        case {"initial": {"trees": [{"displayName": str(name)}, *_]}}:
+            return folder_name(name)
+    return ""

@@ -1,0 +1,178 @@
+"""The three shapes that logs come in: lines of JSON, one JSON document, and SQLite.
+
+A reader's fields are what it remembers of a file between scans. They are stored, so they hold no content.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from fnmatch import filter as matching
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import msgspec
+
+from agenthood.sources.logs.records import Step, Turn
+
+MAX_RECORD_BYTES = 256 * 2**20
+_BLOCK = 2**16
+_MAX_SALVAGE_TRIES = 1000
+
+Found = Turn | Step
+
+
+class Reader(msgspec.Struct, kw_only=True, omit_defaults=True):
+    VERSION: ClassVar[int] = 1  # raise it to have files read again
+    RECORD: ClassVar[Any]
+    SPARSE: ClassVar[bool] = False  # it is usual for such a file to hold no usage
+
+    offset: int = 0  # bytes that need not be read again
+    bad: int = 0  # records that could not be read
+
+    def read(self, path: str) -> Iterator[list[Found]]:
+        """What is new, in batches. After each, the reader can be stored and taken up again."""
+        raise NotImplementedError
+
+    def take(self, record: Any, path: str) -> Iterable[Found]:
+        raise NotImplementedError
+
+    def decode(self, data: bytes | msgspec.Raw | str, shape: Any = None) -> list[Any]:
+        """The record, or what can be saved of it."""
+        shape = shape or self.RECORD
+        try:
+            return [_decoder(shape).decode(data)]
+        except (ValueError, RecursionError):
+            records, whole = _salvage(data.encode() if isinstance(data, str) else bytes(data), shape)
+            self.bad += not whole
+            return records
+
+
+class Lines(Reader):
+    NEEDLES: ClassVar[tuple[bytes, ...]]  # lines with none of these are not decoded
+
+    def read(self, path: str) -> Iterator[list[Found]]:
+        decode, take = _decoder(self.RECORD).decode, self.take
+        for block in self._blocks(path):
+            lines = _having(self.NEEDLES, block)
+            try:
+                records = list(map(decode, lines))
+            except (ValueError, RecursionError):
+                records = [record for line in lines for record in self.decode(line)]
+            yield [found for record in self.sift(records) for found in take(record, path)]
+
+    def sift(self, records: list[Any]) -> list[Any]:
+        """A chance to drop, cheaply, records that would make no difference."""
+        return records
+
+    def _blocks(self, path: str) -> Iterator[list[bytes]]:
+        """Whole lines, some at a time. A last line that is still being written is left for the next scan."""
+        with open(path, "rb", buffering=_BLOCK) as stream:
+            small = stream.seek(0, os.SEEK_END) < MAX_RECORD_BYTES  # `readlines` is faster, and has no limit
+            stream.seek(self.offset)
+            while lines := (
+                stream.readlines(_BLOCK * 4)
+                if small
+                else BytesIO(stream.read(_BLOCK) + stream.readline(MAX_RECORD_BYTES)).readlines()
+            ):
+                self.offset = stream.tell()
+                if not lines[-1].endswith(b"\n"):
+                    if len(lines[-1]) >= MAX_RECORD_BYTES:
+                        while (rest := stream.readline(_BLOCK)) and not rest.endswith(b"\n"):
+                            pass
+                        self.offset, self.bad, lines = stream.tell(), self.bad + 1, lines[:-1]
+                    elif not _salvage(lines[-1], msgspec.Raw)[1]:
+                        self.offset -= len(lines.pop())
+                        yield lines
+                        return
+                yield lines
+
+
+class Document(Reader):
+    def read(self, path: str) -> Iterator[list[Found]]:
+        if os.path.getsize(path) > MAX_RECORD_BYTES:
+            raise OSError(0, f"it is over {MAX_RECORD_BYTES >> 20} MiB")
+        for record in self.decode(Path(path).read_bytes()):
+            yield list(self.take(record, path))
+
+
+class Database(Reader):
+    def query(self, db: sqlite3.Connection) -> Iterable[list[Found]]:
+        raise NotImplementedError
+
+    def read(self, path: str) -> Iterator[list[Found]]:
+        # Even read-only, SQLite would leave -wal and -shm files beside a database that has none.
+        mode = "mode=ro" if os.path.exists(f"{path}-wal") else "immutable=1"
+        try:
+            with closing(sqlite3.connect(f"{Path(path).absolute().as_uri()}?{mode}", uri=True)) as db:
+                db.text_factory = lambda data: data.decode(errors="replace")
+                yield from self.query(db)
+        except sqlite3.Error as error:
+            raise OSError(0, str(error)) from error
+
+
+class Log(NamedTuple):
+    path: str
+    reader: type[Reader]
+
+
+def columns(db: sqlite3.Connection, table: str) -> set[str]:
+    return {name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", [table])}
+
+
+def roots(variable: str, *defaults: str) -> list[str]:
+    """The folders that a variable lists, else the defaults. A comma may also be part of one name."""
+    value = os.environ.get(variable, "").strip()
+    listed = [value] if os.path.isdir(value) else [part.strip() for part in value.split(",") if part.strip()]
+    return list(dict.fromkeys(os.path.realpath(os.path.expanduser(each)) for each in listed or defaults))
+
+
+def data_home() -> str:
+    return os.environ.get("XDG_DATA_HOME") or "~/.local/share"
+
+
+def under(folder: str, pattern: str, reader: type[Reader], *more: tuple[str, type[Reader]]) -> Iterator[Log]:
+    """Matching files at any depth. A folder that cannot be listed is given as a log, to be reported."""
+    seen: set[str] = set()
+    refused: list[OSError] = []
+    for parent, children, names in os.walk(folder, onerror=refused.append, followlinks=True):
+        status = os.stat(parent)
+        if (identity := f"{status.st_dev}:{status.st_ino}") in seen:
+            children.clear()
+            continue
+        seen.add(identity)
+        for wanted, kind in ((pattern, reader), *more):
+            yield from (Log(os.path.join(parent, name), kind) for name in matching(names, wanted))
+    yield from (Log(error.filename, reader) for error in refused if isinstance(error, PermissionError))
+
+
+@cache
+def _decoder(record: Any) -> "msgspec.json.Decoder[Any]":
+    return msgspec.json.Decoder(record, strict=False)
+
+
+def _having(needles: tuple[bytes, ...], lines: Iterable[bytes]) -> list[bytes]:
+    if len(needles) > 1:
+        return [line for line in lines if any(map(line.__contains__, needles))]
+    (needle,) = needles
+    return [line for line in lines if line.rfind(needle) >= 0]  # usage comes after the content
+
+
+def _salvage(data: bytes, record: Any) -> tuple[list[Any], bool]:
+    """Records from data that does not decode as it is, and whether that is all of it."""
+    decoder = _decoder(record)
+    with suppress(ValueError, RecursionError):  # half of an emoji, as JavaScript cuts them, or a BOM
+        loaded = json.loads(data.decode("utf-8-sig", "replace"))
+        return [decoder.decode(json.dumps(loaded, ensure_ascii=False).encode(errors="replace"))], True
+    with suppress(ValueError, RecursionError):  # records with no newline between them
+        return decoder.decode_lines(data), True
+    start = 0
+    for _ in range(_MAX_SALVAGE_TRIES):  # a host that crashed in mid-line puts its next record on that line
+        if (start := data.find(b'{"', start + 1)) < 0:
+            break
+        with suppress(ValueError, RecursionError):
+            return [decoder.decode(memoryview(data)[start:])], False
+    return [], False

@@ -1,0 +1,103 @@
+"""The one scanning engine: find the logs that have changed, and add what is new in them to the index."""
+
+import gc
+import os
+import stat
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+
+from agenthood.sources.logs import find_logs, pricing
+from agenthood.sources.logs.records import digest
+from agenthood.sources.logs.rows import File, stamp_of
+from agenthood.sources.logs.workers import Job, read_all
+from agenthood.store import usage_writes
+from agenthood.store.usage_index import Index
+
+COMMIT_SECONDS = 5.0
+
+Advance = Callable[[int], object]
+Progress = Callable[[str, int], AbstractContextManager[Advance]]  # from a title and a number of bytes
+
+
+@dataclass
+class Survey:
+    """The logs that are there now."""
+
+    files: list[File] = field(default_factory=list)
+    unreadable: list[tuple[str, str]] = field(default_factory=list)  # each path, with why
+
+
+def survey(platforms: Iterable[str], *, tools: bool = False, since: int = 0) -> Survey:
+    """Oldest first, so that an original is read before its copies."""
+    found, dated = Survey(), []
+    for platform in platforms:
+        try:
+            logs = dict.fromkeys(find_logs(platform, tools=tools))
+        except OSError as error:
+            found.unreadable.append((error.filename, str(error.strerror)))
+            continue
+        for log in logs:
+            try:
+                status = os.stat(log.path)
+                if stat.S_ISDIR(status.st_mode):
+                    os.listdir(log.path)
+                elif stat.S_ISREG(status.st_mode) and status.st_mtime * 1000 >= since:
+                    name = digest(f"{platform} {tools} {log.path}")
+                    file = File(platform, log, name, status.st_size, stamp_of(log, status))
+                    dated.append((status.st_mtime_ns, log.path, file))
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError as error:
+                found.unreadable.append((log.path, str(error.strerror)))
+    found.files = [file for _, _, file in sorted(dated, key=lambda entry: entry[:2])]
+    return found
+
+
+@contextmanager
+def no_progress(title: str, size: int) -> Iterator[Advance]:
+    yield lambda _: None
+
+
+def scan(
+    index: Index, found: Survey, progress: Progress = no_progress, title: str = "", *, wait: bool = True
+) -> None:
+    """Bring the index up to date. With nothing new, this takes no lock and writes nothing."""
+    if not _changed(index, found) and pricing.is_current(index):
+        return
+    with index.alone(wait):
+        if pricing.is_current(index):
+            pricing.recall(index)
+        else:
+            pricing.reprice(index)
+        jobs, committed = _changed(index, found), time.monotonic()  # another scan may have done some
+        with progress(title, sum(file.size for file, _ in jobs)) as advance, _no_collections():
+            for file, piece in read_all(jobs):
+                usage_writes.add(index, piece.batch)
+                advance(piece.size)
+                if piece.problem:
+                    found.unreadable.append((file.log.path, piece.problem))
+                if piece.batch.cursors and time.monotonic() - committed > COMMIT_SECONDS:
+                    usage_writes.commit(index)
+                    committed = time.monotonic()
+            pricing.remember(index)
+            usage_writes.commit(index)
+
+
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """A scan makes millions of small objects and next to no cycles."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _changed(index: Index, found: Survey) -> list[Job]:
+    cursors = usage_writes.cursors(index)
+    jobs = ((file, cursors.get(file.id)) for file in found.files)
+    return [(file, cursor) for file, cursor in jobs if cursor is None or cursor.stamp != file.stamp]

@@ -1,0 +1,244 @@
+"""Requests and their replies become rows. The middleware and both proxies measure through here."""
+
+from collections.abc import Mapping
+from functools import partial
+from time import perf_counter_ns, time_ns
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from agenthood.formats.mcp import INSTRUCTIONS, Output, freeze, thawed
+from agenthood.guard import guard
+from agenthood.measure.payloads import fill_sizes
+from agenthood.measure.snapshots import Blob, Snapshot, snapshot, weight
+from agenthood.model import Call, Event, Outcome, clean_name
+from agenthood.runtime import attributes, process
+from agenthood.runtime.context import current_buffer
+from agenthood.sources.mcp.callers import Caller, Session, bounded
+
+if TYPE_CHECKING:
+    from agenthood.runtime.spans import LazySpan
+    from agenthood.sources.mcp.spans import BorrowedSpan
+
+OPENINGS = ("initialize", "server/discover")
+TASK_METHODS = ("tasks/get", "tasks/result", "tasks/cancel")
+METHODS = frozenset(("tools/call", "tools/list", *OPENINGS, *TASK_METHODS))
+# A call that waits for its task or for a person's input is held open, within these limits.
+MAX_HELD, HOLD_NS, FAILED_TASK_NS, _SWEEP_NS = 10_000, 24 * 3600 * 10**9, 5 * 10**9, 10**9
+
+
+class Ending(NamedTuple):
+    outcome: Outcome = "succeeded"
+    error: str = ""  # a code or a type's name
+    result: object = None
+    seen: bool = True  # False where a result may exist that never came by: the row is then unmeasured
+
+
+class OpenCall:
+    """One logical tool call, which may take several requests."""
+
+    def __init__(self, row: Call, sent: "Snapshot | None", model: str | None, started: int) -> None:
+        self.row, self.sent, self.model, self.started = row, sent, model, started
+        self.start_ns = time_ns() - (perf_counter_ns() - started)
+        row.ts = self.start_ns // 1_000_000
+        self.buffer = current_buffer()
+        self.span: LazySpan | BorrowedSpan | None = None
+        self.attributes: attributes.Attributes = {"mcp.method.name": "tools/call"}
+        self.estimate = False  # by size alone
+
+    def close(self, ending: Ending, at: int) -> None:
+        row, output = self.row, None
+        row.outcome, row.error, row.duration_us = ending.outcome, ending.error, (at - self.started) // 1000
+        with guard("measure"):  # the call is still a row, marked unmeasured
+            output = freeze(ending.result) if ending.seen else None
+        self.buffer.submit(
+            partial(self._settle, output), weight(self.sent) + (output.weight() if output else 0)
+        )
+
+    def _settle(self, output: Output | None) -> tuple[Event]:
+        row, sent, received = self.row, self.sent, None
+        with guard("measure"):
+            received = None if output is None else output.counted()
+        if self.estimate:
+            sent, received = (None if side is None else _by_size(side) for side in (sent, received))
+        fill_sizes(row, sent, received, self.model or self.buffer.model)
+        if self.span:
+            with guard("spans"):
+                self.span.finish(row.duration_us or 0, attributes.of_call(row) | self.attributes, row.error)
+        return (row,)
+
+
+class Request(NamedTuple):
+    method: str
+    session: Session
+    caller: Caller
+    call: OpenCall | None = None
+    task: str = ""
+
+
+class _Held(NamedTuple):
+    call: OpenCall
+    ending: Ending  # which stands if nothing more is heard
+    at: int
+    until: int
+
+
+class Meter:
+    """One server's. Times are `perf_counter_ns`. Not thread-safe."""
+
+    def __init__(self, server: str, install_scope: str = "", launch: str = "") -> None:
+        self._server, self._install_scope, self._launch = clean_name(server), install_scope, launch
+        self._held: dict[object, list[_Held]] = {}
+        self._next_sweep = 0
+
+    def begin(
+        self, method: str, params: Mapping[str, Any], session: Session, caller: Caller, at: int
+    ) -> Request:
+        if method != "tools/call":
+            return Request(method, session, caller, task=str(params.get("taskId", "")))
+        name, arguments, sent = params.get("name"), params.get("arguments"), None
+        with guard("measure"):
+            sent = (
+                arguments if isinstance(arguments, Blob) else snapshot({} if arguments is None else arguments)
+            )
+        call = OpenCall(self._row(name, session, caller), sent, caller.model, at)
+        if "inputResponses" in params or "requestState" in params:
+            call = self._take(_retry_key(call)) or call
+        return Request(method, session, caller, call)
+
+    def finish(
+        self, request: Request, ending: Ending, at: int, retried_here: bool = True
+    ) -> "tuple[OpenCall, Ending] | None":
+        """The call that this reply completes, if any, for the caller to close."""
+        result = ending.result if isinstance(ending.result, Mapping) else {}
+        if request.call:
+            return self._after_call(request.call, ending, result, at, retried_here)
+        if request.method in TASK_METHODS:
+            return self._after_poll(request, ending, result, at)
+        if request.method == "tools/list":
+            self._define(request, result.get("tools"))
+        elif isinstance(instructions := result.get("instructions"), str):
+            request.session.instructions = instructions
+        return None
+
+    def sweep(self, now: int | None = None) -> None:
+        """Close the held calls whose time is up, or all of them."""
+        if self._held and (now is None or now >= self._next_sweep):
+            self._next_sweep = (now or 0) + _SWEEP_NS
+            for key in [key for key, held in self._held.items() if now is None or held[-1].until <= now]:
+                self._give_up(key)
+
+    def _after_call(
+        self, call: OpenCall, ending: Ending, result: Mapping[str, Any], at: int, retried_here: bool
+    ) -> tuple[OpenCall, Ending] | None:
+        match result:
+            case {"resultType": "input_required"}:
+                if retried_here:  # otherwise the process that gets the retry has the row
+                    self._hold(_retry_key(call), _Held(call, Ending("parked"), at, at + HOLD_NS))
+                return None
+            case {"task": {"taskId": str(task)}} | {"resultType": "task", "taskId": str(task)} if (
+                not result.get("content")
+            ):
+                self._hold(task, _Held(call, Ending("cancelled", seen=False), at, at + HOLD_NS))
+                return None
+        return call, _judged(ending)
+
+    def _after_poll(
+        self, request: Request, ending: Ending, result: Mapping[str, Any], at: int
+    ) -> tuple[OpenCall, Ending] | None:
+        match request.method, result:
+            case _ if not ending.seen or ending.outcome == "cancelled":
+                return None  # the poll was lost, and not the task
+            case "tasks/result", _:
+                pass
+            case "tasks/get", {"status": "completed", "result": output}:
+                ending = Ending(result=output)
+            case "tasks/get", {"status": "failed", "error": error}:
+                ending = failure(error)
+            case "tasks/get", {"status": "failed"}:  # the client may still fetch the details
+                if call := self._take(request.task):
+                    failed = Ending("failed", "task_failed", result.get("statusMessage"))
+                    self._hold(request.task, _Held(call, failed, at, at + FAILED_TASK_NS))
+                return None
+            case ("tasks/get", {"status": "cancelled"}) | ("tasks/cancel", _) if not ending.error:
+                ending = Ending("cancelled")
+            case _:
+                return None
+        call = self._take(request.task)
+        return (call, _judged(ending)) if call else None
+
+    def _hold(self, key: object, held: _Held) -> None:
+        self._held.setdefault(key, []).append(held)
+        if len(self._held[key]) > MAX_HELD:
+            self._give_up(key)
+        elif len(self._held) > MAX_HELD:
+            self._give_up(next(iter(self._held)))
+
+    def _take(self, key: object) -> OpenCall | None:
+        if not (held := self._held.get(key)):
+            return None
+        if len(held) == 1:
+            del self._held[key]
+        return held.pop().call
+
+    def _give_up(self, key: object) -> None:
+        for held in self._held.pop(key):
+            held.call.close(held.ending, held.at)
+
+    def _define(self, request: Request, tools: object) -> None:
+        """Each definition once per session, and the preamble that they share once for all of them."""
+        session, buffer = request.session, current_buffer()
+        listed = tools if isinstance(tools, list) else []
+        named = [(tool.get("name"), tool) for tool in listed if isinstance(tool, Mapping)]
+        for name, definition in named + [(INSTRUCTIONS, session.instructions)] * bool(session.instructions):
+            row = self._row(name, session, request.caller)
+            if row.name not in session.defined:
+                session.defined.add(row.name)
+                row.scope, row.ts, frozen = "tool_defs", time_ns() // 1_000_000, snapshot(definition)
+                buffer.submit(partial(_sized, row, frozen, request.caller.model), weight(frozen))
+
+    def _row(self, name: object, session: Session, caller: Caller) -> Call:
+        buffer = current_buffer()
+        return Call(
+            0,
+            clean_name(bounded(name)) if isinstance(name, str) and name else "(unnamed)",
+            member=buffer.member,
+            run=buffer.run,
+            server=self._server,
+            project=process.current().project,
+            session=session.id,
+            host=caller.host,
+            consumer=caller.consumer,
+            consumer_source=caller.source,
+            install_scope=self._install_scope,
+            launch=self._launch,
+        )
+
+
+def failure(error: object) -> Ending:
+    """A JSON-RPC error. Its message is what the model is given, so that is the output's size."""
+    fields = error if isinstance(error, Mapping) else {"message": error}
+    code = fields.get("code")
+    return Ending("failed", str(code)[:12] if isinstance(code, int) else "rpc_error", fields.get("message"))
+
+
+def _judged(ending: Ending) -> Ending:
+    if isinstance(ending.result, Mapping) and ending.result.get("isError") is True:
+        return Ending("failed", "tool_error", ending.result)
+    return ending
+
+
+def _retry_key(call: OpenCall) -> object:
+    return call.row.session, call.row.name, call.sent and hash(thawed(call.sent))
+
+
+def _sized(row: Call, definition: Snapshot, model: str | None) -> tuple[Event]:
+    fill_sizes(row, "", definition, model)
+    return (row,)
+
+
+def _by_size(frozen: Snapshot) -> Snapshot:
+    frozen = thawed(frozen)
+    if isinstance(frozen, tuple):
+        return tuple(map(_by_size, frozen))
+    if isinstance(frozen, str):
+        return Blob(len(frozen) if frozen.isascii() else len(frozen.encode(errors="surrogatepass")))
+    return Blob(len(frozen)) if isinstance(frozen, bytes) else frozen

@@ -1,0 +1,105 @@
+"""Open a private, versioned SQLite file. A connection lives for one operation, so none crosses a fork."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthood.errors import LedgerError
+from agenthood.store import journal
+
+BUSY_SECONDS = 120.0
+
+
+@dataclass(frozen=True)
+class Layout:
+    file: str
+    version: int
+    schema: str
+
+
+@contextmanager
+def connect(
+    home: str, layout: Layout, *, create: bool = False, wait: bool = True
+) -> Iterator[sqlite3.Connection]:
+    """In autocommit mode. A missing file that is not to be created reads as empty, and takes no writes."""
+    path = os.path.join(journal.folder_of(home), layout.file)
+    try:
+        try:
+            os.stat(path)
+        except FileNotFoundError:
+            if not create:
+                with closing(sqlite3.connect(":memory:", isolation_level=None)) as empty:
+                    yield empty.executescript(f"{layout.schema}; PRAGMA query_only = ON").connection
+                return
+            _create(path, layout)
+        uri = f"{Path(path).absolute().as_uri()}?mode=rw"
+        with closing(
+            sqlite3.connect(uri, timeout=BUSY_SECONDS if wait else 0.05, isolation_level=None, uri=True)
+        ) as db:
+            _check_version(db, path, layout)
+            db.execute("PRAGMA synchronous = NORMAL")
+            yield db
+    except sqlite3.DatabaseError as error:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith("SQLITE_BUSY") and not wait:
+            raise BlockingIOError from error
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            raise _damaged(path, str(error)) from error
+        raise LedgerError(f"{path}: {error}; check the folder's permissions and free space") from error
+    except (BlockingIOError, BrokenPipeError):
+        raise
+    except OSError as error:
+        raise LedgerError(
+            f"{error.filename or path}: {error.strerror}; check the folder's permissions and free space, "
+            "or set AGENTHOOD_HOME"
+        ) from error
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection, *, write: bool = True) -> Iterator[None]:
+    db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+    with db:
+        yield
+
+
+def _create(path: str, layout: Layout) -> None:
+    """Built under another name and moved into place, since racing first opens fail despite a timeout."""
+    journal.create_folder(os.path.dirname(path))
+    draft = f"{path}.new"
+    with (
+        open(os.open(f"{path}.lock", os.O_CREAT | os.O_WRONLY, 0o600)) as lock,
+        journal.locked(lock.fileno()),
+    ):
+        if os.path.exists(path):
+            return
+        for leftover in (draft, f"{draft}-wal", f"{draft}-shm", f"{path}-wal", f"{path}-shm"):
+            with suppress(FileNotFoundError):
+                os.unlink(leftover)
+        os.close(os.open(draft, os.O_CREAT | os.O_WRONLY, 0o600))
+        with closing(sqlite3.connect(draft)) as db:
+            db.executescript(
+                "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; "
+                f"BEGIN; {layout.schema}; PRAGMA user_version = {layout.version}; COMMIT"
+            )
+        os.rename(draft, path)
+
+
+def _check_version(db: sqlite3.Connection, path: str, layout: Layout) -> None:
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    if version > layout.version:
+        raise LedgerError(
+            f"{path} has format version {version}, and this agenthood reads up to {layout.version}; "
+            "upgrade agenthood. The file was not changed."
+        )
+    if version < 1:
+        raise _damaged(path, "it has no format version")
+
+
+def _damaged(path: str, cause: str) -> LedgerError:
+    return LedgerError(
+        f"{path} is damaged ({cause}) and was not changed; restore it from a backup, or move it away "
+        "to start a new one. New events are kept in the journal meanwhile."
+    )

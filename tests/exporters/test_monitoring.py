@@ -1,0 +1,215 @@
+"""The ready-made dashboards and alerts: against the schema, Datadog's own models and real Prometheus."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import urlopen
+
+import pytest
+import yaml
+
+from agenthood.model import Fault, Share, now_ms
+from agenthood_exporters.schema import BUCKETS, DIRECTIONS, METRICS
+from exporters.dashboards.source.__main__ import FOLDER, generate
+from tests.support.ledgers import call, model, run, store
+from tests.support.receivers import free_port, wait_for
+from tests.support.sandbox import ROOT, program
+
+ALERTS = FOLDER / "prometheus-alerts.yml"
+RULES = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
+GRAFANA, DATADOG, MONITORS = (
+    json.loads((FOLDER / f"{name}.json").read_text())
+    for name in ("grafana-dashboard", "datadog-dashboard", "datadog-monitors")
+)
+PANELS = {panel["title"]: panel["targets"][0] for panel in GRAFANA["panels"] if panel["type"] != "row"}
+LABELS = {metric.prometheus: set(metric.labels) for metric in METRICS if metric.kind != "histogram"} | {
+    f"{metric.prometheus}_bucket": {*metric.labels, "le"} for metric in METRICS if metric.kind == "histogram"
+}
+VALUES = {"direction": DIRECTIONS, "bucket": BUCKETS}
+
+
+def test_the_generated_files_are_current():
+    stale = [path.name for path, text in generate().items() if path.read_text(encoding="utf-8") != text]
+    assert not stale, "run `python -m exporters.dashboards.source`"
+
+
+def test_the_reference_names_every_metric():
+    page = (ROOT / "docs" / "metrics.md").read_text()
+    assert sorted(re.findall(r"(?m)^\| `(agenthood_\w+)`", page)) == sorted(m.prometheus for m in METRICS)
+
+
+@pytest.mark.parametrize("page", ["datadog", "prometheus", "fleets", "operations"])
+def test_the_pages_name_only_real_metrics(page):
+    text = (ROOT / "docs" / f"{page}.md").read_text()
+    named = set(re.findall(r"(?<![\w:/.])agenthood[_.][a-z_.]*[a-z](?![\w(/])", text))
+    assert named <= {name for metric in METRICS for name in (metric.prometheus, metric.statsd)}
+
+
+def labels_used(text):
+    lists = re.findall(r"\bby [({](.*?)[)}]", text)
+    named = re.findall(r"\$labels\.(\w+)|\{\{(\w+)(?:\.name)?\}\}|(\w+)=~?\"", text)
+    return {*re.findall(r"\w+", " ".join(lists)), *map("".join, named)} - {"instance", "job", "value"}
+
+
+def test_promql_uses_only_the_schemas_metrics_and_labels():
+    known = dict(LABELS)
+    texts = [(None, f"{target['expr']} {target['legendFormat']}") for target in PANELS.values()]
+    texts += [(rule.get("record"), f"{rule['expr']} {rule.get('annotations', '')}") for rule in RULES]
+    for recorded, text in texts:
+        names = re.findall(r"[\w:]*agenthood_[\w:]+", text)
+        assert names or 'up{job="agenthood"}' in text
+        for name in names:
+            assert labels_used(text.replace('direction="output"', "")) <= known[name], text
+        for name, label, value in re.findall(r'(agenthood_\w+)\{[^}]*?(\w+)="(\w+)"', text):
+            assert label in known[name] and value in VALUES[label]
+        known[recorded] = labels_used(text)
+
+
+def test_datadog_uses_only_the_schemas_metrics_and_tags():
+    by_name = {metric.statsd: metric for metric in METRICS}
+    widgets = [each["definition"] for group in DATADOG["widgets"] for each in group["definition"]["widgets"]]
+    texts = [query["query"] for widget in widgets for query in widget["requests"][0]["queries"]]
+    texts += [" ".join([each["query"], each["name"], each["message"]]) for each in MONITORS]
+    assert len(widgets) == len(PANELS)
+    for text in texts:
+        queries = re.findall(r"(\w+):(agenthood\.[\w.]+)\{(.*?)\}(?: by \{.*?\})?(\.as_count\(\))?", text)
+        assert len(queries) == text.count("agenthood.") > 0
+        for aggregate, name, scope, as_count in queries:
+            metric = by_name[name]
+            assert labels_used(text) <= set(metric.labels), text
+            assert bool(as_count) == (aggregate == "sum") == (metric.kind == "counter")
+            for tag, value in re.findall(r"(\w+):(\w+)", scope):
+                assert tag in metric.labels and value in VALUES[tag]
+
+
+def test_datadogs_own_models_take_the_dashboard_and_monitors():
+    from datadog_api_client import Configuration
+    from datadog_api_client.model_utils import validate_and_convert_types
+    from datadog_api_client.v1.model.dashboard import Dashboard
+    from datadog_api_client.v1.model.monitor import Monitor
+
+    def understood(document, kind):
+        parsed = validate_and_convert_types(document, (kind,), ["file"], True, True, Configuration())
+        return not parsed._unparsed
+
+    assert all(understood(monitor, Monitor) for monitor in json.loads(json.dumps(MONITORS)))
+    assert understood(json.loads(json.dumps(DATADOG)), Dashboard)
+    assert not understood(json.loads(json.dumps(DATADOG).replace('"toplist"', '"top"')), Dashboard)
+
+
+def test_promtool_passes_the_rules_and_every_alert_has_a_case(box):
+    cases = Path(__file__).with_name("alert_cases.yml")
+    box.run(program("promtool"), "check", "rules", ALERTS)
+    box.run(program("promtool"), "test", "rules", cases)
+    checks = [
+        check for case in yaml.safe_load(cases.read_text())["tests"] for check in case["alert_rule_test"]
+    ]
+    alerts = {rule["alert"] for rule in RULES if "alert" in rule}
+    for fires in (True, False):
+        assert {check["alertname"] for check in checks if bool(check.get("exp_alerts")) == fires} == alerts
+
+
+def test_the_manuals_prometheus_config_is_valid(box):
+    (settings,) = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs" / "prometheus.md").read_text())
+    (box.work / "prometheus.yml").write_text(textwrap.dedent(settings))
+    shutil.copy(ALERTS, box.work)
+    assert (
+        f"{len(RULES)} rules found"
+        in box.run(program("promtool"), "check", "config", "prometheus.yml").stdout
+    )
+
+
+def test_real_prometheus_answers_every_panel_and_alerts_on_the_first_events(box):
+    """As for a new user: scraping begins on an empty ledger, and each series starts above zero."""
+    box.expect_faults()
+    port, web = free_port(), free_port()
+    box.configure(metricsExport={"type": "prometheus", "port": port}, budgets={"daily": 8})
+    job = {"job_name": "agenthood", "static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}
+    every = {"scrape_interval": "1s", "evaluation_interval": "1s"}
+    settings = {"global": every, "rule_files": [str(ALERTS)], "scrape_configs": [job]}
+    (box.work / "prometheus.yml").write_text(json.dumps(settings))
+    box.start(sys.executable, "-m", "agenthood", "metrics", stderr=subprocess.DEVNULL)
+    paths = ("--config.file=prometheus.yml", "--storage.tsdb.path=data")  # the defaults may be the system's
+    box.start(
+        program("prometheus"), *paths, f"--web.listen-address=127.0.0.1:{web}", stderr=subprocess.DEVNULL
+    )
+
+    def ask(expression):
+        query = re.sub(r"\$__(range|interval)", "1h", expression).replace("$instance", ".*")
+        with urlopen(f"http://127.0.0.1:{web}/api/v1/query", urlencode({"query": query}).encode()) as answer:
+            results = json.load(answer)["data"]["result"]
+        return {"/".join(each["metric"].values()): float(each["value"][1]) for each in results}
+
+    wait_for(lambda: ask("up == 1"))
+    now, tool = now_ms(), {"member": "m", "server": "docs"}
+    store(
+        box.home,
+        [
+            *(run(now, "m", outcome, seconds=2) for outcome in ("succeeded", "parked", "failed", "failed")),
+            *(model(now, dollars, member="m") for dollars in (12, None)),
+            call(now, tokens=100, **tool),
+            call(now, tokens=300, outcome="failed", **tool),
+            call(now, "Stop", scope="hook"),
+            Share(now, "search", carried_tokens=800, cost=250_000_000, **tool),
+            Fault(now, "spans", "ExportFailed", 3),
+        ],
+    )
+    wait_for(lambda: ask("agenthood_tokens_total"))
+    assert {title: ask(target["expr"]) for title, target in PANELS.items()} == {
+        "Model cost": {"": 12},
+        "Model tokens": {"": 2000},
+        "Runs": {"": 4},
+        "Failure rate": {"": 0.5},
+        "Unpriced calls": {"": 1},
+        "Telemetry errors": {"": 3},
+        "Cost by member": {"m": 12},
+        "Tokens by bucket": {"input": 1800, "output": 200},
+        "Cost by model": {"gpt-4o/openai": 12},
+        "Budget used, on the fullest machine": {"daily": 1.5},
+        "Runs by member": {"m": 4},
+        "Failures by member": {"m": 2},
+        "Failure rate by member": {"m": 0.5},
+        "Run time, 95th percentile": {"m": pytest.approx(1 + 1.5 * 0.95)},  # within the 1 to 2.5 s bucket
+        "Heaviest tools, in tokens": {"docs/search": 420},
+        "Estimated share of cost": {"docs/search": 0.25},
+        "Output tokens per call": {"docs/search": 200},
+        "Tool errors": {"docs/search": 1},
+        "Hook tokens by event": {"Stop": 110},
+        "Telemetry errors by place": {"spans": 3},
+    }
+    expected = {
+        f"Agenthood{name}" for name in ("MemberFailing", "SpendHigh", "BudgetPassed", "TelemetryErrors")
+    }
+    wait_for(lambda: set(ask('sum by (alertname) (ALERTS{alertstate="firing"})')) == expected)
+    with urlopen(f"http://127.0.0.1:{web}/api/v1/rules") as answer:
+        loaded = json.load(answer)["data"]["groups"][0]["rules"]
+    assert [rule["health"] for rule in loaded] == ["ok"] * len(RULES)
+    for block in re.findall(
+        r"(?s)```promql\n(.*?)```", "".join(map(Path.read_text, (ROOT / "docs").glob("*.md")))
+    ):
+        wait_for(lambda: ask(block))  # noqa: B023
+
+
+def test_three_homes_feed_one_statsd_and_one_prometheus(box):
+    for name in ("statsd", "prometheus"):
+        program(name)
+    example, page = ROOT / "examples" / "fleet.py", (ROOT / "docs" / "fleets.md").read_text()
+    lines = box.run(sys.executable, example).stdout.splitlines()[1:]
+    figures = {line[:26].strip(): list(map(float, line[26:].split())) for line in lines}
+    assert figures.pop("mean run time in ms")[0] >= 10
+    assert figures == {
+        "runs": [20, 20],
+        "failures": [2, 2],
+        "cost in USD": [0.07, 0.07],  # 20 calls of 1,000 tokens at $2.50 and 100 at $10 a million
+        "success rate": [0.9],
+        "mean of the rates (wrong)": [0.6667],
+        "fullest daily budget": [0.56],
+    }
+    assert all(line in page for line in lines if "run time" not in line)
+    for block in re.findall(r"(?s)```promql\n(.*?)```", page):
+        assert " ".join(block.split()) in " ".join(example.read_text().split())

@@ -1,0 +1,71 @@
+import pytest
+
+from agenthood.model import Call, ModelCall, now_ms
+from agenthood.store.ingest import apply, open_ledger
+from tests.hosts.samples import markdown, pretty, write
+
+BOARD = ("telemetry", "leaderboard", "--by", "surface")
+WEEK = 7 * 86_400_000
+
+
+def call(name, sent, received, age=0, **more):
+    sizes = {"input_tokens": sent, "output_tokens": received, "input_bytes": 1, "output_bytes": 1}
+    return Call(now_ms() - age, name, **sizes, confidence="tokenizer-approx", **more)
+
+
+@pytest.fixture
+def filled(box):
+    events = [
+        call("query", 10, 100, server="db", install_scope="project"),
+        call("query", 20, 200, WEEK, server="db", install_scope="user"),
+        call("query", 0, 5000, server="db", scope="tool_defs"),
+        call("PreToolUse", 40, 4, server="audit.sh", scope="hook", install_scope="user"),
+        ModelCall(now_ms(), "google", "gemini-2.5-pro", "model_turn", input_tokens=90_000),
+    ]
+    with open_ledger(str(box.home), write=True) as db:
+        apply(db, events)
+    write(box.work, {".claude/commands/hi.md": markdown("one two three", description="four five")})
+    write(box.user, {".claude/agents/critic.md": markdown("one two", description="three")})
+
+
+def test_runtime_and_static_have_their_own_totals_and_turns_are_left_out(box, filled):
+    assert box.cli(*BOARD).stdout.splitlines() == [
+        "SURFACE   NAME                   IN  OUT  TOTAL  KIND",
+        "server    db/query               30  300    330  runtime",
+        "hook      PreToolUse (audit.sh)  40    4     44  runtime",
+        "command   hi                      5    0      5  static",
+        "subagent  critic                  3    0      3  static",
+        "          TOTAL                  70  304    374  runtime",
+        "          TOTAL                   8    0      8  static",
+        "Confidence: runtime tokenizer-approx, static tokenizer-approx.",
+        "Tool definitions, in neither total: 5,000 tokens.",
+    ]
+    assert str(box.root) not in box.cli(*BOARD, "--json").stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "runtime", "static"),
+    [
+        (("--since", "1d"), 154, 8),
+        (("--connector", "db"), 330, 0),
+        (("--scope", "user"), 264, 3),
+        (("--scope", "project"), 110, 5),
+        (("--scope", "hook"), 44, 0),
+    ],
+)
+def test_filters(box, filled, options, runtime, static):
+    totals = box.report(*BOARD, *options)["totals"]
+    assert (totals["runtime"]["total_tokens"], totals["static"]["total_tokens"]) == (runtime, static)
+
+
+def test_an_empty_board_says_what_to_do(box):
+    done = box.cli(*BOARD)
+    assert done.stdout == "" and "agenthood install" in done.stderr
+
+
+def test_the_board_says_when_wrappers_record_in_another_home(box):
+    write(box.user, {".claude.json": pretty(mcpServers={"db": {"command": "x"}})})
+    box.cli("install", "--yes")
+    assert "some wrappers" not in box.cli(*BOARD).stderr
+    (box.work / ".agenthood").mkdir()
+    assert f"some wrappers record in {box.home}" in box.cli(*BOARD, env={"AGENTHOOD_HOME": None}).stderr

@@ -1,0 +1,140 @@
+import os
+import tempfile
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agenthood import system
+from agenthood.model import Fault, Share, now_ms
+from agenthood.store import journal, prune, rollups, totals
+from agenthood.store.ingest import DETAIL_TABLES, open_ledger
+from tests.support.ledgers import DAY, HOUR, call, fill, model, run, store
+
+
+def one_of_each(ts):
+    return [
+        run(ts),
+        call(ts),
+        model(ts, member="the-scribe"),
+        Share(ts, "search", cost=5),
+        Fault(ts, "spans", "X"),
+    ]
+
+
+def table(box, name):
+    with open_ledger(str(box.home)) as db:
+        return db.execute(f"SELECT * FROM {name}").fetchall()
+
+
+def test_old_detail_goes_and_every_export_stays(box):
+    box.expect_faults()
+    box.configure(budgets={"daily": 5, "monthly": 50})
+    now = now_ms()
+    store(box.home, one_of_each(now - 200 * DAY) + one_of_each(now))
+    journal.Writer(str(box.home)).append(one_of_each(now - 91 * DAY))
+    with open_ledger(str(box.home), write=True) as db:
+        db.execute("INSERT INTO imported VALUES (x'01', 'seen')")
+    metrics, status = box.metrics(), box.report("status")
+
+    report = box.report("prune", "--older-than", "90d")
+
+    assert report["rows"] == [{"name": name, "dropped": 2} for name in DETAIL_TABLES.values()]
+    for name in DETAIL_TABLES.values():
+        assert [row["ts"] for row in box.rows(name)] == [now]
+    assert (box.metrics(), box.report("status")) == (metrics, status)
+    assert (len(table(box, "spend")), table(box, "imported")) == (1, [(b"\1", "seen")])
+    assert box.report("prune", "--older-than", "90d")["totals"]["dropped"] == 0
+
+
+def test_the_months_budget_survives_dropping_everything(box):
+    box.configure(budgets={"monthly": 1})
+    store(box.home, [model(totals.period_starts()["monthly"], 3)])
+    box.cli("prune", "--older-than", "0s")
+    assert box.rows("model_calls") == []
+    assert box.report("status", "--check", code=1)["budgets"][0]["cost_usd"] == 3
+
+
+def test_a_run_that_still_runs_is_kept(box):
+    old, here = now_ms() - 9 * DAY, system.machine_name()
+    store(box.home, [run(old, name, None, pid=os.getpid(), machine=name) for name in (here, "elsewhere")])
+    box.cli("prune", "--older-than", "1d")
+    assert [row["member"] for row in box.rows("runs")] == [here]
+
+
+def test_a_dry_run_counts_the_same_and_changes_nothing(box):
+    fill(box.home, runs=50, days=20)
+    before = box.stored_bytes()
+    counted = box.report("prune", "--older-than", "10d", "--dry-run")
+    assert box.stored_bytes() == before
+    assert counted["rows"] == box.report("prune", "--older-than", "10d")["rows"]
+    assert counted["totals"]["dropped"] > 0
+
+
+def test_the_disk_space_is_freed(box):
+    fill(box.home, runs=3000, days=100)
+    sizes = box.report("prune", "--older-than", "5d")["totals"]
+    on_disk = sum(path.stat().st_size for path in (box.home / "ledger").glob("ledger.db*"))
+    assert on_disk == sizes["bytes_after"] < sizes["bytes_before"] / 5
+
+
+@settings(max_examples=25)
+@given(st.lists(st.integers(0, 70 * 48), max_size=30), st.integers(0, 70 * 48), st.integers(-1, 1))
+def test_reports_equal_those_of_a_ledger_that_never_had_the_old_calls(half_hours, at, nudge):
+    calls = [call(DAY + step * HOUR // 2, f"tool-{step % 3}", step) for step in half_hours]
+    cutoff = DAY + at * HOUR // 2 + nudge
+    with tempfile.TemporaryDirectory() as pruned, tempfile.TemporaryDirectory() as fresh:
+        store(pruned, calls)
+        prune.drop_old(pruned, cutoff)
+        store(fresh, [each for each in calls if each.ts >= cutoff])
+        with open_ledger(pruned) as one, open_ledger(fresh) as other:
+            for period in rollups.PERIODS:
+                assert list(rollups.series(one, "tool", period)) == list(
+                    rollups.series(other, "tool", period)
+                )
+
+
+def test_others_record_and_scrape_between_batches_and_an_interrupted_prune_is_finished(box, monkeypatch):
+    store(box.home, [call(DAY + step) for step in range(5)])
+    seen = []
+
+    def between_batches(_):
+        box.python("import agenthood\nwith agenthood.run('meanwhile'): pass")
+        seen.append(box.metrics()['agenthood_member_invocations_total{member="meanwhile"}'])
+        if len(seen) == 2:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(prune, "BATCH_ROWS", 2)
+        patch.setattr(prune, "time", type("Clock", (), {"monotonic": float, "sleep": between_batches}))
+        prune.drop_old(str(box.home), 2 * DAY)
+    assert (seen, len(box.rows("calls"))) == ([1, 2], 1)
+    box.cli("prune", "--older-than", "1d")
+    assert (box.rows("calls"), table(box, "rollups"), len(box.rows("runs"))) == ([], [], 2)
+
+
+def test_recording_does_not_wait_for_the_write_lock(box, udp):
+    box.configure(metricsExport=udp.export)
+    with open_ledger(str(box.home), write=True):
+        box.python("import agenthood\nwith agenthood.run('meanwhile'): pass", timeout=60)
+    assert [row["outcome"] for row in box.rows("runs")] == ["succeeded"]
+
+
+def test_an_empty_home_stays_empty(box):
+    assert box.report("prune", "--older-than", "1d")["totals"] == {
+        "dropped": 0,
+        "bytes_before": 0,
+        "bytes_after": 0,
+    }
+    assert not box.home.exists()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [[], ["--older-than", "90"], ["--older-than=-1d"], ["--older-than", "3mo"], ["--older-than", "3M"]],
+)
+def test_an_unclear_age_drops_nothing(box, arguments):
+    store(box.home, [call(DAY)])
+    done = box.cli("prune", *arguments, code=None)
+    assert done.returncode and "--older-than" in done.stderr and "Traceback" not in done.stderr
+    assert len(box.rows("calls")) == 1

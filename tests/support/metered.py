@@ -1,0 +1,49 @@
+import textwrap
+from contextlib import closing
+
+import pytest
+
+from tests.sources.clients.provider import Provider
+
+PRICE = {"input": 2, "output": 10, "cacheRead": 0.2, "cacheWrite": 2.5}
+PRELUDE = """
+import asyncio, json, os, agenthood
+agenthood.instrument()
+HELLO = [{"role": "user", "content": "hello"}]
+ASK = {"model": "nova", "messages": HELLO}
+"""
+
+
+@pytest.fixture
+def provider(box):
+    """The sandbox's environment has no real key, base URL or tracing in it; this points it at the mock."""
+    with closing(Provider()) as server:
+        box.env |= server.env
+        box.configure(prices={"nova": PRICE})
+        yield server
+
+
+@pytest.fixture
+def metered(box, provider):
+    """Runs an instrumented script. Nothing may be said on stderr."""
+
+    def run(source, *arguments, **options):
+        done = box.python(PRELUDE + textwrap.dedent(source), *arguments, **options)
+        assert done.stderr == ""
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture
+def turns(box):
+    """The model calls by member, as (fresh, cache read, output, confidence, partial, error)."""
+
+    def read():
+        keys = ("input_tokens", "cache_read_tokens", "output_tokens", "confidence", "partial", "error")
+        found = {}
+        for row in box.rows("model_calls"):
+            found.setdefault(row["member"], []).append(tuple(row[key] for key in keys))
+        return found
+
+    return read
