@@ -16,14 +16,15 @@ from agenthood.cli.output import say
 from agenthood.errors import AgenthoodError
 from agenthood.hosts import install, places
 from agenthood.hosts.install import Change, Plan, Planner
-from agenthood.hosts.places import Host, Scope
+from agenthood.hosts.places import Scope
+from agenthood.hosts.registry import Host, host_named
 from agenthood.hosts.syntax import Unusable
 from agenthood.model import clean_name
 from agenthood.reports.report import counted
 
 Hosts = Annotated[
-    list[Host] | None,
-    typer.Option("--host", metavar="HOST", help=f"Only this host; may be repeated: {', '.join(Host)}."),
+    list[str] | None,
+    typer.Option("--host", metavar="HOST", help=f"Only this host; repeatable: {', '.join(places.SETTINGS)}."),
 ]
 OnlyScope = Annotated[Scope | None, typer.Option("--scope", help="Only these settings. Default: both.")]
 Project = Annotated[
@@ -49,9 +50,9 @@ class Job:
     plans: list[Plan] = field(default_factory=list)
     refused: bool = False
 
-    def preview(self, project: str, hosts: list[Host] | None, scope: Scope | None) -> None:
+    def preview(self, project: str, hosts: list[Host], scope: Scope | None) -> None:
         for place in places.settings_files(project):
-            if place.host in (hosts or Host) and scope in (None, place.scope):
+            if place.host in hosts and scope in (None, place.scope):
                 with self._refusing(place.path):
                     self.plans.append(self.planner(place))
         for plan in self.changing:
@@ -101,6 +102,11 @@ class Job:
         except (Unusable, OSError) as error:
             say(f"{path} was not changed: {getattr(error, 'strerror', None) or error}")
             self.refused = True
+
+
+def chosen_hosts(names: list[str] | None) -> list[Host]:
+    """The hosts that `--host` names, or all whose settings are known."""
+    return [host_named(name, places.SETTINGS) for name in names or places.SETTINGS]
 
 
 def project_folder(given: Path | None) -> str:

@@ -1,1 +1,1 @@
-"""Coding agents: their logs and where their settings are."""
+"""Coding agents: the registry of them, and their settings and extensions."""

@@ -7,7 +7,8 @@ from typing import Any
 
 from agenthood.hosts import wrappers
 from agenthood.hosts.document import Path
-from agenthood.hosts.places import Host, Place
+from agenthood.hosts.places import Place
+from agenthood.hosts.registry import Host
 
 _LINE_KEYS = ("command", "bash", "linux", "osx")  # VS Code takes a line per system
 _OTHER_SHELLS = ("fish", "nu", "csh", "tcsh", "xonsh", "elvish")

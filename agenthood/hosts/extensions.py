@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from agenthood.errors import AgenthoodError
 from agenthood.hosts import places, plugins
-from agenthood.hosts.places import Host, Scope
+from agenthood.hosts.places import Scope
+from agenthood.hosts.registry import Host
 from agenthood.hosts.walk import files_under
 
 SKILL_FILE = "SKILL.md"
@@ -77,7 +78,7 @@ class Search:
 
     def _hosts(self, project: str, scope: Scope) -> bool:
         folders = [
-            (place.host, place.path, *holds.split(":"))
+            (place.host, place.path, *holds.partition(":")[::2])
             for place in places.existing(places.FOLDERS, project, scope)
             for holds in place.holds
         ]
@@ -88,7 +89,7 @@ class Search:
                     if name in gemini_skills:
                         continue
                     gemini_skills.add(name)
-                self._add(Extension(surface, name, file, Origin((Host(host),), scope)))
+                self._add(Extension(surface, name, file, Origin((host,), scope)))
         return bool(folders)
 
     def _plugin(self, folder: str, origin: Origin) -> None:

@@ -8,7 +8,8 @@ from contextlib import suppress
 
 from agenthood.hosts import syntax
 from agenthood.hosts.document import Document
-from agenthood.hosts.places import Host, Place
+from agenthood.hosts.places import Place
+from agenthood.hosts.registry import Host
 from agenthood.hosts.syntax import Unusable
 
 MAX_BYTES = 256 * 2**20

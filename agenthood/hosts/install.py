@@ -14,7 +14,8 @@ from agenthood.errors import AgenthoodError
 from agenthood.hosts import files, places, wrappers
 from agenthood.hosts.document import Document
 from agenthood.hosts.entries import Entry, entries, obstacle, secrets
-from agenthood.hosts.places import Host, Place, Scope
+from agenthood.hosts.places import Place, Scope
+from agenthood.hosts.registry import Host
 from agenthood.hosts.syntax import Unusable
 from agenthood.hosts.wrappers import PORTABLE, Launcher
 

@@ -7,14 +7,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
-
-class Host(StrEnum):
-    CLAUDE_CODE = "claude-code"
-    CLAUDE_DESKTOP = "claude-desktop"
-    CODEX = "codex"
-    GEMINI = "gemini-cli"
-    CURSOR = "cursor"
-    VSCODE = "vscode"
+from agenthood.hosts.registry import Host
 
 
 class Scope(StrEnum):

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from agenthood.hosts import files, places, syntax
 from agenthood.hosts.entries import children
-from agenthood.hosts.places import Host, Scope
+from agenthood.hosts.places import Scope
+from agenthood.hosts.registry import Host
 
 MANIFESTS = {
     ".claude-plugin/plugin.json": Host.CLAUDE_CODE,

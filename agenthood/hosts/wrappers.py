@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from agenthood.hosts.places import Host, Place
+from agenthood.hosts.places import Place
+from agenthood.hosts.registry import Host
 
 # The shell that the host chose runs the line too: bash and zsh name themselves in these variables.
 _SAME_SHELL = '"${BASH:-${ZSH_NAME:-sh}}"'

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from agenthood import home
 from agenthood.config import Config, load_checked
+from agenthood.hosts.registry import WITH_LOGS
 from agenthood.measure.prices import PriceBook, Rates
 from agenthood.reports.periods import FOREVER
 from agenthood.reports.report import counted
-from agenthood.sources.logs import PLATFORMS
 from agenthood.sources.logs.rows import File
 from agenthood.sources.logs.scan import Progress, Survey, no_progress, scan, survey
 from agenthood.store import usage_writes
@@ -25,7 +25,7 @@ _NAMED = 3
 class Selection(NamedTuple):
     since: int = 0
     until: int = FOREVER
-    platforms: tuple[str, ...] = PLATFORMS
+    platforms: tuple[str, ...] = WITH_LOGS
     zone: tzinfo | None = None
     project: str | None = None
     session: str | None = None  # the start of an id is enough

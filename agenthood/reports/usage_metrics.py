@@ -7,9 +7,9 @@ import msgspec
 
 from agenthood import home
 from agenthood.config import Config
+from agenthood.hosts.registry import WITH_LOGS
 from agenthood.reports import usage
 from agenthood.reports.usage_logs import Logs, Selection, opt_out
-from agenthood.sources.logs import PLATFORMS
 from agenthood.sources.logs.records import digest
 from agenthood.sources.logs.scan import scan, survey
 from agenthood.store.database import transaction
@@ -33,7 +33,7 @@ def add_host_usage(counters: Counters, config: Config) -> None:
     """Each rise in the index's totals is added. A fall, from a correction or a new price, is ignored."""
     if opt_out(config):
         return
-    found = survey(PLATFORMS)
+    found = survey(WITH_LOGS)
     with open_index(home.user_home(), create=bool(found.files)) as index:
         name = f"served {digest(config.home)}"  # each home has its own prices
 

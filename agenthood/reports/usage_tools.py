@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
+from agenthood.hosts.registry import WITH_TOOLS
 from agenthood.model import NANO, Confidence, weakest
 from agenthood.reports import usage
 from agenthood.reports.report import Report, Row, counted
 from agenthood.reports.usage import Part, Sum
 from agenthood.reports.usage_logs import Logs
 from agenthood.reports.usage_shares import Session, Shares
-from agenthood.sources.logs import WITH_TOOLS
 from agenthood.sources.logs.scan import scan, survey
 from agenthood.store.database import transaction
 

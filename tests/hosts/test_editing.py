@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenthood.hosts import install
-from agenthood.hosts.places import Host, Place, Scope
+from agenthood.hosts.places import Place, Scope
+from agenthood.hosts.registry import Host
 from agenthood.hosts.wrappers import hook_name
 
 WORDS = st.lists(st.sampled_from([*"a'\"\\$`/#,[]{} \t\né日😀", "//", "--", "$GEMINI_CWD", "'''"])).map(

@@ -8,7 +8,7 @@ from agenthood.cli import wrapping
 from agenthood.cli.output import say
 from agenthood.cli.wrapping import DryRun, Hosts, OnlyScope, Project, Yes
 from agenthood.hosts import install
-from agenthood.hosts.places import Host, Scope
+from agenthood.hosts.places import Scope
 from agenthood.hosts.plugins import enabled_plugins
 
 PORTABLE = "In project files, name `agenthood` alone, for a team that all have it on PATH."
@@ -28,10 +28,10 @@ def command(
     """
     folder = wrapping.project_folder(project)
     job = wrapping.Job(install.installer(folder, portable=portable))
-    job.preview(folder, hosts, scope)
+    job.preview(folder, chosen := wrapping.chosen_hosts(hosts), scope)
     job.say_left("unwrapped")
     for plugin in enabled_plugins(folder, []):
-        if plugin.host in (hosts or Host) and scope in (None, plugin.scope) and plugin.has_runtime:
+        if plugin.host in chosen and scope in (None, plugin.scope) and plugin.has_runtime:
             say(f"left unwrapped: plugin {plugin.name}: {plugin.host} replaces its files on every update")
     if job.changing:
         install.check_program()

@@ -19,7 +19,7 @@ def command(
     """
     folder = wrapping.project_folder(project)
     job = wrapping.Job(install.uninstaller)
-    job.preview(folder, hosts, scope)
+    job.preview(folder, wrapping.chosen_hosts(hosts), scope)
     job.say_left("wrapped")
     if job.changing:
         job.write("unwrapped", dry_run=dry_run, yes=yes)

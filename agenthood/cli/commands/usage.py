@@ -12,10 +12,10 @@ from agenthood.cli.export import Format, FormatOption, OutOption, export
 from agenthood.cli.output import Column, JsonFlag
 from agenthood.cli.progress import reading_logs
 from agenthood.errors import AgenthoodError
+from agenthood.hosts.registry import WITH_LOGS, host_named
 from agenthood.reports import periods, usage
 from agenthood.reports.report import Report, Row
 from agenthood.reports.usage_logs import Logs
-from agenthood.sources.logs import PLATFORMS, platform_named
 
 app = typer.Typer(
     help="What whole conversations cost, from coding agents' own logs.\n\n"
@@ -29,7 +29,7 @@ Since = Annotated[
 ]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Up to and including this day or month.")]
 Platforms = Annotated[
-    list[str] | None, typer.Option("--platform", metavar="NAME", help=f"Only these: {', '.join(PLATFORMS)}.")
+    list[str] | None, typer.Option("--platform", metavar="NAME", help=f"Only these: {', '.join(WITH_LOGS)}.")
 ]
 Zone = Annotated[
     str | None, typer.Option("--timezone", metavar="ZONE", help="Cut days here, not in the local zone.")
@@ -172,9 +172,13 @@ def _open(
     session: str | None,
 ) -> AbstractContextManager[Logs]:
     zone = periods.zone_named(timezone)
-    named = dict.fromkeys(platform_named(name) for names in platforms or () for name in names.split(","))
+    named = dict.fromkeys(
+        host_named(name, WITH_LOGS, "--platform").value
+        for names in platforms or ()
+        for name in names.split(",")
+    )
     selection = usage.Selection(
-        *periods.period(since, until, zone), (*named,) or PLATFORMS, zone, project, session
+        *periods.period(since, until, zone), (*named,) or WITH_LOGS, zone, project, session
     )
     return usage.open_logs(config.load_checked(), selection, reading_logs)
 

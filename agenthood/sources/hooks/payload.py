@@ -1,7 +1,6 @@
 """The few names that are read from a hook's payload."""
 
 import json
-import os
 import re
 from contextlib import chdir, suppress
 from pathlib import PureWindowsPath
@@ -9,11 +8,11 @@ from typing import Any
 
 from agenthood import home
 from agenthood.formats.usage import field
+from agenthood.hosts.recognize import host_of_hook
 from agenthood.model import clean_name
 
 UNKNOWN = "unknown"
 _NAMES = re.compile(r'"(hook_event_name|session_id)"\s*:\s*"([\w.-]+)"')
-_GEMINI_EVENT = re.compile(r"(Before|After)(Tool|Agent|Model)\w*|PreCompress")
 
 
 class Payload:
@@ -29,15 +28,7 @@ class Payload:
         self.model = self._name("model") or None
 
     def host(self, given: str) -> str:
-        if "cursor_version" in self.fields:  # Cursor also runs the hooks in Claude Code's settings
-            return "cursor"
-        if given:
-            return given
-        if "GEMINI_PROJECT_DIR" in os.environ or _GEMINI_EVENT.fullmatch(self.event):
-            return "gemini-cli"  # first, since it sets Claude Code's variable too
-        if "turn_id" in self.fields:
-            return "codex"
-        return "claude-code" if "CLAUDE_PROJECT_DIR" in os.environ else ""
+        return host_of_hook(self.fields, self.event, given)
 
     def project(self) -> str:
         """Hosts run a user's hooks in any folder, so the one that the payload names comes first."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from agenthood.hosts.recognize import host_of_client
 from agenthood.model import clean_name
 
 CLIENT_HEADER = "x-agenthood-client"
@@ -13,17 +14,6 @@ CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
 MAX_CONSUMER_BYTES, MAX_SESSIONS = 96, 10_000
 _READ = 1000  # characters of a stranger's text that are looked at
 
-# How a `clientInfo` name starts, its host, and a model of the family that the host runs.
-_HOSTS = (
-    ("claude-code", "claude-code", "claude"),
-    ("claude-ai", "claude-desktop", "claude"),
-    ("claude-desktop", "claude-desktop", "claude"),
-    ("codex", "codex", "gpt-5"),
-    ("gemini-cli", "gemini-cli", "gemini"),
-    ("cursor", "cursor", None),
-    ("visual-studio-code", "vscode", None),
-    ("vscode", "vscode", None),
-)
 _FAMILIES = (("claude|anthropic", "claude"), ("openai|chatgpt|codex", "gpt-5"), ("gemini", "gemini"))
 
 
@@ -107,8 +97,6 @@ def _label(text: str) -> str:
 
 
 def _host(name: str) -> tuple[str, str | None]:
-    folded = re.sub(r"[\s_]+", "-", name.strip().lower())
-    for start, host, model in _HOSTS:
-        if folded.startswith(start):
-            return host, model
-    return _label(name), next((model for words, model in _FAMILIES if re.search(words, folded)), None)
+    if host := host_of_client(name):
+        return host.value, host.traits.family
+    return _label(name), next((model for words, model in _FAMILIES if re.search(words, name.lower())), None)

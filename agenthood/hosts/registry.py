@@ -1,0 +1,65 @@
+"""The one list of coding agents. Hooks import it on every dispatch, so it holds data and little else."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+from agenthood.errors import AgenthoodError
+
+
+class Traits(NamedTuple):
+    """What agenthood knows of a host."""
+
+    title: str
+    logs: str = ""  # the module in `sources.logs` that reads its usage; empty if it logs no token counts
+    tools: bool = False  # a second module, named like the first with `_tools`, reads its conversations
+    family: str | None = None  # a model of the family that it runs, if it runs one family
+    clients: tuple[str, ...] = ()  # how its `clientInfo` names start in MCP, beside its own name
+
+
+class Host(StrEnum):
+    """A coding agent, by the name that reports and options use."""
+
+    traits: Traits
+
+    def __new__(cls, name: str, traits: Traits) -> Self:
+        host = str.__new__(cls, name)
+        host._value_, host.traits = name, traits
+        return host
+
+    CLAUDE_CODE = "claude-code", Traits("Claude Code", "claude", tools=True, family="claude")
+    CLAUDE_DESKTOP = "claude-desktop", Traits("Claude Desktop", family="claude", clients=("claude-ai",))
+    CODEX = "codex", Traits("Codex", "codex", tools=True, family="gpt-5")
+    GEMINI = "gemini-cli", Traits("Gemini CLI", "gemini", family="gemini")
+    OPENCODE = "opencode", Traits("OpenCode", "opencode")
+    COPILOT = "copilot-cli", Traits("Copilot CLI", "copilot")
+    QWEN = "qwen-code", Traits("Qwen Code", "qwen")
+    AMP = "amp", Traits("Amp", "amp")
+    GOOSE = "goose", Traits("Goose", "goose")
+    PI = "pi", Traits("pi", "pi")
+    CURSOR = "cursor", Traits("Cursor")
+    VSCODE = "vscode", Traits("Copilot in VS Code", clients=("visual-studio-code",))
+
+
+WITH_LOGS = tuple(host.value for host in Host if host.traits.logs)
+WITH_TOOLS = tuple(host.value for host in Host if host.traits.tools)
+_BY_NAME = {host.value: host for host in Host}
+
+
+def host_named(name: str, among: Iterable[str] = Host, option: str = "--host") -> Host:
+    """The host that a user means: `claude`, `Claude Code` and `claude-code` are the same."""
+    wanted, hosts = spelled(name), [_BY_NAME[each] for each in among]
+    for host in hosts:
+        if wanted in (host, host.partition("-")[0], spelled(host.traits.title)):
+            return host
+    raise AgenthoodError(f"{option} is {name!r}; use one of {', '.join(hosts)}")
+
+
+def family_of(name: str) -> str | None:
+    """A model of the family that the named host runs. None if it runs many, or is not a known host."""
+    return _BY_NAME[name].traits.family if name in _BY_NAME else None
+
+
+def spelled(name: str) -> str:
+    """A name as the registry spells it: in lower case, with hyphens between its words."""
+    return "-".join(name.lower().replace("_", " ").split())
