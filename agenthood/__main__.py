@@ -15,6 +15,10 @@ def main() -> None:
             from agenthood.cli.fast_serve import start as start_serve
 
             start_serve(sys.argv[2:])
+        case ["--ready"]:
+            from agenthood.cli.ready import answer
+
+            return answer(sys.argv[-1])
 
     import atexit
     import gc
@@ -25,7 +29,7 @@ def main() -> None:
 
     from agenthood.cli.app import run
 
-    run(sys.argv[1:])
+    return run(sys.argv[1:])
 
 
 if __name__ == "__main__":

@@ -14,9 +14,9 @@ import typer
 
 from agenthood.cli.output import say
 from agenthood.errors import AgenthoodError
-from agenthood.hosts import install, places
+from agenthood.hosts import install, locations
 from agenthood.hosts.install import Change, Plan, Planner
-from agenthood.hosts.places import Scope
+from agenthood.hosts.locations import Scope
 from agenthood.hosts.registry import Host, host_named
 from agenthood.hosts.syntax import Unusable
 from agenthood.model import clean_name
@@ -24,7 +24,9 @@ from agenthood.reports.report import counted
 
 Hosts = Annotated[
     list[str] | None,
-    typer.Option("--host", metavar="HOST", help=f"Only this host; repeatable: {', '.join(places.SETTINGS)}."),
+    typer.Option(
+        "--host", metavar="HOST", help=f"Only this host; repeatable: {', '.join(locations.SETTINGS)}."
+    ),
 ]
 OnlyScope = Annotated[Scope | None, typer.Option("--scope", help="Only these settings. Default: both.")]
 Project = Annotated[
@@ -51,12 +53,13 @@ class Job:
     refused: bool = False
 
     def preview(self, project: str, hosts: list[Host], scope: Scope | None) -> None:
-        for place in places.settings_files(project):
-            if place.host in hosts and scope in (None, place.scope):
-                with self._refusing(place.path):
-                    self.plans.append(self.planner(place))
+        """Plan each of the chosen files, and print the changes."""
+        for location in locations.settings_files(project):
+            if location.host in hosts and scope in (None, location.scope):
+                with self._refusing(location.path):
+                    self.plans.append(self.planner(location))
         for plan in self.changing:
-            print(_printable(f"{plan.place.path} ({plan.place.host}, {plan.place.scope})"))
+            print(_printable(f"{plan.location.path} ({plan.location.host}, {plan.location.scope})"))
             for change in plan.changes:
                 print(_printable(f"  {change.surface} {change.name}"))
                 for sign, words in (("-", change.before), ("+", change.after)):
@@ -65,12 +68,15 @@ class Job:
 
     @property
     def changing(self) -> list[Plan]:
+        """The plans that change something."""
         return [plan for plan in self.plans if plan.changes]
 
-    def say_left(self, state: str) -> None:
+    def say_left(self, usual: str) -> None:
+        """Name each entry that is left as it is, with the reason."""
         for plan in self.plans:
             for entry, reason in plan.left:
-                say(f"left {state}: {entry.surface} {entry.name} in {plan.place.path}: {reason}")
+                state = "with its old wrapper" if entry.unwrapped()[0] and usual == "unwrapped" else usual
+                say(f"left {state}: {entry.surface} {entry.name} in {plan.location.path}: {reason}")
 
     def write(self, done: str, *, dry_run: bool, yes: bool) -> list[Plan]:
         """The plans that were carried out."""
@@ -81,17 +87,18 @@ class Job:
             _confirm(f"Change {_summary(self.changing)}?")
         written = []
         for plan in self.changing:
-            with self._refusing(plan.place.path):
+            with self._refusing(plan.location.path):
                 install.apply(plan, self.planner)
                 written.append(plan)
         if written:
             say(f"{done} {_summary(written)}; restart the hosts to load the change")
-        changes = (change for plan in written if plan.place.host is Host.CODEX for change in plan.changes)
+        changes = (change for plan in written if plan.location.host is Host.CODEX for change in plan.changes)
         if any(change.surface == "hook" for change in changes):
             say("Codex skips a changed hook until you trust it again: open /hooks in Codex")
         return written
 
     def finish(self) -> None:
+        """Exit 1 if a file was refused."""
         if self.refused:
             raise typer.Exit(1)
 
@@ -106,11 +113,12 @@ class Job:
 
 def chosen_hosts(names: list[str] | None) -> list[Host]:
     """The hosts that `--host` names, or all whose settings are known."""
-    return [host_named(name, places.SETTINGS) for name in names or places.SETTINGS]
+    return [host_named(name, locations.SETTINGS) for name in names or locations.SETTINGS]
 
 
 def project_folder(given: Path | None) -> str:
-    return os.path.abspath(given) if given else places.project_root()
+    """The folder of `--project`, or of the project that the working directory is in."""
+    return os.path.abspath(given) if given else locations.project_root()
 
 
 def _confirm(question: str) -> None:

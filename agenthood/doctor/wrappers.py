@@ -12,6 +12,7 @@ from agenthood.reports.surfaces import other_homes
 
 
 def check_wrappers(config: Config) -> Iterator[Finding]:
+    """Whether each wrapper is up to date, and can find agenthood and the program that it wraps."""
     wrappers, problems = installed()
     for problem in problems:
         yield Finding("warn", problem, "mend the file, so that its wrappers can be checked")
@@ -28,13 +29,17 @@ def check_wrappers(config: Config) -> Iterator[Finding]:
 def _fault(wrapper: Installed) -> Finding | None:
     entry = f'the {wrapper.surface} "{wrapper.name}" in {wrapper.file}'
     if not shutil.which(wrapper.program):
+        effect = "runs unmeasured" if wrapper.current else "cannot start"
         return Finding(
             "fail",
-            f"{entry} cannot start, since {wrapper.program} is missing",
+            f"{entry} {effect}, since {wrapper.program} is missing",
             "run `agenthood install` again, or `agenthood uninstall`"
             if os.path.isabs(wrapper.program)
             else "put agenthood on PATH, or run `agenthood uninstall`",
         )
+    if not wrapper.current:
+        problem = f"{entry} has an old wrapper, which would stop it if agenthood were moved or removed"
+        return Finding("warn", problem, "run `agenthood install` again")
     # The wrapped command is not shown, since it may hold a key. Only the host can expand its variables.
     command = wrapper.wrapped
     if "$" in command or not command or shutil.which(os.path.expanduser(command)):

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from agenthood.errors import AgenthoodError
-from agenthood.hosts import places, plugins
-from agenthood.hosts.places import Scope
+from agenthood.hosts import locations, plugins
+from agenthood.hosts.locations import Scope
 from agenthood.hosts.registry import Host
 from agenthood.hosts.walk import files_under
 
@@ -34,14 +34,14 @@ class Extension:
 
 @dataclass
 class Search:
-    """A file that several hosts read, or that is linked into several places, is found once."""
+    """A file that several hosts read, or that is linked into several folders, is found once."""
 
     found: dict[str, Extension] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
     def everywhere(self) -> None:
         """What a host started here would load."""
-        project = places.project_root()
+        project = locations.project_root()
         self._hosts(project, Scope.USER)
         self._hosts(project, Scope.PROJECT)
         for plugin in plugins.enabled_plugins(project, self.problems):
@@ -78,9 +78,9 @@ class Search:
 
     def _hosts(self, project: str, scope: Scope) -> bool:
         folders = [
-            (place.host, place.path, *holds.partition(":")[::2])
-            for place in places.existing(places.FOLDERS, project, scope)
-            for holds in place.holds
+            (location.host, location.path, *holds.partition(":")[::2])
+            for location in locations.existing(locations.FOLDERS, project, scope)
+            for holds in location.holds
         ]
         gemini_skills = set()  # of two with one name, Gemini loads the first
         for host, folder, surface, ending in folders:

@@ -3,12 +3,14 @@
 import os
 import shutil
 import stat
+import subprocess
 import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 from agenthood.hosts import syntax
 from agenthood.hosts.document import Document
-from agenthood.hosts.places import Place
+from agenthood.hosts.locations import Location
 from agenthood.hosts.registry import Host
 from agenthood.hosts.syntax import Unusable
 
@@ -30,9 +32,25 @@ def read_text(path: str) -> str:
         raise Unusable(error.strerror) from None
 
 
-def read(place: Place) -> Document:
-    json = syntax.JSONC if place.host in (Host.VSCODE, Host.CURSOR) else syntax.JSON
-    return Document(read_text(place.path), syntax.TOML if place.path.endswith(".toml") else json)
+def read(location: Location) -> Document:
+    """A settings file, parsed as its host parses it."""
+    json = syntax.JSONC if location.host in (Host.VSCODE, Host.CURSOR) else syntax.JSON
+    return Document(read_text(location.path), syntax.TOML if location.path.endswith(".toml") else json)
+
+
+def is_tracked(path: str) -> bool:
+    """Whether git tracks the file, or the file that it links to. In a repository, true if git cannot tell."""
+    path = os.path.realpath(path)
+    if not any((folder / ".git").exists() for folder in Path(path).parents):
+        return False
+    # A repository's own settings could have `fsmonitor` start a program.
+    command = ["git", "-c", "core.fsmonitor=", "ls-files", "--error-unmatch", "--", os.path.basename(path)]
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")} | {"LC_ALL": "C"}
+    try:
+        done = subprocess.run(command, cwd=os.path.dirname(path), env=env, capture_output=True, check=False)
+    except OSError:
+        return True
+    return done.returncode != 1 and b"not a git repository" not in done.stderr
 
 
 def check_writable(path: str) -> None:

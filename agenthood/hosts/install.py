@@ -3,18 +3,17 @@
 import os
 import subprocess
 import sys
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from agenthood import home
 from agenthood.errors import AgenthoodError
-from agenthood.hosts import files, places, wrappers
+from agenthood.hosts import files, locations, wrappers
 from agenthood.hosts.document import Document
 from agenthood.hosts.entries import Entry, entries, obstacle, secrets
-from agenthood.hosts.places import Place, Scope
+from agenthood.hosts.locations import Location, Scope
+from agenthood.hosts.matching import TRUSTED, Matching
 from agenthood.hosts.registry import Host
 from agenthood.hosts.syntax import Unusable
 from agenthood.hosts.wrappers import PORTABLE, Launcher
@@ -22,11 +21,12 @@ from agenthood.hosts.wrappers import PORTABLE, Launcher
 # -E: a server's PYTHONPATH is not for us. -P: nor is the folder that the host starts it in.
 PROGRAM = (sys.executable, "-E", "-P", "-m", "agenthood")
 _ATTEMPTS = 3
-
-Twins = Collection[tuple[Host, str, tuple[str, ...]]]
+_TRACKED = "git tracks this file; --portable writes wrappers that can be committed, and --tracked any"
 
 
 class Change(NamedTuple):
+    """One entry's command, before and after."""
+
     surface: str
     name: str
     before: list[str]
@@ -36,7 +36,9 @@ class Change(NamedTuple):
 
 @dataclass
 class Plan:
-    place: Place
+    """What would happen to one settings file."""
+
+    location: Location
     old: str
     new: str = ""
     changes: list[Change] = field(default_factory=list)
@@ -45,54 +47,125 @@ class Plan:
     secrets: set[str] = field(default_factory=set)  # not to be shown
 
 
-Planner = Callable[[Place], Plan]
+Planner = Callable[[Location], Plan]
 
 
 class Installed(NamedTuple):
+    """A wrapper that is in a settings file."""
+
     file: str
     host: Host
     scope: Scope
     surface: str
     name: str
-    program: str  # what the host starts
+    program: str  # the Python or `agenthood` that it starts
     wrapped: str  # what that starts in turn; empty for a shell line
     home: str
+    current: bool  # written by this release
 
 
 def installed(project: str | None = None) -> tuple[list[Installed], list[str]]:
     """The wrappers in the user's and the project's settings, and a message for each unreadable file."""
     found, problems = [], []
-    for place in places.settings_files(project or places.project_root()):
+    for location in locations.settings_files(project or locations.project_root()):
         try:
-            data = files.read(place).data
+            data = files.read(location).data
         except Unusable as error:
-            problems.append(f"{place.path}: {error}")
+            problems.append(f"{location.path}: {error}")
             continue
-        for entry in entries(place, data):
+        for entry in entries(location, data):
             wrapper, words = entry.unwrapped()
             if wrapper:
-                where = (place.path, place.host, place.scope, entry.surface, entry.name)
+                where = (location.path, location.host, location.scope, entry.surface, entry.name)
                 program, folder = wrapper.launcher
-                found.append(Installed(*where, program[0], "" if entry.is_line else words[0], folder))
+                wrapped = "" if entry.is_line else words[0]
+                found.append(Installed(*where, program[0], wrapped, folder, wrapper.current))
     return found, problems
 
 
-def installer(project: str, *, portable: bool = False) -> Planner:
-    """`portable` is for project files only: the user's must work in a bare environment."""
-    launchers = {
-        Scope.USER: Launcher(PROGRAM, home.user_home()),
-        Scope.PROJECT: PORTABLE if portable else Launcher(PROGRAM, _project_home(project)),
-    }
-    twins = _twins(places.settings_files(project))
-    return lambda place: _plan(place, launchers[place.scope], twins)
+@dataclass
+class Installer:
+    """Plans the wrappers of one file at a time. Each flag is an option of `agenthood install`."""
+
+    project: str
+    portable: bool = False  # for project files only: the user's must work in a bare environment
+    tracked: bool = False
+    retrust: bool = False
+
+    def __post_init__(self) -> None:
+        if self.portable and os.name == "nt":
+            raise AgenthoodError("--portable writes wrappers for /bin/sh, which Windows lacks; leave it out")
+        self._matching = Matching(self.project)
+
+    def __call__(self, location: Location) -> Plan:
+        """Take off the wrappers that are out of date or in the host's way, then wrap what is bare."""
+        document = files.read(location)
+        plan, before = _start(location, document)
+        portable = self.portable and location.scope is Scope.PROJECT
+        shared = bool(before) and files.is_tracked(location.path)
+        wanted: dict[int, Launcher] = {}
+        for at, entry in enumerate(list(entries(location, document.data))):
+            wrapper, bare = entry.unwrapped()[0], entry.bare()
+            keeps_portable = portable or (wrapper and wrapper.launcher == PORTABLE)
+            launcher = PORTABLE if keeps_portable else self._launcher(location)
+            unfit = obstacle(bare, location) or self._matching.obstacle(bare, location)
+            fixed = self._fixed(entry, location, shared=shared, asked=portable or self.tracked)
+            if wrapper and wrapper.current and wrapper.launcher == launcher and not unfit:
+                plan.wrapped += 1
+            elif fixed:
+                plan.left.append((entry, fixed if wrapper else unfit or fixed))
+            else:
+                _unwrap(document, entry)
+                if unfit:
+                    plan.left.append((bare, unfit))
+                else:
+                    wanted[at] = launcher
+        if (text := document.result()) != document.text:
+            document = Document(text, document.syntax)
+        for at, entry in enumerate(list(entries(location, document.data))):
+            if at in wanted:
+                _wrap(document, entry, location, wanted[at])
+        return _finish(plan, before, document)
+
+    def _fixed(self, entry: Entry, location: Location, *, shared: bool, asked: bool) -> str | None:
+        """Why the entry must stay as it is, with or without a wrapper."""
+        if shared and not asked:
+            return _TRACKED
+        others_trust = shared and location.host is Host.CODEX and entry.surface == "hook"
+        if not self.retrust and (others_trust or self._matching.is_trusted(entry, location)):
+            return TRUSTED
+        return self._matching.pins(entry, location)
+
+    def _launcher(self, location: Location) -> Launcher:
+        """Without a home of its own a project gets no `--home`, so that a later `init` takes effect."""
+        if location.scope is Scope.USER or os.environ.get("AGENTHOOD_HOME"):
+            return Launcher(PROGRAM, home.user_home())
+        own = os.path.join(self.project, home.FOLDER)
+        return Launcher(PROGRAM, own if os.path.isdir(own) else "")
 
 
-def uninstaller(place: Place) -> Plan:
-    return _plan(place, None, ())
+def uninstaller(project: str) -> Planner:
+    """Plans taking the wrappers of any release out of one file at a time."""
+    matching = Matching(project)
+
+    def planner(location: Location) -> Plan:
+        document = files.read(location)
+        plan, before = _start(location, document)
+        for entry in list(entries(location, document.data)):
+            if not entry.unwrapped()[0]:
+                if wrappers.runs_agenthood(" ".join(entry.words)):
+                    plan.left.append((entry, "it was set up by hand"))
+            elif reason := matching.pins(entry, location):
+                plan.left.append((entry, reason))
+            else:
+                _unwrap(document, entry)
+        return _finish(plan, before, document)
+
+    return planner
 
 
 def check_program() -> None:
-    """Wrappers that cannot start would take every server and hook down with them."""
+    """Wrappers that cannot start agenthood would measure nothing."""
     bare = {name: os.environ[name] for name in ("HOME", "SYSTEMROOT", "APPDATA") if name in os.environ}
     if subprocess.run([*PROGRAM, "--version"], env=bare, capture_output=True, check=False).returncode:
         raise AgenthoodError(
@@ -105,83 +178,44 @@ def apply(plan: Plan, planner: Planner) -> None:
     """Hosts rewrite their files all the time. That is fine as long as the change is the one shown."""
     shown = plan.changes
     for _ in range(_ATTEMPTS):
-        if files.replace(plan.place.path, plan.old, plan.new):
+        if files.replace(plan.location.path, plan.old, plan.new):
             return
-        if (plan := planner(plan.place)).changes != shown:
+        if (plan := planner(plan.location)).changes != shown:
             break
     raise Unusable("it was changed after the preview; run the command again")
 
 
-def _plan(place: Place, launcher: Launcher | None, twins: Twins) -> Plan:
-    """Unwrap what should go or points elsewhere, then wrap what is bare."""
-    document = files.read(place)
-    plan = Plan(place, document.text, secrets=secrets(place, document.data))
-    before = [entry.words for entry in entries(place, document.data)]
-    for entry in list(entries(place, document.data)):
-        wrapper, words = entry.unwrapped()
-        if not wrapper:
-            if not launcher and wrappers.runs_agenthood(" ".join(words)):
-                plan.left.append((entry, "it was set up by hand"))
-        elif launcher and wrapper.launcher in (launcher, PORTABLE):
-            plan.wrapped += 1
-        elif entry.is_line:
-            document.set_string(entry.path, entry.key, words[0])
-        else:
-            document.pop_command(entry.path, wrapper.size, drop_args=wrapper.added_args)
-    if launcher:
-        if (text := document.result()) != document.text:
-            document = Document(text, document.syntax)
-        plan.left = _wrap_all(document, place, launcher, twins)
+def _start(location: Location, document: Document) -> tuple[Plan, list[list[str]]]:
+    plan = Plan(location, document.text, secrets=secrets(location, document.data))
+    return plan, [entry.words for entry in entries(location, document.data)]
+
+
+def _finish(plan: Plan, before: list[list[str]], document: Document) -> Plan:
     plan.new = document.result()
-    for words, entry in zip(before, entries(place, document.data), strict=True):
+    for words, entry in zip(before, entries(plan.location, document.data), strict=True):
         if words != entry.words:
             own_args = len(entry.unwrapped()[1]) - 1
             plan.changes.append(Change(entry.surface, entry.name, words, entry.words, own_args))
     if plan.changes:
-        files.check_writable(place.path)
+        files.check_writable(plan.location.path)
     return plan
 
 
-def _wrap_all(document: Document, place: Place, launcher: Launcher, twins: Twins) -> list[tuple[Entry, str]]:
-    left = []
-    for entry in list(entries(place, document.data)):
-        if entry.unwrapped()[0]:
-            continue
-        if reason := obstacle(entry, place, document.data):
-            left.append((entry, reason))
-        elif entry.surface == "hook" and (place.host, entry.name, tuple(entry.words)) in twins:
-            left.append((entry, "both the user's and the project's settings have it, and it would run twice"))
-        else:
-            _wrap(document, entry, place, launcher)
-    return left
+def _unwrap(document: Document, entry: Entry) -> None:
+    wrapper, words = entry.unwrapped()
+    if wrapper and entry.is_line:
+        document.set_string(entry.path, entry.key, words[0])
+    elif wrapper:
+        document.pop_command(entry.path, wrapper.size, drop_args=wrapper.added_args)
 
 
-def _wrap(document: Document, entry: Entry, place: Place, launcher: Launcher) -> None:
+def _wrap(document: Document, entry: Entry, location: Location, launcher: Launcher) -> None:
     if entry.surface == "server":
-        words = wrappers.words_for("serve", entry.name, place, launcher, "args" not in entry.fields)
+        words = wrappers.words_for("serve", entry.name, location, launcher, "args" not in entry.fields)
     else:
         name = str(entry.fields.get("name") or wrappers.hook_name(" ".join(entry.words)))
-        words = wrappers.words_for("hook", name, place, launcher)
+        words = wrappers.words_for("hook", name, location, launcher)
     if entry.is_line:
-        document.set_string(entry.path, entry.key, wrappers.wrap_line(entry.words[0], words, place))
+        document.set_string(entry.path, entry.key, wrappers.wrap_line(entry.words[0], words, location))
     else:
         document.push_command(entry.path, words)
-
-
-def _twins(settings: Iterable[Place]) -> Twins:
-    """Claude Code and Gemini run equal hooks once, and wrappers for two scopes would not be equal."""
-    scopes = defaultdict(set)
-    for place in settings:
-        if place.host in (Host.CLAUDE_CODE, Host.GEMINI) and "hooks" in place.holds:
-            with suppress(Unusable):  # its own plan says so
-                for entry in entries(place, files.read(place).data):
-                    scopes[place.host, entry.name, tuple(entry.unwrapped()[1])].add(place.scope)
-    return {hook for hook, seen in scopes.items() if len(seen) > 1}
-
-
-def _project_home(project: str) -> str:
-    """Without a home of its own the project gets no `--home`, so that a later `init` takes effect."""
-    if os.environ.get("AGENTHOOD_HOME"):
-        return home.user_home()
-    own = os.path.join(project, home.FOLDER)
-    return own if os.path.isdir(own) else ""

@@ -1,4 +1,4 @@
-"""JSON with comments, and TOML: enough of their grammar to find a value's place in the text."""
+"""JSON with comments, and TOML: enough of their grammar to find a value's position in the text."""
 
 import json
 import re

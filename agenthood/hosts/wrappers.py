@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from agenthood.hosts.places import Place
+from agenthood.hosts import fallback
+from agenthood.hosts.locations import Location
 from agenthood.hosts.registry import Host
 
 # The shell that the host chose runs the line too: bash and zsh name themselves in these variables.
@@ -17,7 +18,9 @@ _HERE = "{{ exec {} -c \"$(cat <&3)\" 3<&-; }} 3<<'AGENTHOOD'\n{}\nAGENTHOOD"
 
 _QUOTED = r"""'([^']*+)'|"((?:[^"\\]++|\\.)*+)"|\\(.)"""
 _WORD = rf"""(?:{_QUOTED}|[^\s'"\\;&|<>()]++)++"""
-_HEAD = rf"(?P<head>{_WORD}(?: -E -P -m agenthood)? hook(?: {_WORD})*? --) {_WORD} -c "
+_HEAD = (
+    rf"(?P<head>(?:{_WORD} -c {_WORD} )?{_WORD}(?: -E -P -m agenthood)? hook(?: {_WORD})*? --) {_WORD} -c "
+)
 _HERE_LINE = re.compile(
     rf"(?P<before>)\{{ exec {_HEAD}[^\n]*3<<'AGENTHOOD'\n(?P<line>.*)\nAGENTHOOD(?P<after>.*)", re.DOTALL
 )
@@ -40,22 +43,29 @@ PORTABLE = Launcher(("agenthood",))
 
 
 class Wrapper(NamedTuple):
+    """The words that `install` put before a command."""
+
     launcher: Launcher
     size: int  # in words, with the `--`
     added_args: bool
+    current: bool  # it falls back to the bare command, in the way that this release writes
 
 
-def words_for(verb: str, name: str, place: Place, launcher: Launcher, adds_args: bool = False) -> list[str]:
+def words_for(
+    verb: str, name: str, location: Location, launcher: Launcher, adds_args: bool = False
+) -> list[str]:
     """`--name` goes last where the entry had no `args`. That is all that uninstalling needs to know."""
     name = name.lstrip("-") or "unnamed"  # or it could be taken for an option
-    options = ["--host-app", place.host.value, "--install-scope", place.scope.value]
+    options = ["--host-app", location.host.value, "--install-scope", location.scope.value]
     options += ["--home", launcher.home] if launcher.home else []
     options = [*options, "--name", name] if adds_args else ["--name", name, *options]
-    return [*launcher.program, verb, *options, "--"]
+    return [*fallback.words_for(launcher.program, verb), *launcher.program, verb, *options, "--"]
 
 
 def read_words(words: Sequence[str]) -> Wrapper | None:
     """The wrapper that `words` start with, if `install` wrote it, from whatever location."""
+    script = fallback.script_of(words)
+    words = words[(start := fallback.SIZE if script else 0) :]
     end = words.index("--") if "--" in words else 0
     verb = next((at for at in range(1, end) if words[at] in ("serve", "hook")), 0)
     if not verb or not _PROGRAM.search(words[verb - 1]):
@@ -65,21 +75,23 @@ def read_words(words: Sequence[str]) -> Wrapper | None:
     if not direct or not {"--host-app", "--install-scope"} <= set(options):
         return None
     home = dict(pairwise(options)).get("--home", "")
-    return Wrapper(Launcher(tuple(words[:verb]), home), end + 1, options[-2] == "--name")
+    current = script == fallback.words_for(words[:verb], words[verb])[-1]
+    return Wrapper(Launcher(tuple(words[:verb]), home), start + end + 1, options[-2] == "--name", current)
 
 
 def runs_agenthood(command: str) -> bool:
+    """Whether a command has `agenthood serve` or `agenthood hook` in it, whoever put it there."""
     return bool(_BY_HAND.search(command))
 
 
-def wrap_line(line: str, words: Sequence[str], place: Place) -> str:
-    quote = _double_quote if place.path.endswith(".toml") else shlex.quote  # a TOML literal can hold no '
-    head = " ".join(map(quote, words))
-    if place.host is not Host.GEMINI:
-        return f"{head} {_SAME_SHELL} -c {quote(line)}"
-    if _PASTED.search(line):
-        return _HERE.format(f"{head} bash", line)
-    return f"{head} bash -c {quote(line)}"
+def wrap_line(line: str, words: Sequence[str], location: Location) -> str:
+    """The line inside the wrapper. The kind of shell that ran the line runs the fallback too."""
+    quote = _double_quote if location.path.endswith(".toml") else shlex.quote  # a TOML literal can hold no '
+    shell = "bash" if location.host is Host.GEMINI else _SAME_SHELL
+    head = " ".join([shell, *map(quote, words[1:]), shell])
+    if location.host is Host.GEMINI and _PASTED.search(line):
+        return _HERE.format(head, line)
+    return f"{head} -c {quote(line)}"
 
 
 def read_line(line: str) -> tuple[Wrapper, str] | None:

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenthood.hosts import install
-from agenthood.hosts.places import Place, Scope
+from agenthood.hosts.locations import Location, Scope
 from agenthood.hosts.registry import Host
 from agenthood.hosts.wrappers import hook_name
 
@@ -32,24 +32,24 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("settings")
 
 
-def place_of(folder, host):
+def location_of(folder, host):
     if host is Host.CODEX:
-        return Place(host, Scope.USER, str(folder / "config.toml"), ("mcp_servers", "hooks"))
-    return Place(host, Scope.USER, str(folder / "settings.json"), ("mcpServers", "hooks"))
+        return Location(host, Scope.USER, str(folder / "config.toml"), ("mcp_servers", "hooks"))
+    return Location(host, Scope.USER, str(folder / "settings.json"), ("mcpServers", "hooks"))
 
 
-def planned(planner, place, text):
-    with open(place.path, "w", encoding="utf-8", newline="") as stream:
+def planned(planner, location, text):
+    with open(location.path, "w", encoding="utf-8", newline="") as stream:
         stream.write(text)
-    return planner(place)
+    return planner(location)
 
 
 def round_trip(folder, host, text, count):
-    place, installer = place_of(folder, host), install.installer(str(folder))
-    plan = planned(installer, place, text)
+    location, installer = location_of(folder, host), install.Installer(str(folder))
+    plan = planned(installer, location, text)
     assert len(plan.changes) == count, plan.left
-    assert planned(installer, place, plan.new).new == plan.new
-    assert planned(install.uninstaller, place, plan.new).new == text
+    assert planned(installer, location, plan.new).new == plan.new
+    assert planned(install.uninstaller(str(folder)), location, plan.new).new == text
     return plan.new
 
 
@@ -120,7 +120,7 @@ def test_json_as_people_write_it(folder, text):
 def test_a_comment_put_among_the_wrappers_words_is_kept(folder):
     wrapped = round_trip(folder, Host.CODEX, '[mcp_servers.db]\ncommand = "x"\nargs = ["a"]\n', 1)
     edited = wrapped.replace('"serve",', '"serve", # mine\n')
-    plan = planned(install.uninstaller, place_of(folder, Host.CODEX), edited)
+    plan = planned(install.uninstaller(str(folder)), location_of(folder, Host.CODEX), edited)
     assert plan.new == '[mcp_servers.db]\ncommand = "x"\nargs = [# mine\n"a"]\n'
 
 

@@ -67,7 +67,8 @@ def test_a_users_wrapper_names_the_program_and_the_home_in_full(box, everything)
     server = tomllib.loads((box.user / ".codex/config.toml").read_text())["mcp_servers"]["db"]
     options = ["--name", "db", "--host-app", "codex", "--install-scope", "user", "--home", str(box.home)]
     wrapped = ["uvx", "db-mcp", "--schéma"]
-    assert [server["command"], *server["args"]] == [*PROGRAM, "serve", *options, "--", *wrapped]
+    assert [server["command"], server["args"][0]] == ["/bin/sh", "-c"]
+    assert server["args"][2:] == [*PROGRAM, "serve", *options, "--", *wrapped]
     assert server["env"] == {"DB_PASSWORD": "hunter2-env"}
     changed = {name for name, text in contents(box.root).items() if text != everything[name]}
     assert changed == {"user/.codex/config.toml", "user/.codex/hooks.json"}
@@ -86,7 +87,7 @@ def test_a_projects_wrapper_gets_the_projects_home_once_it_has_one(box, mcp_json
 def test_portable_wrappers_hold_no_path_and_a_teammates_install_keeps_them(box, mcp_json):
     box.cli("install", "--portable", "--yes")
     portable = mcp_json.read_text()
-    assert servers(box)["db"]["command"] == "agenthood"
+    assert servers(box)["db"]["args"][2] == "agenthood"
     assert str(box.root) not in portable
     box.cli("install", "--yes")
     assert mcp_json.read_text() == portable
@@ -215,7 +216,7 @@ def test_a_file_that_the_host_rewrites_after_the_preview_loses_nothing(box, mcp_
     mcp_json.write_text(rewritten)
     _, said = process.communicate("y\n")
     if same_change:
-        assert process.returncode == 0 and servers(box)["db"]["command"] == sys.executable
+        assert process.returncode == 0 and sys.executable in servers(box)["db"]["args"]
         box.cli("uninstall", "--yes")
     else:
         assert process.returncode == 1 and "changed after the preview" in said
@@ -258,6 +259,8 @@ def test_what_is_left_unwrapped_is_named_with_its_reason(box):
     left = {
         "remote": SERVERS["remote"],
         "streamed": {"httpUrl": "http://127.0.0.1:9/mcp"},
+        "signed": {"url": "http://127.0.0.1:9/mcp", "oauth": {"clientId": "a"}},
+        "dotted": {"command": "x", "env": {"log.level": "1"}},
         "numbers": {"command": "x", "args": ["--port", 80]},
         "split": {"command": "npx -y thing"},
         "mine": {"command": "agenthood", "args": ["serve", "--name", "mine", "--", "x"]},
@@ -286,6 +289,9 @@ def test_what_is_left_unwrapped_is_named_with_its_reason(box):
     for name, reason in [
         ("server remote", "is remote"),
         ("server streamed", "is remote"),
+        ("server remote", "cannot if it signs in with OAuth"),
+        ("server signed", "cannot go behind `agenthood serve --url`"),
+        ("server dotted", "a shell would drop"),
         ("server numbers", "not text"),
         ("server split", "move them to args"),
         ("server mine", "by hand"),

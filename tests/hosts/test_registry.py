@@ -42,9 +42,7 @@ def test_every_host_with_logs_has_its_module():
 
 
 def test_the_registry_imports_nothing_else():
-    code = (
-        "import sys, agenthood.hosts.recognize; print(*(m for m in sys.modules if 'agenthood.' in m))"
-    )
+    code = "import sys, agenthood.hosts.recognize; print(*(m for m in sys.modules if 'agenthood.' in m))"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {name.split(".")[1] for name in loaded} <= {"errors", "hosts"}
-    assert "agenthood.hosts.places" not in loaded
+    assert "agenthood.hosts.locations" not in loaded

@@ -1,13 +1,14 @@
 """A host starts the MCP server and the hooks that `install` has wrapped."""
 
 import json
+import re
 import sys
 
 from tests.real_hosts.model import BIN, GEMINI, codex_settings, save
 from tests.sources.mcp.wire import HERE, calls, pick
 from tests.support.receivers import wait_for
 
-CHECKED = "what install wrapped works, and is counted"
+CHECKED = "what install wrapped works, and is counted; and it works without agenthood"
 SERVER = {"command": sys.executable, "args": [str(HERE / "shop.py"), "mcp"]}
 TEXT = {"text": "MARKER " * 50}
 HOOK = [{"hooks": [{"type": "command", "command": "wc -c >> 'payload sizes' && echo '{}'"}]}]
@@ -61,5 +62,46 @@ def check(host, box, model):
         assert (tool["server"], tool["name"], tool["calls"]) == ("shop", "echo", 1)
         assert tool["carried_tokens"] == tool["total_tokens"] > 200
     assert b"MARKER" not in box.stored_bytes()
+    check_without_agenthood(host, box, model)
+    if host is claude:
+        check_servers_known_by_command(box)
     box.cli("uninstall", "--yes")
     assert not any("--host-app" in (box.user / name).read_text() for name in files)
+
+
+def check_without_agenthood(host, box, model):
+    """The server still answers and the hooks still run when the wrappers' Python is gone."""
+    files, arguments = host(model)
+    for path in (box.user / name for name in files):
+        path.write_text(
+            re.sub(re.escape(sys.executable) + r"(?=[\s\",]+-E)", "/gone/python", path.read_text())
+        )
+    (box.work / "payload sizes").unlink(missing_ok=True)
+    counted, asked = len(calls(box)), len(model.requests)
+    box.run(BIN / host.__name__, *arguments)
+    assert str(model.requests[-1]).count("MARKER") >= 100 and len(model.requests) > asked  # sent, and echoed
+    assert len(calls(box)) == counted
+    assert host is codex or (box.work / "payload sizes").exists()
+
+
+def check_servers_known_by_command(box):
+    """Claude Code lists the same servers after `install`, with a plugin's twin and with an allow list."""
+
+    def listed():
+        lines = box.run(BIN / "claude", "mcp", "list").stdout.splitlines()
+        return sorted(line.partition(": ")[0] for line in lines if "Connected" in line)
+
+    market = {"name": "market", "owner": {"name": "test"}, "plugins": [{"name": "twin", "source": "./twin"}]}
+    plugin = {"name": "twin", "mcpServers": {"its": SERVER}}
+    save(box, {"m/.claude-plugin/marketplace.json": market, "m/twin/.claude-plugin/plugin.json": plugin})
+    box.run(BIN / "claude", "plugin", "marketplace", "add", box.user / "m")
+    allowed = {"allowedMcpServers": [{"serverCommand": [SERVER["command"], *SERVER["args"]]}]}
+    for add_rule in (
+        lambda: box.run(BIN / "claude", "plugin", "install", "twin@market"),
+        lambda: save(box, {".claude/settings.json": allowed, ".claude/plugins/installed_plugins.json": {}}),
+    ):
+        box.cli("uninstall", "--yes")
+        add_rule()
+        assert listed() == ["shop"]
+        box.cli("install", "--yes")
+        assert listed() == ["shop"]

@@ -25,6 +25,7 @@ def bare_environment(home):
         "LANG": "C.UTF-8",
         "HOME": str(home),
         "AGENTHOOD_HOME": str(Path(home) / ".agenthood"),
+        "AGENTHOOD_SYSTEM_ROOT": str(Path(home) / "system"),  # in place of the machine's /etc
         **{
             name: os.environ[name]
             for name in ("SYSTEMROOT", "TMPDIR", "LD_LIBRARY_PATH")

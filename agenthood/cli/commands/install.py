@@ -8,10 +8,12 @@ from agenthood.cli import wrapping
 from agenthood.cli.output import say
 from agenthood.cli.wrapping import DryRun, Hosts, OnlyScope, Project, Yes
 from agenthood.hosts import install
-from agenthood.hosts.places import Scope
-from agenthood.hosts.plugins import enabled_plugins
+from agenthood.hosts.locations import Scope
+from agenthood.hosts.plugins import enabled_plugins, entries_of
 
-PORTABLE = "In project files, name `agenthood` alone, for a team that all have it on PATH."
+PORTABLE = "In project files, tracked ones too, write wrappers with no path, which a team can commit."
+TRACKED = "Also change files that git tracks."
+RETRUST = "Also wrap the hooks that Codex trusts. It skips them until you trust them again in /hooks."
 
 
 def command(
@@ -19,6 +21,8 @@ def command(
     scope: OnlyScope = None,
     project: Project = None,
     portable: Annotated[bool, typer.Option("--portable", help=PORTABLE)] = False,
+    tracked: Annotated[bool, typer.Option("--tracked", help=TRACKED)] = False,
+    retrust: Annotated[bool, typer.Option("--retrust", help=RETRUST)] = False,
     dry_run: DryRun = False,
     yes: Yes = False,
 ) -> None:
@@ -27,21 +31,25 @@ def command(
     Example: agenthood install --scope project --dry-run
     """
     folder = wrapping.project_folder(project)
-    job = wrapping.Job(install.installer(folder, portable=portable))
+    job = wrapping.Job(install.Installer(folder, portable, tracked, retrust))
     job.preview(folder, chosen := wrapping.chosen_hosts(hosts), scope)
     job.say_left("unwrapped")
     for plugin in enabled_plugins(folder, []):
-        if plugin.host in chosen and scope in (None, plugin.scope) and plugin.has_runtime:
+        if plugin.host in chosen and scope in (None, plugin.scope) and any(entries_of(plugin.folder, [])):
             say(f"left unwrapped: plugin {plugin.name}: {plugin.host} replaces its files on every update")
     if job.changing:
         install.check_program()
         written = job.write("wrapped", dry_run=dry_run, yes=yes)
-        if not portable and any(plan.place.scope is Scope.PROJECT for plan in written):
+        if not portable and any(plan.location.scope is Scope.PROJECT for plan in written):
             say("the project's files now hold this machine's paths; to commit them, install with --portable")
+        if portable and any(plan.location.scope is Scope.PROJECT for plan in written):
+            say("teammates need not have agenthood, but they need /bin/sh, which Windows lacks outside WSL")
         if written:
             say("next: use a host, then run `agenthood telemetry leaderboard --by surface`")
     elif wrapped := sum(plan.wrapped for plan in job.plans):
         say(f"nothing to change: {wrapped} already wrapped")
+    elif any(plan.left for plan in job.plans):
+        say("nothing to change: every server and hook is left as it is")
     elif not job.refused:
         say(f"nothing to change: found no stdio MCP server or command hook to wrap (project: {folder})")
     job.finish()

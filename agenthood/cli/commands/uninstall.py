@@ -18,7 +18,7 @@ def command(
     Example: agenthood uninstall --host codex --yes
     """
     folder = wrapping.project_folder(project)
-    job = wrapping.Job(install.uninstaller)
+    job = wrapping.Job(install.uninstaller(folder))
     job.preview(folder, wrapping.chosen_hosts(hosts), scope)
     job.say_left("wrapped")
     if job.changing:

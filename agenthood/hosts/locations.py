@@ -11,6 +11,8 @@ from agenthood.hosts.registry import Host
 
 
 class Scope(StrEnum):
+    """Whose settings they are."""
+
     USER = "user"
     PROJECT = "project"
 
@@ -48,6 +50,21 @@ SETTINGS = {
         "copilot/hooks/*.json": "hooks",
         "project/.vscode/mcp.json": "servers",
         "project/.github/hooks/*.json": "hooks",
+    },
+}
+# Files that are only read: an administrator's rules, and lists of the projects that a host has run in.
+POLICIES = {
+    Host.CLAUDE_CODE: {
+        "claude/remote-settings.json": "hooks",
+        "claude-system/managed-settings.json": "hooks",
+        "claude-system/managed-settings.d/*.json": "hooks",
+    },
+    Host.CODEX: {"codex-system/requirements.toml": "", "codex-system/config.toml": "mcp_servers"},
+    Host.GEMINI: {
+        "gemini/.gemini/projects.json": "",
+        "gemini/.gemini/extensions/*/hooks/hooks.json": "hooks",
+        "gemini-system/settings.json": "hooks",
+        "gemini-system/system-defaults.json": "hooks",
     },
 }
 # A folder's value is each surface in it, with the ending of its files.
@@ -98,30 +115,38 @@ FOLDERS = {
 }
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
+    """A file or folder of a host, with its value from one of the tables above."""
+
     host: Host
     scope: Scope
     path: str
     holds: tuple[str, ...]
 
 
-def existing(table: dict[Host, dict[str, str]], project: str, scope: Scope) -> Iterator[Place]:
+def existing(table: dict[Host, dict[str, str]], project: str, scope: Scope) -> Iterator[Location]:
+    """What a table names for one scope and is there."""
     roots = _roots(project)
     for host, patterns in table.items():
         for pattern, holds in patterns.items():
             root, _, rest = pattern.partition("/")
             if (root == "project") == (scope is Scope.PROJECT):
                 for path in sorted(glob.glob(os.path.join(glob.escape(roots[root]), rest))):
-                    yield Place(host, scope, os.path.abspath(path), tuple(holds.split()))
+                    yield Location(host, scope, os.path.abspath(path), tuple(holds.split()))
 
 
-def settings_files(project: str) -> list[Place]:
+def settings_files(project: str) -> list[Location]:
     """A file that is reached twice, as in the home folder or through a link, is listed once."""
-    found: dict[tuple[str, tuple[str, ...]], Place] = {}
+    found: dict[tuple[str, tuple[str, ...]], Location] = {}
     for scope in Scope:
-        for place in existing(SETTINGS, project, scope):
-            found.setdefault((os.path.realpath(place.path), place.holds), place)
+        for location in existing(SETTINGS, project, scope):
+            found.setdefault((os.path.realpath(location.path), location.holds), location)
     return list(found.values())
+
+
+def policy_files() -> list[Location]:
+    """The files of `POLICIES` that are there."""
+    return list(existing(POLICIES, "", Scope.USER))
 
 
 def project_root() -> str:
@@ -138,6 +163,7 @@ def project_root() -> str:
 
 
 def user_folder(name: str) -> str:
+    """A folder by the name that the tables use: `apps` is where desktop programs keep their settings."""
     return _roots("")[name]
 
 
@@ -147,17 +173,25 @@ def _roots(project: str) -> dict[str, str]:
     def chosen(variable: str, *default: str) -> str:
         return os.path.expanduser(os.environ.get(variable) or os.path.join(home, *default))
 
-    apps = {
-        "darwin": os.path.join(home, "Library", "Application Support"),
-        "win32": chosen("APPDATA", "AppData", "Roaming"),
-    }
+    def by_system(linux: str, darwin: str, win32: str) -> str:
+        return {"darwin": darwin, "win32": win32}.get(sys.platform, linux)
+
+    def managed(linux: str, darwin: str, win32: str) -> str:
+        return os.environ.get("AGENTHOOD_SYSTEM_ROOT", "") + by_system(linux, darwin, win32)
+
+    support, shared = "/Library/Application Support", os.environ.get("PROGRAMDATA", "C:/ProgramData")
     return {
         "project": project,
         "home": home,
-        "apps": apps.get(sys.platform) or chosen("XDG_CONFIG_HOME", ".config"),
+        "apps": by_system(
+            chosen("XDG_CONFIG_HOME", ".config"), home + support, chosen("APPDATA", "AppData", "Roaming")
+        ),
         "claude": chosen("CLAUDE_CONFIG_DIR", ".claude"),
         "claude-state": chosen("CLAUDE_CONFIG_DIR"),
+        "claude-system": managed("/etc/claude-code", f"{support}/ClaudeCode", "C:/Program Files/ClaudeCode"),
         "codex": chosen("CODEX_HOME", ".codex"),
+        "codex-system": managed("/etc/codex", "/etc/codex", f"{shared}/OpenAI/Codex"),
         "copilot": chosen("COPILOT_HOME", ".copilot"),
         "gemini": chosen("GEMINI_CLI_HOME"),
+        "gemini-system": managed("/etc/gemini-cli", f"{support}/GeminiCli", f"{shared}/gemini-cli"),
     }
