@@ -1,6 +1,6 @@
 """The one guard around agenthood's own code. It never wraps the user's.
 
-What it swallows becomes a `Fault` event, which `doctor` and `agenthood_telemetry_errors_total` show.
+What it swallows becomes a fault, which `doctor` and `agenthood_telemetry_errors_total` show.
 `AGENTHOOD_DEBUG=1` also prints the traceback.
 """
 

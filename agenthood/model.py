@@ -1,15 +1,16 @@
-"""What agenthood records: names and numbers, never content. These are the journal's format, version 1.
+"""All that agenthood ever records: runs and their steps, in names and numbers, never content.
 
 Times (`ts`) are epoch milliseconds, durations are microseconds and money is nano-dollars.
 """
 
+import hashlib
 import re
 import time
 import zlib
 from collections.abc import Iterable
 from enum import StrEnum
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -18,7 +19,25 @@ MAX_NAME_BYTES = 120
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 Outcome = Literal["succeeded", "failed", "parked", "cancelled"]
-Scope = Literal["call", "tool_defs", "hook"]
+# Who saw a tool call. An MCP call can be seen by both, and the two views are never summed.
+View = Literal["", "agent", "server"]
+# What kind of thing a step is. Steps of different scopes overlap, so they are never summed.
+Scope = Literal[
+    "model",  # a model request, over all its attempts
+    "attempt",  # one failed attempt at a request; `error` is its status
+    "unseen",  # model traffic that could not be metered; `name` is the client or transport
+    "call",  # a tool call
+    "tool_defs",  # one tool's definition
+    "hook",  # a hook's dispatch; `name` is its event
+    "model_turn",  # a coding agent's model request, as reported to a hook
+    "context",  # the `parts` by which the prompt and reply of the request with this `id` changed
+    "share",  # the part of recorded requests' cost that has one `cause`
+    "cache_loss",  # what a cache miss cost above the read price; `name` is the reason
+    "fault",  # an `error` that agenthood swallowed, or data that it dropped; `name` is where
+    "run",  # a finished run, or `count` runs that are known only as a sum
+]
+Cause = Literal["", "tool", "start", "thinking", "assistant", "user", "attachment", "summary", "unlogged"]
+Labels = dict[str, str]  # shared between steps, so never changed in place
 
 
 class Confidence(StrEnum):
@@ -35,11 +54,13 @@ RANK: dict[str, int] = {level: rank for rank, level in enumerate(Confidence)}
 
 
 def weakest(levels: Iterable[str | None]) -> Confidence | None:
+    """The confidence of a sum: the weakest among its parts."""
     level = min(filter(None, levels), key=RANK.__getitem__, default=None)
     return Confidence(level) if level else None
 
 
 def now_ms() -> int:
+    """The time, in epoch milliseconds."""
     return time.time_ns() // 1_000_000
 
 
@@ -53,13 +74,135 @@ def clean_name(name: str, limit: int = MAX_NAME_BYTES) -> str:
     return f"{data[: limit - 9].decode(errors='ignore')}-{zlib.crc32(data):08x}"
 
 
-class _Event(Struct, tag_field="kind", omit_defaults=True, gc=False):
+def hashed_id(text: str) -> str:
+    """A provider's id as it is recorded: enough to match by, and of no use to anyone else."""
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()
+
+
+class Usage(NamedTuple):
+    """One model request's tokens in four disjoint buckets, and what else decides its price."""
+
+    input: int = 0  # fresh: neither read from the cache nor written to it
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0  # with reasoning
+    cache_write_1h: int = 0  # a part of `cache_write`
+    reasoning: int = 0  # a part of `output`
+    extras: tuple[tuple[str, int], ...] = ()  # units with prices of their own, by genai-prices' names
+    tier: tuple[tuple[str, str], ...] = ()  # genai-prices' price context
+
+    @property
+    def prompt(self) -> int:
+        """All the tokens that were sent."""
+        return self.input + self.cache_read + self.cache_write
+
+
+class Part(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
+    """One change to a conversation's context, known by its cause and its size."""
+
+    # "added" to the prompt since the last request; "written" by the model in its reply, and so in later
+    # prompts; "removed" from the history, by `ref`; or "compacted": all that came before is gone.
+    change: Literal["added", "written", "removed", "compacted"]
+    cause: Cause = ""
+    size: int | None = None  # bytes of text; None where text says nothing of its tokens, as for an image
+    name: str = ""  # the tool, or which piece of the starting context
+    server: str = ""
+    ref: int = 0  # a hash that a call and its result share, and by which a part is removed
+    failed: bool = False
+
+
+class Step(Struct, tag="step", tag_field="kind", omit_defaults=True, gc=False):
+    """One thing that a source saw. A field that is added here is journaled, stored and exported."""
+
     ts: int
+    scope: Scope
+    name: str = ""
+    # Stamped by the run's buffer.
+    member: str = ""
+    run: str = ""
+    outer: dict[str, str] | None = None  # the runs around that run: each one's member, by its id
+    labels: Labels | None = None
+    position: int = 0  # the order of the steps that one process records for a run
+    project: str = ""
+    # Which call it was, and who saw it.
+    id: str = ""  # from `hashed_id`
+    once: bool = False  # the ledger keeps only the first step with this `id`
+    conversation: str = ""
+    seen_by: View = ""
+    provider: str = ""
+    model: str = ""
+    server: str = ""
+    session: str = ""
+    host: str = ""
+    consumer: str = ""
+    consumer_source: str = ""
+    install_scope: str = ""
+    launch: str = ""
+    # How it went.
+    outcome: Outcome = "succeeded"
+    error: str = ""  # an exception's type, or a code
+    count: int = 1
+    duration_us: int | None = None
+    first_token_us: int | None = None
+    partial: bool = False  # the stream was abandoned
+    # Its size, which is None where measuring failed. A model's `input_tokens` leave the cache out.
+    input_bytes: int | None = None
+    output_bytes: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = 0
+    reasoning_tokens: int = 0
+    extras: tuple[tuple[str, int], ...] = ()
+    tier: tuple[tuple[str, str], ...] = ()
+    confidence: Confidence = Confidence.HEURISTIC
+    # Its cost, which is None where no price is known.
+    cost: int | None = None
+    price_pending: bool = False  # journaled before the price list had loaded, so whoever reads it prices it
+    cause: Cause = ""
+    carried_tokens: int = 0
+    parts: tuple[Part, ...] = ()
+
+    @property
+    def usage(self) -> Usage:
+        """A model request's tokens."""
+        buckets = self.input_tokens or 0, self.cache_read_tokens, self.cache_write_tokens
+        subsets = self.cache_write_1h_tokens, self.reasoning_tokens
+        return Usage(*buckets, self.output_tokens or 0, *subsets, self.extras, self.tier)
+
+    def set_usage(self, usage: Usage) -> None:
+        """Give a model request its tokens."""
+        self.input_tokens, self.cache_read_tokens, self.cache_write_tokens, self.output_tokens = usage[:4]
+        self.cache_write_1h_tokens, self.reasoning_tokens = usage.cache_write_1h, usage.reasoning
+        self.extras, self.tier = usage.extras, usage.tier
+
+    @property
+    def total_tokens(self) -> int:
+        """The tokens in and out, with the cache."""
+        cached = self.cache_read_tokens + self.cache_write_tokens
+        return (self.input_tokens or 0) + cached + (self.output_tokens or 0)
+
+    @property
+    def measured(self) -> bool:
+        """Whether a tool call or a hook has all four sizes."""
+        return None not in (self.input_bytes, self.output_bytes, self.input_tokens, self.output_tokens)
+
+    @property
+    def unpriced(self) -> bool:
+        """Whether a model request used something that has no known price."""
+        return self.cost is None and (self.total_tokens > 0 or bool(self.extras))
+
+    def beside(self, scope: Scope, name: str = "", **fields: Any) -> "Step":
+        """Another step with this one's time and stamps, for what is worked out from it later."""
+        stamps = self.member, self.run, self.outer, self.labels, self.position, self.project
+        return Step(self.ts, scope, name, *stamps, **fields)
 
 
-class Run(_Event, tag="run"):
+class Run(Struct, tag="run", tag_field="kind", omit_defaults=True, gc=False):
     """A member's run: written once without an outcome when it starts, and again when it ends."""
 
+    ts: int
     id: str
     member: str
     outcome: Outcome | None = None
@@ -68,92 +211,24 @@ class Run(_Event, tag="run"):
     parent: str = ""  # the id of the enclosing run
     pid: int = 0
     machine: str = ""
+    labels: Labels | None = None
+    cost: int | None = None  # as known at its end, with its nested runs; the ledger sums the steps itself
+
+    def as_step(self) -> Step:
+        """A finished run, in the form in which everything is summed."""
+        step = Step(self.ts, "run", "", self.member, self.id, labels=self.labels, cost=self.cost)
+        step.outcome, step.error, step.duration_us = self.outcome or "succeeded", self.error, self.duration_us
+        return step
 
 
-class RunTotals(_Event, tag="run_totals"):
-    """Runs that are known only as a sum, from an import."""
-
-    member: str
-    succeeded: int = 0
-    failed: int = 0
-    duration_us: int = 0
+Record = Run | Step
 
 
-class Call(_Event, tag="call"):
-    """A tool call, one tool's definition, or a hook dispatch. A size is None where measuring failed."""
-
-    name: str
-    scope: Scope = "call"
-    member: str = ""
-    run: str = ""
-    server: str = ""
-    outcome: Outcome = "succeeded"
-    error: str = ""
-    duration_us: int | None = None
-    input_bytes: int | None = None
-    output_bytes: int | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    confidence: Confidence = Confidence.HEURISTIC
-    project: str = ""
-    session: str = ""
-    host: str = ""
-    consumer: str = ""
-    consumer_source: str = ""
-    install_scope: str = ""
-    launch: str = ""
-
-    @property
-    def measured(self) -> bool:
-        return None not in (self.input_bytes, self.output_bytes, self.input_tokens, self.output_tokens)
+def steps_of(records: Iterable[Record]) -> list[Step]:
+    """The steps among some records, with one for each run that has finished."""
+    return [each if isinstance(each, Step) else each.as_step() for each in records if each.outcome]
 
 
-class ModelCall(_Event, tag="model"):
-    """One model request, in four disjoint buckets. A `model_turn` is a coding agent's, seen by a hook."""
-
-    provider: str
-    model: str
-    scope: Literal["call", "model_turn"] = "call"
-    member: str = ""
-    run: str = ""
-    input_tokens: int = 0
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
-    output_tokens: int = 0
-    cost: int | None = None  # None: no price is known
-    confidence: Confidence = Confidence.NATIVE
-    partial: bool = False  # the stream was abandoned
-    error: str = ""
-    duration_us: int | None = None
-    project: str = ""
-    session: str = ""
-    host: str = ""
-
-    @property
-    def total_tokens(self) -> int:
-        return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens + self.output_tokens
-
-    @property
-    def unpriced(self) -> bool:
-        return self.cost is None and self.total_tokens > 0
-
-
-class Share(_Event, tag="share"):
-    """A tool's part in model calls that are already recorded. Never an addition to their cost."""
-
-    name: str
-    member: str = ""
-    server: str = ""
-    carried_tokens: int = 0
-    cost: int | None = None
-
-
-class Fault(_Event, tag="fault"):
-    """Something that agenthood itself swallowed or dropped."""
-
-    place: str
-    error: str
-    count: int = 1
-
-
-Event = Run | RunTotals | Call | ModelCall | Share | Fault
+def fault(place: str, error: str, count: int = 1) -> Step:
+    """A step for something that agenthood swallowed or dropped. Both names are fixed words or types."""
+    return Step(now_ms(), "fault", place, error=error, count=count)

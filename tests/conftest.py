@@ -40,7 +40,7 @@ def pytest_unconfigure():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    if report.skipped and _NO_SKIPS:
+    if report.skipped and _NO_SKIPS and "shared" not in report.keywords:
         report.outcome, report.longrepr = "failed", f"NO_SKIPS is set: {report.longrepr}"
     return report
 
@@ -57,7 +57,7 @@ def box(tmp_path):
     with closing(Sandbox(tmp_path)) as sandbox:
         yield sandbox
     if not sandbox.faults_expected:
-        assert sandbox.rows("faults") == []
+        assert sandbox.steps("fault") == []
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
-from agenthood.formats.usage import Usage
 from agenthood.measure.prices import PER, Rates
+from agenthood.model import Usage
 
 Tool = TypeVar("Tool", bound=Hashable)
 

@@ -43,8 +43,8 @@ def build(wanted: str | None = None) -> typer.Typer:
             app.add_typer(module.app, name=name)
         else:
             summary = (module.command.__doc__ or "").partition("\n")[0]  # whole, where Typer would cut it
-            settings = getattr(module, "CONTEXT", None)
-            app.command(name, short_help=summary, context_settings=settings)(module.command)
+            settings, kind = getattr(module, "CONTEXT", None), getattr(module, "CLASS", None)
+            app.command(name, cls=kind, short_help=summary, context_settings=settings)(module.command)
     return app
 
 

@@ -16,7 +16,7 @@ from typing import Annotated, TextIO
 import msgspec
 import typer
 
-from agenthood.cli.output import say
+from agenthood.cli.output import labels, say
 from agenthood.errors import AgenthoodError
 from agenthood.reports.report import Row, counted
 
@@ -58,7 +58,8 @@ def _write_csv(stream: TextIO, fields: Sequence[str], rows: Iterable[Row]) -> in
     writer, count = csv.writer(stream), 0
     writer.writerow(fields)
     for row in rows:
-        writer.writerow([safe(cell) if isinstance(cell, str) else cell for cell in map(row.get, fields)])
+        cells = [labels(cell) if type(cell) is dict else cell for cell in map(row.get, fields)]
+        writer.writerow([safe(cell) if isinstance(cell, str) else cell for cell in cells])
         count += 1
     return count
 

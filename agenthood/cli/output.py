@@ -1,28 +1,40 @@
 """Data goes to stdout, as a table or JSON. Everything else goes to stderr."""
 
-import json
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from itertools import zip_longest
 from typing import Annotated, Any, NamedTuple
 
+import msgspec
 import typer
 
 from agenthood.model import clean_name
 from agenthood.reports.report import Report, Row
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
-_MARKS = {
+_ACCURACY = {
     "heuristic": "rough",
-    "tokenizer-approx": "approx",
-    "tokenizer-calibrated": "calibr",
-    "host-native": "native",
+    "tokenizer-approx": "approximate",
+    "tokenizer-calibrated": "calibrated",
+    "tokenizer-exact": "exact",
+    "host-native": "reported",
 }
 
 
 def text(value: Any) -> str:
-    return clean_name(str(value), 1000)
+    """A name, with nothing in it that a terminal would obey."""
+    shown = str(value)
+    return shown if shown.isascii() and shown.isprintable() else clean_name(shown, 1000)
+
+
+def labels(value: dict[str, str]) -> str:
+    """Labels as `--where` takes them."""
+    return text(" ".join(f"{key}={each}" for key, each in value.items()))
+
+
+def time_of_day(value: str) -> str:
+    """An ISO time, to the minute."""
+    return value[:16].replace("T", " ")
 
 
 def number(value: float) -> str:
@@ -34,6 +46,7 @@ def number(value: float) -> str:
 
 
 def dollars(value: float) -> str:
+    """Four decimals under a dollar, and never $0 for something."""
     if 0 < value < 0.00005:
         return "<$.0001"
     return f"${value:,.0f}" if value >= 10_000 else f"${value:,.2f}" if value >= 1 else f"${value:.4f}"
@@ -51,73 +64,88 @@ def percent(value: float) -> str:
 
 
 def milliseconds(value: float) -> str:
+    """A duration, in the unit that suits it."""
     if value >= 1000:
         return f"{value / 1000:.1f}s" if value < 600_000 else f"{value / 60_000:.0f}min"
     return f"{value:.0f}ms" if value >= 10 else f"{value:.2g}ms"
 
 
 def confidence(value: str) -> str:
-    return _MARKS.get(value, "exact")
+    """How a count was made, in a word."""
+    return _ACCURACY[value]
 
 
 def cost(row: Row) -> str:
-    """Unknown is never shown as $0, and a sum with unpriced calls in it is marked as a lower bound."""
+    """Unknown is never shown as $0, and a sum that leaves calls out is marked as a lower bound."""
+    incomplete = row.get("unpriced_calls") or row.get("unseen_calls")
     if row.get("cost_usd") is None:
-        return "unknown" if row.get("unpriced_calls") else "-"
-    return dollars(row["cost_usd"]) + ("+" if row.get("unpriced_calls") else "")
+        return "unknown" if incomplete else "-"
+    return dollars(row["cost_usd"]) + ("+" if incomplete else "")
 
 
 class Column(NamedTuple):
+    """One column of a table: its heading, and how a row gives its cell."""
+
     heading: str
     key: str | None  # None hands the whole row to `show`
     show: Callable[[Any], str] = number
+    optional: bool = False  # left out where a terminal is too narrow
 
     def cell(self, row: Row) -> str:
+        """A row's text in this column."""
         if self.key is None:
             return self.show(row)
         return "" if self.key not in row else "-" if row[self.key] is None else self.show(row[self.key])
 
 
+COST = Column("COST", None, cost)
+ACCURACY = Column("ACCURACY", "confidence", confidence, optional=True)
+SEEN_BY = Column("SEEN BY", "seen_by", text)
+_LEFT_ALIGNED = (text, labels, time_of_day, confidence)
+
+
 def say(*lines: str) -> None:
+    """Print messages on stderr."""
     for line in lines:
         print(f"agenthood: {clean_name(line, 4000)}", file=sys.stderr)
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2))
+    """Print a document as indented JSON, in UTF-8 whatever the locale."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n")
 
 
 def print_table(
     columns: Sequence[Column], rows: Iterable[Row], totals: Iterable[Row] = (), title: str = ""
 ) -> None:
-    """Fits the terminal, or 80 columns in a pipe: long `text` cells wrap, and numbers never do."""
-    from rich.cells import cell_len, chop_cells
-
-    lines = [[column.heading for column in columns]]
-    lines += [[column.cell(row) for column in columns] for row in (*rows, *totals)]
-    widths = [max(map(cell_len, cells)) for cells in zip(*lines, strict=True)]
-    names = [at for at, column in enumerate(columns) if column.show is text]
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
-    gap = 2 if sum(widths) + 2 * (len(widths) - 1) <= room else 1
-    while names and sum(widths) + gap * (len(widths) - 1) > room:
-        widest = max(names, key=widths.__getitem__)
-        if widths[widest] <= 8:
-            break
-        widths[widest] -= 1
-
-    output = [title] if title else []
-    for cells in lines:
-        parts = [
-            chop_cells(cell, width) if cell_len(cell) > width else [cell]
-            for cell, width in zip(cells, widths, strict=True)
+    """One line for each row. No cell is ever broken: a narrow terminal loses optional columns instead."""
+    everything = [*rows, *totals]
+    cells = {column: [column.heading, *map(column.cell, everything)] for column in columns}
+    widths = {column: max(map(_width, texts)) for column, texts in cells.items()}
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    for column in reversed(columns):
+        if column.optional and sum(widths.values()) + len(widths) - 1 > room:
+            del widths[column]
+    gap = " " * (2 if sum(widths.values()) + 2 * (len(widths) - 1) <= room else 1)
+    padded = [
+        [
+            (cell.ljust if column.show in _LEFT_ALIGNED else cell.rjust)(width + len(cell) - _width(cell))
+            for cell in cells[column]
         ]
-        for pieces in zip_longest(*parts, fillvalue=""):
-            padding = [" " * (width - cell_len(piece)) for piece, width in zip(pieces, widths, strict=True)]
-            aligned = [
-                piece + padding[at] if at in names else padding[at] + piece for at, piece in enumerate(pieces)
-            ]
-            output.append((" " * gap).join(aligned).rstrip())
-    print("\n".join(output))
+        for column, width in widths.items()
+    ]
+    print(
+        "\n".join([*[title] * bool(title), *(gap.join(line).rstrip() for line in zip(*padded, strict=True))])
+    )
+
+
+def _width(cell: str) -> int:
+    if cell.isascii():
+        return len(cell)
+    from rich.cells import cell_len
+
+    return cell_len(cell)
 
 
 def show(report: Report, columns: Sequence[Column], as_json: bool) -> None:

@@ -1,25 +1,27 @@
 """Print the surface board, for `agenthood telemetry leaderboard --by surface`."""
 
 from agenthood.cli import output
+from agenthood.cli.options import Options
 from agenthood.cli.output import Column
 from agenthood.config import Config
 from agenthood.reports.surfaces import label, other_homes, surface_board
+from agenthood.reports.telemetry import Selection
 
 COLUMNS = (
     Column("SURFACE", "surface", output.text),
     Column("NAME", "name", output.text),
-    Column("IN", "input_tokens"),
-    Column("OUT", "output_tokens"),
+    Column("TOKENS IN", "input_tokens"),
+    Column("TOKENS OUT", "output_tokens"),
     Column("TOTAL", "total_tokens"),
     Column("KIND", "kind", output.text),
 )
 
 
-def show_board(config: Config, since: int, connector: str | None, scope: str | None, as_json: bool) -> None:
-    """`since` is in epoch milliseconds."""
-    report = surface_board(config, since, connector, scope)
+def show_surfaces(config: Config, wanted: Selection, options: Options) -> None:
+    """What ran beside what is on disk, each with a total of its own."""
+    report = surface_board(config, wanted).ranked(options.sort, options.limit)
     totals = {kind: report.totals[kind] for kind in ("runtime", "static")}
-    if as_json:
+    if options.as_json:
         output.print_json(report.document())
     else:
         if report.rows:

@@ -32,6 +32,7 @@ class MetricsExport:
     port: int | None = None
     flavor: Literal["datadog", "plain"] = "datadog"
     host_usage: bool = False
+    labels: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.port is not None and not 0 < self.port < 65536:

@@ -9,7 +9,7 @@ from agenthood.doctor import files, history, settings, spans, targets, wrappers
 from agenthood.doctor.finding import Finding, from_problem
 from agenthood.errors import AgenthoodError
 from agenthood.reports.report import Report, Row
-from agenthood.store.ingest import open_ledger
+from agenthood.store.ledger import open_ledger
 
 Check = Callable[[Config], Iterator[Finding]]
 
@@ -36,6 +36,7 @@ CHECKS: dict[str, Check] = {
     "spans": spans.check_spans,
     "activity": _on_ledger(history.check_activity),
     "prices": _on_ledger(history.check_prices),
+    "unseen": _on_ledger(history.check_unseen),
     "errors": _on_ledger(history.check_faults),
     "runs": _on_ledger(history.check_runs),
     "wrappers": wrappers.check_wrappers,

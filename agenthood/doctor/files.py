@@ -14,9 +14,8 @@ from agenthood.doctor.finding import Finding
 from agenthood.errors import LedgerError
 from agenthood.measure import vocabulary
 from agenthood.store import journal
-from agenthood.store.database import Layout, connect
-from agenthood.store.ingest import open_ledger
-from agenthood.store.schema import LEDGER
+from agenthood.store.database import Layout, connect, damage
+from agenthood.store.ledger import LEDGER, open_ledger
 from agenthood.store.usage_index import INDEX
 
 LOW_SPACE = 100 * 10**6
@@ -76,9 +75,8 @@ def _whole(db: Connection, folder: str, layout: Layout, fix: str) -> Finding:
     path = os.path.join(journal.folder_of(folder), layout.file)
     if not os.path.exists(path):
         return Finding("ok", "the first run will create it")
-    (verdict,) = db.execute("PRAGMA integrity_check(1)").fetchone()
-    if verdict != "ok":
-        return Finding("fail", f"{path} is damaged ({' '.join(verdict.split())})", fix)
+    if found := damage(db):
+        return Finding("fail", f"{path} is damaged ({found})", fix)
     return Finding("ok", f"{layout.file} is whole ({os.path.getsize(path) / 1e6:,.1f} MB)")
 
 

@@ -6,12 +6,12 @@ from sqlite3 import Connection
 
 from agenthood.config import Config
 from agenthood.doctor.finding import Finding
-from agenthood.formats.usage import Usage
 from agenthood.measure.prices import PriceBook
-from agenthood.model import now_ms
+from agenthood.model import Usage, now_ms
 from agenthood.reports.report import counted
-from agenthood.reports.status import open_runs
-from agenthood.store import totals
+from agenthood.store import query as ask
+from agenthood.store import runs
+from agenthood.store.query import Query
 
 DAY_MS = 86_400_000
 MAX_LISTED = 10
@@ -33,19 +33,20 @@ _FIXES: dict[str | tuple[str, str], str] = {
 
 
 def check_activity(db: Connection, _: Config) -> Iterator[Finding]:
-    tables = ("runs", "calls", "model_calls")
-    if last := max(db.execute(f"SELECT max(ts) FROM {table}").fetchone()[0] or 0 for table in tables):
+    """When something was last recorded."""
+    started = [run.ts for run in runs.find(db, Query(), "start", 1)]
+    if last := max([*started, *(ask.time_span(db) or ())], default=0):
         yield Finding("ok", f"the last event was {_age(last)}")
-    elif totals.read(db).families.keys() - {"fault"}:
+    elif any(ask.total(db, scope, Query()).calls for scope in ("run", "model", "call", "hook")):
         yield Finding("note", "there are totals, but no event in detail: it was pruned or imported")
     else:
         yield Finding("note", "nothing is recorded yet; try `agenthood run my-agent -- COMMAND`")
 
 
 def check_prices(db: Connection, config: Config) -> Iterator[Finding]:
-    unpriced = Counter[tuple[str, ...]]()
-    for labels, fields in totals.read(db, "model").rows("model").items():
-        unpriced[labels[1:]] += fields.get("unpriced", 0)
+    """Whether every model that was called has a price."""
+    models = ask.sums(db, "model", Query(), "provider", "model")
+    unpriced = Counter({names: sums.unpriced for names, sums in models.items()})
     book = PriceBook(config.prices)
     unpriced = +unpriced
     unknown = Counter(
@@ -73,23 +74,40 @@ def check_prices(db: Connection, config: Config) -> Iterator[Finding]:
 
 
 def check_faults(db: Connection, _: Config) -> Iterator[Finding]:
-    recent = db.execute(
-        "SELECT place, error, sum(count), max(ts) FROM faults WHERE ts >= ? GROUP BY 1, 2 ORDER BY 3 DESC",
-        [now_ms() - DAY_MS],
-    ).fetchall()
-    for place, error, count, last in recent:
+    """What agenthood swallowed or dropped."""
+    recent, latest = Counter[tuple[str, str]](), {}
+    for step in ask.steps(db, ["fault"], Query(now_ms() - DAY_MS)):
+        recent[step.name, step.error] += step.count
+        latest[step.name, step.error] = step.ts
+    for (place, error), count in recent.most_common():
         fix = _FIXES.get((place, error)) or _FIXES.get(place, _DEBUG)
         times = counted(count, "time")
-        yield Finding("fail", f"{error} in {place}, {times} in a day, last {_age(last)}", fix)
-    ever = sum(fields["count"] for fields in totals.read(db, "fault").rows("fault").values())
-    if older := ever - sum(count for _, _, count, _ in recent):
+        yield Finding("fail", f"{error} in {place}, {times} in a day, last {_age(latest[place, error])}", fix)
+    ever = ask.total(db, "fault", Query()).calls
+    if older := ever - recent.total():
         yield Finding("note", f"{counted(older, 'error')} swallowed more than a day ago")
     if not ever:
         yield Finding("ok", "none was swallowed")
 
 
+def check_unseen(db: Connection, _: Config) -> Iterator[Finding]:
+    """Whether programs used a client or a transport that cannot be metered."""
+    recent, ever = (ask.sums(db, "unseen", query, "tool") for query in (Query(now_ms() - DAY_MS), Query()))
+    for (client,) in ever:
+        detail = f"model calls through {client} cannot be metered, so totals and budgets are incomplete"
+        if (client,) in recent:
+            yield Finding(
+                "fail", detail, "use the client's HTTP transport, or pass its responses to record_usage"
+            )
+        else:
+            yield Finding("note", f"{detail}; the last was more than a day ago")
+    if not ever:
+        yield Finding("ok", "no client was used that cannot be metered")
+
+
 def check_runs(db: Connection, _: Config) -> Iterator[Finding]:
-    unfinished = +Counter({member: runs["unfinished"] for member, runs in open_runs(db).items()})
+    """Whether runs were killed before their end."""
+    unfinished = Counter(run.member for run in runs.without_end(db, Query()) if run.outcome == "unfinished")
     if unfinished:
         named = ", ".join(f"{member} ({count:,})" for member, count in unfinished.most_common(MAX_LISTED))
         yield Finding(

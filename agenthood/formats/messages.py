@@ -7,7 +7,7 @@ from agenthood.formats.usage import field
 from agenthood.formats.wire import dump, load
 from agenthood.measure.payloads import BYTES_PER_TOKEN, IMAGE_TOKENS, Size, fill_sizes, measure
 from agenthood.measure.snapshots import Blob, Snapshot
-from agenthood.model import Call, clean_name
+from agenthood.model import Step, clean_name
 
 _CALLS = ("tool_use", "mcp_tool_use", "function", "custom")
 _RESULTS = ("tool_result", "mcp_tool_result", "function_result")
@@ -137,7 +137,7 @@ def _result(item: dict[str, Any], content: Any, model: str) -> Result:
 
 def _size(frozen: Snapshot, model: str) -> Size:
     """As a decorated tool's payload is sized, with any calibration."""
-    fill_sizes(sized := Call(0, ""), "", frozen, model)
+    fill_sizes(sized := Step(0, "call"), "", frozen, model)
     return Size(sized.output_bytes or 0, sized.output_tokens or 0, sized.confidence)
 
 

@@ -7,8 +7,9 @@ import re
 from base64 import b64decode
 from typing import Any
 
-from agenthood.formats.usage import Usage, read_model, read_usage
+from agenthood.formats.usage import read_model, read_usage
 from agenthood.formats.wire import load
+from agenthood.model import Usage
 
 _DATA = re.compile(rb"^data: ?(.*)", re.MULTILINE)
 _BEDROCK_DATA = re.compile(rb'\{"bytes":"([\w+/=]+)"')  # in binary frames that hold Anthropic's events

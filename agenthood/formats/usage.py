@@ -1,24 +1,11 @@
 """Read a provider's usage figures, from an SDK object or its dict, into four disjoint buckets."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
+
+from agenthood.model import Usage
 
 _MAX_COUNT = 10**12  # past any real request, and far enough from overflowing the ledger's sums
-
-
-class Usage(NamedTuple):
-    input: int = 0  # fresh: neither read from the cache nor written to it
-    cache_read: int = 0
-    cache_write: int = 0
-    output: int = 0  # with reasoning
-    cache_write_1h: int = 0  # a part of `cache_write`
-    reasoning: int = 0  # a part of `output`
-    extras: tuple[tuple[str, int], ...] = ()  # units with prices of their own, by genai-prices' names
-    tier: tuple[tuple[str, str], ...] = ()  # genai-prices' price context
-
-    @property
-    def prompt(self) -> int:
-        return self.input + self.cache_read + self.cache_write
 
 
 def field(source: object, *names: str) -> Any:

@@ -7,7 +7,7 @@ from agenthood.guard import guard, swallow
 from agenthood.measure import calibration
 from agenthood.measure.snapshots import Blob, Frozen, Snapshot, thaw
 from agenthood.measure.tokens import count_tokens
-from agenthood.model import RANK, Call, Confidence
+from agenthood.model import RANK, Confidence, Step
 
 BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1600  # about what the major providers charge for an image at full size
@@ -46,7 +46,7 @@ def measure(frozen: Snapshot, model: str | None = None) -> Size:
     return size
 
 
-def fill_sizes(call: Call, sent: "Snapshot | None", received: "Snapshot | None", model: str | None) -> None:
+def fill_sizes(call: Step, sent: "Snapshot | None", received: "Snapshot | None", model: str | None) -> None:
     """Give a call its four sizes. A side that is None, or that fails, stays unmeasured."""
     first, second = _try_measure(sent, model), _try_measure(received, model)
     if calibration.is_on() and (claude := calibration.model_for(model, call.host)):

@@ -8,8 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from agenthood.config.settings import Price
-from agenthood.formats.usage import Usage
-from agenthood.model import NANO
+from agenthood.model import NANO, Step, Usage, clean_name
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelPrice
@@ -79,6 +78,15 @@ class PriceBook:
         if usage.extras and card.listed is not None:
             return _cost_with_extras(card.listed, usage)
         return card.rates(usage.prompt).cost(usage)
+
+    def price(self, step: Step) -> None:
+        """Give a model request its provider, if it has none, and its cost."""
+        from agenthood.measure import catalog
+
+        provider = catalog.provider_id(step.provider) or catalog.maker_of(step.model) or "unknown"
+        step.provider, step.price_pending = clean_name(provider), False
+        if step.total_tokens or step.extras:
+            step.cost = self.cost(provider, step.model, step.usage, step.ts)
 
     def own(self, provider: str, model: str) -> Rates | None:
         """The user's own price, which has no tiers and no dates."""

@@ -4,14 +4,16 @@ from agenthood.reports import telemetry, usage
 from agenthood.reports.report import Report
 from agenthood.reports.turns import turn_board
 from agenthood.reports.usage_logs import Logs
+from agenthood.store.query import Query
 
 
 def boards(logs: Logs, connector: str | None = None, scope: str | None = None) -> dict[str, Report]:
-    home, since = logs.config.home, logs.selection.since
+    """The boards, by name."""
+    home, query = logs.config.home, Query(logs.selection.since, logs.selection.until)
     return {
-        "mcp": telemetry.leaderboard(home, "mcp", since, connector, scope),
+        "mcp": telemetry.leaderboard(home, "mcp", telemetry.select(query, connector, scope)),
         "host_usage": usage.leaderboard(logs),
-        "host_turns": turn_board(home, since),
+        "host_turns": turn_board(home, query),
     }
 
 

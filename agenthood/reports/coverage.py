@@ -1,42 +1,39 @@
 """The release gate: every tool, on its own, must have enough of its calls measured."""
 
-from collections import defaultdict
-
 from agenthood.formats.mcp import INSTRUCTIONS
 from agenthood.reports.report import Report, Row
-from agenthood.reports.telemetry import explain_empty, filter_of
-from agenthood.store import rollups
-from agenthood.store.ingest import open_ledger
-from agenthood.store.rollups import Summary
+from agenthood.reports.telemetry import Selection, explain_empty
+from agenthood.store import query as ask
+from agenthood.store.figures import NOTHING, Sums
+from agenthood.store.ledger import open_ledger
 
 _ORDER = ("under minimum", "ok", "never called")
 _NOT_TOOLS = (INSTRUCTIONS, "*")  # imported definitions are one row for a whole server
 
 
-def coverage(
-    home: str, since: int, minimum: float, connector: str | None = None, scope: str | None = None
-) -> Report:
+def coverage(home: str, wanted: Selection, minimum: float) -> Report:
     """`totals["passed"]` is the verdict. No calls at all is no pass."""
-    wanted = filter_of(connector, scope)
-    counted = "hook" if wanted.scope == "hook" else "call"
-    tools: defaultdict[tuple[str, str], Summary] = defaultdict(Summary)
-    active = set()
+    keys, query = ("server", "tool", "seen_by"), wanted.query
     with open_ledger(home) as db:
-        for key, summary in rollups.summarize(db, "tool", since).items():
-            if key.scope in (counted, "tool_defs") and wanted.keeps(key):
-                active.add(key.server)
-                if key.scope == counted:
-                    tools[key.server, key.name].add(summary)
-        # A long session listed its tools before `since`, and they are still registered.
-        registered = {tool for tool in rollups.defined_tools(db) if tool[0] in active}
-        query = "SELECT total(count) FROM faults WHERE place = 'mcp' AND ts >= ?"
-        lapses = int(db.execute(query, [since]).fetchone()[0])  # calls may have gone by with no row at all
+        tools = wanted.sums(db, "hook" if wanted.scope == "hook" else "call", *keys)
+        active = {server for server, _, _ in (*tools, *wanted.sums(db, "tool_defs", *keys))}
+        # A long session listed its tools before the period, and they are still registered.
+        defined = ask.sums(db, "tool_defs", ask.Query().in_detail(), *keys)
+        # After a fault in measuring, calls may have gone by with no row at all.
+        lapses = ask.total(db, "fault", ask.Query(query.since, query.until).narrowed(tool="mcp")).calls
         notes = [] if tools else [explain_empty(db, home, wanted)]
 
-    listed = tools.keys() | {tool for tool in registered if tool[1] not in _NOT_TOOLS}
-    rows = [_row(*tool, tools[tool], minimum) for tool in listed]
+    listed = tools.keys() | {tool for tool in defined if tool[0] in active and tool[1] not in _NOT_TOOLS}
+    rows = [
+        _row(server, name, view, tools.get((server, name, view), NOTHING), minimum)
+        for server, name, view in listed
+    ]
     rows.sort(key=lambda row: (_ORDER.index(row["status"]), row["server"], row["name"]))
-    calls, measured = (sum(row[field] for row in rows) for field in ("calls", "measured"))
+    views = [
+        Sums.of(tools[tool] for tool in tools if tool[2] == view) for view in {tool[2] for tool in tools}
+    ]
+    busiest = max(views, default=NOTHING)  # two views of the same calls are never added up
+    calls, measured = busiest.calls, busiest.calls - busiest.unmeasured
     failing = sum(row["status"] == "under minimum" for row in rows)
     totals = {
         "calls": calls,
@@ -51,13 +48,15 @@ def coverage(
     return Report(rows, totals, notes=notes)
 
 
-def _row(server: str, name: str, summary: Summary, minimum: float) -> Row:
-    share = summary.measured / summary.calls if summary.calls else None
+def _row(server: str, name: str, view: str, sums: Sums, minimum: float) -> Row:
+    measured = sums.calls - sums.unmeasured
+    share = measured / sums.calls if sums.calls else None
     return {
         "name": name,
         "server": server,
-        "calls": summary.calls,
-        "measured": summary.measured,
+        "seen_by": view or None,
+        "calls": sums.calls,
+        "measured": measured,
         "coverage": share,
         "status": "never called" if share is None else "ok" if share >= minimum else "under minimum",
     }

@@ -1,28 +1,24 @@
 """The counters behind a snapshot, and where export is set to go."""
 
 import os
-from sqlite3 import Connection
 
 from agenthood.config import Config
 from agenthood.config.settings import PROMETHEUS_PORT
-from agenthood.measure import calibration
-from agenthood.reports import unimported
-from agenthood.reports.report import Report, counted
-from agenthood.store import totals
-from agenthood.store.ingest import open_ledger
+from agenthood.reports import caveats
+from agenthood.reports.report import Report
+from agenthood.store import budgets, totals
+from agenthood.store.calendar import budget_periods
+from agenthood.store.ledger import open_ledger
+from agenthood.store.query import Query
 from agenthood_exporters.counters import MAX_ROWS, OTHER, Counters
 
 
-def lifetime_counters(db: Connection, config: Config) -> Counters:
-    counters = totals.read(db)
-    if config.budgets.each():
-        totals.add_budgets(counters, config.budgets, totals.read_spent(db, totals.period_starts()))
-    return counters
-
-
 def snapshot(config: Config) -> Counters:
-    with open_ledger(config.home) as db:
-        counters = lifetime_counters(db, config)
+    """The lifetime counters, with the budgets and, if it is asked for, coding agents' usage."""
+    with open_ledger(config.home, config.metrics_export.labels) as db:
+        counters = totals.read(db)
+        if config.budgets.each():
+            budgets.add_counters(counters, config.budgets, budgets.read_spent(db, budget_periods()))
     if config.metrics_export.host_usage:
         from agenthood.reports.usage_metrics import add_host_usage
 
@@ -31,6 +27,7 @@ def snapshot(config: Config) -> Counters:
 
 
 def as_report(counters: Counters) -> Report:
+    """Each series as a row."""
     from agenthood_exporters.prometheus import Snapshot
 
     samples = [sample for family in Snapshot(counters).collect() for sample in family.samples]
@@ -46,6 +43,7 @@ def listen_address(config: Config) -> tuple[str, int]:
 
 
 def describe_export(config: Config) -> list[str]:
+    """Where metrics are set to go, in words."""
     from agenthood_exporters.datagrams import find_target, malformed_variables
 
     export = config.metrics_export
@@ -61,21 +59,10 @@ def describe_export(config: Config) -> list[str]:
 
 def notes(config: Config, counters: Counters) -> list[str]:
     """What an operator should know before trusting the figures."""
-    found = []
-    if not config.telemetry.enabled:
-        found.append(
-            f"telemetry is off ({config.origins.get('telemetry.enabled', config.file)}): nothing is recorded"
-        )
-    unpriced = sorted(
-        {"/".join(labels[1:]) for labels, row in counters.rows("model").items() if row.get("unpriced")}
-    )
-    if unpriced:
-        named = ", ".join(unpriced[:10]) + (", ..." if len(unpriced) > 10 else "")
-        found.append(
-            f'cost is incomplete: no price is known for {named}; add it under "prices" in {config.file}'
-        )
+    with open_ledger(config.home, config.metrics_export.labels) as db:
+        found = caveats.of_ledger(db, config, Query())
     if any(len(rows) > MAX_ROWS for rows in counters.families.values()):
-        found.append(f'metrics keep {MAX_ROWS:,} label sets of a kind; later ones are added up as "{OTHER}"')
-    if faults := sum(row["count"] for row in counters.rows("fault").values()):
-        found.append(f"{counted(faults, 'telemetry error')} so far; run `agenthood doctor`")
-    return found + unimported.notes(config) + calibration.describe()
+        found.append(
+            f'metrics keep {MAX_ROWS:,} label sets of a kind; then the label that overflows is "{OTHER}"'
+        )
+    return found

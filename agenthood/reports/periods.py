@@ -5,11 +5,24 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 from agenthood.errors import AgenthoodError
-from agenthood.reports.report import ago
+from agenthood.model import now_ms
+from agenthood.store.calendar import FOREVER
 
-FOREVER = 9 * 10**15  # on a quarter hour
+_UNITS_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 _DATE = re.compile(r"(\d{4})[-/](\d\d?)(?:[-/](\d\d?))?|(\d{4})(\d\d)(\d\d)")
+
+
+def ago(text: str, option: str = "--since") -> int:
+    """The epoch milliseconds of a time such as `7d` ago."""
+    if not (match := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([smhdw])", text.strip().lower())):
+        raise AgenthoodError(f"{option} is {text!r}; use a number with s, m, h, d or w, such as 7d")
+    return max(now_ms() - int(float(match[1]) * _UNITS_MS[match[2]]), 0)
+
+
+def moment(ts: int, zone: tzinfo | None) -> str:
+    """A time in ISO 8601, with its zone's offset."""
+    return datetime.fromtimestamp(ts / 1000, UTC).astimezone(zone).isoformat(timespec="milliseconds")
 
 
 def zone_named(name: str | None) -> tzinfo | None:

@@ -1,110 +1,120 @@
-"""Members at a glance, from the lifetime totals."""
+"""Runs, model spend, tools and budgets, by member or by any other key."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from sqlite3 import Connection
 
-from agenthood import system
 from agenthood.config import Config
-from agenthood.model import NANO, Confidence, weakest
-from agenthood.reports import metrics
-from agenthood.reports.report import Report, Row
-from agenthood.store.ingest import open_ledger
-from agenthood_exporters.counters import Counters
-from agenthood_exporters.schema import BUCKETS, OUTCOMES
+from agenthood.reports import budgets, caveats
+from agenthood.reports.report import NONE, Report, Row, by_cost, dollars_of, spend
+from agenthood.store import query as ask
+from agenthood.store import runs as stored
+from agenthood.store.calendar import SLOT_MS, UNITS, name_of
+from agenthood.store.figures import LABEL, NOTHING, Sums
+from agenthood.store.ledger import open_ledger
+from agenthood.store.query import Query
 
-NO_MEMBER = "(no member)"
-
-
-def status(config: Config) -> Report:
-    with open_ledger(config.home) as db:
-        counters = metrics.lifetime_counters(db, config)
-        runs = open_runs(db)
-    models: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    tools: defaultdict[str, list[Row]] = defaultdict(list)
-    for (member,), fields in counters.rows("run").items():
-        runs[member].update(fields)
-    for (member, *_), fields in counters.rows("model").items():
-        models[member].update(fields)
-    for (member, server, name), fields in counters.rows("tool").items():
-        tools[member].append(_tool(name, server, fields))
-
-    rows = [
-        {
-            "name": member or NO_MEMBER,
-            **_figures(runs[member], models[member]),
-            "tools": sorted(tools[member], key=lambda tool: (-tool["total_tokens"], tool["name"])),
-        }
-        for member in sorted({*runs, *models, *tools})
-    ]
-    all_runs, all_models = Counter[str](), Counter[str]()
-    for total, parts in ((all_runs, runs), (all_models, models)):
-        for part in parts.values():
-            total.update(part)
-    notes = metrics.notes(config, counters)
-    if not rows:
-        notes.append(f"nothing is recorded in {config.home} yet; try `agenthood run my-agent -- COMMAND`")
-    return Report(rows, _figures(all_runs, all_models), {"budgets": _budgets(counters)}, notes)
+NO_MEMBER, PRUNED = "(no member)", "(pruned)"
+FILTERS = ("member", "model", "provider")  # beside labels
+KEYS = (*FILTERS, "day", "week", "month")
+_OF_MODELS = {"model", "provider"}  # keys that a run does not have
 
 
-def open_runs(db: Connection) -> defaultdict[str, Counter[str]]:
-    """Runs with no end, by member: "running" while their process lives on this machine, else "unfinished"."""
-    found: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    query = "SELECT member, pid, machine FROM runs INDEXED BY runs_unfinished WHERE outcome IS NULL"
-    for member, pid, machine in db.execute(query):
-        alive = system.is_running(machine, pid)
-        found[member]["running" if alive else "unfinished"] += 1
-    return found
+def status(config: Config, query: Query = Query(), by: str = "member") -> Report:  # noqa: B008
+    """One row for each value of a key. Spend is under the innermost run, so that rows add up."""
+    with open_ledger(config.home, config.metrics_export.labels) as db:
+        ask.check_keys(db, "--by", [by], ["hour", *KEYS] if by == "hour" else KEYS)
+        ask.check_keys(db, "--where", query.where, FILTERS)
+        report = table(db, query, by)
+        report.extra["budgets"] = budgets.rows(db, config)
+        report.notes = caveats.of_ledger(db, config, query)
+        if not report.rows and (ask.time_span(db) or query != Query()):
+            report.notes.append("nothing matches; try a longer --since, or no --where")
+        elif not report.rows:
+            report.notes.append(
+                f"nothing is recorded in {config.home} yet; try `agenthood run my-agent -- COMMAND`"
+            )
+    return report
 
 
-def _figures(runs: Counter[str], models: Counter[str]) -> Row:
-    finished, decided = sum(runs[outcome] for outcome in OUTCOMES), runs["succeeded"] + runs["failed"]
+def table(db: Connection, query: Query, by: str) -> Report:
+    """The rows and totals of `status`: days, weeks and months in order, and all else the dearest first."""
+    models, unseen = (ask.sums(db, scope, query, by) for scope in ("model", "unseen"))
+    with_runs = not _OF_MODELS.intersection([by, *query.where])
+    runs = ask.sums(db, "run", query, by) if with_runs else {}
+    endless = _without_end(db, query, by) if with_runs else {}
+    tools = _tools(db, query) if by == "member" and with_runs else {}
+    nested = ask.sums(db, "model", query, "owner") if by == "member" and not query.where else {}
+    blank = NO_MEMBER if by == "member" else PRUNED if by in UNITS else NONE
+    rows, nobody = [], Counter[str]()
+    for key in {*runs, *models, *unseen, *endless, *tools}:
+        own = models.get(key, NOTHING)
+        row = _figures(runs.get(key, NOTHING), endless.get(key, nobody), own, unseen.get(key, NOTHING).calls)
+        rows.append({"name": key[0] or blank, **row})
+        if by == "member":
+            whole = nested.get(key, NOTHING) if key[0] else NOTHING
+            rows[-1].update(nested_cost_usd=dollars_of(max(whole, own, key=_cost)), tools=tools.get(key, []))
+    lost = sum(each.calls for each in unseen.values())
+    totals = _figures(Sums.of(runs.values()), sum(endless.values(), nobody), Sums.of(models.values()), lost)
+    return Report(sorted(rows, key=lambda row: row["name"]) if by in UNITS else by_cost(rows), totals)
+
+
+def _cost(sums: Sums) -> int:
+    return sums.cost
+
+
+def _figures(runs: Sums, endless: Counter[str], models: Sums, unseen: int) -> Row:
+    succeeded = runs.succeeded
     return {
-        "calls": finished,
-        "errors": runs["failed"],
-        "runs": finished,
-        **{state: runs[state] for state in (*OUTCOMES, "running", "unfinished")},
-        "success_rate": runs["succeeded"] / decided if decided else None,
-        "duration_ms_avg": runs["duration_us"] / (finished * 1000) if finished else None,
-        "model_calls": models["calls"],
-        **{f"{bucket}_tokens": models[bucket] for bucket in BUCKETS},
-        "total_tokens": sum(models[bucket] for bucket in BUCKETS),
-        "cost_usd": models["cost"] / NANO if "cost" in models else None,
-        "unpriced_calls": models["unpriced"],
-        "cost_complete": not models["unpriced"],
-        "confidence": _confidence(models),
+        "calls": runs.calls,
+        "errors": runs.failed,
+        "runs": runs.calls,
+        "succeeded": succeeded,
+        "failed": runs.failed,
+        "parked": runs.parked,
+        "cancelled": runs.cancelled,
+        "running": endless.get("running", 0),
+        "unfinished": endless.get("unfinished", 0),
+        "success_rate": succeeded / (succeeded + runs.failed) if succeeded + runs.failed else None,
+        "duration_ms_avg": runs.duration_us / (runs.calls * 1000) if runs.calls else None,
+        "model_calls": models.calls,
+        "model_errors": models.failed,
+        **spend(models, unseen),
     }
 
 
-def _tool(name: str, server: str, fields: Mapping[str, int]) -> Row:
-    sent, received = fields.get("input", 0), fields.get("output", 0)
-    return {
-        "name": name,
-        "server": server or None,
-        "calls": fields.get("calls", 0),
-        "errors": fields.get("errors", 0),
-        "input_tokens": sent,
-        "output_tokens": received,
-        "total_tokens": sent + received,
-        "carried_tokens": fields.get("carried"),
-        "cost_usd": fields["cost"] / NANO if "cost" in fields else None,
-        "confidence": _confidence(fields),
-    }
+def _without_end(db: Connection, query: Query, by: str) -> dict[tuple[str, ...], Counter[str]]:
+    found: defaultdict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+    for run in stored.without_end(db, query):
+        if by in UNITS:
+            name = name_of(by, run.ts // SLOT_MS, query.zone)
+        else:
+            name = run.member if by == "member" else run.labels.get(by.removeprefix(LABEL), "")
+        found[name,][run.outcome] += 1
+    return dict(found)
 
 
-def _budgets(counters: Counters) -> list[Row]:
-    return [
-        {
-            "name": member or "(all)",
-            "period": period,
-            "limit_usd": round(fields["limit"] / NANO, 8),
-            "cost_usd": fields["spent"] / NANO,
-            "used": fields["spent"] / fields["limit"],
-            "passed": fields["spent"] > fields["limit"],
-        }
-        for (member, period), fields in counters.rows("budget").items()
-    ]
-
-
-def _confidence(fields: Mapping[str, int]) -> Confidence | None:
-    return weakest(level for level in Confidence if fields.get(level))
+def _tools(db: Connection, query: Query) -> dict[tuple[str, ...], list[Row]]:
+    """Each member's tools. A tool's share of the cost is in the agent's view of it."""
+    keys = "member", "server", "tool", "seen_by"
+    calls = ask.sums(db, "call", query, *keys)
+    shares = ask.sums(db, "share", query.narrowed(cause="tool"), *keys[:3])
+    found = defaultdict(list)
+    for member, server, name, view in {*calls, *((*key, "agent") for key in shares)}:
+        sums = calls.get((member, server, name, view), NOTHING)
+        share = shares.get((member, server, name)) if view == "agent" else None
+        found[member,].append(
+            {
+                "name": name,
+                "server": server or None,
+                "seen_by": view,
+                "calls": sums.calls,
+                "errors": sums.failed,
+                "input_tokens": sums.input_tokens,
+                "output_tokens": sums.output_tokens,
+                "total_tokens": sums.total_tokens,
+                "carried_tokens": share and share.carried_tokens,
+                "cost_usd": share and dollars_of(share),
+                "confidence": sums.confidence,
+            }
+        )
+    return {key: by_cost(rows) for key, rows in found.items()}

@@ -1,46 +1,43 @@
 """All five surfaces on one board: what ran, beside what is on disk. The two are never summed."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable
 
 from agenthood.config import Config
 from agenthood.hosts.install import installed
 from agenthood.reports import footprint
 from agenthood.reports.report import Report, Row
-from agenthood.reports.telemetry import Filter, filter_of
-from agenthood.store import rollups
-from agenthood.store.ingest import open_ledger
-from agenthood.store.rollups import Key, Summary
+from agenthood.reports.telemetry import Selection
+from agenthood.store.figures import Sums
+from agenthood.store.ledger import open_ledger
 
 _SUMMED = ("calls", "errors", "unmeasured", "input_tokens", "output_tokens", "total_tokens")
 _PATHS = ("path", "resources")
 
 
-def surface_board(
-    config: Config,
-    since: int = 0,
-    connector: str | None = None,
-    scope: str | None = None,
-    static: Report | None = None,
-) -> Report:
-    """`static` is a footprint that is at hand already. A static row has no time, so `since` leaves it in."""
-    wanted = filter_of(connector, scope)
+def surface_board(config: Config, wanted: Selection, static: Report | None = None) -> Report:
+    """`static` is a footprint that is at hand already. A static row has no time, so a period leaves it in."""
     with open_ledger(config.home) as db:
-        kept = [pair for pair in rollups.summarize(db, "tool", since).items() if wanted.keeps(pair[0])]
-    ran = _runtime_rows(pair for pair in kept if pair[0].scope != "tool_defs")
-    definitions = _runtime_rows(pair for pair in kept if pair[0].scope == "tool_defs")
+        calls, definitions, hooks = (
+            wanted.sums(db, scope, "server", "tool", "seen_by") for scope in ("call", "tool_defs", "hook")
+        )
+    # Where an agent and a server may have seen the same calls, this board has the servers' view.
+    view = max((names[2] for names in (*calls, *definitions)), default="")
+    ran = [_row("server", names, sums) for names, sums in calls.items() if names[2] == view]
+    ran += [_row("hook", names, sums) for names, sums in hooks.items()]
+    ran.sort(key=lambda row: (-row["total_tokens"], row["name"], row["server"]))
     static = static or footprint.footprint()
     sizes = _static_rows(static.rows, wanted)
     totals = {
         "runtime": footprint.totals(ran, _SUMMED),
         "static": footprint.totals(sizes, footprint.SUMMED),
-        "definition_tokens": sum(row["total_tokens"] for row in definitions),
+        "definition_tokens": sum(
+            sums.total_tokens for names, sums in definitions.items() if names[2] == view
+        ),
     }
     notes = [*static.notes]
     if unmeasured := sum(row["unmeasured"] for row in ran):
         notes.append(f"{unmeasured:,} calls lack a size, so the runtime total is a lower bound")
-    if not ran and (since or wanted != Filter()):
+    if not ran and (wanted.query.since > 1 or wanted.query.where or wanted.scope):
         notes.append("no server or hook calls match; try a longer --since, or no filter")
     elif not ran:
         notes.append(f"no server or hook calls are recorded in {config.home} yet; try `agenthood install`")
@@ -65,33 +62,30 @@ def other_homes(config: Config) -> list[str]:
     ]
 
 
-def _runtime_rows(summaries: Iterable[tuple[Key, Summary]]) -> list[Row]:
-    groups: defaultdict[tuple[str, str, str], Summary] = defaultdict(Summary)
-    for key, summary in summaries:
-        groups[key.scope, key.server, key.name].add(summary)
-    rows: list[Row] = [
-        {
-            "name": name,
-            "surface": "hook" if scope == "hook" else "server",
-            "kind": "runtime",
-            "server": server,
-            "calls": summary.calls,
-            "errors": summary.errors,
-            "unmeasured": summary.calls - summary.measured,
-            "input_tokens": summary.input_tokens,
-            "output_tokens": summary.output_tokens,
-            "total_tokens": summary.input_tokens + summary.output_tokens,
-            "confidence": summary.confidence,
-        }
-        for (scope, server, name), summary in groups.items()
-    ]
-    return sorted(rows, key=lambda row: (-row["total_tokens"], row["name"], row["server"]))
+def _row(surface: str, names: tuple[str, ...], sums: Sums) -> Row:
+    server, name, _ = names
+    return {
+        "name": name,
+        "surface": surface,
+        "kind": "runtime",
+        "server": server,
+        "calls": sums.calls,
+        "errors": sums.failed,
+        "unmeasured": sums.unmeasured,
+        "input_tokens": sums.input_tokens,
+        "output_tokens": sums.output_tokens,
+        "total_tokens": sums.total_tokens,
+        "confidence": sums.confidence,
+    }
 
 
-def _static_rows(rows: list[Row], wanted: Filter) -> list[Row]:
+def _static_rows(rows: list[Row], wanted: Selection) -> list[Row]:
     """A plugin is the connector of its own commands, skills and subagents."""
-    return [
-        {**{key: row[key] for key in row if key not in _PATHS}, "server": row["plugin"] or ""}
-        for row in rows
-        if wanted.keeps(Key("", row["plugin"] or "", "", row["install_scope"] or "", "", row["name"]))
-    ]
+    kept = []
+    for row in () if wanted.scope else rows:
+        keys = {"server": row["plugin"], "install_scope": row["install_scope"], "tool": row["name"]}
+        if all((keys.get(key) or "") in values for key, values in wanted.query.where.items()):
+            kept.append(
+                {**{key: row[key] for key in row if key not in _PATHS}, "server": row["plugin"] or ""}
+            )
+    return kept

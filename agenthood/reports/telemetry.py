@@ -1,86 +1,112 @@
-"""The developer's axis: what servers and tools cost, from the ledger's rollups."""
+"""What MCP servers, tools and hooks cost in tokens and time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from sqlite3 import Connection
 from typing import NamedTuple
 
 from msgspec.structs import asdict
 
 from agenthood.errors import AgenthoodError
-from agenthood.model import Call
-from agenthood.reports.report import Report, Row
-from agenthood.store import rollups
-from agenthood.store.ingest import open_ledger
-from agenthood.store.rollups import Key, Summary
+from agenthood.model import NANO, Scope, Step
+from agenthood.reports.report import NONE, Report, Row, by_cost, dollars_of
+from agenthood.store import query as ask
+from agenthood.store.figures import NOTHING, Sums, percentiles_ms
+from agenthood.store.ledger import open_ledger
+from agenthood.store.query import Query
 
 INSTALL_SCOPES = ("user", "project")
 LAUNCHES = ("npx", "bunx", "uvx", "node", "binary", "http")
-RECORD_SCOPES = ("call", "tool_defs", "hook")
-SCOPES = (*INSTALL_SCOPES, *LAUNCHES, "unknown", *RECORD_SCOPES)
-EXPORT_FIELDS = (*Call.__struct_fields__, "total_tokens", "measured")
-NONE = "(none)"
+STEP_SCOPES: tuple[Scope, ...] = ("call", "tool_defs", "hook")
+_EXPORTED: tuple[Scope, ...] = (*STEP_SCOPES, "model")
+SCOPES = (*INSTALL_SCOPES, *LAUNCHES, "unknown", *_EXPORTED)
+FILTERS = (
+    "member",
+    "tool",
+    "server",
+    "seen_by",
+    "platform",
+    "project",
+    "session",
+    "consumer",
+    "outcome",
+    "run",
+)
+_INTERNAL = ("outer", "once", "price_pending", "extras", "tier", "cause", "carried_tokens", "parts", "cost")
+EXPORT_FIELDS = (
+    *(name for name in Step.__struct_fields__ if name not in _INTERNAL),
+    *("total_tokens", "measured", "cost_usd"),
+)
+# For each `--by`, the keys that tell one row from another. The first is the row's name.
+_KEYS = {"mcp": ("server",), "tool": ("tool", "server"), "consumer": ("consumer", "consumer_source")}
 
 
-class Filter(NamedTuple):
-    """`--connector` and `--scope`. Make one with `filter_of`."""
+class Selection(NamedTuple):
+    """A query with `--connector` and `--scope` in it. Make one with `select`."""
 
-    connector: str | None = None
-    scope: str | None = None
+    query: Query
+    scope: Scope | None = None
 
-    def keeps(self, row: Key | Call) -> bool:
-        if self.connector is not None and self.connector != (row.server or NONE):
-            return False
-        if self.scope == "unknown":
-            return not row.install_scope and not row.launch
-        return self.scope in (None, row.install_scope, row.launch, row.scope)
+    def sums(self, db: Connection, scope: Scope, *by: str) -> dict[tuple[str, ...], Sums]:
+        """The sums of a scope, if it is among those selected."""
+        return ask.sums(db, scope, self.query, *by) if self.scope in (None, scope) else {}
 
 
-def filter_of(connector: str | None, scope: str | None) -> Filter:
+def select(query: Query, connector: str | None = None, scope: str | None = None) -> Selection:
+    """`scope` is an install scope, a way to launch, or a scope of steps."""
     scope = None if scope is None else scope.strip().lower()
     if scope is not None and scope not in SCOPES:
         raise AgenthoodError(f"--scope is {scope!r}; use one of {', '.join(SCOPES)}")
-    return Filter(connector, scope)
+    query = query.in_detail()
+    if connector is not None:
+        query = query.narrowed(server="" if connector == NONE else connector)
+    if scope == "unknown":
+        query = query.narrowed(install_scope="", launch="")
+    elif scope in (*INSTALL_SCOPES, *LAUNCHES):
+        query = query.narrowed(**{"install_scope" if scope in INSTALL_SCOPES else "launch": str(scope)})
+    return Selection(query, next((each for each in _EXPORTED if each == scope), None))
 
 
-def _by_consumer(key: Key) -> Row:
-    name, _, source = key.name.partition("\t")
-    return {"name": name or NONE, "consumer_source": source or None}
-
-
-# What tells one row from another, for each `--by`.
-_GROUPS: dict[str, Callable[[Key], Row]] = {
-    "mcp": lambda key: {"name": key.server or NONE},
-    "tool": lambda key: {"name": key.name, "server": key.server},
-    "consumer": _by_consumer,
-}
-
-
-def leaderboard(
-    home: str, by: str = "mcp", since: int = 0, connector: str | None = None, scope: str | None = None
-) -> Report:
-    """Heaviest first. `by` is "mcp" or one of `rollups.DIMENSIONS`, and `since` is in epoch milliseconds."""
-    wanted = filter_of(connector, scope)
+def leaderboard(home: str, by: str, wanted: Selection) -> Report:
+    """Tool calls by "mcp", or by any key of a step."""
     with open_ledger(home) as db:
-        report = board(db, by, since, wanted)
+        ask.check_keys(db, "--by", [by], ("mcp", *FILTERS, "day", "week", "month"))
+        ask.check_keys(db, "--where", wanted.query.where, (*FILTERS, "install_scope", "launch"))
+        report = board(db, by, wanted)
         if not report.rows:
             report.notes.append(explain_empty(db, home, wanted))
     return report
 
 
-def board(db: Connection, by: str, since: int = 0, wanted: Filter = Filter()) -> Report:  # noqa: B008
-    """Scopes are never summed: definitions get a figure of their own, and hooks show only when asked for."""
-    group_of = _GROUPS.get(by, lambda key: {"name": key.name or NONE})
-    counted = "hook" if wanted.scope == "hook" else "call"
-    groups: defaultdict[tuple[tuple[str, str], ...], _Group] = defaultdict(_Group)
-    for key, summary in rollups.summarize(db, "tool" if by == "mcp" else by, since).items():
-        if key.scope in (counted, "tool_defs") and wanted.keeps(key):
-            groups[tuple(group_of(key).items())].add(key, summary)
+def board(db: Connection, by: str, wanted: Selection) -> Report:
+    """Definitions get a figure of their own, hooks show only if asked for, and views stay apart."""
+    keys, counted = (*_KEYS.get(by, (by,)), "seen_by"), wanted.scope or "call"
+    groups: defaultdict[tuple[str, ...], _Group] = defaultdict(_Group)
+    for scope in {counted, "tool_defs"} - {"model"}:
+        for (*names, host), sums in wanted.sums(db, scope, *keys, "platform").items():
+            group = groups[*names]
+            group.add(_Group(definitions=sums) if scope == "tool_defs" else _Group(sums), host)
+    for key, codes in ask.durations(db, counted, wanted.query, *keys).items():
+        if key in groups:
+            groups[key].durations = codes
+    if by in ("mcp", "tool", "member") and wanted.scope in (None, "call"):
+        for key, share in ask.sums(db, "share", wanted.query.narrowed(cause="tool"), *keys).items():
+            groups[key].share = share
 
-    rows = [{**dict(identity), **group.figures()} for identity, group in groups.items()]
-    rows.sort(key=lambda row: (-row["total_tokens"], -row["calls"], -row["definition_tokens"], row["name"]))
-    report = Report(rows, _Group.of_all(groups.values()).figures())
-    if unmeasured := report.totals["unmeasured"]:
+    rows, views = [], defaultdict[str, _Group](_Group)
+    for (name, *others), group in groups.items():
+        identity = {
+            key: value if key == "server" else value or None
+            for key, value in zip(keys[1:], others, strict=True)
+        }
+        rows.append({"name": name or NONE, **identity, **group.figures()})
+        views[others[-1]].add(group)
+    totals = {view: {"seen_by": view or None, **views[view].figures()} for view in sorted(views)}
+    report = Report(by_cost(rows), _main_view(totals), {"views": list(totals.values())})
+    if len(totals) > 1:
+        report.notes.append("an agent and a server can see the same call, so their views are not added up")
+    if unmeasured := sum(each["unmeasured"] for each in totals.values()):
         report.notes.append(
             f"{unmeasured:,} of these calls lack a size, so tokens may be a lower bound; "
             "see `agenthood telemetry coverage`"
@@ -88,59 +114,76 @@ def board(db: Connection, by: str, since: int = 0, wanted: Filter = Filter()) ->
     return report
 
 
-def calls(db: Connection, since: int, wanted: Filter) -> Iterator[Row]:
-    """Single rows of every scope, oldest first, with the keys of `EXPORT_FIELDS`."""
-    for call in filter(wanted.keeps, rollups.read_calls(db, since)):
-        row = asdict(call)
-        row["total_tokens"] = (call.input_tokens or 0) + (call.output_tokens or 0)
-        row["measured"] = call.measured
-        yield row
+def _main_view(totals: dict[str, Row]) -> Row:
+    """The view that saw the most calls."""
+    nothing = {"seen_by": None, **_Group().figures()}
+    return max(totals.values(), key=lambda each: (each["calls"], each["seen_by"] or ""), default=nothing)
 
 
-def explain_empty(db: Connection, home: str, wanted: Filter) -> str:
-    servers = sorted(server or NONE for server in rollups.servers(db))
+def export(db: Connection, wanted: Selection) -> Iterator[Row]:
+    """Single tool calls, definitions, hook dispatches and model calls, oldest first, with `EXPORT_FIELDS`."""
+    for step in ask.steps(db, [wanted.scope] if wanted.scope else _EXPORTED, wanted.query):
+        row = asdict(step)
+        for name in _INTERNAL:
+            del row[name]
+        measured = step.scope == "model" or step.measured
+        dollars = None if step.cost is None else step.cost / NANO
+        yield row | {
+            "labels": step.labels or {},
+            "total_tokens": step.total_tokens,
+            "measured": measured,
+            "cost_usd": dollars,
+        }
+
+
+def explain_empty(db: Connection, home: str, wanted: Selection) -> str:
+    """Why a selection has no rows."""
+    everything = Query().in_detail()
+    servers = {name or NONE for scope in STEP_SCOPES for (name,) in ask.sums(db, scope, everything, "server")}
     if not servers:
         return (
             f"no tool calls are recorded in {home} yet; start a server through `agenthood serve`, "
             "or call agenthood.instrument_mcp(server) in it"
         )
-    if wanted.connector is not None and wanted.connector not in servers:
-        return f"no server is named {wanted.connector!r}; there are {', '.join(servers[:20])}"
+    for name in wanted.query.where.get("server", ()):
+        if (name or NONE) not in servers:
+            return f"no server is named {name or NONE!r}; there are {', '.join(sorted(servers)[:20])}"
     return "no tool calls match; try a longer --since, or no filter"
 
 
+@dataclass
 class _Group:
-    def __init__(self) -> None:
-        self._calls, self._definitions = Summary(), Summary()
-        self._hosts: set[str] = set()
+    """All that one row shows."""
 
-    @classmethod
-    def of_all(cls, groups: Iterable["_Group"]) -> "_Group":
-        whole = cls()
-        for group in groups:
-            whole._calls.add(group._calls)
-            whole._definitions.add(group._definitions)
-            whole._hosts |= group._hosts
-        return whole
+    calls: Sums = NOTHING
+    definitions: Sums = NOTHING
+    share: Sums = NOTHING
+    durations: str = ""
+    hosts: set[str] = field(default_factory=set)
 
-    def add(self, key: Key, summary: Summary) -> None:
-        (self._definitions if key.scope == "tool_defs" else self._calls).add(summary)
-        self._hosts.add(key.host)
+    def add(self, other: "_Group", host: str = "") -> None:
+        for name in ("calls", "definitions", "share"):
+            if (sums := getattr(other, name)) is not NOTHING:
+                setattr(self, name, getattr(self, name).plus(sums))
+        self.durations += other.durations
+        self.hosts |= {host, *other.hosts}
 
     def figures(self) -> Row:
-        calls, definitions = self._calls, self._definitions
+        calls, (median, slow) = self.calls, percentiles_ms(self.durations, 50, 95)
         return {
             "calls": calls.calls,
-            "errors": calls.errors,
-            "unmeasured": calls.calls - calls.measured,
-            "p50_ms": calls.percentile_ms(50),
-            "p95_ms": calls.percentile_ms(95),
+            "errors": calls.failed,
+            "unmeasured": calls.unmeasured,
+            "p50_ms": median,
+            "p95_ms": slow,
             "input_tokens": calls.input_tokens,
             "output_tokens": calls.output_tokens,
-            "total_tokens": calls.input_tokens + calls.output_tokens,
+            "total_tokens": calls.total_tokens,
             "input_bytes": calls.input_bytes,
             "output_bytes": calls.output_bytes,
-            "definition_tokens": definitions.input_tokens + definitions.output_tokens,
-            "confidence": calls.confidence or definitions.confidence,
-            "hosts": sorted(self._hosts - {""}),
+            "definition_tokens": self.definitions.total_tokens,
+            "carried_tokens": self.share.carried_tokens,
+            "cost_usd": dollars_of(self.share),
+            "confidence": calls.confidence or self.definitions.confidence,
+            "hosts": sorted(self.hosts - {""}),
         }

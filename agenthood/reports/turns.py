@@ -2,36 +2,30 @@
 
 from sqlite3 import Connection
 
-from agenthood.model import weakest
-from agenthood.reports.report import Report, Row
-from agenthood.store.ingest import open_ledger
-
-_SUMS = ("calls", "input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
-_QUERY = """SELECT host, model, group_concat(DISTINCT confidence), count(*), sum(input_tokens),
-    sum(cache_read_tokens), sum(cache_write_tokens), sum(output_tokens)
-    FROM model_calls WHERE scope = 'model_turn' AND ts >= ? GROUP BY host, model"""
+from agenthood.reports.report import Report, Row, by_cost, spend
+from agenthood.store import query as ask
+from agenthood.store.figures import Sums
+from agenthood.store.ledger import open_ledger
 
 
-def turn_board(home: str, since: int = 0) -> Report:
-    with open_ledger(home) as db:
-        return read_turn_board(db, since)
-
-
-def read_turn_board(db: Connection, since: int = 0) -> Report:
+def turn_board(home: str, query: ask.Query) -> Report:
     """One row per host and model. There is no cost: a hook may not be told how much was cached."""
+    with open_ledger(home) as db:
+        return read_turn_board(db, query)
+
+
+def read_turn_board(db: Connection, query: ask.Query) -> Report:
+    """`turn_board`, from a ledger that is open."""
+    found = ask.sums(db, "model_turn", query.in_detail(), "platform", "model")
     rows = [
-        {"name": host or "unknown", "model": model, **_figures(sums, levels.split(","))}
-        for host, model, levels, *sums in db.execute(_QUERY, [since])
+        {"name": host or "unknown", "model": model, **_figures(sums)} for (host, model), sums in found.items()
     ]
-    rows.sort(key=lambda row: (-row["total_tokens"], row["name"], row["model"]))
-    totals = [sum(row[key] for row in rows) for key in _SUMS]
-    return Report(rows, _figures(totals, [row["confidence"] for row in rows]))
+    return Report(by_cost(rows), _figures(Sums.of(found.values())))
 
 
-def _figures(sums: list[int], levels: list[str]) -> Row:
+def _figures(sums: Sums) -> Row:
+    figures = spend(sums)
     return {
-        **dict(zip(_SUMS, sums, strict=True)),
-        "total_tokens": sum(sums[1:]),
-        "cost_usd": None,
-        "confidence": weakest(levels),
+        "calls": sums.calls,
+        **{key: figures[key] for key in figures if not key.endswith(("_calls", "_complete"))},
     }

@@ -10,7 +10,7 @@ from agenthood.config import Config
 from agenthood.errors import LedgerError
 from agenthood.store import imported
 from agenthood.store.database import connect
-from agenthood.store.schema import LEDGER
+from agenthood.store.ledger import LEDGER
 
 
 def notes(config: Config) -> list[str]:

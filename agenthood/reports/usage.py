@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import NamedTuple
 
-from agenthood.formats.usage import Usage
-from agenthood.model import NANO, Confidence
+from agenthood.model import NANO, Confidence, Usage
 from agenthood.reports.periods import hour_of
 from agenthood.reports.report import Report, Row, counted
 from agenthood.reports.usage_logs import Logs, Selection, open_logs

@@ -12,11 +12,11 @@ from agenthood import home
 from agenthood.config import Config, load_checked
 from agenthood.hosts.registry import WITH_LOGS
 from agenthood.measure.prices import PriceBook, Rates
-from agenthood.reports.periods import FOREVER
 from agenthood.reports.report import counted
 from agenthood.sources.logs.rows import File
 from agenthood.sources.logs.scan import Progress, Survey, no_progress, scan, survey
 from agenthood.store import usage_writes
+from agenthood.store.calendar import FOREVER
 from agenthood.store.usage_index import Index, Label, open_index
 
 _NAMED = 3

@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from agenthood.analysis.carry import Conversation
-from agenthood.formats.usage import Usage
 from agenthood.measure.prices import Rates
-from agenthood.model import Confidence
+from agenthood.model import Confidence, Usage
 from agenthood.reports.usage_logs import Logs
 from agenthood.sources.logs.conversations import Call, Event, Tool, conversations
 from agenthood.sources.logs.pricing import stored_usage

@@ -1,6 +1,6 @@
 """Span attributes by the OpenTelemetry GenAI conventions. They come from events, so they hold no content."""
 
-from agenthood.model import NANO, Call, ModelCall, Run
+from agenthood.model import NANO, Run, Step
 
 Attributes = dict[str, str | int | float | bool]
 
@@ -25,7 +25,7 @@ def of_run(run: Run) -> Attributes:
     return attributes
 
 
-def of_call(call: Call) -> Attributes:
+def of_call(call: Step) -> Attributes:
     attributes: dict[str, str | int | None] = {
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": call.name,
@@ -40,19 +40,19 @@ def of_call(call: Call) -> Attributes:
     return {key: value for key, value in attributes.items() if value is not None}
 
 
-def of_model_call(call: ModelCall, reasoning: int) -> Attributes:
+def of_model_call(call: Step) -> Attributes:
     attributes: Attributes = {
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": _PROVIDERS.get(call.provider, call.provider),
         "gen_ai.request.model": call.model,
         "gen_ai.response.model": call.model,
-        "gen_ai.usage.input_tokens": call.total_tokens - call.output_tokens,  # by convention, with the cache
+        "gen_ai.usage.input_tokens": call.usage.prompt,  # by convention, with the cache
         "gen_ai.usage.cache_read.input_tokens": call.cache_read_tokens,
         "gen_ai.usage.cache_write.input_tokens": call.cache_write_tokens,
-        "gen_ai.usage.output_tokens": call.output_tokens,
+        "gen_ai.usage.output_tokens": call.usage.output,
         "agenthood.tokens.confidence": str(call.confidence),
     }
-    if reasoning:
+    if reasoning := call.reasoning_tokens:
         attributes["gen_ai.usage.reasoning.output_tokens"] = reasoning
     if call.cost is not None:
         attributes["agenthood.cost_usd"] = call.cost / NANO

@@ -7,9 +7,9 @@ from functools import lru_cache
 from time import time_ns
 from typing import TYPE_CHECKING
 
-from agenthood.formats.usage import Usage, field, read_model, read_usage
+from agenthood.formats.usage import field, read_model, read_usage
 from agenthood.guard import guard, note_fault
-from agenthood.model import Event, ModelCall, clean_name
+from agenthood.model import Confidence, Step, Usage, clean_name
 from agenthood.runtime import attributes, process
 from agenthood.runtime.context import current_buffer
 
@@ -43,9 +43,7 @@ def record_usage(response: object, provider: str | None = None, model: str | Non
             provider = "ollama"
         buffer, now_ns = current_buffer(), time_ns()
         buffer.model = model_name(model or read_model(response)) or UNKNOWN
-        call = ModelCall(
-            now_ns // 1_000_000, provider or "", buffer.model, member=buffer.member, run=buffer.run
-        )
+        call = buffer.step("model", provider=provider or "", model=buffer.model, confidence=Confidence.NATIVE)
         tracing = shared.tracing()
         span = tracing.span(f"chat {call.model}", now_ns, buffer.span, "CLIENT") if tracing else None
         buffer.submit(lambda: [settle_model_call(call, usage, span)])
@@ -57,26 +55,19 @@ def model_name(model: str) -> str:
     return clean_name(re.split(r"[/\\]", model.rstrip("/\\"))[-1] if _PATH.search(model) else model)
 
 
-def settle_model_call(
-    call: ModelCall, usage: Usage, span: "LazySpan | None", operation: str = "chat"
-) -> Event:
+def settle_model_call(call: Step, usage: Usage, span: "LazySpan | None", operation: str = "chat") -> Step:
     """Fill in tokens, provider and cost, and end the span. Call it from a job: prices load slowly."""
     shared = process.current()
-    call.input_tokens, call.cache_read_tokens, call.cache_write_tokens, call.output_tokens = usage[:4]
-    call.project = call.project or shared.project
+    call.set_usage(usage)
+    call.outcome = "failed" if call.error else "succeeded"
     with guard("prices"):
-        from agenthood.measure import catalog
-
-        call.provider = catalog.provider_id(call.provider) or catalog.maker_of(call.model) or UNKNOWN
-        if call.total_tokens or usage.extras:
-            call.cost = shared.prices.cost(call.provider, call.model, usage, call.ts)
-    call.provider = clean_name(call.provider or UNKNOWN)
+        shared.prices.price(call)
     if call.unpriced:
         _warn_once(call.provider, call.model)
     if span:
         with guard("spans"):
             described = {
-                **attributes.of_model_call(call, usage.reasoning),
+                **attributes.of_model_call(call),
                 "gen_ai.operation.name": operation,
             }
             span.finish(call.duration_us or 0, described, call.error)

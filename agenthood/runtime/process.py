@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from agenthood import config, home, system
 from agenthood.guard import guard, note_fault, swallow
-from agenthood.model import Event, clean_name
+from agenthood.model import Record, clean_name
 from agenthood.store import journal
 from agenthood_exporters.counters import Counters, LabelLimit
 from agenthood_exporters.otlp_target import find_otlp_target
@@ -70,7 +70,7 @@ class Process:
                 self._tracing = self._tracing or Tracing(self._otlp)
         return self._tracing
 
-    def write(self, events: list[Event]) -> None:
+    def write(self, events: list[Record]) -> None:
         with self._journal_lock, guard("ledger"):
             self.ingest_due = self._journal.append(events) > FOLD_AT_BYTES
             if self._journal.discarded:
@@ -81,9 +81,9 @@ class Process:
         self.ingest_due = False
         if time.monotonic() >= self._fold_after:
             try:
-                from agenthood.store.ingest import ingest_if_free
+                from agenthood.store.ledger import ingest_if_free
 
-                ingest_if_free(self.config.home)
+                ingest_if_free(self.config.home, self.config.metrics_export.labels)
             except Exception as error:
                 self._fold_after = time.monotonic() + _RETRY_SECONDS
                 swallow("ledger", error)
@@ -113,7 +113,7 @@ class Process:
                 export = self.config.metrics_export
                 target = find_target(export.host, export.port, os.environ)
                 exporter = StatsdExporter(target, export.flavor, lambda reason: note_fault("statsd", reason))
-                self._statsd = exporter, Lifetime(self.config.home, self.config.budgets)
+                self._statsd = exporter, Lifetime(self.config.home, self.config.budgets, export.labels)
             return self._statsd
 
     def flush_spans(self, when: When) -> None:

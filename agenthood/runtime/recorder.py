@@ -11,11 +11,12 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib import import_module
-from typing import TYPE_CHECKING
+from itertools import count
+from typing import TYPE_CHECKING, Any
 
 from agenthood import system
 from agenthood.guard import guard, swallow, take_faults
-from agenthood.model import Event, Fault, now_ms
+from agenthood.model import Labels, Record, Scope, Step, fault, now_ms
 from agenthood.runtime import process
 from agenthood.store.tally import tally
 from agenthood_exporters.counters import Counters
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
     from agenthood.runtime.spans import LazySpan
 
-Job = Callable[[], Iterable[Event]]
+Job = Callable[[], Iterable[Record]]
 
 # A worker that is woken per call costs the caller more than the call's own bookkeeping, so it polls.
 POLL_SECONDS, IDLE_POLL_SECONDS = 0.05, 0.25
@@ -33,7 +34,7 @@ MAX_BACKLOG_JOBS, MAX_BACKLOG_BYTES = 2048, 64 * 2**20  # per buffer; past these
 
 
 class RunBuffer:
-    """What one run has recorded and not yet pushed. Calls outside any run share a buffer that is never held."""
+    """What one run has recorded and not yet pushed. Calls outside any run share one."""
 
     def __init__(
         self, member: str = "", run: str = "", parent: "RunBuffer | None" = None, held: bool = False
@@ -42,6 +43,13 @@ class RunBuffer:
         self.held = held  # while its run is open, increments wait for the run's `finally`
         self.model: str | None = None  # the latest, whose vocabulary the next tool calls are counted in
         self.span: LazySpan | None = None
+        self.labels: Labels | None = parent.labels if parent else None
+        self.outer: dict[str, str] | None = (
+            {**(parent.outer or {}), parent.run: parent.member} if parent and parent.run else None
+        )
+        # Tool calls that an adapter in this process has recorded, for the next model request to recognise.
+        self.recorded_calls: deque[Step] = deque(maxlen=4096)
+        self._positions = count()
         self._born = _generation
         self._start_afresh()
 
@@ -49,7 +57,7 @@ class RunBuffer:
         self.jobs: deque[Job] = deque()
         self.weight = 0
         self._generation = _generation
-        self._events: list[Event] = []
+        self._events: list[Record] = []
         self._increments = Counters()
         self._lock, self._settling = threading.RLock(), False
 
@@ -57,6 +65,18 @@ class RunBuffer:
     def inherited(self) -> bool:
         """Whether this process got the buffer through a fork."""
         return self._born != _generation
+
+    def step(self, scope: Scope, name: str = "", ts: int = 0, **fields: Any) -> Step:
+        """The one place that stamps a step with its run, labels and position. Call it as it happens."""
+        stamps = (
+            self.member,
+            self.run,
+            self.outer,
+            self.labels,
+            next(self._positions),
+            process.current().project,
+        )
+        return Step(ts or now_ms(), scope, name, *stamps, **fields)
 
     def submit(self, job: Job, weight: int = 0) -> None:
         """`job` runs later, under the guard, in order. `weight` is the bytes of payload that it holds."""
@@ -73,12 +93,12 @@ class RunBuffer:
             if not self.held and (not _worker.running or _worker.may_vanish(self)):
                 self.record()
 
-    def record(self, *events: Event) -> None:
+    def record(self, *events: Record) -> None:
         """Journal events now, after any jobs that wait, and push all that the buffer holds."""
         self.close(lambda: events)
 
     def close(self, last: Job) -> None:
-        def release() -> Iterable[Event]:
+        def release() -> Iterable[Record]:
             self.held = False
             return last()
 
@@ -120,7 +140,7 @@ class RunBuffer:
                 events += _fault_events()
             shared.write(events)
             if shared.sends_statsd:
-                tally(events, self._increments, shared.label_limit)
+                tally(events, self._increments, shared.label_limit, shared.config.metrics_export.labels)
         if self._increments.families and not self.held:
             increments, self._increments = self._increments, Counters()
             shared.push(increments)
@@ -222,8 +242,8 @@ def _settle_all() -> None:
             buffer.settle()
 
 
-def _fault_events() -> list[Event]:
-    return [Fault(now_ms(), place, error, count) for (place, error), count in take_faults().items()]
+def _fault_events() -> list[Record]:
+    return [fault(place, error, times) for (place, error), times in take_faults().items()]
 
 
 def _pool_process() -> "BaseProcess | None":

@@ -12,7 +12,7 @@ from agenthood.guard import guard, swallow
 from agenthood.measure.payloads import fill_sizes
 from agenthood.measure.snapshots import Blob, Frozen, Snapshot, as_json, snapshot, thaw, weight
 from agenthood.measure.tokens import MAX_EXACT_CHARACTERS
-from agenthood.model import Call, Event, Outcome, clean_name
+from agenthood.model import Outcome, Step, clean_name
 from agenthood.runtime import attributes, process
 from agenthood.runtime.context import current_buffer, measured_elsewhere
 from agenthood.runtime.outcomes import error_type, outcome_of
@@ -28,7 +28,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # see the same calls stand back.
 called_names: dict[str, tuple[str, str]] = {}
 # The latest calls with their starts in nanoseconds, by which to know a tool that a framework has renamed.
-latest_calls: deque[tuple[int, Call]] = deque(maxlen=256)
+latest_calls: deque[tuple[int, Step]] = deque(maxlen=256)
 MAX_CALLED_NAMES = 10_000
 # Tools that a measured MCP server has left to this process, and the latest MCP calls that none did, by end
 # and name. Two servers may have a tool of one name, so for these the name alone says nothing.
@@ -166,21 +166,13 @@ class _ToolCall:
         except Exception as failure:
             swallow("record", failure)
 
-    def _settle(self) -> tuple[Event]:
+    def _settle(self) -> tuple[Step]:
         tool, buffer, duration_us = self.tool, self.buffer, self.clock // 1000
         ts = self.start_ns // 1_000_000
-        call = Call(
-            ts,
-            tool.name,
-            "call",
-            buffer.member,
-            buffer.run,
-            tool.server,
-            self.outcome,
-            self.error,
-            duration_us,
+        call = buffer.step(
+            "call", tool.name, ts, server=tool.server, seen_by="agent", duration_us=duration_us
         )
-        call.project = self.shared.project
+        call.outcome, call.error = self.outcome, self.error
         sent = _try(as_json, tool.named(*self.arguments)) if self.arguments else self.sent
         fill_sizes(call, sent, self.received if self.items is None else _try(_joined, self.items), self.model)
         latest_calls.append((self.start_ns, call))
@@ -216,7 +208,7 @@ def tool(function: Any = None, /, *, name: str | None = None, server: str | None
     return wrapper
 
 
-def known_as_called(start_ns: int, call: Call) -> None:
+def known_as_called(start_ns: int, call: Step) -> None:
     """Another adapter records this call, as a decorator would."""
     if len(called_names) < MAX_CALLED_NAMES:
         called_names[call.name] = call.server, call.name

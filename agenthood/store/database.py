@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +15,17 @@ BUSY_SECONDS = 120.0
 
 @dataclass(frozen=True)
 class Layout:
+    """A database file: its present tables, and the steps that lead to them from each earlier version."""
+
     file: str
-    version: int
     schema: str
+    migrations: Sequence[Callable[[sqlite3.Connection], None]] = ()  # the first is from version 1
+    additions: Callable[[sqlite3.Connection], list[str]] = lambda _: []  # statements that need no new version
+
+    @property
+    def version(self) -> int:
+        """The present format's version."""
+        return len(self.migrations) + 1
 
 
 @contextmanager
@@ -39,8 +47,9 @@ def connect(
         with closing(
             sqlite3.connect(uri, timeout=BUSY_SECONDS if wait else 0.05, isolation_level=None, uri=True)
         ) as db:
-            _check_version(db, path, layout)
             db.execute("PRAGMA synchronous = NORMAL")
+            if _version(db, path, layout) < layout.version or layout.additions(db):
+                _migrate(db, path, layout)
             yield db
     except sqlite3.DatabaseError as error:
         name = getattr(error, "sqlite_errorname", "")
@@ -60,9 +69,38 @@ def connect(
 
 @contextmanager
 def transaction(db: sqlite3.Connection, *, write: bool = True) -> Iterator[None]:
+    """Commit at the end, or roll back on an exception."""
     db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
     with db:
         yield
+
+
+def run_script(db: sqlite3.Connection, script: str) -> None:
+    """Run statements inside the open transaction, which `executescript` would commit."""
+    for statement in script.split(";"):
+        db.execute(statement)
+
+
+def stored_version(path: str) -> int:
+    """A file's format version, without migrating it."""
+    with closing(sqlite3.connect(path, timeout=0.05)) as db:
+        return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def damage(db: sqlite3.Connection) -> str | None:
+    """What SQLite's integrity check finds wrong first, if anything."""
+    (verdict,) = db.execute("PRAGMA integrity_check(1)").fetchone()
+    return None if verdict == "ok" else " ".join(verdict.split())
+
+
+def _migrate(db: sqlite3.Connection, path: str, layout: Layout) -> None:
+    """All in one transaction, so that a process that is killed leaves the file as it was."""
+    with transaction(db):
+        for migration in layout.migrations[_version(db, path, layout) - 1 :]:  # another may have come first
+            migration(db)
+        for statement in layout.additions(db):
+            db.execute(statement)
+        db.execute(f"PRAGMA user_version = {layout.version}")
 
 
 def _create(path: str, layout: Layout) -> None:
@@ -87,7 +125,7 @@ def _create(path: str, layout: Layout) -> None:
         os.rename(draft, path)
 
 
-def _check_version(db: sqlite3.Connection, path: str, layout: Layout) -> None:
+def _version(db: sqlite3.Connection, path: str, layout: Layout) -> int:
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if version > layout.version:
         raise LedgerError(
@@ -96,6 +134,7 @@ def _check_version(db: sqlite3.Connection, path: str, layout: Layout) -> None:
         )
     if version < 1:
         raise _damaged(path, "it has no format version")
+    return int(version)
 
 
 def _damaged(path: str, cause: str) -> LedgerError:

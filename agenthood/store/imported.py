@@ -13,6 +13,7 @@ COSTS, TELEMETRY, METRICS, CONNECTOR_FOLDER = "costs.jsonl", "telemetry.ndjson",
 
 
 def connector_folder() -> Path:
+    """Where agent-connector keeps its file."""
     return Path(os.path.expanduser(os.environ.get("AGENT_CONNECTOR_DATA_DIR") or f"~/{CONNECTOR_FOLDER}"))
 
 
@@ -46,17 +47,33 @@ def place(path: Path, home: str) -> bytes:
 
 
 def recall(db: Connection, name: bytes) -> str | None:
+    """The state that was remembered under a key."""
     row = db.execute("SELECT state FROM imported WHERE key = ?", [name]).fetchone()
     return row[0] if row else None
 
 
 def remember(db: Connection, name: bytes, state: str) -> None:
+    """Keep a state under a key."""
     db.execute("INSERT OR REPLACE INTO imported VALUES (?, ?)", [name, state])
 
 
 def is_first(db: Connection, name: bytes) -> bool:
     """Remember a key, and tell whether it is new."""
     return db.execute("INSERT OR IGNORE INTO imported VALUES (?, NULL)", [name]).rowcount == 1
+
+
+def begin_file(db: Connection) -> None:
+    """Start counting equal lines afresh."""
+    db.executescript(
+        "DROP TABLE IF EXISTS temp.copies; CREATE TEMP TABLE copies (key PRIMARY KEY, seen) WITHOUT ROWID"
+    )
+
+
+def is_new_line(db: Connection, name: bytes) -> bool:
+    """Remember a line by its key and by how many equal ones came before it in this file."""
+    count = "INSERT INTO copies VALUES (?, 1) ON CONFLICT (key) DO UPDATE SET seen = seen + 1 RETURNING seen"
+    ((seen,),) = db.execute(count, [name])
+    return is_first(db, b"%b%d" % (name, seen))
 
 
 def version(path: Path, home: str) -> tuple[bytes, str]:

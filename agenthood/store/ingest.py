@@ -1,80 +1,47 @@
-"""Fold the journal into SQLite, exactly once however the folding process ends."""
+"""Add records to the ledger's database: to the single steps, the runs, the running sums and the totals."""
 
-import os
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from sqlite3 import Connection
-from typing import Any
 
-from msgspec.structs import astuple
+from agenthood.model import Record, Run, Step, steps_of
+from agenthood.store import imported, runs, sums, totals
+from agenthood.store.figures import LABEL
+from agenthood.store.schema import STEP_COLUMNS, row_of
 
-from agenthood.model import Call, Event, Fault, ModelCall, Run, Share
-from agenthood.store import journal, rollups, totals
-from agenthood.store.database import connect, transaction
-from agenthood.store.schema import LEDGER
-
-DETAIL_TABLES: dict[type[Event], str] = {
-    Run: "runs",
-    Call: "calls",
-    ModelCall: "model_calls",
-    Share: "shares",
-    Fault: "faults",
-}
-_NAMES_KEPT = 200  # a reader that saw a sealed file can still tell that it has been folded since
+_INSERT = f"INSERT INTO steps ({STEP_COLUMNS}) VALUES ({', '.join('?' * len(Step.__struct_fields__))})"
 
 
-@contextmanager
-def open_ledger(home: str, *, write: bool = False) -> Iterator[Connection]:
-    """One transaction over everything recorded so far. Reading an empty home creates nothing."""
-    folder = journal.folder_of(home)
-    on_disk = write or os.path.isdir(folder)  # asked once, as a writer may make the folder at any moment
-    with connect(home, LEDGER, create=on_disk) as db:
-        if on_disk:
-            _fold(db, folder)
-        with transaction(db, write=write):
-            yield db
+def apply(db: Connection, records: list[Record], *, version: int = 2) -> None:
+    """Add records that were written in a format version, inside the caller's transaction."""
+    totals.add(db, add_detail(db, records, version))
 
 
-def ingest_if_free(home: str) -> None:
-    """Keep the journal small, unless another process is at it."""
-    with suppress(BlockingIOError), connect(home, LEDGER, create=True, wait=False) as db:
-        _fold(db, journal.folder_of(home))
+def add_detail(db: Connection, records: list[Record], version: int) -> list[Step]:
+    """All of `apply` but the totals. Returns the steps that were added."""
+    runs.write(db, [record for record in records if isinstance(record, Run)])
+    steps = [
+        step for step in steps_of(records) if not step.once or imported.is_first(db, imported.key(step.id))
+    ]
+    complete_prices(steps)
+    if version == 1:  # which did not stamp a step with the runs around its own
+        outer = {run: runs.enclosing(db, run) for run in {step.run for step in steps}}
+        for step in steps:
+            step.outer = outer[step.run]
+    (last,) = db.execute("SELECT ifnull(max(rowid), 0) FROM steps").fetchone()
+    db.executemany(_INSERT, map(row_of, steps))
+    runs.add_spend(db, steps)
+    labels = {LABEL + name for step in steps if step.labels for name in step.labels}
+    scopes = {step.scope for step in steps}
+    for grouping in (*sums.GROUPINGS, *map(sums.label_grouping, labels)):
+        if scopes.intersection(grouping.scopes):
+            sums.add(db, grouping, sums.slices_of(db, grouping, "steps.rowid > ?", [last]))
+    return steps
 
 
-def apply(db: Connection, events: list[Event]) -> None:
-    """Add events to the detail, the totals and the rollups, inside the caller's transaction."""
-    kinds: defaultdict[type[Event], list[Any]] = defaultdict(list)
-    for event in events:
-        kinds[type(event)].append(event)
-    for kind, table in DETAIL_TABLES.items():
-        insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(kind.__struct_fields__))})"
-        if kind is Run:  # a run's end wins over its start, in whichever order they are folded
-            insert += """ ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome, error = excluded.error,
-                duration_us = excluded.duration_us WHERE excluded.outcome IS NOT NULL"""
-        db.executemany(insert, map(astuple, kinds[kind]))
-    totals.add(db, events)
-    rollups.add(db, kinds[Call])
+def complete_prices(steps: list[Step]) -> None:
+    """Give list prices to the requests that were journaled before their process had loaded them."""
+    if pending := [step for step in steps if step.price_pending]:
+        from agenthood.measure.prices import PriceBook
 
-
-def is_folded(db: Connection, name: str) -> bool:
-    return db.execute("SELECT 1 FROM folded WHERE name = ?", [name]).fetchone() is not None
-
-
-def _fold(db: Connection, folder: str) -> None:
-    """A file's rows, totals and name are committed together, and only then is the file removed."""
-    if not any(name.endswith(".jsonl") for name in os.listdir(folder)):
-        return
-    with transaction(db):
-        journal.seal(folder)
-        names = journal.sealed_names(folder)
-        for name in names:
-            if not is_folded(db, name):
-                for events in journal.read_sealed(os.path.join(folder, name)):
-                    apply(db, events)
-                db.execute("INSERT INTO folded VALUES (?)", [name])
-        keep = _NAMES_KEPT + len(names)
-        db.execute("DELETE FROM folded WHERE rowid <= (SELECT max(rowid) FROM folded) - ?", [keep])
-    for name in names:
-        with suppress(FileNotFoundError):
-            os.unlink(os.path.join(folder, name))
+        book = PriceBook()
+        for step in pending:
+            book.price(step)

@@ -1,33 +1,35 @@
 """The append-only journal that any number of processes write at once.
 
-A writer appends under a shared lock. To fold, the file is renamed ("sealed") and then locked
+A writer appends under a shared lock. To ingest it, the file is renamed ("sealed") and then locked
 exclusively, which waits out the writers that still hold it; any that come later see the rename.
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 import msgspec
 
 from agenthood import system
 from agenthood.home import LEDGER
-from agenthood.model import Event, Fault, now_ms
+from agenthood.model import Record, fault, now_ms
 
-CURRENT, SEALED = "journal-v1.jsonl", "sealed-v1-"
+VERSION = 2
+CURRENT, SEALED = f"journal-v{VERSION}.jsonl", "sealed-v"
 MAX_UNWRITTEN = 4 * 2**20  # bytes kept in memory for as long as the disk refuses them
 _BATCH_BYTES = 4 * 2**20
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | system.O_BINARY
 _encoder = msgspec.json.Encoder()
-decode = msgspec.json.Decoder(Event).decode
+decode = msgspec.json.Decoder(Record).decode
 
 
 def folder_of(home: str) -> str:
+    """The folder of a home's journal and databases."""
     return os.path.join(home, LEDGER)
 
 
 def create_folder(folder: str) -> None:
-    """Private to the user, and kept out of any repository that it is in."""
+    """Make the ledger's folder: private to the user, and kept out of any repository that it is in."""
     os.makedirs(os.path.dirname(folder), 0o700, exist_ok=True)
     os.makedirs(folder, 0o700, exist_ok=True)
     with suppress(FileExistsError):
@@ -37,13 +39,14 @@ def create_folder(folder: str) -> None:
 
 
 def create_subfolder(folder: str) -> None:
+    """A private folder inside the ledger's."""
     if not os.path.isdir(folder):
         create_folder(os.path.dirname(folder))
         os.makedirs(folder, 0o700, exist_ok=True)
 
 
 class Writer:
-    """Not thread-safe. Lines that could not be written are tried again with the next append."""
+    """One process's end of the journal. Not thread-safe. Lines that fail are tried with the next append."""
 
     def __init__(self, home: str) -> None:
         self._folder = folder_of(home)
@@ -53,11 +56,12 @@ class Writer:
 
     @property
     def unwritten(self) -> int:
+        """How many records the disk has refused so far."""
         return self._unwritten.count(b"\n")
 
-    def append(self, events: Iterable[Event]) -> int:
-        """Returns the journal's size."""
-        lines = _encoder.encode_lines(events)
+    def append(self, records: Iterable[Record]) -> int:
+        """Write records, and return the journal's size."""
+        lines = _encoder.encode_lines(records)
         if len(self._unwritten) > MAX_UNWRITTEN:
             self.discarded += self.unwritten
             self._unwritten = b""
@@ -91,25 +95,38 @@ class Writer:
 
 
 def seal(folder: str) -> None:
-    name = f"{SEALED}{now_ms():015d}-{os.urandom(6).hex()}.jsonl"
-    # Windows refuses while a writer has the file open; the next fold takes it.
-    with suppress(FileNotFoundError, *([PermissionError] if os.name == "nt" else [])):
-        os.rename(os.path.join(folder, CURRENT), os.path.join(folder, name))
+    """Set aside each version's journal, since a process that started before an upgrade writes on."""
+    for version in range(1, VERSION + 1):
+        name = f"{SEALED}{version}-{now_ms():015d}-{os.urandom(6).hex()}.jsonl"
+        # Windows refuses while a writer has the file open; the next ingest takes it.
+        with suppress(FileNotFoundError, *([PermissionError] if os.name == "nt" else [])):
+            os.rename(os.path.join(folder, f"journal-v{version}.jsonl"), os.path.join(folder, name))
 
 
 def sealed_names(folder: str) -> list[str]:
-    return sorted(name for name in os.listdir(folder) if name.startswith(SEALED))
+    """The sealed journals that this release can read, oldest first."""
+    names = (name for name in os.listdir(folder) if name.startswith(SEALED))
+    return sorted(name for name in names if version_of(name) <= VERSION)
 
 
-def read_sealed(path: str) -> Iterator[list[Event]]:
-    """A sealed file's events in batches. A torn line becomes a `Fault`, so its loss is reported."""
+def version_of(name: str) -> int:
+    """A sealed journal's format version."""
+    return int(name.removeprefix(SEALED).partition("-")[0])
+
+
+def read_sealed(path: str) -> Iterator[list[Record]]:
+    """A sealed file's records in batches. A torn line becomes a fault, so its loss is reported."""
+    from agenthood.store import v1  # writers never need it
+
+    read = v1.decode if version_of(os.path.basename(path)) == 1 else decode
     with open(path, "rb") as stream, locked(stream.fileno()):
         while lines := stream.readlines(_BATCH_BYTES):
-            yield [_decode_or_fault(line) for line in lines if line != b"\n"]
+            yield [_read_or_fault(read, line) for line in lines if line != b"\n"]
 
 
 @contextmanager
 def locked(fd: int, wait: bool = True) -> Iterator[None]:
+    """Hold a file's exclusive lock."""
     system.lock(fd, wait=wait)
     try:
         yield
@@ -117,9 +134,8 @@ def locked(fd: int, wait: bool = True) -> Iterator[None]:
         system.unlock(fd)
 
 
-def _decode_or_fault(line: bytes) -> Event:
+def _read_or_fault(read: Callable[[bytes], Record], line: bytes) -> Record:
     try:
-        event: Event = decode(line)
+        return read(line)
     except (msgspec.DecodeError, UnicodeDecodeError):
-        return Fault(now_ms(), "ledger", "TornLine")
-    return event
+        return fault("ledger", "TornLine")

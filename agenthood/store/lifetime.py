@@ -1,53 +1,56 @@
-"""Lifetime values for StatsD's gauges, from every process, without a fold on each run.
+"""Lifetime values for StatsD's gauges, from every process, without an ingest on each run.
 
-They are the database's totals plus the journal's tail. Between folds only new lines are read.
+They are the database's totals plus the journal's tail. Between ingests only new lines are read.
 """
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import msgspec
 
 from agenthood.config.settings import Budgets
-from agenthood.model import Event
-from agenthood.store import journal, totals
+from agenthood.model import Record, steps_of
+from agenthood.store import budgets, journal, totals
+from agenthood.store.calendar import budget_periods
 from agenthood.store.database import connect, transaction
-from agenthood.store.ingest import is_folded
-from agenthood.store.schema import LEDGER
+from agenthood.store.ingest import complete_prices
+from agenthood.store.ledger import LEDGER, ingest_if_free, is_ingested, is_slow_to_open
 from agenthood.store.tally import tally
 from agenthood_exporters.counters import Counters, Labels
 
 _RUNS = re.compile(rb'\{"kind":"run",.*"outcome".*')
-_RUNS_AND_COSTS = re.compile(_RUNS.pattern + rb'|\{"kind":"model",.*')
+_RUNS_AND_COSTS = re.compile(_RUNS.pattern + rb'|\{"kind":"step","ts":\d+,"scope":"model",.*')
 _HEAD = 256  # a journal's first bytes tell it from the next, where an inode number may be reused
 
 
 class Lifetime:
-    """Not thread-safe."""
+    """One process's view of the whole home's run counters and spend. Not thread-safe."""
 
-    def __init__(self, home: str, budgets: Budgets) -> None:
+    def __init__(self, home: str, limits: Budgets, exported: Sequence[str] = ()) -> None:
         self._home, self._folder = home, journal.folder_of(home)
         self._path = os.path.join(self._folder, journal.CURRENT)
-        self._budgets = budgets if budgets.each() else None
+        self._budgets = limits if limits.each() else None
+        self._exported = exported
         self._head, self._offset = b"", 0
         self._runs, self._starts = Counters(), dict[str, int]()
-        self._spent: totals.Spent = defaultdict(int)
+        self._spent: budgets.Spent = defaultdict(int)
 
     def read(self, members: Iterable[Labels]) -> Counters:
         """The members' run counters, and every budget."""
-        starts = totals.period_starts() if self._budgets else {}
+        starts = budget_periods() if self._budgets else {}
         if starts != self._starts or not self._follow():
             self._starts = starts
             while not self._reload():
                 pass
         gauges = Counters()
+        wanted = {labels[0] for labels in members}
         known = self._runs.rows("run")
-        gauges.families["run"] = {labels: known[labels] for labels in members if labels in known}
+        gauges.families["run"] = {labels: row for labels, row in known.items() if labels[0] in wanted}
         if self._budgets:
-            totals.add_budgets(gauges, self._budgets, self._spent)
+            budgets.add_counters(gauges, self._budgets, self._spent)
         return gauges
 
     def _follow(self) -> bool:
@@ -58,8 +61,12 @@ class Lifetime:
         return True
 
     def _reload(self) -> bool:
-        """False if a fold came between the reads, so that some events may be in both or neither."""
+        """False if an ingest came between the reads, so that some records may be in both or neither."""
         self._head = b""
+        if is_slow_to_open(self._home):
+            raise BlockingIOError  # a run must not wait for that; an ingest will see to it
+        if os.path.exists(os.path.join(self._folder, "journal-v1.jsonl")):
+            ingest_if_free(self._home, self._exported)
         head, current = self._read_journal(0)
         sealed = {}
         with suppress(FileNotFoundError):
@@ -67,11 +74,11 @@ class Lifetime:
                 with suppress(FileNotFoundError), open(os.path.join(self._folder, name), "rb") as stream:
                     sealed[name] = stream.read()
         with connect(self._home, LEDGER, wait=False) as db, transaction(db, write=False):
-            self._runs, self._spent = totals.read(db, "run"), totals.read_spent(db, self._starts)
-            unfolded = [data for name, data in sealed.items() if not is_folded(db, name)]
+            self._runs, self._spent = totals.read(db, "run"), budgets.read_spent(db, self._starts)
+            waiting = [data for name, data in sealed.items() if not is_ingested(db, name)]
         if not self._read_journal(len(current))[0].startswith(head):
             return False
-        for data in unfolded:
+        for data in waiting:
             self._take(data)
         self._head, self._offset = head, self._take(current)
         return True
@@ -88,10 +95,11 @@ class Lifetime:
     def _take(self, data: bytes) -> int:
         """Add whole lines, and return how many bytes they are."""
         end = data.rfind(b"\n") + 1
-        events: list[Event] = []
+        records: list[Record] = []
         for line in (_RUNS_AND_COSTS if self._budgets else _RUNS).findall(data, 0, end):
-            with suppress(msgspec.DecodeError, UnicodeDecodeError):  # the fold reports torn lines
-                events.append(journal.decode(line))
-        tally(events, self._runs, lambda _, labels: labels)
-        totals.add_spent(self._spent, events, self._starts)
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):  # the ingest reports torn lines
+                records.append(journal.decode(line))
+        complete_prices(steps := steps_of(records))
+        tally(steps, self._runs, lambda _, labels: labels)
+        budgets.add_spent(self._spent, steps, self._starts)
         return end

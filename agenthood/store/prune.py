@@ -1,55 +1,70 @@
 """Drop old detail. Lifetime totals, this month's spend and the keys of imported records stay.
 
 Recording only appends to the journal, so it never waits for this. A scrape needs the write lock to
-fold, so the work is cut into short transactions with a gap after each.
+ingest, so the work is cut into short transactions with a gap after each.
 """
 
 import os
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from sqlite3 import Connection
 
 from agenthood import system
-from agenthood.store import journal, rollups, totals
+from agenthood.store import journal, sums
+from agenthood.store.calendar import SLOT_MS, budget_periods
 from agenthood.store.database import connect
-from agenthood.store.ingest import DETAIL_TABLES, open_ledger
-from agenthood.store.schema import LEDGER, SPEND_SLOT_MS
+from agenthood.store.figures import NOTHING
+from agenthood.store.ledger import LEDGER, open_ledger
+from agenthood.store.schema import as_json
+from agenthood.store.sums import OPENING, Grouping
 
 BATCH_ROWS, BATCH_PAGES = 20_000, 2_000
 _ZONES_APART_MS = 26 * 3_600_000  # another process's month may begin this much earlier than ours
+# What each scope's steps are called in the count of what was dropped. A run's step goes with the run.
+_KINDS = {
+    "calls": ("call", "tool_defs", "hook"),
+    "model_calls": ("model", "model_turn", "attempt", "unseen"),
+    "shares": ("share", "context", "cache_loss"),
+    "faults": ("fault",),
+}
+_OLD_RUNS = "FROM runs WHERE ts < ? AND (outcome IS NOT NULL OR NOT is_running(machine, pid))"
+_IN_PERIOD = "ts >= ? AND ts < ?"
 
 
 def count_old(home: str, cutoff: int) -> dict[str, int]:
-    """How many rows of each detail table are older than the cutoff."""
+    """How many runs and steps of each kind are older than the cutoff."""
     with open_ledger(home) as db:
-        return {
-            table: db.execute(f"SELECT count(*) {_old_rows(db, table)}", [cutoff]).fetchone()[0]
-            for table in DETAIL_TABLES.values()
-        }
+        db.create_function("is_running", 2, system.is_running)
+        scopes = Counter(
+            dict(db.execute("SELECT scope, count(*) FROM steps WHERE ts < ? GROUP BY 1", [cutoff]))
+        )
+        (runs,) = db.execute(f"SELECT count(*) {_OLD_RUNS}", [cutoff]).fetchone()
+    return {"runs": runs, **{kind: sum(scopes[scope] for scope in each) for kind, each in _KINDS.items()}}
 
 
 def drop_old(home: str, cutoff: int) -> dict[str, int]:
-    """Returns the rows dropped from each detail table. If it is interrupted, the next call finishes."""
-    dropped = dict.fromkeys(DETAIL_TABLES.values(), 0)
+    """Returns what `count_old` found. If it is interrupted, the next call finishes."""
+    found = count_old(home, cutoff)
     if not os.path.isdir(journal.folder_of(home)):
-        return dropped
-    finished = False
-    while not finished:
+        return found
+    while True:
         with _turn(), open_ledger(home, write=True) as db:
-            room = BATCH_ROWS
-            for table in dropped:
-                count = _drop_rows(db, table, cutoff, room)
-                dropped[table] += count
-                room -= count
-            if finished := room > 0:
-                _drop_sums(db, cutoff)
+            db.create_function("is_running", 2, system.is_running)
+            old = f"DELETE FROM runs WHERE id IN (SELECT id {_OLD_RUNS} LIMIT {BATCH_ROWS})"
+            runs = db.execute(old, [cutoff]).rowcount
+            nth = db.execute("SELECT ts FROM steps ORDER BY ts LIMIT 1 OFFSET ?", [BATCH_ROWS]).fetchone()
+            reached = min(nth[0] + 1, cutoff) if nth else cutoff
+            _drop_steps(db, reached)
+        if reached == cutoff and runs < BATCH_ROWS:
+            break
     _release_space(home)
-    return dropped
+    return found
 
 
 def size_on_disk(home: str) -> int:
-    """The database's bytes, without the journal that waits to be folded."""
+    """The database's bytes, without the journal that waits to be ingested."""
     with open_ledger(home) as db:
         (size,) = db.execute(
             "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
@@ -57,23 +72,38 @@ def size_on_disk(home: str) -> int:
     return int(size) if os.path.isdir(journal.folder_of(home)) else 0
 
 
-def _old_rows(db: Connection, table: str) -> str:
-    if table != "runs":
-        return f"FROM {table} WHERE ts < ?"
-    db.create_function("is_running", 2, system.is_running)
-    return "FROM runs WHERE ts < ? AND (outcome IS NOT NULL OR NOT is_running(machine, pid))"
+def _drop_steps(db: Connection, cutoff: int) -> None:
+    for grouping in (sums.MAIN, *sums.CALLERS, *map(sums.label_grouping, sums.label_keys(db))):
+        _move_to_opening(db, grouping, cutoff)
+    budgeted = (budget_periods()["monthly"] - _ZONES_APART_MS) // SLOT_MS * SLOT_MS
+    _move_to_opening(db, sums.OWNERS, min(cutoff, budgeted))
+    db.execute("DELETE FROM steps WHERE ts < ?", [cutoff])
 
 
-def _drop_rows(db: Connection, table: str, cutoff: int, most: int) -> int:
-    key = "id" if table == "runs" else "rowid"
-    query = f"DELETE FROM {table} WHERE {key} IN (SELECT {key} {_old_rows(db, table)} LIMIT ?)"
-    return db.execute(query, [cutoff, most]).rowcount
-
-
-def _drop_sums(db: Connection, cutoff: int) -> None:
-    rollups.drop_before(db, cutoff)
-    budgeted = totals.period_starts()["monthly"] - _ZONES_APART_MS
-    db.execute("DELETE FROM spend WHERE slot < ?", [min(cutoff, budgeted) // SPEND_SLOT_MS])
+def _move_to_opening(db: Connection, grouping: Grouping, cutoff: int) -> None:
+    """Each series' sums up to the cutoff become its opening row, and its earlier rows go."""
+    slot = cutoff // SLOT_MS
+    before, after = (
+        {(each.scope, as_json(each.names)): each for each in sums.slices_of(db, grouping, _IN_PERIOD, period)}
+        for period in ([slot * SLOT_MS, cutoff], [cutoff, (slot + 1) * SLOT_MS])
+    )
+    select = """SELECT id, scope, names, last_slot, running, slot FROM series LEFT JOIN sums ON series = id
+        AND slot = (SELECT max(slot) FROM sums WHERE series = id AND slot < ?) WHERE grouping = ?"""
+    for series, scope, names, last_slot, blob, at in db.execute(select, [slot, grouping.name]).fetchall():
+        going, staying = before.get((scope, names)), after.get((scope, names))
+        if at in (None, OPENING) and not going:
+            continue
+        opening = (sums.decode(blob) if blob else NOTHING).plus(going.sums if going else NOTHING)
+        db.execute(
+            "DELETE FROM sums WHERE series = ? AND slot < ?", [series, slot + bool(going and not staying)]
+        )
+        if going and staying:
+            update = "UPDATE sums SET durations = ? WHERE series = ? AND slot = ?"
+            db.execute(update, [staying.durations, series, slot])
+        if grouping in sums.CALLERS and last_slot <= slot and not staying:  # no lifetime figure needs it
+            db.execute("DELETE FROM series WHERE id = ?", [series])
+        else:
+            db.execute("INSERT INTO sums VALUES (?, ?, ?, '')", [series, OPENING, sums.encode(opening)])
 
 
 def _release_space(home: str) -> None:

@@ -1,74 +1,79 @@
-"""Events become counters here and nowhere else, so StatsD's increments add up to the ledger's totals."""
+"""Steps become counters here and nowhere else, so pushed increments add up to the ledger's totals."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
-from agenthood.model import Call, Confidence, Event, Fault, ModelCall, Run, RunTotals, Share
-from agenthood_exporters.counters import Counters, Labels
+from agenthood.model import Confidence, Record, Step, steps_of
+from agenthood_exporters.counters import LABELLED, Counters, Fields, Labels
 
-_FAMILY_OF_SCOPE = {"call": "tool", "tool_defs": "tool_defs", "hook": "hook"}
+# Each scope's family of counters, and a step's values for that family's labels.
+_FAMILIES: dict[str, tuple[str, Callable[[Step], Labels]]] = {
+    "run": ("run", lambda step: (step.member,)),
+    "model": ("model", lambda step: (step.member, step.provider, step.model)),
+    "attempt": ("attempt", lambda step: (step.member, step.provider, step.model, step.error)),
+    "unseen": ("unseen", lambda step: (step.member, step.name)),
+    "model_turn": ("turn", lambda step: (step.host, step.model)),
+    "call": ("tool", lambda step: (step.member, step.server, step.name, step.seen_by)),
+    "tool_defs": ("tool_defs", lambda step: (step.member, step.server, step.name, step.seen_by)),
+    "hook": ("hook", lambda step: (step.server, step.name)),
+    "share": ("cause", lambda step: (step.member, step.cause)),
+    "cache_loss": ("cache_loss", lambda step: (step.member, step.name)),
+    "fault": ("fault", lambda step: (step.name, step.error)),
+}
 
 
-def tally(events: Iterable[Event], counters: Counters, bound: Callable[[str, Labels], Labels]) -> None:
-    """Add events to counters. A row also counts its events by confidence, under each level's name."""
-    labels: Labels
-    for event in events:
-        if isinstance(event, Call):
-            family = _FAMILY_OF_SCOPE[event.scope]
-            labels = (
-                (event.server, event.name) if family == "hook" else (event.member, event.server, event.name)
-            )
-            row = counters.row(family, labels := bound(family, labels))
+def tally(
+    records: Iterable[Record],
+    counters: Counters,
+    bound: Callable[[str, Labels], Labels],
+    exported: Sequence[str] = (),
+) -> None:
+    """Add records to counters, under labels that `bound` admits. `exported` names the user's labels."""
+    for step in steps_of(records):
+        if step.scope not in _FAMILIES:
+            continue
+        family, labels_of = _FAMILIES[step.scope]
+        labels = labels_of(step)
+        if exported and step.labels and family in LABELLED:
+            labels += tuple([f"{name}={step.labels[name]}" for name in exported if name in step.labels])
+        row = counters.row(family, labels := bound(family, labels))
+        _add(step, row)
+        if step.duration_us is not None and (step.run or step.scope != "run"):
+            counters.observe(family, labels, step.duration_us)
+        elif step.duration_us:  # imported runs, which are known only as a sum
+            row["duration_us"] += step.duration_us
+        if step.cause == "tool" and step.scope == "share":
+            _add(step, counters.row("tool", bound("tool", (step.member, step.server, step.name, "agent"))))
+
+
+def _add(step: Step, row: Fields) -> None:
+    match step.scope:
+        case "run":
+            row["failed"] += 0  # an alert on the first failure needs the zero before it
+            row[step.outcome] += step.count
+            return
+        case "call" | "tool_defs" | "hook":
             row["calls"] += 1
-            row["errors"] += event.outcome == "failed"
-            row["input"] += event.input_tokens or 0
-            row["output"] += event.output_tokens or 0
-            row[event.confidence] += 1
-            if not event.measured:
+            row["errors"] += step.outcome == "failed"
+            row["input"] += step.input_tokens or 0
+            row["output"] += step.output_tokens or 0
+            if not step.measured:
                 row["unmeasured"] += 1
-            if event.duration_us is not None:
-                counters.observe(family, labels, event.duration_us)
-        elif isinstance(event, Run):
-            if event.outcome:
-                row = counters.row("run", labels := bound("run", (event.member,)))
-                row["failed"] += 0  # an alert on the first failure needs the zero before it
-                row[event.outcome] += 1
-                counters.observe("run", labels, event.duration_us)
-        elif isinstance(event, ModelCall):
-            _tally_model_call(event, counters, bound)
-        elif isinstance(event, Share):
-            row = counters.row("tool", bound("tool", (event.member, event.server, event.name)))
-            row["carried"] += event.carried_tokens
-            if event.cost is not None:
-                row["cost"] += event.cost
-        elif isinstance(event, RunTotals):
-            row = counters.row("run", bound("run", (event.member,)))
-            row["succeeded"] += event.succeeded
-            row["failed"] += event.failed
-            row["duration_us"] += event.duration_us
-        elif isinstance(event, Fault):
-            counters.row("fault", bound("fault", (event.place, event.error)))["count"] += event.count
-
-
-def _tally_model_call(call: ModelCall, counters: Counters, bound: Callable[[str, Labels], Labels]) -> None:
-    family = "model" if call.scope == "call" else "turn"
-    labels = bound(
-        family, (call.member, call.provider, call.model) if family == "model" else (call.host, call.model)
-    )
-    row = counters.row(family, labels)
-    row["calls"] += 1
-    row[call.confidence] += 1
-    for name, value in (
-        ("input", call.input_tokens),
-        ("cache_read", call.cache_read_tokens),
-        ("cache_write", call.cache_write_tokens),
-        ("output", call.output_tokens),
-        ("errors", int(bool(call.error))),
-        ("unpriced", int(call.unpriced)),
-        ("estimated", int(call.confidence != Confidence.NATIVE)),
-    ):
-        if value:
-            row[name] += value
-    if call.cost is not None:
-        row["cost"] += call.cost
-    if call.duration_us is not None:
-        counters.observe(family, labels, call.duration_us)
+        case "model" | "model_turn":
+            row["calls"] += step.count
+            for name, value in (
+                ("input", step.input_tokens),
+                ("cache_read", step.cache_read_tokens),
+                ("cache_write", step.cache_write_tokens),
+                ("output", step.output_tokens),
+                ("errors", bool(step.error)),
+                ("unpriced", step.unpriced),
+                ("estimated", step.confidence != Confidence.NATIVE),
+            ):
+                if value:
+                    row[name] += value
+        case "share":
+            row["carried"] += step.carried_tokens
+        case _:
+            row["count"] += step.count
+    if step.cost is not None:
+        row["cost"] += step.cost

@@ -15,7 +15,6 @@ from agenthood.store.database import Layout, connect
 
 INDEX = Layout(
     "usage.db",
-    1,
     """
     CREATE TABLE cursors (
         file INTEGER PRIMARY KEY, stamp TEXT NOT NULL, probe INTEGER NOT NULL, reading INTEGER NOT NULL,

@@ -10,16 +10,22 @@ Fields = defaultdict[str, int]
 # Each family of counters, with its labels.
 FAMILIES: dict[str, Labels] = {
     "run": ("member",),
-    "tool": ("member", "server", "tool"),
-    "tool_defs": ("member", "server", "tool"),
+    "tool": ("member", "server", "tool", "seen_by"),
+    "tool_defs": ("member", "server", "tool", "seen_by"),
     "hook": ("server", "event"),
     "model": ("member", "provider", "model"),
+    "attempt": ("member", "provider", "model", "status"),
+    "unseen": ("member", "client"),
+    "cause": ("member", "cause"),
+    "cache_loss": ("member", "reason"),
     "turn": ("platform", "model"),
     "host": ("platform", "model"),
     "budget": ("member", "period"),
     "fault": ("place", "error"),
 }
-MAX_ROWS = 2000  # label combinations per family; later ones are added up under OTHER
+# In these families the user's exported labels follow the family's own, each as "name=value".
+LABELLED = ("run", "model")
+MAX_ROWS = 2000  # label combinations per family; in later ones, the label that overflows is OTHER
 OTHER = "other"
 BUCKETS_US = (
     1_000,
@@ -69,18 +75,40 @@ class Counters:
 
 
 class LabelLimit:
-    """Admits the first `MAX_ROWS` label combinations of each family."""
+    """Bounds each family's label combinations. Past `MAX_ROWS`, only the label that overflows is `other`.
+
+    That is the label with the most values. The next one follows only if the rows double all the same.
+    """
 
     def __init__(self) -> None:
-        self._known: defaultdict[str, set[Labels]] = defaultdict(set)
+        self._rows: defaultdict[str, set[Labels]] = defaultdict(set)
+        self._values: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
 
     def __call__(self, family: str, labels: Labels) -> Labels:
-        known = self._known[family]
-        if labels not in known:
-            if len(known) >= MAX_ROWS:
-                return (OTHER,) * len(labels)
-            known.add(labels)
+        """The labels under which to count."""
+        rows = self._rows[family]
+        if labels in rows:
+            return labels
+        if len(rows) >= MAX_ROWS:
+            names = _label_names(family, labels)
+            for at in sorted(range(len(labels)), key=lambda at: -len(self._values[family, names[at]])):
+                other = OTHER if at < len(FAMILIES[family]) else f"{names[at]}={OTHER}"
+                labels = (*labels[:at], other, *labels[at + 1 :])
+                if labels in rows or len(rows) < 2 * MAX_ROWS:
+                    break
+        self.admit(family, labels)
         return labels
+
+    def admit(self, family: str, labels: Labels) -> None:
+        """Take note of a combination that is in use."""
+        self._rows[family].add(labels)
+        for name, value in zip(_label_names(family, labels), labels, strict=True):
+            self._values[family, name].add(value)
+
+
+def _label_names(family: str, labels: Labels) -> Labels:
+    own = FAMILIES[family]
+    return (*own, *(label.partition("=")[0] for label in labels[len(own) :]))
 
 
 def significant(value: int, digits: int) -> int:

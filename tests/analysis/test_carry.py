@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenthood.analysis.carry import Conversation, Part
-from agenthood.formats.usage import Usage
 from agenthood.measure.prices import Rates
+from agenthood.model import Usage
 
 RATES = Rates(2 * 10**9, 2 * 10**8, 25 * 10**8, 4 * 10**9, 10**10)
 

@@ -104,7 +104,7 @@ def in_process(export):
 
         collector.bodies.clear()
         peak = int(box.python(BURST).stdout) / 1024
-        lost = 20_000 - len(box.rows("calls"))
+        lost = 20_000 - len(box.steps("call", "tool_defs", "hook"))
         yield Figure(
             "Burst of 20,000 calls of 4 KB: counts lost",
             lost,

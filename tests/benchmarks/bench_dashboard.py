@@ -4,7 +4,7 @@ import time
 
 from agenthood.model import Share, now_ms
 from agenthood.store import journal, prune
-from agenthood.store.ingest import open_ledger
+from agenthood.store.ledger import open_ledger
 from tests.benchmarks.harness import AGENTHOOD, Figure, sandbox, start_timed, timed, timing_of
 from tests.reports.browser import chromium, visit
 from tests.support.ledgers import DAY, call, fill, model, run, store

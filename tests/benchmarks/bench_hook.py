@@ -64,7 +64,7 @@ def _hook(box, size, label, wrapper, rounds=11):
     commands = [HOOK, [sys.executable, "-c", "pass"], wrapped]
     samples = json.loads(box.python(TIMER, payload, rounds, json.dumps(commands)).stdout)
     (alone, *_), (python, *_), (wall, cpu, peak) = (map(median, zip(*each, strict=True)) for each in samples)
-    assert len(box.rows("calls")) == rounds
+    assert len(box.steps("call", "tool_defs", "hook")) == rounds
     beside = f"bare Python {python:.0f} ms; background CPU {cpu:.0f} ms, {peak:.0f} MB"
     yield Figure(f"Hook, added wall time, {label}", wall - alone, "ms", python + ALLOWANCE_MS, beside)
 

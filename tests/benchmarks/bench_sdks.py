@@ -159,7 +159,7 @@ def measure():
         printed = box.run(sys.executable, "-m", __name__, cwd=ROOT).stdout
         for name, limit, caller, worker in map(json.loads, printed.splitlines()):
             yield Figure(name, caller, "µs", limit, f"{worker:,.1f} µs of CPU on the worker")
-        assert box.rows("model_calls") and not box.rows("faults")
+        assert box.steps("model", "model_turn") and not box.steps("fault")
     udp.close()
     collector.close()
     with sandbox() as box:

@@ -111,7 +111,11 @@ def test_under_a_bad_config_a_run_is_quiet_and_the_operator_is_told(box, udp):
     box.configure(metricsExport=udp.export, otel={"endpiont": "x"})
     done = box.python(RUN)
     assert done.stdout + done.stderr == ""
-    assert len(box.rows("calls")) == udp.sums()["agenthood.member.invocations|#member:a"] == 1
+    assert (
+        len(box.steps("call", "tool_defs", "hook"))
+        == udp.sums()["agenthood.member.invocations|#member:a"]
+        == 1
+    )
     for command in (["metrics", "--print"], ["metrics"], ["status"], ["init"]):
         refused = box.cli(*command, code=1)
         assert (refused.stdout, refused.stderr.count("\n")) == ("", 1)

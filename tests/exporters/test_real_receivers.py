@@ -138,7 +138,7 @@ def test_rotel_shows_the_tree_with_tiktokens_own_counts(box):
         "chat gpt-4o",
     ]
     assert tool["Parent ID"] == chat["Parent ID"] == run["ID"]
-    (call,) = box.rows("calls")
+    (call,) = box.steps("call", "tool_defs", "hook")
     assert call["output_tokens"] == reference.tokens(FILE.read_text())
     assert call["input_tokens"] == reference.tokens(json.dumps({"name": str(FILE)}, separators=(",", ":")))
     for side in ("input_tokens", "output_tokens"):

@@ -75,7 +75,7 @@ def test_an_unsampled_parent_suppresses_spans_and_not_counts(box, collector):
     box.python(
         RUN, env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "TRACEPARENT": f"00-{TRACE}-{PARENT}-00"}
     )
-    assert (collector.spans(), len(box.rows("calls"))) == ([], 1)
+    assert (collector.spans(), len(box.steps("call", "tool_defs", "hook"))) == ([], 1)
 
 
 def test_the_standard_sampler_variables_apply_and_the_programs_random_state_is_left_alone(box, collector):

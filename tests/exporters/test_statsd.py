@@ -103,7 +103,7 @@ def test_an_open_run_pushes_nothing_until_its_end(box, udp):
             os._exit(0)
     """)
     assert udp.lines() == []
-    assert len(box.rows("calls")) == 1
+    assert len(box.steps("call", "tool_defs", "hook")) == 1
 
 
 def test_many_durations_are_sampled_and_counters_are_not(box, udp):
@@ -189,4 +189,4 @@ def test_a_hung_resolver_holds_up_no_run_and_a_moved_address_is_followed(box, ud
     assert done.stderr == ""
     assert udp.sums()["agenthood.member.invocations|#member:moved"] == 10
     assert box.report("status")["totals"]["runs"] == 50
-    assert {fault["error"] for fault in box.rows("faults")} == {"UnresolvedHost"}
+    assert {fault["error"] for fault in box.steps("fault")} == {"UnresolvedHost"}

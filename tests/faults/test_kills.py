@@ -63,8 +63,8 @@ def test_two_hundred_kills_of_writers_and_folders_lose_and_repeat_nothing(box):
         # The one run in progress either ended before its receipt, or is unfinished, or had not begun.
         assert receipts <= row["runs"] <= row["runs"] + row["unfinished"] <= receipts + 1
         assert 2 * row["runs"] <= row["tools"][0]["calls"] <= 2 * (row["runs"] + row["unfinished"])
-    assert sum(bool(run["outcome"]) for run in box.rows("runs")) == sum(row["runs"] for row in rows.values())
-    assert {fault["error"] for fault in box.rows("faults")} <= {"TornLine"}
+    assert sum(bool(run["outcome"]) for run in box.runs()) == sum(row["runs"] for row in rows.values())
+    assert {fault["error"] for fault in box.steps("fault")} <= {"TornLine"}
 
 
 def test_counters_never_go_down_beside_thirty_two_writers(box):

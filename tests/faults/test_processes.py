@@ -120,7 +120,7 @@ def test_shutdown_with_a_backlog(box, udp, start):
         code=3,
     )
     assert done.stderr == ""
-    assert [call["output_tokens"] for call in box.rows("calls")] == [1] * 1000
+    assert [call["output_tokens"] for call in box.steps("call", "tool_defs", "hook")] == [1] * 1000
     assert udp.sums()["agenthood.tool.calls|#tool:len"] == 1000
     assert udp.sums()["agenthood.cost_usd_total"] == 0.00001
 
@@ -138,7 +138,7 @@ def test_a_process_that_can_start_no_thread_counts_in_line(box, udp, collector):
     """)
     assert done.stderr == ""
     assert counts(box) == {"a": (1, 1), "(no member)": (0, 1)}
-    assert [fault["place"] for fault in box.rows("faults")] == ["spans"]
+    assert [fault["place"] for fault in box.steps("fault")] == ["spans"]
 
 
 def test_an_interrupt_while_a_run_settles_loses_nothing(box):

@@ -59,7 +59,7 @@ def test_a_slow_collector_gets_every_span_or_their_loss_is_counted(box, collecto
     collector.delay = 0.1
     box.configure(otel={"endpoint": collector.url})
     box.python("import agenthood\nlist(map(agenthood.tool(abs), range(3000)))")
-    assert len(collector.spans()) + sum(fault["count"] for fault in box.rows("faults")) >= 3000
+    assert len(collector.spans()) + sum(fault["count"] for fault in box.steps("fault")) >= 3000
     assert len({span.id for span in collector.spans()}) == len(collector.spans()) >= 512
 
 

@@ -33,7 +33,7 @@ def test_a_disk_that_fills_and_frees_loses_nothing(box):
     box.expect_faults()
     done = box.python(f"{FILL_DISK}        room(resource.RLIM_INFINITY)")
     assert (done.stdout, done.stderr) == ("40\n", "")
-    assert runs(box) == len(box.rows("calls")) == 20
+    assert runs(box) == len(box.steps("call", "tool_defs", "hook")) == 20
     assert "telemetry error" in box.cli("status").stderr
 
 
@@ -155,7 +155,7 @@ def test_a_clock_that_steps_back(box):
     """)
     totals = box.report("status")["totals"]
     assert (totals["runs"], totals["unfinished"]) == (5, 0)
-    assert min(row["duration_us"] for row in box.rows("runs") + box.rows("calls")) >= 0
+    assert min(row["duration_us"] for row in box.runs() + box.steps("call", "tool_defs", "hook")) >= 0
 
 
 def test_a_ledger_of_format_version_1_opens_whole(box):
@@ -184,4 +184,4 @@ def test_a_ledger_of_format_version_1_opens_whole(box):
         2,
         2,
     ]
-    assert box.rows("calls")[0]["consumer"] == "an-editor"
+    assert box.steps("call", "tool_defs", "hook")[0]["consumer"] == "an-editor"

@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agenthood.config.settings import Price
-from agenthood.formats.usage import Usage, read_model, read_usage
+from agenthood.formats.usage import read_model, read_usage
 from agenthood.measure import catalog
 from agenthood.measure.prices import PriceBook
+from agenthood.model import Usage
 
 WHEN = datetime(2026, 12, 15, 12, tzinfo=UTC)
 TS = int(WHEN.timestamp() * 1000)

@@ -60,7 +60,7 @@ def test_install_use_report_and_uninstall(box, scope, form):
         done = subprocess.run(line, shell=True, input=payload.encode(), capture_output=True, env=env, cwd="/")
         assert (done.returncode, done.stdout, done.stderr) == reply
 
-    wait_for(lambda: sum(row["scope"] != "tool_defs" for row in box.rows("calls")) == 3)
+    wait_for(lambda: sum(row["scope"] != "tool_defs" for row in box.steps("call", "tool_defs", "hook")) == 3)
     board = box.report("telemetry", "leaderboard", "--by", "surface", "--scope", scope)
     rows = {row["surface"]: row for row in board["rows"]}
     assert {surface: (row["name"], row["kind"]) for surface, row in rows.items()} == {

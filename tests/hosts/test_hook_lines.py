@@ -63,10 +63,10 @@ def test_a_wrapped_line_behaves_as_before(box, host, shell):
     before = list(map(dispatch, lines))
     assert list(map(dispatch, wrapped)) == before
     assert {0, 2, 7, 127} <= {code for code, _, _ in before}
-    wait_for(lambda: len(box.rows("calls")) == len(lines))
-    assert {(row["name"], row["host"], row["install_scope"]) for row in box.rows("calls")} == {
-        ("PreToolUse", host, "user")
-    }
+    wait_for(lambda: len(box.steps("call", "tool_defs", "hook")) == len(lines))
+    assert {
+        (row["name"], row["host"], row["install_scope"]) for row in box.steps("call", "tool_defs", "hook")
+    } == {("PreToolUse", host, "user")}
 
 
 def test_a_hook_keeps_the_name_that_it_was_given(box):
@@ -74,7 +74,9 @@ def test_a_hook_keeps_the_name_that_it_was_given(box):
     write(box.work, {FILES["gemini-cli"]: pretty(hooks={"PreToolUse": [{"hooks": [hook]}]})})
     box.cli("install", "--yes")
     box.run("bash", "-c", *lines_in(box.work / FILES["gemini-cli"]), input=PAYLOAD)
-    assert [row["server"] for row in wait_for(lambda: box.rows("calls"))] == ["lint changes"]
+    assert [row["server"] for row in wait_for(lambda: box.steps("call", "tool_defs", "hook"))] == [
+        "lint changes"
+    ]
 
 
 def test_a_hook_with_args_is_wrapped_without_a_shell(box):
@@ -84,6 +86,6 @@ def test_a_hook_with_args_is_wrapped_without_a_shell(box):
     box.cli("install", "--yes")
     hook = json.loads((box.work / ".claude/settings.json").read_text())["hooks"]["PreToolUse"][0]["hooks"][0]
     assert box.run(hook["command"], *hook["args"], input=PAYLOAD).stdout == "$HOME|a b|"
-    assert [row["server"] for row in wait_for(lambda: box.rows("calls"))] == ["printf"]
+    assert [row["server"] for row in wait_for(lambda: box.steps("call", "tool_defs", "hook"))] == ["printf"]
     box.cli("uninstall", "--yes")
     assert (box.work / ".claude/settings.json").read_text() == original

@@ -181,7 +181,7 @@ def test_a_failure_changes_no_count_and_is_reported(box, api, status, reply, fau
     row = run_agent(box, api.env)
     assert (row["output_tokens"], row["confidence"]) == (TOKENS, "tokenizer-approx")
     assert state(box)["claude-haiku-4-5"]["factor"] is None
-    assert {(row["place"], row["error"]) for row in box.rows("faults")} == {("calibration", fault)}
+    assert {(row["place"], row["error"]) for row in box.steps("fault")} == {("calibration", fault)}
 
 
 def test_the_factor_weighs_samples_by_size_and_is_per_model(tmp_path, monkeypatch):

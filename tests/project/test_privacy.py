@@ -60,7 +60,7 @@ def test_default_settings_attempt_no_connection(box):
         assert agenthood.count_tokens("hi").tokens == 1
     """)
     assert done.stdout == ""
-    assert len(box.rows("calls")) == 3
+    assert len(box.steps("call", "tool_defs", "hook")) == 3
 
 
 def test_the_ledger_is_private_to_the_user(box):

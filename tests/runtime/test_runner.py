@@ -95,8 +95,8 @@ def test_concurrent_tasks_keep_their_members_even_on_one_runner(box):
         asyncio.run(main())
     """)
     assert calls_by_member(box) == {"a": 3, "b": 5, "shared": 7}
-    (failed,) = [run["id"] for run in box.rows("runs") if run["outcome"] == "failed"]
-    assert [call["run"] for call in box.rows("calls")].count(failed) == 1
+    (failed,) = [run["id"] for run in box.runs() if run["outcome"] == "failed"]
+    assert [call["run"] for call in box.steps("call", "tool_defs", "hook")].count(failed) == 1
 
 
 def test_threads_and_a_shared_pool_follow_the_run_that_gave_them_work(box, udp):
@@ -130,7 +130,7 @@ def test_an_async_run_yields_to_the_loop_only_for_a_long_count(box):
             return bool(turns)
         assert [asyncio.run(yields("word " * words)) for words in (10, 10**5)] == [False, True]
     """)
-    assert [call["output_tokens"] for call in box.rows("calls")] == [11, 100_001]
+    assert [call["output_tokens"] for call in box.steps("call", "tool_defs", "hook")] == [11, 100_001]
 
 
 def test_a_task_that_outlives_its_run_is_still_counted_and_pushed(box, udp):

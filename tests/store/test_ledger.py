@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
 from agenthood.model import Call, Confidence, Fault, ModelCall, Run, Share
-from agenthood.store import ingest, journal, rollups, totals
+from agenthood.store import ingest, journal, ledger, rollups, totals
 from agenthood.store.database import connect
 from agenthood.store.ingest import DETAIL_TABLES, ingest_if_free, open_ledger
 from agenthood.store.tally import tally
@@ -163,7 +163,7 @@ def test_a_first_write_during_a_read_of_an_empty_home_is_kept(tmp_path, monkeypa
         return connect(*arguments, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(store, "connect", connect_then_write)
+        patch.setattr(ledger, "connect", connect_then_write)
         with open_ledger(str(tmp_path)):
             pass
     with open_ledger(str(tmp_path)) as db:

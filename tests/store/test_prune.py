@@ -51,7 +51,7 @@ def test_the_months_budget_survives_dropping_everything(box):
     box.configure(budgets={"monthly": 1})
     store(box.home, [model(totals.period_starts()["monthly"], 3)])
     box.cli("prune", "--older-than", "0s")
-    assert box.rows("model_calls") == []
+    assert box.steps("model", "model_turn") == []
     assert box.report("status", "--check", code=1)["budgets"][0]["cost_usd"] == 3
 
 
@@ -59,7 +59,7 @@ def test_a_run_that_still_runs_is_kept(box):
     old, here = now_ms() - 9 * DAY, system.machine_name()
     store(box.home, [run(old, name, None, pid=os.getpid(), machine=name) for name in (here, "elsewhere")])
     box.cli("prune", "--older-than", "1d")
-    assert [row["member"] for row in box.rows("runs")] == [here]
+    assert [row["member"] for row in box.runs()] == [here]
 
 
 def test_a_dry_run_counts_the_same_and_changes_nothing(box):
@@ -108,16 +108,16 @@ def test_others_record_and_scrape_between_batches_and_an_interrupted_prune_is_fi
         patch.setattr(prune, "BATCH_ROWS", 2)
         patch.setattr(prune, "time", type("Clock", (), {"monotonic": float, "sleep": between_batches}))
         prune.drop_old(str(box.home), 2 * DAY)
-    assert (seen, len(box.rows("calls"))) == ([1, 2], 1)
+    assert (seen, len(box.steps("call", "tool_defs", "hook"))) == ([1, 2], 1)
     box.cli("prune", "--older-than", "1d")
-    assert (box.rows("calls"), table(box, "rollups"), len(box.rows("runs"))) == ([], [], 2)
+    assert (box.steps("call", "tool_defs", "hook"), table(box, "rollups"), len(box.runs())) == ([], [], 2)
 
 
 def test_recording_does_not_wait_for_the_write_lock(box, udp):
     box.configure(metricsExport=udp.export)
     with open_ledger(str(box.home), write=True):
         box.python("import agenthood\nwith agenthood.run('meanwhile'): pass", timeout=60)
-    assert [row["outcome"] for row in box.rows("runs")] == ["succeeded"]
+    assert [row["outcome"] for row in box.runs()] == ["succeeded"]
 
 
 def test_an_empty_home_stays_empty(box):
@@ -137,4 +137,4 @@ def test_an_unclear_age_drops_nothing(box, arguments):
     store(box.home, [call(DAY)])
     done = box.cli("prune", *arguments, code=None)
     assert done.returncode and "--older-than" in done.stderr and "Traceback" not in done.stderr
-    assert len(box.rows("calls")) == 1
+    assert len(box.steps("call", "tool_defs", "hook")) == 1

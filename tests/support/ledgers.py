@@ -2,8 +2,9 @@
 
 import random
 
-from agenthood.model import NANO, Call, Confidence, ModelCall, Run, Share, now_ms
-from agenthood.store.ingest import apply, open_ledger
+from agenthood.model import NANO, Confidence, Run, Step, now_ms
+from agenthood.store.ingest import apply
+from agenthood.store.ledger import open_ledger
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 
@@ -35,14 +36,29 @@ def store(home, events):
 
 def call(ts, name="search", tokens=100, **fields):
     sizes = {"input_bytes": 40, "output_bytes": 4 * tokens, "input_tokens": 10, "output_tokens": tokens}
-    return Call(ts, name, **{"duration_us": 5000, "confidence": Confidence.EXACT, **sizes, **fields})
+    view = "" if fields.get("scope") == "hook" else "agent" if fields.get("run") else "server"
+    return Step(
+        ts,
+        name=name,
+        **{
+            "scope": "call",
+            "seen_by": view,
+            "duration_us": 5000,
+            "confidence": Confidence.EXACT,
+            **sizes,
+            **fields,
+        },
+    )
 
 
 def model(ts, dollars=1.0, name="gpt-4o", **fields):
     cost = None if dollars is None else round(dollars * NANO)
-    return ModelCall(
-        ts, "openai", name, **{"input_tokens": 900, "output_tokens": 100, "cost": cost, **fields}
-    )
+    usual = {"scope": "model", "provider": "openai", "input_tokens": 900, "output_tokens": 100}
+    return Step(ts, **{**usual, "model": name, "cost": cost, "confidence": Confidence.NATIVE, **fields})
+
+
+def share(ts, name, carried, cost, **fields):
+    return Step(ts, "share", name, cause="tool", seen_by="agent", carried_tokens=carried, cost=cost, **fields)
 
 
 def run(ts, member="the-scribe", outcome="succeeded", seconds=1, **fields):
@@ -85,11 +101,11 @@ def _one_run(chance, ts, member):
         yield call(
             ts, tool, tokens, server=server, outcome=ended, confidence=level, duration_us=spent, **common
         )
-        yield Share(ts, tool, member, server, tokens * 2, tokens * rate * 6 // 5)
+        yield share(ts, tool, tokens * 2, tokens * rate * 6 // 5, server=server, **common)
         cached, output = chance.randrange(4000, 30_000), chance.randrange(100, 900)
         buckets = {"input_tokens": tokens + 800, "cache_read_tokens": cached, "output_tokens": output}
         cost = (tokens + 800 + cached // 10 + output * 5) * rate
-        yield ModelCall(ts, provider, name, cost=cost, duration_us=2_000_000, **buckets, **common)
+        yield model(ts, None, name, provider=provider, cost=cost, duration_us=2_000_000, **buckets, **common)
     if chance.random() < 0.5:
         event = chance.choice(["PreToolUse", "PostToolUse", "SessionStart"])
         yield call(ts, event, 60, scope="hook", server="guardrails", input_tokens=900, confidence=level)

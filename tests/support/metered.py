@@ -42,7 +42,7 @@ def turns(box):
     def read():
         keys = ("input_tokens", "cache_read_tokens", "output_tokens", "confidence", "partial", "error")
         found = {}
-        for row in box.rows("model_calls"):
+        for row in box.steps("model", "model_turn"):
             found.setdefault(row["member"], []).append(tuple(row[key] for key in keys))
         return found
 

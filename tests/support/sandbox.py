@@ -3,13 +3,18 @@
 import json
 import os
 import shutil
-import sqlite3
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from typing import get_args
 
 import pytest
+from msgspec.structs import asdict
+
+from agenthood.model import Scope
+from agenthood.store import query, runs
+from agenthood.store.ledger import open_ledger
 
 ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".tools"
@@ -90,14 +95,15 @@ class Sandbox:
     def report(self, *arguments, **options):
         return json.loads(self.cli(*arguments, "--json", **options).stdout)
 
-    def rows(self, table):
-        """A ledger table's rows as dicts, after a fold."""
-        from agenthood.store.ingest import open_ledger
-
+    def steps(self, *scopes):
+        """The ledger's steps of these scopes, or of all, as dicts, oldest first."""
         with open_ledger(str(self.home)) as db:
-            cursor = db.cursor()
-            cursor.row_factory = sqlite3.Row
-            return [dict(row) for row in cursor.execute(f"SELECT * FROM {table} ORDER BY ts")]
+            return [asdict(step) for step in query.steps(db, scopes or get_args(Scope), query.Query())]
+
+    def runs(self):
+        """The ledger's runs as dicts, oldest first."""
+        with open_ledger(str(self.home)) as db:
+            return [run._asdict() for run in reversed(runs.find(db, query.Query()))]
 
     def metrics(self):
         """`metrics --print` as {'name{label="value"}': number}."""

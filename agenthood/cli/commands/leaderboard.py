@@ -18,7 +18,7 @@ _TURNS = (
     Column("TOTAL", "total_tokens"),
 )
 _TABLES = {
-    "mcp": ("MCP servers: tool calls that agenthood measured", telemetry.columns("mcp")),
+    "mcp": ("MCP servers: tool calls that agenthood measured", ()),
     "host_usage": ("Host usage: whole conversations, from the hosts' logs", board_columns("platform")),
     "host_turns": ("Host-native turns: usage that a host reported to a hook", _TURNS),
 }
@@ -43,7 +43,9 @@ def command(
     else:
         for name, board in found.items():
             title, columns = _TABLES[name]
-            if board.rows:
+            if board.rows and name == "mcp":
+                telemetry.show_board(board, "mcp", title)
+            elif board.rows:
                 output.print_table(columns, board.rows, [{"name": "TOTAL", **board.totals}], title)
             else:
                 print(f"{title}\n(none)")

@@ -8,7 +8,8 @@ from agenthood import config
 from agenthood.cli import output
 from agenthood.cli.output import Column, JsonFlag
 from agenthood.errors import AgenthoodError
-from agenthood.reports.report import Report, ago
+from agenthood.reports.periods import ago
+from agenthood.reports.report import Report
 from agenthood.store import prune
 
 

@@ -43,14 +43,14 @@ def command(
 
 
 def _summary(member: str, ending: Ending) -> str:
-    from agenthood.sources.launch.summary import spending
+    from agenthood.reports.runs import spending
 
     line = f"{member} {ending.outcome} in {output.milliseconds(ending.seconds * 1000)}"
     try:
         spent = spending(process.current().config.home, ending.run)
     except (AgenthoodError, OSError) as error:
         return f"{line}; {error}"
-    if not spent["calls"]:
+    if not spent["model_calls"]:
         return f"{line}, 0 tokens, no cost: no model call was seen"
     about = "about " if spent["estimated_calls"] else ""
     cost = output.cost(spent) if spent["cost_usd"] is not None else "cost unknown"

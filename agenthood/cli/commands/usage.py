@@ -1,10 +1,9 @@
 """`agenthood usage`"""
 
 from contextlib import AbstractContextManager
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Literal
 
 import typer
-from typer.core import TyperCommand
 
 from agenthood import config
 from agenthood.cli import output
@@ -74,18 +73,7 @@ def board_columns(by: str) -> tuple[Column, ...]:
     return Column(by.upper(), "name", output.text), *_BUCKETS, Column("SHARE", "share", output.percent)
 
 
-class _TextOptions(TyperCommand):
-    """Typer imports pydantic to convert options, which takes as long as a report. These need none."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        given, others, _ = self.make_parser(ctx).parse_args(list(args))
-        if others or "help" in given or given.get("by", "platform") not in get_args(By):
-            return super().parse_args(ctx, args)
-        ctx.params = {each.name: given.get(each.name or "", each.default) for each in self.params}
-        return []
-
-
-@app.command(cls=_TextOptions)
+@app.command()
 def report(
     by: Annotated[By, typer.Option(case_sensitive=False, help="One row for each.")] = "platform",
     since: Since = None,

@@ -16,7 +16,7 @@ from agenthood.reports.status import status
 from agenthood.reports.surfaces import surface_board
 from agenthood.reports.turns import read_turn_board
 from agenthood.sources.logs.scan import Progress, no_progress
-from agenthood.store.ingest import open_ledger
+from agenthood.store.ledger import open_ledger
 
 MAX_BUDGETS = 4
 _USUAL_RANGE = 2  # 30 days

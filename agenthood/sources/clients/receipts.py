@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from agenthood import system
 from agenthood.formats.replies import Reply
-from agenthood.formats.usage import Usage, field, read_usage
+from agenthood.formats.usage import field, read_usage
+from agenthood.model import Usage
 from agenthood.runtime import models
 from agenthood.sources.clients.recent import Recent
 from agenthood.sources.clients.traffic import Traffic

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from agenthood import system
 from agenthood.formats.messages import Message, read_message
 from agenthood.formats.replies import Reply
-from agenthood.formats.usage import Usage, field
+from agenthood.formats.usage import field
 from agenthood.formats.wire import load
 from agenthood.guard import guard
 from agenthood.measure.tokens import count_tokens
-from agenthood.model import Confidence, Event, ModelCall
+from agenthood.model import Confidence, Step, Usage
 from agenthood.runtime.models import UNKNOWN, model_name, settle_model_call
 from agenthood.sources.clients import receipts, toolcalls
 from agenthood.sources.clients.endpoints import provider_of
@@ -23,7 +23,7 @@ _histories, _tool_calls = Histories(), toolcalls.ToolCalls()
 _background: Recent[str, Traffic] = Recent(1024)
 
 
-def settle(traffic: Traffic) -> Iterable[Event]:
+def settle(traffic: Traffic) -> Iterable[Step]:
     reply, usage = Reply(), Usage()
     with guard("instrument"):  # a body that makes no sense still leaves a call, with an estimate
         reply = receipts.issue(traffic)
@@ -48,13 +48,13 @@ class _Turn:
         # An error that comes before any output is not billed, even if the status said all was well.
         self._billed = not traffic.refused and not (reply.error and not reply.fragments and not reply.items)
         buffer, ts = traffic.buffer, traffic.start_ns // 1_000_000
-        self._call = ModelCall(ts, "", "", member=buffer.member, run=buffer.run, error=error)
+        self._call = buffer.step("model", ts=ts, error=error, confidence=Confidence.NATIVE)
         self._call.duration_us, self._call.partial = traffic.duration_us, self._billed and not finished
         self._estimate_prompt = self._billed and not usage.prompt and traffic.kind != "media"
 
-    def events(self) -> list[Event]:
+    def events(self) -> list[Step]:
         """Each step has its own guard, so that the model call is recorded whatever else fails."""
-        traffic, events = self._traffic, list[Event]()
+        traffic, events = self._traffic, list[Step]()
         request, output = None, Message(True, (), None)
         with guard("instrument"):
             request = self._read_request()
@@ -109,7 +109,7 @@ class _Turn:
                 usage, call.confidence = usage._replace(output=seen), Confidence.APPROX
         self._usage = usage
 
-    def _tools(self, request: Request, output: Message) -> Iterable[Event]:
+    def _tools(self, request: Request, output: Message) -> Iterable[Step]:
         traffic, thread = self._traffic, request.thread
         yield from _tool_calls.definitions(traffic, request.tools)
         new, bill = _tool_calls.find_new(request)

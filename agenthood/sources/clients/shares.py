@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from agenthood.analysis.carry import Conversation
-from agenthood.formats.usage import Usage
-from agenthood.model import ModelCall, Share
+from agenthood.model import Step, Usage
 from agenthood.runtime import process
 from agenthood.runtime.tools import called_names
 from agenthood.sources.clients.recent import Recent
@@ -34,11 +33,13 @@ class Bill:
             self._carry.add(tool, tokens)
         self._held = held.copy()
 
-    def charge(self, call: ModelCall, usage: Usage) -> Iterator[Share]:
+    def charge(self, call: Step, usage: Usage) -> Iterator[Step]:
         if call.total_tokens:
             rates = process.current().prices.rates(call.provider, call.model, usage, call.ts)
             self._carry.turn(usage, rates, call.cost)
             self._run = call.run
         for tool, part in self._carry.take().items():
             server, name = called_names.get(tool[1]) or renamed.get(tool) or tool
-            yield Share(call.ts, name, call.member, server, part.carried_tokens, part.cost)
+            share = call.beside("share", name, server=server, cause="tool", seen_by="agent", cost=part.cost)
+            share.carried_tokens = part.carried_tokens
+            yield share

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from agenthood.formats.messages import Message, Use, read_definitions
 from agenthood.formats.wire import load
 from agenthood.measure.payloads import fill_sizes
-from agenthood.model import Call, Confidence, weakest
-from agenthood.runtime import attributes, process
+from agenthood.model import Confidence, Step, weakest
+from agenthood.runtime import attributes
 from agenthood.runtime.tools import called_names, handed_over, latest_calls, not_handed_over
 from agenthood.sources.clients.history import UNIQUE_ID_LENGTH, Pair, Request, Thread
 from agenthood.sources.clients.recent import Recent
@@ -71,7 +71,7 @@ class ToolCalls:
             self._seen.put(pair.identity, bill)
         return new[::-1], bill
 
-    def definitions(self, traffic: Traffic, tools: bytes) -> Iterator[Call]:
+    def definitions(self, traffic: Traffic, tools: bytes) -> Iterator[Step]:
         """Each definition once per run, or once per process outside any run."""
         if tools and self._is_first(traffic, tools):
             for name, definition in read_definitions(load(tools)):
@@ -99,7 +99,7 @@ class ToolCalls:
         return None
 
 
-def record(traffic: Traffic, calls: list[NewCall]) -> Iterator[Call]:
+def record(traffic: Traffic, calls: list[NewCall]) -> Iterator[Step]:
     """Those of a turn's calls that no other adapter has recorded."""
     by_name = {called_names.get(new.pair.tool[1]) for new in calls}
     calls = [new for new in calls if not _known_by_name(traffic, new)]
@@ -120,7 +120,7 @@ def _known_by_name(traffic: Traffic, new: NewCall) -> bool:
 
 
 def _claim_renamed(
-    traffic: Traffic, new: NewCall, by_name: set[Tool | None], alike: Callable[[Call, Pair], bool]
+    traffic: Traffic, new: NewCall, by_name: set[Tool | None], alike: Callable[[Step, Pair], bool]
 ) -> bool:
     """Whether this call has been recorded under another name."""
     for entry in tuple(latest_calls) if new.asked_ns else ():
@@ -138,11 +138,11 @@ def _claim_renamed(
     return False
 
 
-def _same_result(call: Call, pair: Pair) -> bool:
+def _same_result(call: Step, pair: Pair) -> bool:
     return (call.output_bytes, call.output_tokens) == pair.result.size[:2]
 
 
-def _same_arguments(call: Call, pair: Pair) -> bool:
+def _same_arguments(call: Step, pair: Pair) -> bool:
     """For a result that a framework has reformatted. A prefixed name or a like size must back that up."""
     if pair.use is None or (call.input_bytes, call.input_tokens) != pair.use.size[:2]:
         return False
@@ -150,7 +150,7 @@ def _same_arguments(call: Call, pair: Pair) -> bool:
     return pair.use.name.endswith(call.name) or (pair.use.size.bytes > len("{}") and larger <= 2 * smaller)
 
 
-def _record(traffic: Traffic, new: NewCall) -> Call:
+def _record(traffic: Traffic, new: NewCall) -> Step:
     """The tool ran at some time between the model's asking and this request, so it has no duration."""
     use, result, _ = new.pair
     call = _call(traffic, *new.pair.tool)
@@ -167,6 +167,6 @@ def _record(traffic: Traffic, new: NewCall) -> Call:
     return call
 
 
-def _call(traffic: Traffic, server: str, name: str) -> Call:
+def _call(traffic: Traffic, server: str, name: str) -> Step:
     buffer, ts = traffic.buffer, traffic.start_ns // 1_000_000
-    return Call(ts, name, "call", buffer.member, buffer.run, server, project=process.current().project)
+    return buffer.step("call", name, ts, server=server, seen_by="agent")

@@ -9,7 +9,7 @@ from agenthood import home, system
 from agenthood.guard import guard
 from agenthood.measure.payloads import fill_sizes
 from agenthood.measure.snapshots import Blob, Snapshot
-from agenthood.model import Call, Event, Outcome, clean_name
+from agenthood.model import Outcome, clean_name
 from agenthood.runtime import process
 from agenthood.runtime.context import current_buffer
 from agenthood.sources.hooks import turns
@@ -27,25 +27,23 @@ def record(dispatch: Dispatch, name: str, host: str, install_scope: str) -> None
         buffer, data = current_buffer(), bytes(dispatch.stdin.kept)
         payload = Payload(data)
         outcome, error = _outcome(dispatch.returncode)
-        call = Call(
-            dispatch.ts,
-            payload.event,
+        call = buffer.step(
             "hook",
-            buffer.member,
-            buffer.run,
-            clean_name(name),
-            outcome,
-            error,
-            dispatch.duration_us,
-            project=payload.project(),
+            payload.event,
+            dispatch.ts,
+            server=clean_name(name),
+            outcome=outcome,
+            error=error,
+            duration_us=dispatch.duration_us,
             session=payload.session,
             host=clean_name(payload.host(host)),
             install_scope=clean_name(install_scope),
         )
+        call.project = payload.project()
         # A hook that blocks gives its reason on stderr, and the host hands that to the model.
         reply = [dispatch.stdout, dispatch.stderr] if dispatch.returncode == EXIT_BLOCK else [dispatch.stdout]
         fill_sizes(call, _frozen([dispatch.stdin]), _frozen(reply), payload.model)
-        events: list[Event] = [call]
+        events = [call]
         with guard("hook"):
             turn = payload.event == turns.EVENT and turns.read_turn(payload, call)
             if turn and ("timestamp" not in payload.fields or turns.claim(shared.config.home, data)):

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from agenthood.formats.usage import field, read_usage
 from agenthood.guard import note_fault
-from agenthood.model import Call, ModelCall, clean_name
+from agenthood.model import Confidence, Step, clean_name
 from agenthood.sources.hooks.payload import UNKNOWN, Payload
 from agenthood.store import journal
 
@@ -15,7 +15,7 @@ EVENT = "AfterModel"
 _CLAIM_SECONDS = 3600
 
 
-def read_turn(payload: Payload, call: Call) -> ModelCall | None:
+def read_turn(payload: Payload, call: Step) -> Step | None:
     """It has no cost: not every release tells the hook how much of the prompt was cached."""
     response = payload.fields.get("llm_response")
     if not any(field(each, "finishReason") for each in field(response, "candidates") or ()):
@@ -25,17 +25,14 @@ def read_turn(payload: Payload, call: Call) -> ModelCall | None:
         return None
     total = int(field(field(response, "usageMetadata"), "totalTokenCount") or 0)
     model = field(payload.fields.get("llm_request"), "model")
-    return ModelCall(
-        call.ts,
-        "google",
-        clean_name(model.removeprefix("models/")) if isinstance(model, str) else UNKNOWN,
+    return call.beside(
         "model_turn",
-        call.member,
-        call.run,
+        provider="google",
+        model=clean_name(model.removeprefix("models/")) if isinstance(model, str) else UNKNOWN,
+        confidence=Confidence.NATIVE,
         input_tokens=usage.input,
         cache_read_tokens=usage.cache_read,
         output_tokens=max(usage.output, total - usage.prompt),  # thoughts show only in the total
-        project=call.project,
         session=call.session,
         host=call.host,
     )

@@ -11,20 +11,17 @@ from sqlite3 import Connection
 from agenthood.config import Config
 from agenthood.errors import AgenthoodError
 from agenthood.measure.prices import PriceBook
-from agenthood.model import Event
+from agenthood.model import Record, Step
 from agenthood.sources.imports import members
 from agenthood.sources.imports.rows import read_row
 from agenthood.sources.imports.values import open_text
 from agenthood.store import imported, ingest
 from agenthood.store.database import connect, transaction
-from agenthood.store.schema import LEDGER
+from agenthood.store.ledger import LEDGER
 
 MAX_LINE = 2**20  # characters; also the most for a member's file
 _BATCH = 20_000  # lines per transaction, so that neither memory nor other processes' waits grow with a file
 _PROBLEMS_SHOWN = 5
-_COUNT_COPY = (
-    "INSERT INTO copies VALUES (?, 1) ON CONFLICT (key) DO UPDATE SET seen = seen + 1 RETURNING seen"
-)
 
 
 @dataclass
@@ -84,8 +81,8 @@ def _import_member(db: Connection, result: Result, home: str) -> None:
         return result.reject(f"not a member's metrics: {error}")
     with transaction(db):
         if runs := members.new_runs(db, imported.place(result.path, home), result.path.stem, sums):
-            ingest.apply(db, [runs])
-            result.added = runs.succeeded + runs.failed
+            ingest.apply(db, [*runs])
+            result.added = sum(step.count for step in runs)
     result.known = sums.invocations - result.added
     return None
 
@@ -94,23 +91,17 @@ def _import_log(db: Connection, result: Result, prices: PriceBook) -> None:
     """Rows have no unique ids, and equal ones can be real. So each is known by its fields and by how many
     equal rows came before it, which holds when a file is copied, trimmed or saved again.
     """
-    db.executescript(
-        "DROP TABLE IF EXISTS temp.copies; CREATE TEMP TABLE copies (key PRIMARY KEY, seen) WITHOUT ROWID"
-    )
+    imported.begin_file(db)
     rows = _read_log(result, prices)
     while batch := list(islice(rows, _BATCH)):
         with transaction(db):
-            events = []
-            for key, event in batch:
-                ((seen,),) = db.execute(_COUNT_COPY, [key])
-                if imported.is_first(db, b"%b%d" % (key, seen)):
-                    events.append(event)
-            ingest.apply(db, events)
-        result.added += len(events)
-        result.known += len(batch) - len(events)
+            steps: list[Record] = [step for key, step in batch if imported.is_new_line(db, key)]
+            ingest.apply(db, steps)
+        result.added += len(steps)
+        result.known += len(batch) - len(steps)
 
 
-def _read_log(result: Result, prices: PriceBook) -> Iterator[tuple[bytes, Event]]:
+def _read_log(result: Result, prices: PriceBook) -> Iterator[tuple[bytes, Step]]:
     for number, line in enumerate(_lines(result.path), 1):
         try:
             if line is None:
@@ -118,8 +109,8 @@ def _read_log(result: Result, prices: PriceBook) -> Iterator[tuple[bytes, Event]
             if "\ufffd" in line:
                 raise ValueError("not UTF-8 text")
             if line:
-                event = (row := read_row(line)).event(prices)
-                yield event.ts.to_bytes(6) + imported.key(row), event  # in time order, keys insert quickly
+                step = (row := read_row(line)).step(prices)
+                yield step.ts.to_bytes(6) + imported.key(row), step  # in time order, keys insert quickly
         except (ValueError, RecursionError) as error:
             result.reject(error, number)
 

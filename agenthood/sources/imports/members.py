@@ -5,7 +5,7 @@ from typing import Annotated
 
 import msgspec
 
-from agenthood.model import RunTotals, clean_name, now_ms
+from agenthood.model import Step, clean_name, now_ms
 from agenthood.sources.imports.values import Count, Moment, epoch_ms
 from agenthood.store import imported
 
@@ -31,19 +31,21 @@ class Sums(msgspec.Struct, rename="camel"):
 read_sums = msgspec.json.Decoder(Sums, strict=False).decode
 
 
-def new_runs(db: Connection, place: bytes, member: str, sums: Sums) -> RunTotals | None:
+def new_runs(db: Connection, place: bytes, member: str, sums: Sums) -> list[Step]:
     """What a file has gained since it was last imported from the same place."""
     name = imported.key("member", place)
     before = read_sums(state) if (state := imported.recall(db, name)) else Sums(0, 0, 0)
     if before.last_run and sums.last_run and sums.last_run < before.last_run and _fell(before, sums):
-        return None  # an older copy was restored
+        return []  # an older copy was restored
     imported.remember(db, name, msgspec.json.encode(sums).decode())
     ts = epoch_ms(sums.last_run) if sums.last_run else None
     if not imported.is_first(db, imported.key("sums", member, ts, sums.figures)):
-        return None  # the same file, or a copy of it
+        return []  # the same file, or a copy of it
     base = (0, 0, 0) if _fell(before, sums) else before.figures  # it was cleared, and has started again
-    gained = [now - then for now, then in zip(sums.figures, base, strict=True)]
-    return RunTotals(ts or now_ms(), clean_name(member), *gained) if any(gained) else None
+    succeeded, failed, duration_us = (now - then for now, then in zip(sums.figures, base, strict=True))
+    good = Step(ts or now_ms(), "run", "", clean_name(member), count=succeeded, duration_us=duration_us)
+    steps = [good, good.beside("run", count=failed, outcome="failed")]
+    return steps if succeeded or failed or duration_us else []
 
 
 def _fell(before: Sums, sums: Sums) -> bool:

@@ -1,4 +1,4 @@
-"""The lines of the predecessors' logs, as events. Only names and numbers are carried over."""
+"""The lines of the predecessors' logs, as steps. Only names and numbers are carried over."""
 
 from functools import lru_cache
 from pathlib import PureWindowsPath
@@ -7,9 +7,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 from msgspec.json import Decoder
 
-from agenthood.formats.usage import Usage
 from agenthood.measure.prices import PriceBook
-from agenthood.model import NANO, Call, Confidence, ModelCall, clean_name
+from agenthood.model import NANO, Confidence, Step, Usage, clean_name
 from agenthood.sources.imports.values import UNKNOWN, Count, Epoch, Moment, epoch_ms
 
 
@@ -25,14 +24,16 @@ class Cost(Struct, rename="camel", gc=False):
     model: str | None = None
     provider: str | None = None
 
-    def event(self, prices: PriceBook) -> ModelCall:
+    def step(self, prices: PriceBook) -> Step:
+        """The model request that the line stands for."""
         from agenthood.measure import catalog  # slow to import
 
         model = clean_name(self.model or UNKNOWN)
         provider = clean_name(catalog.provider_id(self.provider or "") or catalog.maker_of(model) or UNKNOWN)
         # Some providers count reasoning in the total alone.
         output = max(self.completion_tokens, (self.total_tokens or 0) - self.prompt_tokens)
-        call = ModelCall(epoch_ms(self.timestamp), provider, model, member=clean_name(self.member or ""))
+        call = Step(epoch_ms(self.timestamp), "model", "", clean_name(self.member or ""))
+        call.provider, call.model, call.confidence = provider, model, Confidence.NATIVE
         call.input_tokens, call.output_tokens = self.prompt_tokens, output
         if self.cost_usd:
             call.cost = round(self.cost_usd * NANO)
@@ -60,25 +61,26 @@ class Telemetry(Struct, rename="camel", gc=False):
     install_scope: str | None = None
     launch_method: str | None = None
 
-    def event(self, prices: PriceBook) -> Call | ModelCall:
-        event: Call | ModelCall
+    def step(self, prices: PriceBook) -> Step:
+        """The call, definition, dispatch or turn that the line stands for."""
         if self.scope == "model_turn":
-            event = ModelCall(self.ts, UNKNOWN, UNKNOWN, "model_turn")
+            step = Step(self.ts, "model_turn", provider=UNKNOWN, model=UNKNOWN)
         else:
-            event = Call(
+            step = Step(
                 self.ts,
+                scope := "hook" if self.surface_kind == "hook" else self.scope,
                 clean_name(self.tool_name),
-                "hook" if self.surface_kind == "hook" else self.scope,
+                seen_by="" if scope == "hook" else "server",
                 server=clean_name(self.connector_id or ""),
                 outcome="failed" if self.is_error else "succeeded",
                 install_scope=_known(self.install_scope),
                 launch=_known(self.launch_method),
             )
-        event.input_tokens, event.output_tokens = self.input_tokens, self.output_tokens
-        event.confidence = self.confidence_source or Confidence.HEURISTIC
-        event.project, event.host = _folder_name(self.project_dir or ""), _known(self.host_platform)
-        event.session = clean_name(self.session_id or "")
-        return event
+        step.input_tokens, step.output_tokens = self.input_tokens, self.output_tokens
+        step.confidence = self.confidence_source or Confidence.HEURISTIC
+        step.project, step.host = _folder_name(self.project_dir or ""), _known(self.host_platform)
+        step.session = clean_name(self.session_id or "")
+        return step
 
 
 _read_cost, _read_telemetry = Decoder(Cost, strict=False).decode, Decoder(Telemetry, strict=False).decode

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Raw, field
 
-from agenthood.formats.usage import Usage
+from agenthood.model import Usage
 from agenthood.sources.logs.readers import Document, Log, data_home, under
 from agenthood.sources.logs.records import Count, Record, Turn, digest, epoch_ms, folder_name
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from msgspec import Meta, Raw
 
-from agenthood.formats.usage import Usage
+from agenthood.model import Usage
 from agenthood.sources.logs.readers import Lines, Log, Reader, roots, under
 from agenthood.sources.logs.records import Count, Record, Turn, digest, epoch_ms, folder_name
 

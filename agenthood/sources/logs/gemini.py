@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from msgspec import Raw, field
 
-from agenthood.formats.usage import Usage
+from agenthood.model import Usage
 from agenthood.sources.logs.readers import Document, Lines, Log, Reader, roots, under
 from agenthood.sources.logs.records import Count, Record, Turn, digest, epoch_ms
 

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import field
 
 from agenthood.formats import usage
+from agenthood.model import Usage
 from agenthood.sources.logs.readers import Database, Document, Found, Log, columns, data_home, under
 from agenthood.sources.logs.records import Count, Record, Turn, digest, folder_name, seller
 
@@ -27,8 +28,8 @@ class Tokens(Record):
     total: Count = None
     cache: Cache = field(default_factory=Cache)
 
-    def buckets(self) -> usage.Usage:
-        counts = usage.Usage(self.input or 0, self.cache.read or 0, self.cache.write or 0, self.output or 0)
+    def buckets(self) -> Usage:
+        counts = Usage(self.input or 0, self.cache.read or 0, self.cache.write or 0, self.output or 0)
         if self.total and self.total <= counts.prompt + counts.output:  # older rows have it in the output
             return counts
         return counts._replace(output=counts.output + (self.reasoning or 0))

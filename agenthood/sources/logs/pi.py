@@ -6,7 +6,7 @@ from datetime import datetime
 
 from msgspec import field
 
-from agenthood.formats.usage import Usage
+from agenthood.model import Usage
 from agenthood.sources.logs.readers import Lines, Log, roots, under
 from agenthood.sources.logs.records import Count, Record, Turn, digest, epoch_ms, folder_name, seller
 

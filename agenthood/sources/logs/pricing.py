@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec import json
 
-from agenthood.formats.usage import Usage
 from agenthood.measure.prices import PriceBook, Product, Schedule
+from agenthood.model import Usage
 from agenthood.store import usage_writes
 from agenthood.store.usage_index import Index
 

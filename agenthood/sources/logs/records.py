@@ -8,9 +8,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from xxhash import xxh3_64_intdigest
 
-from agenthood.formats.usage import Usage
 from agenthood.measure.snapshots import Snapshot
-from agenthood.model import clean_name
+from agenthood.model import Usage, clean_name
 
 Count = Annotated[int, Meta(ge=0, le=10**12)] | None
 _PATH = re.compile(r"[/~]|\.\.?/|[A-Za-z]:[/\\]")

@@ -9,8 +9,8 @@ from agenthood.formats.mcp import INSTRUCTIONS, Output, freeze, thawed
 from agenthood.guard import guard
 from agenthood.measure.payloads import fill_sizes
 from agenthood.measure.snapshots import Blob, Snapshot, snapshot, weight
-from agenthood.model import Call, Event, Outcome, clean_name
-from agenthood.runtime import attributes, process
+from agenthood.model import Outcome, Step, clean_name
+from agenthood.runtime import attributes
 from agenthood.runtime.context import current_buffer
 from agenthood.sources.mcp.callers import Caller, Session, bounded
 
@@ -35,7 +35,7 @@ class Ending(NamedTuple):
 class OpenCall:
     """One logical tool call, which may take several requests."""
 
-    def __init__(self, row: Call, sent: "Snapshot | None", model: str | None, started: int) -> None:
+    def __init__(self, row: Step, sent: "Snapshot | None", model: str | None, started: int) -> None:
         self.row, self.sent, self.model, self.started = row, sent, model, started
         self.start_ns = time_ns() - (perf_counter_ns() - started)
         row.ts = self.start_ns // 1_000_000
@@ -53,7 +53,7 @@ class OpenCall:
             partial(self._settle, output), weight(self.sent) + (output.weight() if output else 0)
         )
 
-    def _settle(self, output: Output | None) -> tuple[Event]:
+    def _settle(self, output: Output | None) -> tuple[Step]:
         row, sent, received = self.row, self.sent, None
         with guard("measure"):
             received = None if output is None else output.counted()
@@ -195,15 +195,12 @@ class Meter:
                 row.scope, row.ts, frozen = "tool_defs", time_ns() // 1_000_000, snapshot(definition)
                 buffer.submit(partial(_sized, row, frozen, request.caller.model), weight(frozen))
 
-    def _row(self, name: object, session: Session, caller: Caller) -> Call:
-        buffer = current_buffer()
-        return Call(
-            0,
+    def _row(self, name: object, session: Session, caller: Caller) -> Step:
+        return current_buffer().step(
+            "call",
             clean_name(bounded(name)) if isinstance(name, str) and name else "(unnamed)",
-            member=buffer.member,
-            run=buffer.run,
+            seen_by="server",
             server=self._server,
-            project=process.current().project,
             session=session.id,
             host=caller.host,
             consumer=caller.consumer,
@@ -230,7 +227,7 @@ def _retry_key(call: OpenCall) -> object:
     return call.row.session, call.row.name, call.sent and hash(thawed(call.sent))
 
 
-def _sized(row: Call, definition: Snapshot, model: str | None) -> tuple[Event]:
+def _sized(row: Step, definition: Snapshot, model: str | None) -> tuple[Step]:
     fill_sizes(row, "", definition, model)
     return (row,)
 

@@ -143,10 +143,10 @@ class Tap:
             self._open = False
             say(f"measuring {what}; calls are forwarded and not counted until this server is restarted")
             with suppress(Exception):  # so that `doctor` and the coverage gate know
-                from agenthood.model import Fault, now_ms
+                from agenthood.model import fault
                 from agenthood.store.journal import Writer
 
-                Writer(self._home or home.find_home()).append([Fault(now_ms(), "mcp", "ListenerLost")])
+                Writer(self._home or home.find_home()).append([fault("mcp", "ListenerLost")])
 
 
 def say(message: str) -> None:

@@ -66,7 +66,9 @@ def test_an_unmodified_agent_gets_a_breakdown(box, provider, collector, udp, age
     figures = ("name", "calls", "errors", "input_tokens", "output_tokens", "carried_tokens")
     assert [tool[key] for key in figures] == ["get_weather", 1, 0, sent, received, sent + received]
     assert 0 < tool["cost_usd"] < row["cost_usd"]
-    assert [call["name"] for call in box.rows("calls") if call["scope"] == "tool_defs"] == ["get_weather"]
+    assert [
+        call["name"] for call in box.steps("call", "tool_defs", "hook") if call["scope"] == "tool_defs"
+    ] == ["get_weather"]
 
     root, *rest = sorted(collector.spans(), key=lambda span: (span.parent, span.name))
     assert [(span.name, span.parent) for span in rest] == [

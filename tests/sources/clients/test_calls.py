@@ -106,7 +106,7 @@ def test_every_way_to_call(box, provider, metered, turns, source, gzip):
     ways = metered(EACH + source).split()
     assert len(ways) > 10
     assert turns() == {way: [EXACT] for way in ways}
-    rows = box.rows("model_calls")
+    rows = box.steps("model", "model_turn")
     assert {(row["provider"], row["model"], row["cost"]) for row in rows} == {("localhost", "nova", 580_000)}
     assert b"hello" not in box.stored_bytes()
 
@@ -132,7 +132,7 @@ def test_requests_and_answers_are_unchanged(box, provider):
         printed.append(box.python(source, mode).stdout)
     assert printed[0] == printed[1]
     assert provider.requests[:3] == provider.requests[3:]
-    assert len(box.rows("model_calls")) == 3
+    assert len(box.steps("model", "model_turn")) == 3
 
 
 def test_retries_are_one_call_and_failures_cost_nothing(box, provider, metered, turns):
@@ -205,7 +205,7 @@ def test_the_provider_is_where_the_call_went(box, metered):
                 client = openai.OpenAI(base_url=url, http_client=offline)
                 client.chat.completions.create(model=model, messages=HELLO)
     """)
-    rows = sorted(box.rows("model_calls"), key=lambda row: row["member"])
+    rows = sorted(box.steps("model", "model_turn"), key=lambda row: row["member"])
     assert [(row["provider"], row["cost"]) for row in rows] == [
         ("openai", 2_500_000_000),
         ("groq", 590_000_000),

@@ -86,7 +86,7 @@ def test_an_abandoned_stream_is_still_billed(box, provider, metered, turns):
     """)
     members = ("closed", "dropped", "left open", "async closed", "async dropped")
     assert turns() == {member: [(500, 0, 2, "tokenizer-approx", 1, "")] for member in members}
-    assert {row["cost"] for row in box.rows("model_calls")} == {500 * 2000 + 2 * 10_000}
+    assert {row["cost"] for row in box.steps("model", "model_turn")} == {500 * 2000 + 2 * 10_000}
 
 
 def test_abandoned_streams_of_the_other_formats(provider, metered, turns):

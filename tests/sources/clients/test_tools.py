@@ -40,7 +40,7 @@ def unique(number):
 
 
 def calls(box, scope="call"):
-    return [row for row in box.rows("calls") if row["scope"] == scope]
+    return [row for row in box.steps("call", "tool_defs", "hook") if row["scope"] == scope]
 
 
 def per_member(box):
@@ -132,7 +132,7 @@ def test_concurrent_conversations(box, metered):
     """)
     assert per_member(box) == {f"m{number}": 1 for number in range(24)}
     assert {(row["name"], row["input_bytes"]) for row in calls(box)} == {("get_weather", 17)}
-    assert len(box.rows("model_calls")) == 48
+    assert len(box.steps("model", "model_turn")) == 48
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -30,7 +30,7 @@ def background(box):
     return found
 
 
-def settled(box, table="calls"):
-    """A table's rows, once every process has ended. Two looks, as a fork can slip past one."""
+def settled(box, *scopes):
+    """Steps, once every process has ended. Two looks, as a fork can slip past one."""
     wait_for(lambda: not background(box) and not background(box), 120)
-    return box.rows(table)
+    return box.steps(*scopes or ("call", "tool_defs", "hook"))

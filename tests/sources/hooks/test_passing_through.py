@@ -95,7 +95,7 @@ def test_a_process_left_behind_keeps_its_streams_and_delays_neither_exit_nor_row
     hook = box.start(*HOOK, "--", "sh", "-c", "(cat go; echo late) & echo early", stdout=subprocess.PIPE)
     try:
         assert hook.wait() == 0
-        (row,) = wait_for(lambda: box.rows("calls"))
+        (row,) = wait_for(lambda: box.steps("call", "tool_defs", "hook"))
         assert row["output_bytes"] == len("early\n")
     finally:
         (box.work / "go").write_text("")
@@ -117,7 +117,7 @@ def test_the_host_does_not_wait_for_counting(box):
     system.lock(queue)  # counters wait for this
     try:
         assert dispatch(box, "cat", event()).stdout == event()
-        assert background(box) and box.rows("calls") == []
+        assert background(box) and box.steps("call", "tool_defs", "hook") == []
     finally:
         os.close(queue)
     assert len(settled(box)) == 1
@@ -221,7 +221,7 @@ def test_the_path_without_fork(box):
     payload = event(tool_response="word " * 50_000)
     done = box.python(source, "sh", "-c", "cat; echo no >&2; exit 2", input=payload, text=False, code=2)
     assert (done.stdout, done.stderr) == (payload, b"no\n")
-    (row,) = box.rows("calls")
+    (row,) = box.steps("call", "tool_defs", "hook")
     assert (row["input_bytes"], row["output_bytes"]) == (len(payload), len(payload) + 3)
     assert "cannot run" in box.python(source, "--", "missing", code=1).stderr
 

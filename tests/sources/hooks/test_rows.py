@@ -169,7 +169,7 @@ def test_gemini_chunks_make_one_turn_however_many_hooks_see_them(box):
         for name in ("audit", "redact"):
             dispatch(box, "echo {}", payload, "--name", name)
     assert [row["name"] for row in settled(box)] == ["AfterModel"] * 6
-    (turn,) = box.rows("model_calls")
+    (turn,) = box.steps("model", "model_turn")
     assert (turn["scope"], turn["confidence"], turn["cost"]) == ("model_turn", "host-native", None)
     assert (turn["input_tokens"], turn["output_tokens"]) == (700, 70)
 
@@ -193,5 +193,5 @@ def test_a_turn_shows_its_cached_part_where_the_host_gives_that(box):
 def test_a_turn_without_usage_is_reported_and_its_dispatch_kept(box):
     box.expect_faults()
     dispatch(box, "true", chunk(5, "STOP", usage=False))
-    assert len(settled(box)) == 1 and box.rows("model_calls") == []
-    assert [row["error"] for row in box.rows("faults")] == ["NoUsage"]
+    assert len(settled(box)) == 1 and box.steps("model", "model_turn") == []
+    assert [row["error"] for row in box.steps("fault")] == ["NoUsage"]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from agenthood.config import Config
 from agenthood.reports.turns import turn_board
 from agenthood.sources.imports import importer
-from agenthood.store.ingest import open_ledger
+from agenthood.store.ledger import open_ledger
 from tests.support.receivers import wait_for
 
 COST = {
@@ -114,7 +114,7 @@ def test_agent_connector_rows_keep_their_scopes(box):
     table = box.cli("import", box.user).stdout
     assert max(map(len, table.splitlines())) <= 80 and table.split()[-4:] == ["TOTAL", "4", "0", "0"]
 
-    call, definitions, hook = box.rows("calls")
+    call, definitions, hook = box.steps("call", "tool_defs", "hook")
     assert [row["scope"] for row in (call, definitions, hook)] == ["call", "tool_defs", "hook"]
     expected = {
         "server": "数据库",
@@ -184,7 +184,7 @@ def test_a_cost_of_zero_is_not_taken_for_free_and_reasoning_is_kept(box):
     rows = [{**COST, "costUsd": 0, "model": "nova-9"}, {**COST, "costUsd": 0}, {**COST, "totalTokens": 1600}]
     box.configure(prices={"nova-9": {"input": 0, "output": 0}})
     box.cli("import", append(box.work / "costs.jsonl", *rows))
-    free, unknown, reasoning = box.rows("model_calls")
+    free, unknown, reasoning = box.steps("model", "model_turn")
     assert (free["cost"], unknown["cost"]) == (0, None)
     assert (reasoning["cost"], reasoning["output_tokens"]) == (250_000_000, 600)
 

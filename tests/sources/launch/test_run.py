@@ -17,7 +17,7 @@ USAGE = "{'model': 'nova', 'usage': {'prompt_tokens': 1000, 'completion_tokens':
 
 
 def outcomes(box):
-    return [(row["member"], row["outcome"], row["error"]) for row in box.rows("runs")]
+    return [(row["member"], row["outcome"], row["error"]) for row in box.runs()]
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,7 @@ def test_descendants_share_the_member_the_home_and_the_trace(box, collector):
         "TRACEPARENT": f"00-{'ab' * 16}-{'cd' * 8}-01",
     }
     box.run(*RUN, "sh", "-c", f"cd {box.user} && {sys.executable} {grandchild}", env=env)
-    (run,), (call,) = box.rows("runs"), box.rows("model_calls")
+    (run,), (call,) = box.runs(), box.steps("model", "model_turn")
     assert (call["member"], call["run"]) == ("worker", run["id"])
     chat, root = sorted(collector.spans(), key=lambda span: span.name)
     assert (root.trace, root.parent, chat.trace, chat.parent) == ("ab" * 16, "cd" * 8, "ab" * 16, root.id)

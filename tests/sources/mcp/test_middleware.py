@@ -59,10 +59,10 @@ def test_every_tool_is_measured_once_and_as_the_proxy_would(box, shop):
     assert b"MARKER" not in box.stored_bytes()
 
     fields = ("scope", "server", "name", "outcome", "error", "consumer", "host", *SIZES)
-    alone = pick(box.rows("calls"), *fields)
+    alone = pick(box.steps("call", "tool_defs", "hook"), *fields)
     assert drive(stdio(box, *SERVE, "--name", "shop", "--", *shop), SCRIPT) == direct
-    wait_for(lambda: len(box.rows("calls")) >= 2 * len(alone))
-    assert pick(box.rows("calls"), *fields) == sorted(alone * 2)
+    wait_for(lambda: len(box.steps("call", "tool_defs", "hook")) >= 2 * len(alone))
+    assert pick(box.steps("call", "tool_defs", "hook"), *fields) == sorted(alone * 2)
 
 
 def test_decorated_tools_behind_the_proxy_count_once_without_the_middleware(box):
@@ -208,7 +208,9 @@ def test_a_call_that_asks_for_input_is_one_row_and_the_sdks_own_listing_is_none(
     assert ("input_required" in answers[0].text, "whole" in answers[1].text) == (True, True)
     server.terminate()
     server.wait()
-    assert pick(box.rows("calls"), "scope", "output_bytes", "consumer") == [("call", 5, "probe/2")]
+    assert pick(box.steps("call", "tool_defs", "hook"), "scope", "output_bytes", "consumer") == [
+        ("call", 5, "probe/2")
+    ]
 
 
 def test_low_level_handlers_that_are_registered_later_on_mcp_1(box):

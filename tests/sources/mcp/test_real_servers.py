@@ -82,7 +82,7 @@ def test_everything_over_http(box):
     assert drive(proxy.url, EVERYTHING) == direct
     assert proxy.stop() == ""
     check_coverage(box, EVERYTHING, *direct)
-    assert len({row["session"] for row in box.rows("calls")}) == 1
+    assert len({row["session"] for row in box.steps("call", "tool_defs", "hook")}) == 1
 
 
 def test_filesystem(box):

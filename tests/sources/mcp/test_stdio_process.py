@@ -165,7 +165,7 @@ def test_past_its_limits_the_loss_is_reported_and_fails_the_gate(box):
     exchange(proxy, EXCHANGE)
     proxy.communicate()
     assert pick(calls(box), "name", "output_bytes") == [("cut", None), ("t", 5)]
-    assert pick(box.rows("faults"), "error") == [("TrafficDropped",)]
+    assert pick(box.steps("fault"), "error") == [("TrafficDropped",)]
     box.cli("telemetry", "coverage", "--min", "0", code=1)
 
 
@@ -248,4 +248,4 @@ def test_traffic_that_comes_while_the_proxy_ends_is_no_fault(box):
         copy.close()
         late.join()
     """)
-    assert (done.stderr, box.rows("faults")) == ("", [])
+    assert (done.stderr, box.steps("fault")) == ("", [])

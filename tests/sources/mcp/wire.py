@@ -70,7 +70,7 @@ def exchange(proxy, data):
 
 
 def calls(box, scope="call"):
-    return [row for row in box.rows("calls") if row["scope"] == scope]
+    return [row for row in box.steps("call", "tool_defs", "hook") if row["scope"] == scope]
 
 
 def pick(rows, *fields):
