@@ -13,6 +13,7 @@ from agenthood.hosts.registry import Host
 
 _LINE_KEYS = ("command", "bash", "linux", "osx")  # VS Code takes a line per system
 _DROPPED = re.compile(r"DYLD_|\d|.*\W", re.ASCII)  # by /bin/sh: the first on macOS, the others by dash
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _OTHER_SHELLS = ("fish", "nu", "csh", "tcsh", "xonsh", "elvish")
 
 
@@ -104,6 +105,15 @@ def secrets(location: Location, data: dict[str, Any]) -> set[str]:
     return {
         word for _, each in sections for value in each.values() for word in str(value).split() if word[7:]
     }
+
+
+def expanded(words: list[Any], **more: str) -> tuple[str, ...]:
+    """Words as Claude Code reads them, with `${NAME}` and `${NAME:-default}` filled in."""
+
+    def value(match: re.Match[str]) -> str:
+        return more.get(match[1]) or os.environ.get(match[1], match[0] if match[2] is None else match[2])
+
+    return tuple(_VARIABLE.sub(value, str(word)) for word in words)
 
 
 def children(value: Any) -> list[tuple[Any, dict[str, Any]]]:

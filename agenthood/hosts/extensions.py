@@ -1,24 +1,30 @@
-"""Find commands, skills and subagents: of the user, a project, a plugin or any path."""
+"""Find what adds to a model's context: of the user, a project, a plugin or any path."""
 
 import glob
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from agenthood.errors import AgenthoodError
-from agenthood.hosts import locations, plugins
+from agenthood.hosts import files, instructions, locations, plugins
+from agenthood.hosts.entries import Entry, entries
 from agenthood.hosts.locations import Scope
 from agenthood.hosts.registry import Host
+from agenthood.hosts.syntax import Unusable
 from agenthood.hosts.walk import files_under
 
 SKILL_FILE = "SKILL.md"
 _PLUGIN_FOLDERS = {"skills": "skill", "commands": "command", "agents": "subagent"}
 _FOLDER_NAMES = {**_PLUGIN_FOLDERS, "prompts": "command"}
+_INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "GEMINI.md", "instructions.md", ".mdc")
 _ENDINGS = (".prompt.md", ".agent.md", ".md", ".toml")
 
 
 class Origin(NamedTuple):
+    """Who loads something, and where it comes from."""
+
     hosts: tuple[Host, ...] = ()
     scope: Scope | None = None
     plugin: str | None = None
@@ -26,10 +32,20 @@ class Origin(NamedTuple):
 
 @dataclass
 class Extension:
+    """An instruction file, command, skill or subagent."""
+
     surface: str
     name: str
     file: str
     origin: Origin
+
+
+class Program(NamedTuple):
+    """An MCP server or a hook, without any wrapper."""
+
+    entry: Entry
+    origin: Origin
+    folder: str  # of its plugin or project
 
 
 @dataclass
@@ -37,6 +53,7 @@ class Search:
     """A file that several hosts read, or that is linked into several folders, is found once."""
 
     found: dict[str, Extension] = field(default_factory=dict)
+    programs: dict[object, Program] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
     def everywhere(self) -> None:
@@ -44,12 +61,18 @@ class Search:
         project = locations.project_root()
         self._hosts(project, Scope.USER)
         self._hosts(project, Scope.PROJECT)
+        self._instructions(project, Scope.USER)
+        for folder in locations.folders_up_to_repository():
+            self._instructions(folder, Scope.PROJECT)
+        self._settings(project, Scope.USER)
+        self._settings(project, Scope.PROJECT)
         for plugin in plugins.enabled_plugins(project, self.problems):
             self._plugin(plugin.folder, Origin((plugin.host,), plugin.scope, plugin.name))
         if plugins.manifests(project, []):
             self._plugin(project, Origin(scope=Scope.PROJECT))
 
     def path(self, path: str) -> None:
+        """What a project, a marketplace, a plugin or any part of one holds."""
         path = os.path.abspath(os.path.expanduser(path))
         if os.path.isfile(path):
             self._file(path)
@@ -65,7 +88,9 @@ class Search:
         is_project = self._hosts(path, Scope.PROJECT)
         inner = glob.glob(os.path.join(glob.escape(path), "plugins", "*"))
         roots = [folder for folder in (path, *sorted(inner)) if plugins.manifests(folder, [])]
-        has_folders = any(os.path.isdir(os.path.join(path, name)) for name in _FOLDER_NAMES)
+        has_folders = any(
+            os.path.exists(os.path.join(path, name)) for name in (*_FOLDER_NAMES, "hooks/hooks.json")
+        )
         if has_folders and path not in roots:
             if is_project:  # a project's own `agents` and `commands` are its source code
                 self._folder(os.path.join(path, "skills"), "skill", Origin())
@@ -74,6 +99,9 @@ class Search:
                 self._folder(os.path.join(path, "prompts"), "command", Origin())
         for folder in roots:
             self._plugin(folder, Origin())
+        if not plugins.manifests(path, []):  # a plugin's own CLAUDE.md is for those who work on it
+            self._instructions(path, Scope.PROJECT)
+            self._settings(path, Scope.PROJECT)
         return is_project or bool(roots)
 
     def _hosts(self, project: str, scope: Scope) -> bool:
@@ -92,10 +120,55 @@ class Search:
                 self._add(Extension(surface, name, file, Origin((host,), scope)))
         return bool(folders)
 
+    def _instructions(self, project: str, scope: Scope) -> None:
+        for host, _, path, holds in locations.existing(locations.INSTRUCTIONS, project, scope):
+            if "overridden" in holds and os.path.exists(path.removesuffix(".md") + ".override.md"):
+                continue
+            inside = files_under(path, self.problems) if os.path.isdir(path) else None
+            for file in (
+                [path] if inside is None else sorted(each for each in inside if each.endswith(holds[:1]))
+            ):
+                self._instruction(
+                    file, Origin((host,), scope), instructions.MAX_IMPORT_DEPTH * ("imports" in holds)
+                )
+
+    def _instruction(self, file: str, origin: Origin, hops: int = instructions.MAX_IMPORT_DEPTH) -> None:
+        """The file, and those that it imports in up to `hops` steps."""
+        known = self.found.get(os.path.realpath(file))
+        if known and set(origin.hosts) <= set(known.origin.hosts):
+            return
+        self._add(Extension("instructions", os.path.basename(file), file, origin))
+        with suppress(Unusable):  # counting it says so
+            for imported in instructions.imports(file, files.read_text(file)) if hops else ():
+                self._instruction(imported, origin, hops - 1)
+
+    def _settings(self, project: str, scope: Scope) -> None:
+        for location in locations.existing(locations.SETTINGS, project, scope):
+            try:
+                for entry in entries(location, files.read(location).data):
+                    if entry.path[0] != "projects" or entry.path[1] == project:
+                        self._program(entry, Origin((location.host,), scope), project)
+            except Unusable as error:
+                self.problems.append(f"{location.path}: {error}")
+
+    def _program(self, entry: Entry, origin: Origin, folder: str) -> None:
+        entry = entry.bare()
+        if entry.fields.get("enabled") is not False and not entry.fields.get("disabled"):
+            key = (entry.surface, entry.name, *entry.words, folder)
+            first = self.programs.setdefault(key, Program(entry, origin, folder))
+            self.programs[key] = first._replace(origin=_joined(first.origin, origin))
+
     def _plugin(self, folder: str, origin: Origin) -> None:
         manifests = plugins.manifests(folder, self.problems)
         name = next((str(each["name"]) for each in manifests.values() if "name" in each), None)
         origin = Origin(origin.hosts or tuple(manifests), origin.scope, origin.plugin or name)
+        for entry in plugins.entries_of(folder, self.problems):
+            self._program(entry, origin, folder)
+        if Host.GEMINI in manifests:
+            named = manifests[Host.GEMINI].get("contextFileName") or "GEMINI.md"
+            for each in named if isinstance(named, list) else [named]:
+                if os.path.isfile(file := os.path.join(folder, str(each))):
+                    self._instruction(file, origin._replace(hosts=(Host.GEMINI,)))
         for key, surface in _PLUGIN_FOLDERS.items():
             paths = [key]
             for declared in (manifest.get(key) for manifest in manifests.values()):
@@ -109,6 +182,9 @@ class Search:
             self._add(Extension(surface, name, file, origin))
 
     def _file(self, file: str) -> None:
+        if file.endswith(_INSTRUCTIONS):
+            self._instruction(file, Origin())
+            return
         if os.path.basename(file) == SKILL_FILE:
             surface = "skill"
         elif file.endswith(_ENDINGS):
@@ -123,10 +199,10 @@ class Search:
         """Names and files. A command in a subfolder is `folder:name`, as hosts show it."""
         marker = SKILL_FILE if surface == "skill" else None
         if os.path.isdir(path):
-            root, files = path, sorted(files_under(path, self.problems, marker))
+            root, found = path, sorted(files_under(path, self.problems, marker))
         else:
-            root, files = os.path.dirname(path), [path] if os.path.isfile(path) else []
-        for file in files:
+            root, found = os.path.dirname(path), [path] if os.path.isfile(path) else []
+        for file in found:
             base = os.path.basename(file)
             if marker:
                 if base == marker:
@@ -137,8 +213,11 @@ class Search:
 
     def _add(self, extension: Extension) -> None:
         first = self.found.setdefault(os.path.realpath(extension.file), extension)
-        hosts = dict.fromkeys((*first.origin.hosts, *extension.origin.hosts))
-        first.origin = first.origin._replace(hosts=tuple(hosts))
+        first.origin = _joined(first.origin, extension.origin)
+
+
+def _joined(first: Origin, second: Origin) -> Origin:
+    return first._replace(hosts=tuple(dict.fromkeys((*first.hosts, *second.hosts))))
 
 
 def _surface_of(path: str) -> str | None:

@@ -113,6 +113,32 @@ FOLDERS = {
         "project/.github/agents": "subagent:.md",
     },
 }
+# Instruction files, or folders of them with their ending. With `imports` a file may name more by `@path`,
+# and one that is `overridden` is not read beside AGENTS.override.md.
+INSTRUCTIONS = {
+    Host.CLAUDE_CODE: {
+        "claude/CLAUDE.md": "imports",
+        "claude/rules": ".md imports",
+        "project/CLAUDE.md": "imports",
+        "project/CLAUDE.local.md": "imports",
+        "project/.claude/CLAUDE.md": "imports",
+        "project/.claude/rules": ".md imports",
+    },
+    Host.CODEX: {
+        "codex/AGENTS.override.md": "",
+        "codex/AGENTS.md": "overridden",
+        "project/AGENTS.override.md": "",
+        "project/AGENTS.md": "overridden",
+    },
+    Host.GEMINI: {"gemini/.gemini/GEMINI.md": "imports", "project/GEMINI.md": "imports"},
+    Host.CURSOR: {"project/AGENTS.md": "", "project/.cursorrules": "", "project/.cursor/rules": ".mdc"},
+    Host.VSCODE: {
+        "apps/Code/User/prompts": ".instructions.md",
+        "project/AGENTS.md": "",
+        "project/.github/copilot-instructions.md": "",
+        "project/.github/instructions": ".instructions.md",
+    },
+}
 
 
 class Location(NamedTuple):
@@ -151,15 +177,21 @@ def policy_files() -> list[Location]:
 
 def project_root() -> str:
     """The nearest folder of this repository that has a host's files, else the working directory."""
-    folders = [os.getcwd()]
-    while not os.path.exists(os.path.join(folders[-1], ".git")):
-        if (parent := os.path.dirname(folders[-1])) == folders[-1]:
-            return folders[0]
-        folders.append(parent)
+    folders = folders_up_to_repository()
     for folder in folders:
         if any(any(existing(table, folder, Scope.PROJECT)) for table in (SETTINGS, FOLDERS)):
             return folder
     return folders[-1]
+
+
+def folders_up_to_repository() -> list[str]:
+    """The working directory and, in a repository, each folder above it up to the top of that."""
+    folders = [os.getcwd()]
+    while not os.path.exists(os.path.join(folders[-1], ".git")):
+        if (parent := os.path.dirname(folders[-1])) == folders[-1]:
+            return folders[:1]
+        folders.append(parent)
+    return folders
 
 
 def user_folder(name: str) -> str:

@@ -4,21 +4,19 @@ A user's entry applies in every project, so all the projects that the host remem
 """
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from agenthood.hosts import files, locations, plugins
-from agenthood.hosts.entries import Entry, children, entries
+from agenthood.hosts.entries import Entry, children, entries, expanded
 from agenthood.hosts.locations import Location, Scope
 from agenthood.hosts.registry import Host
 from agenthood.hosts.syntax import Unusable
 
 TRUSTED = "Codex trusts it by its command, and would skip it until you trust it again; --retrust wraps it"
 _DISABLED = "it is switched off by its command, and a new command would switch it on"
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 Settings = dict[str, Any]
 
@@ -35,7 +33,7 @@ class Matching:
             self._read(*locations.existing(locations.SETTINGS, folder, Scope.PROJECT))
         found = {plugin for folder in projects for plugin in plugins.enabled_plugins(folder, [])}
         self._plugin_servers = {
-            _expanded(entry.words, CLAUDE_PLUGIN_ROOT=plugin.folder): plugin.name
+            expanded(entry.words, CLAUDE_PLUGIN_ROOT=plugin.folder): plugin.name
             for plugin in found
             for entry in plugins.entries_of(plugin.folder, [])
             if plugin.host is Host.CLAUDE_CODE and entry.surface == "server"
@@ -45,7 +43,7 @@ class Matching:
         """Why the entry must keep the very command that it has now, wrapped or not."""
         if location.host is Host.CLAUDE_CODE and entry.surface == "server":
             for key in ("allowedMcpServers", "deniedMcpServers"):
-                if _expanded(entry.words) in self._listed(key):
+                if expanded(entry.words) in self._listed(key):
                     return f"{key} lists it by its command"
         if location.host is Host.GEMINI and entry.surface == "hook" and not entry.fields.get("name"):
             sections = (*self._sections(Host.GEMINI, "hooksConfig"), *self._sections(Host.GEMINI, "hooks"))
@@ -77,7 +75,7 @@ class Matching:
         elif host is Host.CLAUDE_CODE:
             if self._listed("allowedMcpServers"):
                 return "allowedMcpServers admits servers by their command"
-            if plugin := self._plugin_servers.get(_expanded(entry.words)):
+            if plugin := self._plugin_servers.get(expanded(entry.words)):
                 return f"the plugin {plugin} has the same command, so a wrapped copy would run twice"
         elif host is Host.CODEX:
             if any("identity" in each for _, each in self._servers_of_codex()):
@@ -112,14 +110,5 @@ class Matching:
             rule for data in self._settings[Host.CLAUDE_CODE].values() for _, rule in children(data.get(key))
         )
         return {
-            _expanded(rule["serverCommand"]) for rule in rules if isinstance(rule.get("serverCommand"), list)
+            expanded(rule["serverCommand"]) for rule in rules if isinstance(rule.get("serverCommand"), list)
         }
-
-
-def _expanded(words: list[Any], **more: str) -> tuple[str, ...]:
-    """A command as Claude Code compares it, with `${NAME}` and `${NAME:-default}` filled in."""
-
-    def value(match: re.Match[str]) -> str:
-        return more.get(match[1]) or os.environ.get(match[1], match[0] if match[2] is None else match[2])
-
-    return tuple(_VARIABLE.sub(value, str(word)) for word in words)

@@ -77,10 +77,10 @@ def check_without_agenthood(host, box, model):
             re.sub(re.escape(sys.executable) + r"(?=[\s\",]+-E)", "/gone/python", path.read_text())
         )
     (box.work / "payload sizes").unlink(missing_ok=True)
-    counted, asked = len(calls(box)), len(model.requests)
+    asked = len(model.requests)
     box.run(BIN / host.__name__, *arguments)
     assert str(model.requests[-1]).count("MARKER") >= 100 and len(model.requests) > asked  # sent, and echoed
-    assert len(calls(box)) == counted
+    assert pick(calls(box), "install_scope").count(("user",)) == 1  # no wrapper saw the second call
     assert host is codex or (box.work / "payload sizes").exists()
 
 
@@ -102,6 +102,6 @@ def check_servers_known_by_command(box):
     ):
         box.cli("uninstall", "--yes")
         add_rule()
-        assert listed() == ["shop"]
+        assert listed() == ["shop"], box.run(BIN / "claude", "mcp", "list").stdout
         box.cli("install", "--yes")
-        assert listed() == ["shop"]
+        assert listed() == ["shop"], box.run(BIN / "claude", "mcp", "list").stdout

@@ -6,45 +6,65 @@ import typer
 
 from agenthood.cli import output
 from agenthood.cli.output import Column, JsonFlag
-from agenthood.reports.footprint import footprint
-from agenthood.reports.report import Report, Row
+from agenthood.errors import AgenthoodError
+from agenthood.hosts.locations import FOLDERS
+from agenthood.hosts.registry import host_named
+from agenthood.reports.footprint import Options, footprint, server_footprint
+from agenthood.reports.report import Report, Row, counted
 
-COLUMNS = (
-    Column("SURFACE", "surface", output.text),
-    Column("NAME", "name", output.text),
-    Column("FROM", "from", output.text),
+SIZES = (
     Column("ALWAYS", "always_loaded_tokens"),
-    Column("ON USE", "on_use_tokens"),
+    Column("BODY", "body_tokens"),
+    Column("RESOURCES", "resource_tokens", lambda tokens: output.number(tokens) if tokens else ""),
     Column("TOTAL", "total_tokens"),
     Column("COUNT", "confidence", output.confidence),
 )
-PATHS = "Projects, plugins, skills or files. Default: this project and your hosts."
+NAMES = (Column("SURFACE", "surface", output.text), Column("NAME", "name", output.text))
+PATHS = "Projects, plugins, skills or files; with --mcp, a command. Default: this project and your hosts."
+MCP = "Start the MCP server whose command follows --, and size its tool definitions."
+RUN = "Start the servers and start-up hooks that are found, to count them. This runs their code."
+WITHOUT = "Leave out a surface (hook, server, instructions…), or a name. Repeatable."
+HOST = "Only what this host loads. Repeatable."
 
 
 def command(
     paths: Annotated[list[str] | None, typer.Argument(metavar="PATH", help=PATHS)] = None,
+    mcp: Annotated[bool, typer.Option("--mcp", help=MCP)] = False,
+    run: Annotated[bool, typer.Option("--run", help=RUN)] = False,
     max_tokens: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Exit 1 if the total is above N.")
     ] = None,
     max_always_loaded: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Exit 1 if more than N are always loaded.")
     ] = None,
+    without: Annotated[list[str] | None, typer.Option(metavar="NAME", help=WITHOUT)] = None,
+    hosts: Annotated[list[str] | None, typer.Option("--host", metavar="HOST", help=HOST)] = None,
     model: Annotated[
-        str | None, typer.Option("--model", metavar="NAME", help="Count with this model's vocabulary.")
+        str | None, typer.Option("--model", metavar="NAME", help="Count this model's tokens.")
     ] = None,
+    timeout: Annotated[
+        float, typer.Option(min=0.1, metavar="SECONDS", help="How long to wait for a server or hook.")
+    ] = 30,
     as_json: JsonFlag = False,
 ) -> None:
-    """The tokens that commands, skills and subagents take: always, and on use.
+    """The tokens that instructions, skills, commands, subagents and tool definitions take.
 
-    Example: agenthood footprint . --max-tokens 20000
+    Example: agenthood footprint --max-tokens 5000 --mcp -- python server.py
     """
-    report = footprint(paths or (), model)
+    if mcp and not paths:
+        raise AgenthoodError("--mcp needs the server's command: agenthood footprint --mcp -- COMMAND")
+    options = Options(model, [host_named(name, FOLDERS) for name in hosts or ()], without or (), run, timeout)
+    report = (server_footprint if mcp else footprint)(paths or (), options)
     if not as_json:
         report.rows = [{**row, "from": _source(row)} for row in report.rows]
-    output.show(report, COLUMNS, as_json)
+    output.show(report, (*NAMES, Column("FROM", "from", output.text), *SIZES), as_json)
+    if report.extra["plugins"] and not as_json:
+        print()
+        output.print_table((Column("PLUGIN", "name", output.text), *SIZES), report.extra["plugins"])
     if not report.rows:
         where = ", ".join(paths) if paths else "this project or your hosts' folders"
-        output.say(f"found no commands, skills or subagents in {where}")
+        output.say("the server has no tools" if mcp else f"found no extensions to count in {where}")
+    output.say(*(f"not counted: {_label(each)}: {each['reason']}" for each in report.extra["uncounted"]))
     limits = {"total_tokens": max_tokens, "always_loaded_tokens": max_always_loaded}
     if failures := _failures(report, {key: limit for key, limit in limits.items() if limit is not None}):
         output.say(*failures)
@@ -53,7 +73,13 @@ def command(
 
 def _source(row: Row) -> str:
     hosts = ", ".join(host.partition("-")[0] for host in row["hosts"])
-    return str(row["plugin"] or hosts + (" (user)" if row["install_scope"] == "user" else ""))
+    return str(
+        row.get("server") or row["plugin"] or hosts + (" (user)" if row["install_scope"] == "user" else "")
+    )
+
+
+def _label(row: Row) -> str:
+    return f"{row['surface']} {row['name']}" + (f" of {row['plugin']}" if row["plugin"] else "")
 
 
 def _failures(report: Report, limits: dict[str, int]) -> list[str]:
@@ -62,6 +88,10 @@ def _failures(report: Report, limits: dict[str, int]) -> list[str]:
         for key, limit in limits.items()
         if report.totals[key] > limit
     ]
-    if limits and report.extra["problems"]:
-        failures.append("the limit cannot be checked while something is not counted")
+    unseen = [each for each in report.extra["uncounted"] if each["always_loaded"] or "total_tokens" in limits]
+    if limits and (missing := len(report.extra["problems"]) + len(unseen)):
+        failures.append(
+            f"the limit cannot be checked with {counted(missing, 'part')} not counted; "
+            "count them as said above, or accept that with --without"
+        )
     return failures
