@@ -229,6 +229,12 @@ def steps_of(records: Iterable[Record]) -> list[Step]:
     return [each if isinstance(each, Step) else each.as_step() for each in records if each.outcome]
 
 
+def summed_runs(ts: int, member: str, succeeded: int, failed: int, duration_us: int) -> list[Step]:
+    """Steps for runs that are known only as a sum, from an import."""
+    good = Step(ts, "run", "", member, count=succeeded, duration_us=duration_us)
+    return [good, good.beside("run", count=failed, outcome="failed")]
+
+
 def fault(place: str, error: str, count: int = 1) -> Step:
     """A step for something that agenthood swallowed or dropped. Both names are fixed words or types."""
     return Step(now_ms(), "fault", place, error=error, count=count)

@@ -5,7 +5,7 @@ exclusively, which waits out the writers that still hold it; any that come later
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import msgspec
@@ -118,10 +118,10 @@ def read_sealed(path: str) -> Iterator[list[Record]]:
     """A sealed file's records in batches. A torn line becomes a fault, so its loss is reported."""
     from agenthood.store import v1  # writers never need it
 
-    read = v1.decode if version_of(os.path.basename(path)) == 1 else decode
+    read = v1.decode if version_of(os.path.basename(path)) == 1 else lambda line: [decode(line)]
     with open(path, "rb") as stream, locked(stream.fileno()):
         while lines := stream.readlines(_BATCH_BYTES):
-            yield [_read_or_fault(read, line) for line in lines if line != b"\n"]
+            yield [each for line in lines if line != b"\n" for each in _read_or_fault(read, line)]
 
 
 @contextmanager
@@ -134,8 +134,8 @@ def locked(fd: int, wait: bool = True) -> Iterator[None]:
         system.unlock(fd)
 
 
-def _read_or_fault(read: Callable[[bytes], Record], line: bytes) -> Record:
+def _read_or_fault(read: Callable[[bytes], Sequence[Record]], line: bytes) -> Sequence[Record]:
     try:
         return read(line)
     except (msgspec.DecodeError, UnicodeDecodeError):
-        return fault("ledger", "TornLine")
+        return [fault("ledger", "TornLine")]

@@ -54,7 +54,7 @@ def drop_old(home: str, cutoff: int) -> dict[str, int]:
             db.create_function("is_running", 2, system.is_running)
             old = f"DELETE FROM runs WHERE id IN (SELECT id {_OLD_RUNS} LIMIT {BATCH_ROWS})"
             runs = db.execute(old, [cutoff]).rowcount
-            nth = db.execute("SELECT ts FROM steps ORDER BY ts LIMIT 1 OFFSET ?", [BATCH_ROWS]).fetchone()
+            nth = db.execute("SELECT ts FROM steps ORDER BY ts LIMIT 1 OFFSET ?", [BATCH_ROWS - 1]).fetchone()
             reached = min(nth[0] + 1, cutoff) if nth else cutoff
             _drop_steps(db, reached)
         if reached == cutoff and runs < BATCH_ROWS:

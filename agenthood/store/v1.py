@@ -1,5 +1,7 @@
 """Format version 1: its events, each of which reads as today's records."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct, json
 from msgspec.structs import asdict
 
@@ -112,6 +114,15 @@ class Fault(_Event, tag="fault"):
         return Step(self.ts, "fault", self.place, error=self.error, count=self.count)
 
 
+class RunTotals(_Event, tag="run_totals"):
+    """Runs that are known only as a sum."""
+
+    member: str
+    succeeded: int = 0
+    failed: int = 0
+    duration_us: int = 0
+
+
 Event = Run | Call | ModelCall | Share | Fault
 # Each detail table's columns are its event's fields. Runs come first, since steps are added to them.
 TABLES: dict[str, type[Event]] = {
@@ -121,10 +132,10 @@ TABLES: dict[str, type[Event]] = {
     "shares": Share,
     "faults": Fault,
 }
-_decode = json.Decoder(Event).decode
+_decode = json.Decoder(Event | RunTotals).decode
 
 
-def decode(line: bytes) -> Record:
+def decode(line: bytes) -> Sequence[Record]:
     """One line of a version 1 journal."""
-    event: Event = _decode(line)
-    return event.record()
+    event: Event | RunTotals = _decode(line)
+    return model.summed_runs(**asdict(event)) if isinstance(event, RunTotals) else [event.record()]

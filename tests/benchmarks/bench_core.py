@@ -3,16 +3,12 @@
 import json
 import socket
 import statistics
-import subprocess
 import sys
 import time
 from contextlib import closing
-from urllib.request import urlopen
 
-from agenthood.model import Call, ModelCall, Run, now_ms
-from agenthood.store import ingest
 from tests.benchmarks.harness import Figure, sandbox
-from tests.support.receivers import Collector, free_port, wait_for
+from tests.support.receivers import Collector
 
 TIMED = """
     import agenthood, asyncio, json, statistics, sys, time
@@ -58,22 +54,6 @@ def interleaved(works, rounds):
         statistics.median(each)
         for each in zip(*([work() for work in works] for _ in range(rounds)), strict=True)
     ]
-
-
-def fill(box, events):
-    """Twenty members with ten tools each, so that both ledgers have the same series."""
-    for start in range(0, events, 100_000):
-        batch, now = [], now_ms()
-        for number in range(start, min(start + 100_000, events), 5):
-            ts, member = now - (events - number) * 500, f"member-{number // 5 % 20}"
-            batch += [
-                Call(ts, f"tool-{(number // 100 * 3 + at) % 10}", member=member, duration_us=900)
-                for at in range(3)
-            ]
-            batch += [ModelCall(ts, "openai", "gpt-4o", member=member, input_tokens=900, cost=10**6)]
-            batch += [Run(ts, f"{number:012}", member, "succeeded", 5000)]
-        with ingest.open_ledger(str(box.home), write=True) as db:
-            ingest.apply(db, batch)
 
 
 def in_process(export):
@@ -123,35 +103,8 @@ def in_process(export):
         yield Figure("Exit delayed by a dead collector", dead - healthy, "ms", 1000)
 
 
-def ledger_size(export):
-    with sandbox() as small, sandbox() as large:
-        ports = {small: free_port(), large: free_port()}
-        for box, events in ((small, 1000), (large, 10_000_000)):
-            box.configure(metricsExport=export)
-            fill(box, events)
-            box.start(
-                sys.executable, "-m", "agenthood", "metrics", "--port", ports[box], stderr=subprocess.DEVNULL
-            )
-
-        def scrape(box):
-            with urlopen(f"http://127.0.0.1:{ports[box]}/metrics") as answer:
-                return answer.read()
-
-        series = [wait_for(lambda box=box: scrape(box)).count(b"\nagenthood") for box in ports]
-        for label, unit, rounds, work in [
-            (f"Scrape of {series[1]:,} series", "ms", 40, lambda box: milliseconds(lambda: scrape(box))),
-            ("`metrics --print`", "ms", 9, lambda box: milliseconds(lambda: box.cli("metrics", "--print"))),
-            ("`status`", "ms", 9, lambda box: milliseconds(lambda: box.cli("status"))),
-            ("Empty run, StatsD on", "µs", 3, lambda box: json.loads(box.python(TIMED, "run").stdout)[0]),
-        ]:
-            few, many = interleaved([lambda box=box, work=work: work(box) for box in ports], rounds)
-            limit = min(1.2 * few, 20) if label.startswith("Scrape") else 1.2 * few
-            yield Figure(f"{label}, 10 million events", many, unit, limit, f"{few:,.0f} at a thousand")
-
-
 def measure():
     with socket.socket(type=socket.SOCK_DGRAM) as udp:
         udp.bind(("127.0.0.1", 0))
         export = {"type": "statsd", "port": udp.getsockname()[1]}
         yield from in_process(export)
-        yield from ledger_size(export)

@@ -1,7 +1,5 @@
-import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -156,32 +154,3 @@ def test_a_clock_that_steps_back(box):
     totals = box.report("status")["totals"]
     assert (totals["runs"], totals["unfinished"]) == (5, 0)
     assert min(row["duration_us"] for row in box.runs() + box.steps("call", "tool_defs", "hook")) >= 0
-
-
-def test_a_ledger_of_format_version_1_opens_whole(box):
-    """The fixture holds one of each event twice: once folded, once still in the journal."""
-    shutil.copytree(Path(__file__).parents[1] / "store" / "ledger-v1", box.home / "ledger")
-    box.expect_faults()
-    (row,) = box.report("status")["rows"]
-    assert [row[key] for key in ("runs", "failed", "unfinished", "total_tokens", "cost_usd")] == [
-        12,
-        4,
-        2,
-        200,
-        0.5,
-    ]
-    assert [row["tools"][0][key] for key in ("calls", "total_tokens", "carried_tokens", "cost_usd")] == [
-        2,
-        14,
-        60,
-        0.2,
-    ]
-    assert box.report("telemetry", "report")["totals"]["total_tokens"] == 14
-    assert [len(box.rows(table)) for table in ("runs", "calls", "model_calls", "shares", "faults")] == [
-        4,
-        6,
-        4,
-        2,
-        2,
-    ]
-    assert box.steps("call", "tool_defs", "hook")[0]["consumer"] == "an-editor"

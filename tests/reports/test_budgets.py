@@ -1,5 +1,6 @@
-from agenthood.model import ModelCall, now_ms
-from agenthood.store import journal, totals
+from agenthood.model import Step, now_ms
+from agenthood.store import journal
+from agenthood.store.calendar import budget_periods
 
 SPEND = """
     import agenthood, sys
@@ -32,17 +33,17 @@ def test_periods_begin_at_local_midnight(box):
     box.configure(budgets={"daily": 1})
     kathmandu, day = (5 * 60 + 45) * 60_000, 86_400_000
     midnight = (now_ms() + kathmandu) // day * day - kathmandu
-    calls = [ModelCall(midnight - 1, "p", "m", cost=10**9), ModelCall(midnight, "p", "m", cost=10**8)]
+    calls = [Step(midnight - 1, "model", cost=10**9), Step(midnight, "model", cost=10**8)]
     journal.Writer(str(box.home)).append(calls)
     assert box.report("status", env={"TZ": "NPT-5:45"})["budgets"][0]["cost_usd"] == 0.1
 
 
 def test_spend_before_this_month_and_host_turns_are_outside_every_budget(box):
     box.configure(budgets={"monthly": 1})
-    start = totals.period_starts()["monthly"]
+    start = budget_periods()["monthly"]
     calls = [
-        ModelCall(start - 1, "p", "m", cost=10**10),
-        ModelCall(start, "p", "m", "model_turn", cost=10**10),
+        Step(start - 1, "model", cost=10**10),
+        Step(start, "model_turn", cost=10**10),
     ]
     journal.Writer(str(box.home)).append(calls)
     assert box.report("status", "--check")["budgets"][0]["cost_usd"] == 0

@@ -1,5 +1,4 @@
 import tempfile
-from collections import Counter
 from contextlib import closing
 
 import pytest
@@ -7,27 +6,27 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
-from agenthood.model import Call, Confidence, Fault, ModelCall, Run, Share
-from agenthood.store import ingest, journal, ledger, rollups, totals
+from agenthood.model import Confidence, Run, Step
+from agenthood.store import ingest, journal, ledger, totals
 from agenthood.store.database import connect
-from agenthood.store.ingest import DETAIL_TABLES, ingest_if_free, open_ledger
+from agenthood.store.ledger import ingest_if_free, open_ledger
 from agenthood.store.tally import tally
 from agenthood_exporters import prometheus
 from agenthood_exporters.counters import Counters, LabelLimit
 from agenthood_exporters.datagrams import Target
 from agenthood_exporters.schema import METRICS
 from agenthood_exporters.statsd import StatsdExporter
+from tests.support.ledgers import HOUR, call
 from tests.support.receivers import Datagrams
 
 NAME, COUNT = st.sampled_from("abc"), st.integers(0, 10**6)
-TIME = st.integers(0, 100 * 24).map(lambda hour: hour * rollups.HOUR) | st.integers(
-    0, 100 * 24 * rollups.HOUR
-)
+TIME = st.integers(0, 100 * 24).map(lambda hour: hour * HOUR) | st.integers(0, 100 * 24 * HOUR)
 OUTCOME = st.sampled_from(["succeeded", "failed", "parked", "cancelled"])
 CALLS = st.builds(
-    Call,
+    Step,
     TIME,
-    NAME,
+    name=NAME,
+    seen_by=st.sampled_from(["agent", "server"]),
     scope=st.sampled_from(["call", "tool_defs", "hook"]),
     member=NAME,
     server=NAME,
@@ -41,17 +40,28 @@ EVENTS = st.one_of(
     CALLS,
     st.builds(Run, TIME, st.uuids().map(str), NAME, OUTCOME | st.none(), COUNT),
     st.builds(
-        ModelCall,
+        Step,
         TIME,
-        NAME,
-        NAME,
+        st.just("model"),
+        provider=NAME,
+        model=NAME,
         member=NAME,
         input_tokens=COUNT,
         output_tokens=COUNT,
         cost=COUNT | st.none(),
     ),
-    st.builds(Share, TIME, NAME, NAME, NAME, COUNT, COUNT),
-    st.builds(Fault, TIME, NAME, NAME),
+    st.builds(
+        Step,
+        TIME,
+        st.just("share"),
+        NAME,
+        NAME,
+        cause=st.just("tool"),
+        server=NAME,
+        carried_tokens=COUNT,
+        cost=COUNT,
+    ),
+    st.builds(Step, TIME, st.just("fault"), NAME, error=NAME),
 )
 BATCHES = st.lists(st.lists(EVENTS, max_size=6), max_size=5)
 
@@ -64,14 +74,6 @@ def stored(home, batches):
     return open_ledger(home, write=True)
 
 
-def test_detail_columns_are_their_events_fields(tmp_path):
-    with open_ledger(str(tmp_path)) as db:
-        for kind, table in DETAIL_TABLES.items():
-            assert (
-                tuple(row[1] for row in db.execute(f"PRAGMA table_info({table})")) == kind.__struct_fields__
-            )
-
-
 @settings(max_examples=30)
 @given(BATCHES)
 def test_totals_equal_the_sum_of_events(batches):
@@ -82,8 +84,8 @@ def test_totals_equal_the_sum_of_events(batches):
     def total(family, *fields):
         return sum(row[field] for row in counters.rows(family).values() for field in fields)
 
-    calls = [event for event in events if isinstance(event, Call) and event.scope == "call"]
-    models = [event for event in events if isinstance(event, ModelCall)]
+    calls = [event for event in events if isinstance(event, Step) and event.scope == "call"]
+    models = [event for event in events if isinstance(event, Step) and event.scope == "model"]
     assert total("tool", "calls") == len(calls)
     assert total("tool", "input", "output") == sum(
         call.input_tokens + (call.output_tokens or 0) for call in calls
@@ -121,27 +123,6 @@ def test_statsd_increments_sum_to_the_prometheus_counters(batches):
     assert pushed == pytest.approx(scraped)
 
 
-@settings(max_examples=40)
-@given(st.lists(st.lists(CALLS, max_size=10), max_size=3), TIME, TIME)
-def test_rollups_equal_the_calls_from_any_moment_and_after_any_cutoff(batches, since, cutoff):
-    def expected(start):
-        calls = [call for batch in batches for call in batch if call.ts >= start]
-        return Counter((call.scope, call.server, call.name) for call in calls), sum(
-            call.input_tokens for call in calls
-        )
-
-    def summarized(db):
-        found = rollups.summarize(db, "tool", since)
-        calls = Counter({(key.scope, key.server, key.name): summary.calls for key, summary in found.items()})
-        return calls, sum(summary.input_tokens for summary in found.values())
-
-    with tempfile.TemporaryDirectory() as home, stored(home, batches) as db:
-        assert summarized(db) == expected(since)
-        db.execute("DELETE FROM calls WHERE ts < ?", [cutoff])
-        rollups.drop_before(db, cutoff)
-        assert summarized(db) == expected(max(since, cutoff))
-
-
 def test_reading_totals_does_no_more_work_as_events_grow(tmp_path):
     def steps_to_read():
         steps = []
@@ -151,15 +132,15 @@ def test_reading_totals_does_no_more_work_as_events_grow(tmp_path):
         return fields["calls"], len(steps)
 
     writer = journal.Writer(str(tmp_path))
-    writer.append([Call(1, "a")])
+    writer.append([call(1, "a")])
     _, few = steps_to_read()
-    writer.append([Call(ts, "a") for ts in range(20_000)])
+    writer.append([call(ts, "a") for ts in range(20_000)])
     assert steps_to_read() == (20_001, few)
 
 
 def test_a_first_write_during_a_read_of_an_empty_home_is_kept(tmp_path, monkeypatch):
     def connect_then_write(*arguments, **options):
-        journal.Writer(str(tmp_path)).append([Call(1, "first")])
+        journal.Writer(str(tmp_path)).append([call(1, "first")])
         return connect(*arguments, **options)
 
     with monkeypatch.context() as patch:
@@ -167,7 +148,7 @@ def test_a_first_write_during_a_read_of_an_empty_home_is_kept(tmp_path, monkeypa
         with open_ledger(str(tmp_path)):
             pass
     with open_ledger(str(tmp_path)) as db:
-        assert db.execute("SELECT name FROM calls").fetchall() == [("first",)]
+        assert db.execute("SELECT name FROM steps").fetchall() == [("first",)]
 
 
 def test_sixteen_processes_total_exactly(box):
@@ -196,7 +177,7 @@ def test_sixteen_processes_total_exactly(box):
 
 
 def test_status_and_the_gauge_give_the_same_mean(box):
-    with ingest.open_ledger(str(box.home), write=True) as db:
+    with open_ledger(str(box.home), write=True) as db:
         ingest.apply(db, [Run(1, str(at), "a", "succeeded", us) for at, us in enumerate((950, 1, 1, 1, 1))])
     gauge = box.metrics()['agenthood_member_duration_ms_avg{member="a"}']
     assert box.report("status")["totals"]["duration_ms_avg"] == gauge == 0.1908

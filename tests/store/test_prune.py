@@ -1,15 +1,13 @@
 import os
-import tempfile
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from agenthood import system
-from agenthood.model import Fault, Share, now_ms
-from agenthood.store import journal, prune, rollups, totals
-from agenthood.store.ingest import DETAIL_TABLES, open_ledger
-from tests.support.ledgers import DAY, HOUR, call, fill, model, run, store
+from agenthood.model import Step, now_ms
+from agenthood.store import journal, prune
+from agenthood.store.calendar import budget_periods
+from agenthood.store.ledger import open_ledger
+from tests.support.ledgers import DAY, call, fill, model, run, share, store
 
 
 def one_of_each(ts):
@@ -17,8 +15,8 @@ def one_of_each(ts):
         run(ts),
         call(ts),
         model(ts, member="the-scribe"),
-        Share(ts, "search", cost=5),
-        Fault(ts, "spans", "X"),
+        share(ts, "search", 0, 5),
+        Step(ts, "fault", "spans", error="X"),
     ]
 
 
@@ -39,17 +37,18 @@ def test_old_detail_goes_and_every_export_stays(box):
 
     report = box.report("prune", "--older-than", "90d")
 
-    assert report["rows"] == [{"name": name, "dropped": 2} for name in DETAIL_TABLES.values()]
-    for name in DETAIL_TABLES.values():
-        assert [row["ts"] for row in box.rows(name)] == [now]
+    assert report["rows"] == [
+        {"name": name, "dropped": 2} for name in ("runs", "calls", "model_calls", "shares", "faults")
+    ]
+    assert [row["ts"] for row in box.runs() + box.steps()] == [now] * 6
     assert (box.metrics(), box.report("status")) == (metrics, status)
-    assert (len(table(box, "spend")), table(box, "imported")) == (1, [(b"\1", "seen")])
+    assert table(box, "imported") == [(b"\1", "seen")]
     assert box.report("prune", "--older-than", "90d")["totals"]["dropped"] == 0
 
 
 def test_the_months_budget_survives_dropping_everything(box):
     box.configure(budgets={"monthly": 1})
-    store(box.home, [model(totals.period_starts()["monthly"], 3)])
+    store(box.home, [model(budget_periods()["monthly"], 3)])
     box.cli("prune", "--older-than", "0s")
     assert box.steps("model", "model_turn") == []
     assert box.report("status", "--check", code=1)["budgets"][0]["cost_usd"] == 3
@@ -78,22 +77,6 @@ def test_the_disk_space_is_freed(box):
     assert on_disk == sizes["bytes_after"] < sizes["bytes_before"] / 5
 
 
-@settings(max_examples=25)
-@given(st.lists(st.integers(0, 70 * 48), max_size=30), st.integers(0, 70 * 48), st.integers(-1, 1))
-def test_reports_equal_those_of_a_ledger_that_never_had_the_old_calls(half_hours, at, nudge):
-    calls = [call(DAY + step * HOUR // 2, f"tool-{step % 3}", step) for step in half_hours]
-    cutoff = DAY + at * HOUR // 2 + nudge
-    with tempfile.TemporaryDirectory() as pruned, tempfile.TemporaryDirectory() as fresh:
-        store(pruned, calls)
-        prune.drop_old(pruned, cutoff)
-        store(fresh, [each for each in calls if each.ts >= cutoff])
-        with open_ledger(pruned) as one, open_ledger(fresh) as other:
-            for period in rollups.PERIODS:
-                assert list(rollups.series(one, "tool", period)) == list(
-                    rollups.series(other, "tool", period)
-                )
-
-
 def test_others_record_and_scrape_between_batches_and_an_interrupted_prune_is_finished(box, monkeypatch):
     store(box.home, [call(DAY + step) for step in range(5)])
     seen = []
@@ -110,7 +93,11 @@ def test_others_record_and_scrape_between_batches_and_an_interrupted_prune_is_fi
         prune.drop_old(str(box.home), 2 * DAY)
     assert (seen, len(box.steps("call", "tool_defs", "hook"))) == ([1, 2], 1)
     box.cli("prune", "--older-than", "1d")
-    assert (box.steps("call", "tool_defs", "hook"), table(box, "rollups"), len(box.runs())) == ([], [], 2)
+    assert (
+        box.steps("call", "tool_defs", "hook"),
+        box.report("telemetry", "report")["rows"],
+        len(box.runs()),
+    ) == ([], [], 2)
 
 
 def test_recording_does_not_wait_for_the_write_lock(box, udp):

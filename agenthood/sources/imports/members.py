@@ -5,7 +5,7 @@ from typing import Annotated
 
 import msgspec
 
-from agenthood.model import Step, clean_name, now_ms
+from agenthood.model import Step, clean_name, now_ms, summed_runs
 from agenthood.sources.imports.values import Count, Moment, epoch_ms
 from agenthood.store import imported
 
@@ -42,10 +42,8 @@ def new_runs(db: Connection, place: bytes, member: str, sums: Sums) -> list[Step
     if not imported.is_first(db, imported.key("sums", member, ts, sums.figures)):
         return []  # the same file, or a copy of it
     base = (0, 0, 0) if _fell(before, sums) else before.figures  # it was cleared, and has started again
-    succeeded, failed, duration_us = (now - then for now, then in zip(sums.figures, base, strict=True))
-    good = Step(ts or now_ms(), "run", "", clean_name(member), count=succeeded, duration_us=duration_us)
-    steps = [good, good.beside("run", count=failed, outcome="failed")]
-    return steps if succeeded or failed or duration_us else []
+    gained = [now - then for now, then in zip(sums.figures, base, strict=True)]
+    return summed_runs(ts or now_ms(), clean_name(member), *gained) if any(gained) else []
 
 
 def _fell(before: Sums, sums: Sums) -> bool:

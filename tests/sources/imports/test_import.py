@@ -221,7 +221,7 @@ def test_an_import_that_is_killed_or_doubled_counts_each_row_once(box):
 
     def stored():
         with open_ledger(str(box.home)) as db:
-            return db.execute("SELECT count(*) FROM calls").fetchone()[0]
+            return db.execute("SELECT count(*) FROM steps").fetchone()[0]
 
     first = box.start(sys.executable, "-m", "agenthood", "import", path)
     wait_for(stored)
@@ -238,5 +238,5 @@ def test_importing_as_a_file_grows_equals_importing_it_once(batches):
         for batch in batches:
             assert take(home, append(path, *({**CALL, "inputTokens": n} for n in batch)))[0] == len(batch)
         with open_ledger(str(home)) as db:
-            stored = [tokens for (tokens,) in db.execute("SELECT input_tokens FROM calls")]
+            stored = [tokens for (tokens,) in db.execute("SELECT input_tokens FROM steps")]
         assert stored == [tokens for batch in batches for tokens in batch]

@@ -9,11 +9,12 @@ import pytest
 import typer.main
 
 from agenthood.cli.app import build
-from agenthood.model import Call, ModelCall, Run, now_ms
+from agenthood.model import Run, Step, now_ms
 from agenthood.store import journal
 
 REPORTS = [
     "status",
+    "runs",
     "footprint",
     "leaderboard",
     "telemetry report",
@@ -42,8 +43,8 @@ def used(box):
     journal.Writer(str(box.home)).append(
         [
             Run(now, "1", name, "failed", big),
-            ModelCall(now, "acme", name, member=name, input_tokens=big, cost=big * 10**5),
-            *(Call(now, name, scope, name, server=name, **sizes) for scope in ("call", "tool_defs", "hook")),
+            Step(now, "model", provider="acme", model=name, member=name, input_tokens=big, cost=big * 10**5),
+            *(Step(now, scope, name, name, server=name, **sizes) for scope in ("call", "tool_defs", "hook")),
         ]
     )
     box.python(f"import agenthood\nwith agenthood.run({NAME!r}): agenthood.tool(name={NAME!r})(abs)(1)")
@@ -65,10 +66,12 @@ def test_an_empty_home_gives_rows_and_totals(box, command):
 
 
 @pytest.mark.parametrize("command", [*REPORTS, "doctor"])
-def test_tables_fit_eighty_columns_with_no_colour(used, command):
+def test_piped_tables_have_no_colour_and_break_no_name(used, command):
     done = used.cli(*command.split())
     assert "\x1b" not in done.stdout + done.stderr
-    assert [line for line in done.stdout.splitlines() if len(line) > 80 and str(used.root) not in line] == []
+    assert all(
+        line.count("a-rather") == line.count("a-rather-long-name") for line in done.stdout.splitlines()
+    )
 
 
 @pytest.mark.parametrize(

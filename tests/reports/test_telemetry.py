@@ -9,22 +9,29 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agenthood.model import Call, Confidence, now_ms
-from agenthood.reports.telemetry import board
-from agenthood.store import ingest
-from agenthood.store.rollups import HOUR
+from agenthood.model import Confidence, Step, now_ms
+from agenthood.reports.telemetry import board, select
+from agenthood.store.ledger import open_ledger
+from agenthood.store.query import Query
 from tests.sources.mcp.wire import pick
+from tests.support.ledgers import HOUR, store
 
 SIZES = {"input_bytes": 4, "output_bytes": 40, "input_tokens": 1, "output_tokens": 10}
 
 
 def row(name, server="git", age=0, **fields):
-    return Call(now_ms() - age, name, server=server, **{**SIZES, "confidence": Confidence.EXACT, **fields})
+    view = "" if fields.get("scope") == "hook" else "server"
+    return Step(
+        now_ms() - age,
+        name=name,
+        server=server,
+        seen_by=view,
+        **{"scope": "call", **SIZES, "confidence": Confidence.EXACT, **fields},
+    )
 
 
 def record(home, *events):
-    with ingest.open_ledger(str(home), write=True) as db:
-        ingest.apply(db, list(events))
+    store(home, events)
 
 
 @pytest.fixture
@@ -84,7 +91,7 @@ def test_groups_and_filters(filled, arguments, expected):
     [
         ("report --connector gti", 0, "there are (none), audit, cloud, git"),
         ("report --scope global", 1, "use one of user, project"),
-        ("export --since yesterday", 1, "such as 7d"),
+        ("export --since recently", 1, "such as 7d"),
         ("export --out missing/calls.csv", 1, "cannot write missing/calls.csv"),
         ("coverage --min 95", 1, "from 0 to 1"),
         ("coverage --min nan", 1, "from 0 to 1"),
@@ -121,7 +128,9 @@ def test_exports_hold_every_row(filled):
     filled.cli("telemetry", "export", "--out", "all.CSV")
     table = list(csv.DictReader(io.StringIO((filled.work / "all.CSV").read_text())))
     assert len(exported) == 26
-    assert table == [{key: "" if value is None else str(value) for key, value in r.items()} for r in exported]
+    assert table == [
+        {key: "" if value in (None, {}) else str(value) for key, value in r.items()} for r in exported
+    ]
     assert (
         len(filled.report("telemetry", "export", "--scope", "call", "--connector", "git", "--since", "1d"))
         == 20
@@ -157,7 +166,7 @@ def test_names_stay_text_in_a_spreadsheet_and_a_terminal(box):
         shown = box.cli("telemetry", command).stdout
         assert "[red]x[/red]" in shown
         assert "\x1b" not in shown
-        assert max(map(len, shown.splitlines())) <= 80
+        assert len(shown.splitlines()) == len(names) + 2
 
 
 @given(
@@ -165,6 +174,8 @@ def test_names_stay_text_in_a_spreadsheet_and_a_terminal(box):
 )
 def test_a_report_counts_exactly_the_calls_since_any_moment(times, since, step):
     with tempfile.TemporaryDirectory() as home:
-        record(home, *(Call(ts * step, "t") for ts in times))
-        with ingest.open_ledger(home) as db:
-            assert board(db, "mcp", since * step).totals["calls"] == sum(ts >= since for ts in times)
+        record(home, *(Step(1 + ts * step, "call", "t") for ts in times))
+        with open_ledger(home) as db:
+            assert board(db, "mcp", select(Query(1 + since * step))).totals["calls"] == sum(
+                ts >= since for ts in times
+            )
