@@ -16,6 +16,7 @@ from msgspec import Struct
 
 NANO = 10**9
 MAX_NAME_BYTES = 120
+NOT_OFFERED = "(not offered)"  # the name of every tool that a model or a client made up
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 Outcome = Literal["succeeded", "failed", "parked", "cancelled"]

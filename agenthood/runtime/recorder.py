@@ -24,6 +24,7 @@ from agenthood_exporters.counters import Counters
 if TYPE_CHECKING:
     from multiprocessing.process import BaseProcess
 
+    from agenthood.runtime.recorded import RecordedCall
     from agenthood.runtime.spans import LazySpan
 
 Job = Callable[[], Iterable[Record]]
@@ -48,7 +49,7 @@ class RunBuffer:
             {**(parent.outer or {}), parent.run: parent.member} if parent and parent.run else None
         )
         # Tool calls that an adapter in this process has recorded, for the next model request to recognise.
-        self.recorded_calls: deque[Step] = deque(maxlen=4096)
+        self.recorded_calls: deque[RecordedCall] = deque(maxlen=4096)
         self._positions = count()
         self._born = _generation
         self._start_afresh()

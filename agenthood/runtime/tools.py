@@ -2,7 +2,6 @@
 
 import inspect
 import os
-from collections import deque
 from collections.abc import Callable
 from functools import lru_cache
 from time import perf_counter_ns, time_ns
@@ -16,6 +15,7 @@ from agenthood.model import Outcome, Step, clean_name
 from agenthood.runtime import attributes, process
 from agenthood.runtime.context import current_buffer, measured_elsewhere
 from agenthood.runtime.outcomes import error_type, outcome_of
+from agenthood.runtime.recorded import RecordedCall, digest
 from agenthood.runtime.recorder import RunBuffer
 from agenthood.runtime.wrapping import wrap
 
@@ -23,17 +23,6 @@ if TYPE_CHECKING:
     from agenthood.runtime.spans import LazySpan
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-# Each name of a decorated tool that has been called, with its (server, name), so that adapters which
-# see the same calls stand back.
-called_names: dict[str, tuple[str, str]] = {}
-# The latest calls with their starts in nanoseconds, by which to know a tool that a framework has renamed.
-latest_calls: deque[tuple[int, Step]] = deque(maxlen=256)
-MAX_CALLED_NAMES = 10_000
-# Tools that a measured MCP server has left to this process, and the latest MCP calls that none did, by end
-# and name. Two servers may have a tool of one name, so for these the name alone says nothing.
-handed_over: set[tuple[str, str]] = set()
-not_handed_over: deque[tuple[int, str]] = deque(maxlen=4096)
 
 _UNCHANGING = (int, float, bool, type(None))
 # What frameworks inject beside the model's arguments, by top-level package and class.
@@ -52,7 +41,7 @@ class _Tool:
     def __init__(self, function: Callable[..., Any], name: str | None, server: str | None) -> None:
         own_name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
         self.name, self.server = clean_name(name or own_name), clean_name(server or "")
-        self.names = dict.fromkeys((self.name, own_name), (self.server, self.name))
+        self.function, self.names = own_name, (self.name, own_name)
         self.span_name = f"execute_tool {self.name}"
         try:
             parameters = list(inspect.signature(function).parameters.values())
@@ -63,7 +52,6 @@ class _Tool:
         ]
         self._rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
         self._skipped = int(self._positional[:1] in (["self"], ["cls"]))
-        self._called = False
 
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "_ToolCall | None":
         """On the caller's path, where each function call costs about a microsecond with cold caches."""
@@ -71,9 +59,6 @@ class _Tool:
             shared = process.current()
             if not shared.enabled or measured_elsewhere.get() in self.names:
                 return None
-            if not self._called:
-                self._called = True
-                called_names.update(self.names)
             call = _ToolCall()
             call.tool, call.shared = self, shared
             call.buffer = buffer = current_buffer()
@@ -175,7 +160,8 @@ class _ToolCall:
         call.outcome, call.error = self.outcome, self.error
         sent = _try(as_json, tool.named(*self.arguments)) if self.arguments else self.sent
         fill_sizes(call, sent, self.received if self.items is None else _try(_joined, self.items), self.model)
-        latest_calls.append((self.start_ns, call))
+        digests = (digest(sent), digest(self.received)) if self.model else ()  # only an agent needs them
+        buffer.recorded_calls.append(RecordedCall(call, tool.function, *digests))
         if self.span:
             with guard("spans"):
                 self.span.finish(duration_us, attributes.of_call(call), call.error)
@@ -206,13 +192,6 @@ def tool(function: Any = None, /, *, name: str | None = None, server: str | None
     wrapper = wrap(function, _Tool(function, name, server).begin)
     wrapper._agenthood_tool = wrapper
     return wrapper
-
-
-def known_as_called(start_ns: int, call: Step) -> None:
-    """Another adapter records this call, as a decorator would."""
-    if len(called_names) < MAX_CALLED_NAMES:
-        called_names[call.name] = call.server, call.name
-    latest_calls.append((start_ns, call))
 
 
 def _try(freeze: "Callable[[Any], Snapshot | None]", value: object) -> "Snapshot | None":

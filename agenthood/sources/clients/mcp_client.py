@@ -1,35 +1,39 @@
-"""Count an agent's calls to a measured MCP server in the agent, so that each is one row, with its member."""
+"""The agent's own view of its MCP calls, seen in the MCP SDK's client session.
+
+A measured server records the same call as `seen_by="server"`. The two views are never summed.
+"""
 
 import atexit
 import functools
 from collections.abc import Mapping
-from time import perf_counter_ns, time_ns
+from time import perf_counter_ns
 from types import ModuleType
 from typing import Any
 
 from agenthood.guard import guard
+from agenthood.model import NOT_OFFERED
 from agenthood.runtime import process
-from agenthood.runtime.tools import MAX_CALLED_NAMES, handed_over, known_as_called, not_handed_over
+from agenthood.runtime.recorded import RecordedCall
 from agenthood.sources.mcp import sdks
-from agenthood.sources.mcp.callers import Hints, Session, bounded, identify
-from agenthood.sources.mcp.meter import TASK_METHODS, Ending, Meter
-from agenthood.sources.mcp.offers import Offer, Taker
+from agenthood.sources.mcp.callers import NO_HINTS, Session, bounded, identify
+from agenthood.sources.mcp.meter import TASK_METHODS, Meter
 
-_meters: dict[tuple[str, str, str], Meter] = {}
+_METHODS = ("initialize", "tools/list", "tools/call", *TASK_METHODS)
+_MAX_LISTED = 10_000
+_meters: dict[str, Meter] = {}  # by server, since a task may be fetched through another session
 
 
 def patch(module: ModuleType) -> None:
+    """Observe every request that a `ClientSession` sends."""
     # In mcp 2.x, extensions such as tasks send their requests past `send_request`.
     name = "_request_raw" if hasattr(module.ClientSession, "_request_raw") else "send_request"
     send = getattr(module.ClientSession, name)
 
     @functools.wraps(send)
     async def send_request(session: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        sent = None
+        wire, started = {}, perf_counter_ns()
         with guard("mcp"):
             wire = sdks.as_wire(request) if process.current().enabled else {}
-            if wire.get("method") in ("tools/call", *TASK_METHODS):
-                sent = _Sent(session, wire["method"], wire.get("params") or {})
         result = error = None
         try:
             result = await send(session, request, *args, **kwargs)
@@ -37,49 +41,67 @@ def patch(module: ModuleType) -> None:
             error = raised
             raise
         finally:
-            with guard("mcp"):
-                if sent:
-                    sent.finish(result, error)
+            if wire.get("method") in _METHODS:
+                with guard("mcp"):
+                    connection = vars(session).setdefault("_agenthood", _Connection())
+                    connection.answered(session, wire, started, result, error)
         return result
 
     setattr(module.ClientSession, name, send_request)
-    atexit.register(_give_up)
+    atexit.register(_close_waiting_calls)
 
 
-class _Sent:
-    def __init__(self, session: Any, method: str, params: Mapping[str, Any]) -> None:
-        self._session, self._method, self._params = session, method, params
-        self._offer = Offer(process.current().config.home, params) if method == "tools/call" else None
-        self._started = perf_counter_ns()
+class _Connection:
+    """What one client session has learnt of its server."""
 
-    def finish(self, result: Any, error: BaseException | None) -> None:
-        now, state = perf_counter_ns(), vars(self._session)
-        if self._offer:
-            if not (taker := self._offer.withdraw()):
-                not_handed_over.append((time_ns(), str(self._params.get("name"))))
-                return  # the next model request shows the call, as it does any other tool's
-            state.setdefault("_agenthood", (taker, Session()))
-        if "_agenthood" in state:
-            taker, session = state["_agenthood"]
-            self._record(taker, session, sdks.ending(result, error), now)
+    def __init__(self) -> None:
+        self._session = Session()
+        self._server = ""
+        self._listed: set[str] | None = None
 
-    def _record(self, taker: Taker, session: Session, ending: Ending, now: int) -> None:
-        meter = _meters.get(taker[:3]) or _meters.setdefault(taker[:3], Meter(*taker[:3]))
-        client = bounded(getattr(self._session._client_info, "name", "mcp"))
-        caller = identify(Hints(*taker.hints), client, taker.host_app)
+    def answered(
+        self, client: Any, wire: Mapping[str, Any], started: int, result: Any, error: BaseException | None
+    ) -> None:
+        now, ending = perf_counter_ns(), sdks.ending(result, error)
+        match wire["method"], ending.result:
+            case "initialize", {"serverInfo": {"name": str(name)}}:
+                self._server = name
+            case "tools/list", {"tools": list(tools)}:
+                self._listed = self._listed or set()
+                if len(self._listed) < _MAX_LISTED:
+                    self._listed.update(str(tool.get("name")) for tool in tools if isinstance(tool, Mapping))
+            case method, _ if method not in ("initialize", "tools/list"):
+                self._record(client, method, wire.get("params") or {}, ending, (started, now))
+
+    def _record(
+        self, client: Any, method: str, params: Mapping[str, Any], ending: Any, times: tuple[int, int]
+    ) -> None:
+        started, now = times
+        server = bounded(self._server or getattr(getattr(client, "server_info", None), "name", ""))
+        meter = _meters.get(server) or _meters.setdefault(server, Meter(server))
         meter.sweep(now)
-        request = meter.begin(self._method, self._params, session, caller, self._started)
-        if done := meter.finish(request, ending, now):
-            call, ending = done
-            known_as_called(call.start_ns, call.row)
-            if len(handed_over) < MAX_CALLED_NAMES:
-                handed_over.add((call.row.server, call.row.name))
-            if tracing := process.current().tracing():
-                call.span = tracing.span(f"execute_tool {call.row.name}", call.start_ns, call.buffer.span)
-            call.close(ending, now)
+        request = meter.begin(method, params, self._session, identify(NO_HINTS, "agent"), started)
+        if request.call:
+            step = request.call.row
+            step.seen_by, step.host, step.consumer, step.consumer_source = "agent", "", "", ""
+        if not (done := meter.finish(request, ending, now)):
+            return
+        call, ending = done
+        asked = call.row.name
+        if (
+            ending.outcome == "failed"
+            and self._listed is not None
+            and params.get("name", asked) not in self._listed
+        ):
+            call.row.name = NOT_OFFERED
+        call.buffer.recorded_calls.append(RecordedCall(call.row, asked))
+        if tracing := process.current().tracing():
+            call.span = tracing.span(f"execute_tool {call.row.name}", call.start_ns, call.buffer.span)
+        call.close(ending, now)
 
 
-def _give_up() -> None:
+def _close_waiting_calls() -> None:
+    """Calls that still wait for a task or for a person's input end with the program."""
     with guard("mcp"):
         for meter in _meters.values():
             meter.sweep()

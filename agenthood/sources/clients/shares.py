@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from agenthood.analysis.carry import Conversation
 from agenthood.model import Step, Usage
 from agenthood.runtime import process
-from agenthood.runtime.tools import called_names
 from agenthood.sources.clients.recent import Recent
 
 Tool = tuple[str, str]  # server and name
@@ -39,7 +38,7 @@ class Bill:
             self._carry.turn(usage, rates, call.cost)
             self._run = call.run
         for tool, part in self._carry.take().items():
-            server, name = called_names.get(tool[1]) or renamed.get(tool) or tool
+            server, name = renamed.get(tool) or tool
             share = call.beside("share", name, server=server, cause="tool", seen_by="agent", cost=part.cost)
             share.carried_tokens = part.carried_tokens
             yield share

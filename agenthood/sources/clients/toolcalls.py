@@ -6,8 +6,7 @@ elsewhere, as before a restart. That is new if it ends the history and has not b
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from agenthood.formats.messages import Message, Use, read_definitions
@@ -15,10 +14,9 @@ from agenthood.formats.wire import load
 from agenthood.measure.payloads import fill_sizes
 from agenthood.model import Confidence, Step, weakest
 from agenthood.runtime import attributes
-from agenthood.runtime.tools import called_names, handed_over, latest_calls, not_handed_over
 from agenthood.sources.clients.history import UNIQUE_ID_LENGTH, Pair, Request, Thread
 from agenthood.sources.clients.recent import Recent
-from agenthood.sources.clients.shares import Bill, Tool, renamed
+from agenthood.sources.clients.shares import Bill, renamed
 from agenthood.sources.clients.traffic import Traffic
 
 MAX_REMEMBERED = 2**16
@@ -76,7 +74,7 @@ class ToolCalls:
         if tools and self._is_first(traffic, tools):
             for name, definition in read_definitions(load(tools)):
                 if self._is_first(traffic, definition):
-                    call = _call(traffic, *called_names.get(name, ("", name)))
+                    call = _call(traffic, "", name)
                     call.scope = "tool_defs"
                     fill_sizes(call, "", definition, traffic.model)
                     yield call
@@ -101,53 +99,20 @@ class ToolCalls:
 
 def record(traffic: Traffic, calls: list[NewCall]) -> Iterator[Step]:
     """Those of a turn's calls that no other adapter has recorded."""
-    by_name = {called_names.get(new.pair.tool[1]) for new in calls}
-    calls = [new for new in calls if not _known_by_name(traffic, new)]
-    for alike in (_same_result, _same_arguments):
-        calls = [new for new in calls if not _claim_renamed(traffic, new, by_name, alike)]
-    return (_record(traffic, new) for new in calls)
+    return (_record(traffic, new) for new in calls if not _claim(traffic, new))
 
 
-def _known_by_name(traffic: Traffic, new: NewCall) -> bool:
+def _claim(traffic: Traffic, new: NewCall) -> bool:
     name = new.pair.tool[1]
-    if new.asked_ns and called_names.get(name) in handed_over:
-        for entry in tuple(not_handed_over):
-            if entry[1] == name and new.asked_ns <= entry[0] <= traffic.start_ns:
-                with suppress(ValueError):  # pushed out meanwhile
-                    not_handed_over.remove(entry)
-                return False
-    return name in called_names
-
-
-def _claim_renamed(
-    traffic: Traffic, new: NewCall, by_name: set[Tool | None], alike: Callable[[Step, Pair], bool]
-) -> bool:
-    """Whether this call has been recorded under another name."""
-    for entry in tuple(latest_calls) if new.asked_ns else ():
-        start_ns, call = entry
-        if (
-            (new.asked_ns or 0) <= start_ns <= traffic.start_ns
-            and call.run == traffic.buffer.run
-            and (call.server, call.name) not in by_name
-            and alike(call, new.pair)
+    for recorded in tuple(traffic.buffer.recorded_calls):
+        step = recorded.step
+        if step.ts >= (new.asked_ns or 0) // 1_000_000 and name.endswith(
+            (step.name, recorded.function or step.name)
         ):
-            with suppress(ValueError):  # pushed out meanwhile
-                latest_calls.remove(entry)
-            renamed.put(new.pair.tool, (call.server, call.name))
+            traffic.buffer.recorded_calls.remove(recorded)
+            renamed.put(new.pair.tool, (step.server, step.name))
             return True
     return False
-
-
-def _same_result(call: Step, pair: Pair) -> bool:
-    return (call.output_bytes, call.output_tokens) == pair.result.size[:2]
-
-
-def _same_arguments(call: Step, pair: Pair) -> bool:
-    """For a result that a framework has reformatted. A prefixed name or a like size must back that up."""
-    if pair.use is None or (call.input_bytes, call.input_tokens) != pair.use.size[:2]:
-        return False
-    smaller, larger = sorted((call.output_bytes or 0, pair.result.size.bytes))
-    return pair.use.name.endswith(call.name) or (pair.use.size.bytes > len("{}") and larger <= 2 * smaller)
 
 
 def _record(traffic: Traffic, new: NewCall) -> Step:

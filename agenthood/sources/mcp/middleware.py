@@ -14,7 +14,6 @@ from agenthood.guard import guard
 from agenthood.measure import vocabulary
 from agenthood.runtime import mcp_tools, process, proxied, recorder
 from agenthood.runtime.context import measured_elsewhere
-from agenthood.runtime.tools import known_as_called
 from agenthood.sources.mcp import sdks
 from agenthood.sources.mcp.callers import NO_HINTS, Hints, Sessions, bounded, client_name, identify
 from agenthood.sources.mcp.meter import OPENINGS, Ending, Meter, Request
@@ -109,8 +108,6 @@ class _Instrument:
         now = perf_counter_ns()
         self._meter.sweep(now)
         request = self._meter.begin(incoming.method, incoming.params, session, identify(hints, client), now)
-        if request.call and http is None:  # an agent in this process may show the call to `instrument()`
-            known_as_called(request.call.start_ns, request.call.row)
         return request
 
 
