@@ -110,6 +110,7 @@ class Part(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     server: str = ""
     ref: int = 0  # a hash that a call and its result share, and by which a part is removed
     failed: bool = False
+    item: str = ""  # the tool or skill that a piece of the starting context defines, or that a call loads
 
 
 class Step(Struct, tag="step", tag_field="kind", omit_defaults=True, gc=False):
