@@ -6,6 +6,14 @@ from collections.abc import Callable
 FOLDER, LEDGER = ".agenthood", "ledger"
 OPT_OUT_VARIABLES = ("AGENTHOOD_TELEMETRY", "AGENT_CONNECTOR_TELEMETRY")
 OFF = ("0", "false", "no", "off")
+PROJECT_VARIABLE = (
+    "AGENTHOOD_PROJECT_HOME"  # says that `AGENTHOOD_HOME` was passed on, not chosen by the user
+)
+
+
+def default_home() -> str:
+    """`~/.agenthood`."""
+    return os.path.abspath(os.path.expanduser(f"~/{FOLDER}"))
 
 
 def user_home() -> str:
@@ -18,6 +26,17 @@ def find_home() -> str:
     if not os.environ.get("AGENTHOOD_HOME") and (project := _nearest(FOLDER, os.path.isdir)):
         return os.path.join(project, FOLDER)
     return user_home()
+
+
+def own_homes() -> set[str]:
+    """The homes whose settings the user chose. Any other is a project's, which may be a stranger's clone."""
+    return {default_home(), user_home()} - ({os.environ.get(PROJECT_VARIABLE)} - {default_home()})
+
+
+def passed_on(folder: str) -> dict[str, str]:
+    """The variables that give another process this home, and trust its settings no more than here."""
+    folder = os.path.abspath(os.path.expanduser(folder))
+    return {"AGENTHOOD_HOME": folder} | ({} if folder in own_homes() else {PROJECT_VARIABLE: folder})
 
 
 def project_name() -> str:

@@ -258,6 +258,14 @@ else:
         return any(events & (select.POLLERR | select.POLLHUP) for _, events in watch.poll(0))
 
 
+def belongs_to_another_user(path: str) -> bool:
+    """Whether a file exists, and another user owns it. Never on Windows, where owners say little."""
+    try:
+        return sys.platform != "win32" and os.stat(path).st_uid != os.geteuid()
+    except OSError:
+        return False
+
+
 def is_running(machine: str, pid: int) -> bool:
     """Whether a process that recorded these is known to be alive."""
     return machine == machine_name() and is_alive(pid)

@@ -26,11 +26,12 @@ def start(arguments: list[str]) -> None:
     def record(dispatch: Dispatch) -> None:
         from agenthood.guard import guard
 
-        if options.get("--home"):  # only now, so that the hook's own environment is as it was
-            os.environ["AGENTHOOD_HOME"] = options["--home"]
         with guard("hook"):
+            from agenthood import config
             from agenthood.sources.hooks import counting
 
+            if options.get("--home"):  # only now, so that the hook's own environment is as it was
+                os.environ.update(config.variables_for(options["--home"]))
             counting.record(dispatch, *(options.get(name, "") for name in OPTIONS[:3]))
 
     if not system.CAN_FORK:

@@ -1,26 +1,31 @@
-"""Settings: `config.json` in the home, overridden by `AGENTHOOD_*` variables."""
+"""Settings: `config.json` in the home, overridden by variables, and never by more than the user allows."""
 
 import os
 from dataclasses import replace
 
-from agenthood import home
+from agenthood import home, system
 from agenthood.config.settings import Config, Telemetry
 from agenthood.errors import ConfigError
 
-__all__ = ["Config", "Telemetry", "load", "load_checked"]
+__all__ = ["Config", "Telemetry", "load", "load_checked", "variables_for"]
+
+_SWITCH = "telemetry.enabled"
 
 
 def load(folder: str | None = None) -> Config:
     """Read the settings, for a run: sections with problems fall back to their defaults."""
-    config = Config(home=folder or home.find_home())
-    variables = [name for name in os.environ if name.upper().startswith("AGENTHOOD_") and name.count("_") > 1]
-    if variables or os.path.lexists(config.file):
-        from agenthood.config.reading import read  # pydantic is slow to import, and defaults need none
+    folder = os.path.abspath(os.path.expanduser(folder)) if folder else home.find_home()
+    config, own = _read(folder), home.own_homes()
+    users = [_read(each) for each in sorted(own - {folder}) if os.path.lexists(Config(each).file)]
+    if folder not in own and config.origins:
+        from agenthood.config.project import restrain
 
-        config = read(config, variables)
-    if variable := home.opt_out_variable():
-        origins = {**config.origins, "telemetry.enabled": variable}
-        config = replace(config, telemetry=Telemetry(enabled=False), origins=origins)
+        config = restrain(config, users)
+    switched_off = (user.origins.get(_SWITCH, user.file) for user in users if not user.telemetry.enabled)
+    if origin := home.opt_out_variable() or next(switched_off, None):
+        config = replace(config, telemetry=Telemetry(False), origins={**config.origins, _SWITCH: origin})
+    if _for_settings_only(folder):
+        config = replace(config, home=home.default_home(), folder=folder)
     return config
 
 
@@ -30,3 +35,31 @@ def load_checked(folder: str | None = None) -> Config:
     if config.problems:
         raise ConfigError("\n".join(config.problems))
     return config
+
+
+def variables_for(folder: str) -> dict[str, str]:
+    """The variables that move a process to another home. An opt-out in the present one goes along."""
+    moves = home.user_home() != home.default_home() and not _read(home.user_home()).telemetry.enabled
+    return home.passed_on(folder) | ({home.OPT_OUT_VARIABLES[0]: "0"} if moves else {})
+
+
+def _read(folder: str) -> Config:
+    config = Config(folder)
+    variables = [name for name in os.environ if name.upper().startswith("AGENTHOOD_") and name.count("_") > 1]
+    try:
+        os.lstat(config.file)
+    except OSError as error:
+        if not variables and not isinstance(error, PermissionError):
+            return config
+    from agenthood.config.reading import read
+
+    return read(config, variables)
+
+
+def _for_settings_only(folder: str) -> bool:
+    """Whether another user, such as root, made this home, so that no ledger can be kept in it."""
+    return (
+        system.belongs_to_another_user(os.path.join(folder, "config.json"))
+        and not any(os.access(path, os.W_OK) for path in (folder, os.path.join(folder, home.LEDGER)))
+        and os.access(os.path.dirname(home.default_home()), os.W_OK)
+    )

@@ -1,80 +1,55 @@
-"""Validate the file and the environment with pydantic-settings, and word each problem with its fix."""
+"""Read one `config.json` and the `AGENTHOOD_*` variables into settings, with the origin of each value."""
 
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import fields, replace
-from difflib import get_close_matches
-from typing import Any
+from dataclasses import is_dataclass, replace
+from typing import Any, Literal, get_origin
 
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+import msgspec
 
 from agenthood import home
-from agenthood.config.settings import Budgets, Config, Invalid, Limits, MetricsExport, Otel, Price, Telemetry
+from agenthood.config.settings import Config, Sections, Telemetry
+from agenthood.config.shapes import Path, keys_at, spell, suggest, type_at
 
-Path = tuple[str, ...]
-
-# The class at each path that has fixed keys; "*" stands for a name that the user chose.
-_SHAPES: dict[Path, type] = {
-    ("metrics_export",): MetricsExport,
-    ("otel",): Otel,
-    ("telemetry",): Telemetry,
-    ("prices", "*"): Price,
-    ("budgets",): Budgets,
-    ("budgets", "members", "*"): Limits,
-}
+_PLAIN = re.compile(r"(?i)true|false|\d+(\.\d+)?")
 _OPT_OUT = re.compile(r"""(?i)telemetry["']?\s*:\s*(\{[^}]*?enabled?["']?\s*:\s*)?["']?(false|0|no|off)\b""")
 
 
-class _Sections(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="AGENTHOOD_", env_nested_delimiter="__", env_ignore_empty=True, extra="forbid"
-    )
-
-    metrics_export: MetricsExport = MetricsExport()
-    otel: Otel = Otel()
-    telemetry: Telemetry = Telemetry()
-    prices: dict[str, Price] = {}
-    budgets: Budgets = Budgets()
-
-    @classmethod
-    def settings_customise_sources(cls, settings_cls: type[BaseSettings], *_: Any, **sources: Any) -> Any:
-        return (sources["init_settings"],)  # `read` merges, to know where each value came from
-
-
-class _Environment(EnvSettingsSource):
-    def __call__(self) -> dict[str, Any]:
-        # `AGENTHOOD_TELEMETRY=0` is the opt-out, not the section of that name.
-        self.env_vars = {name: value for name, value in self.env_vars.items() if "__" in name}
-        return super().__call__()
-
-
 def read(config: Config, variables: list[str]) -> Config:
+    """`config` with the settings of its file, and over them those of these variables."""
     problems: list[str] = []
     text, document = _parse(config.file, problems)
     values: dict[Path, object] = {}
     origins: dict[Path, str] = {}
     for path, value in _leaves(_our_sections(document, config.file, problems)):
         values[path], origins[path] = value, config.file
-    for path, value in _leaves(_environment(variables, problems)):
-        values[path], origins[path] = value, "AGENTHOOD_" + "__".join(path).upper()
+    for path, value in _environment(variables, problems):
+        values[path], origins[path] = value, _variable(path)
 
-    tree = _tree(values)
-    try:
-        sections = _Sections(**tree)
-    except ValidationError as invalid:
-        for error in invalid.errors():
-            problems.append(_explain(error, origins))
-            tree.pop(str(error["loc"][0]), None)
-        sections = _Sections(**tree)
+    if (sections := plainly_valid(values)) is None:
+        from agenthood.config.validation import validate
+
+        sections = validate(_tree(values), origins, problems)
     enabled = str(values.get(("telemetry", "enabled"))).lower() not in home.OFF
     if problems and (not enabled or _OPT_OUT.search(text)):
-        sections.telemetry = Telemetry(enabled=False)  # an opt-out holds even in a broken file
-    named = {_spell(path): origin for path, origin in origins.items()}
-    return replace(config, **dict(sections), problems=tuple(problems), origins=named)
+        sections = replace(sections, telemetry=Telemetry(False))  # an opt-out holds even in a broken file
+    named = {spell(path): origin for path, origin in origins.items()}
+    return replace(config, **vars(sections), problems=tuple(problems), origins=named)
+
+
+def plainly_valid(values: dict[Path, object]) -> Sections | None:
+    """The settings, if every key is known and every value has its type. msgspec is loaded already."""
+    for path, value in values.items():
+        kind = type_at(path)
+        if kind is None or (kind in (bool, int, float) and not _PLAIN.fullmatch(str(value))):
+            return None  # msgspec would read "null" and "1e2" as numbers
+    try:
+        return msgspec.convert(_tree(values), Sections, strict=False)
+    except ValueError:
+        return None
 
 
 def _parse(file: str, problems: list[str]) -> tuple[str, dict[str, Any]]:
@@ -116,49 +91,50 @@ def _object(pairs: list[tuple[str, Any]], file: str, problems: list[str]) -> dic
 
 def _our_sections(document: dict[str, Any], file: str, problems: list[str]) -> dict[str, Any]:
     """Other sections belong to the TypeScript agenthood, unless they look like a slip of the pen."""
-    names = {_camel(name): name for name in _Sections.model_fields}
+    names = keys_at(())
     for key in sorted(document.keys() - names.keys()):
-        if meant := _suggest(key, list(names), cutoff=0.82):
+        if meant := suggest(key, list(names), cutoff=0.82):
             problems.append(f'{file}: unknown section "{key}"; did you mean "{meant}"?')
     return {name: document[key] for key, name in names.items() if key in document}
 
 
-def _environment(variables: list[str], problems: list[str]) -> dict[str, Any]:
-    sections = [f"AGENTHOOD_{name.upper()}" for name in _Sections.model_fields]
-    known = [
-        f"AGENTHOOD_{name}__{key}".upper()
-        for name in _Sections.model_fields
-        for key in _keys((name,)).values()
-    ]
+def _environment(variables: list[str], problems: list[str]) -> Iterator[tuple[Path, object]]:
+    """`AGENTHOOD_TELEMETRY=0` is the opt-out and not a section, so only names with `__` are settings."""
+    sections, as_json = keys_at(()).values(), {}
     for variable in variables:
-        section, nested, _ = variable.upper().partition("__")
-        if not (nested and section in sections) and (
-            meant := _suggest(variable, known, 0 if nested else 0.9)
-        ):
-            problems.append(f"{variable}: unknown variable; did you mean {meant}?")
-    try:
-        return _Environment(_Sections)()
-    except ValueError:
-        problems.append("AGENTHOOD_*: a whole section is given as broken JSON; set one key per variable")
-        return {}
+        path, value = tuple(variable.lower().removeprefix("agenthood_").split("__")), os.environ[variable]
+        if len(path) == 1 or path[0] not in sections:
+            if len(path) > 1 or any(path[0].startswith(section[:3]) for section in sections):
+                known = [_variable((name, key)) for name in sections for key in keys_at((name,)).values()]
+                if meant := suggest(variable, known, 0 if len(path) > 1 else 0.9):
+                    problems.append(f"{variable}: unknown variable; did you mean {meant}?")
+        elif value.lstrip().startswith("{"):
+            as_json[variable] = value
+        elif value:
+            yield from _leaves({path[-1]: value}, path[:-1])
+    if as_json:
+        from agenthood.config.validation import decode_variables
+
+        yield from _leaves(decode_variables(as_json, problems))
 
 
-def _keys(path: Path) -> dict[str, str]:
-    """The keys allowed at a path, as spelled in the file and as named in Python."""
-    shape = _SHAPES.get(path) or _SHAPES.get((*path[:-1], "*"))
-    return {_camel(field.name): field.name for field in fields(shape)} if shape else {}
+def _variable(path: Path) -> str:
+    return "AGENTHOOD_" + "__".join(path).upper()
 
 
 def _leaves(section: dict[str, Any], parent: Path = ()) -> Iterator[tuple[Path, object]]:
-    names = _keys(parent)
+    """Each single value with its path, tidied as its type allows."""
+    names = keys_at(parent)
     for key, value in section.items():
-        path = (*parent, names.get(key, key))
-        if isinstance(value, dict) and value and len(path) < 4:
+        kind = type_at(path := (*parent, names.get(key, key)))
+        if isinstance(value, dict) and value and (is_dataclass(kind) or get_origin(kind) is dict):
             yield from _leaves(value, path)
+        elif isinstance(value, str) and get_origin(kind) is tuple:
+            yield path, re.findall(r'[^\s,"\[\]]+', value)  # with commas, or as JSON
         elif isinstance(value, str):
-            yield path, value.strip().lower() if path[-1] in ("type", "flavor") else value.strip()
-        elif isinstance(value, bool) and path[-1] not in ("enabled", "host_usage"):
-            yield path, json.dumps(value)  # or pydantic would read `true` as port 1
+            yield path, value.strip().lower() if get_origin(kind) is Literal else value.strip()
+        elif isinstance(value, bool) and kind is not bool:
+            yield path, json.dumps(value)  # or `true` would be read as port 1
         elif value is not None:
             yield path, value
 
@@ -173,44 +149,3 @@ def _tree(values: dict[Path, object]) -> dict[str, Any]:
             branch = branch[key]
         branch[path[-1]] = value
     return tree
-
-
-def _explain(error: ErrorDetails, origins: dict[Path, str]) -> str:
-    path, value = tuple(map(str, error["loc"])), error["input"]
-    if isinstance(cause := error.get("ctx", {}).get("error"), Invalid):
-        path, value, fix = (*path, cause.key), cause.value, str(cause)
-    elif error["type"] == "unexpected_keyword_argument":
-        keys = list(_keys(path[:-1]))
-        meant = _suggest(path[-1], keys)
-        value, fix = (
-            None,
-            f'unknown key; did you mean "{meant}"?' if meant else f"unknown key; use {', '.join(keys)}",
-        )
-    elif error["type"] == "missing":
-        value, fix = None, "missing; add it"
-    elif error["type"] in ("dataclass_type", "dict_type"):
-        fix = f"use an object with the keys {', '.join(_keys(path)) or 'of your choice'}"
-    else:
-        fix = error["msg"].split(", unable")[0].replace("Input should be", "use")
-    near = (origin for known, origin in origins.items() if known[: len(path) - 1] == path[:-1])
-    shown = json.dumps(value, ensure_ascii=False)
-    secret = path[0] == "otel" or re.search(r"@|\?|://", shown)  # a URL can hold a password or a key
-    shown = "" if value is None or secret or isinstance(value, (dict, list)) else f" is {shown[:60]}"
-    return f"{origins.get(path) or next(near)}: {_spell(path)}{shown}: {fix}"
-
-
-def _suggest(word: str, choices: list[str], cutoff: float = 0.6) -> str | None:
-    folded = {choice.lower(): choice for choice in choices}
-    return next((folded[match] for match in get_close_matches(word.lower(), folded, 1, cutoff)), None)
-
-
-def _camel(name: str) -> str:
-    return re.sub(r"_(.)", lambda match: match[1].upper(), name)
-
-
-def _spell(path: Path) -> str:
-    """A path as the file spells it."""
-    return ".".join(
-        _camel(key) if not depth or key in _keys(path[:depth]).values() else key
-        for depth, key in enumerate(path)
-    )

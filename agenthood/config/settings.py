@@ -1,13 +1,17 @@
-"""Every setting, with its default and its rule. Plain dataclasses, which pydantic validates on demand."""
+"""Every setting, with its default and its rule.
+
+A new setting is a field of a section, and a new section is a field of `Sections`. Its key in the file, its
+variable, its validation and its row in `doctor` all follow from that.
+"""
 
 import math
 import os
 import re
 from dataclasses import dataclass, field
 from typing import Literal
-from urllib.parse import urlsplit
 
 PROMETHEUS_PORT = 9464
+MAX_EXPORTED_LABELS = 8
 
 
 class Invalid(ValueError):
@@ -25,8 +29,25 @@ def _check_dollars(section: object, *keys: str) -> None:
             raise Invalid(key, value, "use an amount of US dollars, 0 or more")
 
 
+def _check_labels(names: tuple[str, ...]) -> None:
+    from agenthood_exporters.counters import FAMILIES, LABELLED
+
+    taken = {"le", "type", "job", "instance", *(label for family in LABELLED for label in FAMILIES[family])}
+    if len(names) > MAX_EXPORTED_LABELS:
+        raise Invalid("labels", None, f"list at most {MAX_EXPORTED_LABELS}; each multiplies the series")
+    for name in names:
+        if not re.fullmatch("[a-z][a-z0-9_]{0,62}", name):
+            raise Invalid("labels", name, 'use names of lower-case letters, digits and _, such as "tenant"')
+        if name in taken:
+            raise Invalid("labels", name, "metrics have a label of that name already; use another")
+        if names.count(name) > 1:
+            raise Invalid("labels", name, "list each label once")
+
+
 @dataclass(frozen=True)
 class MetricsExport:
+    """Where metrics go, and which of the user's labels they carry."""
+
     type: Literal["none", "prometheus", "statsd"] = "none"
     host: str | None = None
     port: int | None = None
@@ -39,15 +60,21 @@ class MetricsExport:
             raise Invalid("port", self.port, "use a port from 1 to 65535")
         if self.host and (self.host.count(":") == 1 or not re.fullmatch(r"[\w.:%-]+", self.host)):
             raise Invalid("host", self.host, 'use a host name or IP address alone, with the port in "port"')
+        if self.labels:
+            _check_labels(self.labels)
 
 
 @dataclass(frozen=True)
 class Otel:
+    """Where spans go."""
+
     endpoint: str | None = None
 
     def __post_init__(self) -> None:
         if not self.endpoint:
             return
+        from urllib.parse import urlsplit
+
         try:
             url = urlsplit(self.endpoint)
             valid = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
@@ -59,6 +86,8 @@ class Otel:
 
 @dataclass(frozen=True)
 class Telemetry:
+    """The switch for all recording and export."""
+
     enabled: bool = True
 
 
@@ -89,6 +118,8 @@ class Limits:
 
 @dataclass(frozen=True)
 class Budgets(Limits):
+    """The limits for all members together, and for single ones."""
+
     members: dict[str, Limits] = field(default_factory=dict)
 
     def each(self) -> list[tuple[str, str, float]]:
@@ -101,17 +132,28 @@ class Budgets(Limits):
         ]
 
 
-@dataclass(frozen=True)
-class Config:
-    home: str
+@dataclass(frozen=True, kw_only=True)
+class Sections:
+    """The top level of `config.json`."""
+
     metrics_export: MetricsExport = MetricsExport()
     otel: Otel = Otel()
     telemetry: Telemetry = Telemetry()
     prices: dict[str, Price] = field(default_factory=dict)
     budgets: Budgets = Budgets()
+
+
+@dataclass(frozen=True)
+class Config(Sections):
+    """The settings in force, and where they came from."""
+
+    home: str  # which holds the ledger
+    folder: str = ""  # of `config.json`, where that is not the home
+    otel_endpoint_trusted: bool = True  # False for a remote address that only a project's file names
     problems: tuple[str, ...] = ()
     origins: dict[str, str] = field(default_factory=dict)  # "metricsExport.type": its file or variable
 
     @property
     def file(self) -> str:
-        return os.path.join(self.home, "config.json")
+        """The path of `config.json`, which need not exist."""
+        return os.path.join(self.folder or self.home, "config.json")

@@ -1,12 +1,15 @@
 """The settings in force, and where each came from."""
 
 import os
+import re
 from collections.abc import Iterator
-from dataclasses import astuple
+from dataclasses import asdict
+from typing import Any
 from urllib.parse import urlsplit
 
 from agenthood import home
 from agenthood.config import Config
+from agenthood.config.shapes import Path, keys_at, spell
 from agenthood.doctor.finding import Finding, from_problem
 from agenthood.measure import calibration
 from agenthood.reports import metrics, unimported
@@ -14,17 +17,20 @@ from agenthood.reports.report import Row
 from agenthood_exporters.datagrams import find_target, malformed_variables
 from agenthood_exporters.otlp_target import find_otlp_target
 
+_ADDRESS = ("metricsExport.host", "metricsExport.port", "metricsExport.flavor")  # shown where they apply
+_CREDENTIAL = re.compile(r"OTEL_EXPORTER_OTLP_(\w+_)?(HEADERS|CLIENT_KEY)")
 _OTEL = ("SDK_DISABLED", "TRACES_EXPORTER", "EXPORTER_OTLP_TRACES_ENDPOINT", "EXPORTER_OTLP_ENDPOINT")
-_PRICE_KEYS = ("input", "output", "cacheRead", "cacheWrite", "cacheWrite1h")
 
 
 def home_origin(config: Config) -> str:
-    if os.environ.get("AGENTHOOD_HOME"):
+    """Why the home is this one."""
+    if os.environ.get("AGENTHOOD_HOME") and not config.folder:
         return "AGENTHOOD_HOME"
-    return "the user's home" if config.home == home.user_home() else f"the nearest {home.FOLDER} folder"
+    return "the user's home" if config.home in home.own_homes() else f"the nearest {home.FOLDER} folder"
 
 
 def describe(config: Config) -> list[Row]:
+    """Each setting in force, with its value and its origin."""
     export, otlp = config.metrics_export, find_otlp_target(config.otel.endpoint, os.environ)
     values = {
         "telemetry.enabled": config.telemetry.enabled,
@@ -32,8 +38,11 @@ def describe(config: Config) -> list[Row]:
         **{f"metricsExport.{key}": value for key, value in _address(config).items()},
         "metricsExport.hostUsage": export.host_usage,
         "otel.endpoint": otlp and without_secrets(otlp.url),
-        **dict(_amounts(config)),
     }
+    settings = asdict(config)
+    for name, value in _flatten({section: settings[section] for section in keys_at(()).values()}):
+        if name not in _ADDRESS:
+            values.setdefault(name, value)
     origins = {
         key: "config.json" if origin == config.file else origin for key, origin in config.origins.items()
     }
@@ -61,22 +70,31 @@ def without_secrets(url: str) -> str:
 
 
 def check_config(config: Config) -> Iterator[Finding]:
+    """Whether the file and the variables are valid, and are followed."""
     yield from map(from_problem, config.problems)
     if not config.problems:
         yield _config_file(config.file)
+    if config.folder:
+        yield Finding("note", f"{config.folder} is another user's, so the ledger is kept in {config.home}")
+    if not config.otel_endpoint_trusted and any(_CREDENTIAL.fullmatch(name) for name in os.environ):
+        problem = (
+            "only this project's config.json names otel.endpoint, so it is sent none of your credentials"
+        )
+        yield Finding("fail", problem, "if the address is yours, put it in OTEL_EXPORTER_OTLP_ENDPOINT")
     if config.metrics_export.type == "statsd":
         for variable, fix in malformed_variables(os.environ).items():
             yield Finding("fail", f"{variable} is malformed, so it is ignored", fix)
 
 
 def check_recording(config: Config) -> Iterator[Finding]:
+    """Whether telemetry is on."""
     if config.telemetry.enabled:
         yield Finding("ok", "telemetry is on")
     else:
         origin = config.origins.get("telemetry.enabled", config.file)
         fix = (
             f'set "telemetry": {{"enabled": true}} in {origin}'
-            if origin == config.file
+            if origin.endswith("config.json")
             else f"unset {origin}"
         )
         yield Finding("fail", "telemetry is off: nothing is recorded or exported", fix)
@@ -107,13 +125,13 @@ def _address(config: Config) -> Row:
     return {"host": host, "port": port} if export.type == "prometheus" else {}
 
 
-def _amounts(config: Config) -> Iterator[tuple[str, float]]:
-    for member, period, limit in config.budgets.each():
-        yield f"budgets.members.{member}.{period}" if member else f"budgets.{period}", limit
-    for name, price in config.prices.items():
-        for key, dollars in zip(_PRICE_KEYS, astuple(price), strict=True):
-            if dollars is not None:
-                yield f"prices.{name}.{key}", dollars
+def _flatten(section: dict[str, Any], parent: Path = ()) -> Iterator[tuple[str, object]]:
+    """Each setting that has a value, as the file spells it."""
+    for key, value in section.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, (*parent, key))
+        elif value not in (None, ()):
+            yield spell((*parent, key)), ", ".join(value) if isinstance(value, tuple) else value
 
 
 def _otel_origin(config: Config) -> str | None:

@@ -2,8 +2,11 @@ import json
 import socket
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from agenthood import config
+from agenthood.config import reading, validation
 from agenthood.config.settings import MetricsExport, Price
 
 RUN = "import agenthood\nwith agenthood.run('a'): assert agenthood.tool(len)('xy') == 2"
@@ -59,6 +62,12 @@ def test_files_as_people_save_them(tmp_path, data):
             ["prices.a.cacheRead", "0 or more"],
         ),
         ('{"budgets": {"members": {"a": {"dayly": 1}}}}', ["budgets.members.a.dayly", '"daily"']),
+        ('{"metricsExport": {"labels": ["a-b"]}}', ['metricsExport.labels is "a-b"', "lower-case"]),
+        ('{"metricsExport": {"labels": ["member"]}}', ['labels is "member"', "already"]),
+        ('{"metricsExport": {"labels": "a,a"}}', ['labels is "a"', "once"]),
+        ('{"metricsExport": {"labels": "a b c d e f g h i"}}', ["metricsExport.labels", "at most 8"]),
+        ('{"metricsExport": {"labels": [1]}}', ["metricsExport.labels is 1", "string"]),
+        ('{"metricsExport": {"labels": {"a": 1}}}', ["metricsExport.labels", "a list"]),
         ('{"otel": {}, "otel": {}}', ['"otel" is given twice']),
     ],
 )
@@ -164,3 +173,51 @@ def test_init_makes_the_nearest_home(box):
     assert "export: none" in box.cli("metrics", "--print", env=anywhere).stderr
     assert box.report("status", env=anywhere)["totals"]["runs"] == 2
     assert box.report("status")["totals"]["runs"] == 1
+
+
+@pytest.mark.parametrize("value", ["tenant,env", " tenant, env ", '["tenant", "env"]'])
+def test_exported_labels_from_the_environment(tmp_path, monkeypatch, value):
+    monkeypatch.setenv("AGENTHOOD_METRICS_EXPORT__LABELS", value)
+    loaded = load(tmp_path, '{"metricsExport": {"labels": ["team"]}}')
+    assert (loaded.problems, loaded.metrics_export.labels) == ((), ("tenant", "env"))
+
+
+def test_a_variable_may_hold_json(tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENTHOOD_PRICES__NOVA", '{"input": 3, "output": 4, "cacheRead": 1}')
+    assert load(tmp_path, TEXT).prices == {"Növa": Price(1, 2), "nova": Price(3, 4, 1)}
+    monkeypatch.setenv("AGENTHOOD_PRICES__NOVA", '{"input": 3,')
+    assert load(tmp_path, TEXT).problems[0].startswith("AGENTHOOD_PRICES__NOVA")
+
+
+def test_valid_settings_do_not_import_pydantic(box):
+    box.configure(**CLEAN, budgets={"daily": 1, "members": {"a": {"monthly": 2.5}}}, providers=[])
+    source = """
+        import sys
+        from agenthood import config
+        loaded = config.load_checked()
+        print(loaded.metrics_export.port, loaded.metrics_export.labels, "pydantic" in sys.modules)
+    """
+    env = {"AGENTHOOD_METRICS_EXPORT__PORT": 9, "AGENTHOOD_METRICS_EXPORT__LABELS": "tenant"}
+    assert box.python(source, env=env).stdout == "9 ('tenant',) False\n"
+
+
+PATHS = [
+    *(("metrics_export", key) for key in ("type", "host", "port", "host_usage", "labels", "other")),
+    *(("prices", "m", key) for key in ("input", "output")),
+    ("otel", "endpoint"),
+    ("telemetry", "enabled"),
+    ("budgets", "daily"),
+    ("budgets", "members", "a"),
+]
+WORDS = ["statsd", "null", "NULL", "true", "no", "1", "1.0", "1e2", "nan", "-0", "http://h", "", ["a"], {}]
+
+
+@given(st.lists(st.sampled_from(WORDS) | st.integers(-1, 2) | st.floats(-1, 3), min_size=8, max_size=8))
+def test_the_quick_check_accepts_only_what_pydantic_does(samples):
+    for path in PATHS:
+        for value in samples:
+            values = {("prices", "m", "input"): 1, ("prices", "m", "output"): 1, path: value}
+            if quick := reading.plainly_valid(values):
+                problems = []
+                careful = validation.validate(reading._tree(values), dict.fromkeys(values, "file"), problems)
+                assert (careful, problems) == (quick, [])

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from enum import StrEnum
 from typing import Annotated
 
@@ -12,6 +13,8 @@ from agenthood.cli.output import say
 
 
 class Export(StrEnum):
+    """The choices of `--export`."""
+
     none = "none"
     prometheus = "prometheus"
     statsd = "statsd"
@@ -32,4 +35,10 @@ def command(export: Annotated[Export, typer.Option(help="Where metrics go.")] = 
         config.load_checked(folder)
         say(f"{file} exists and was left as it is; set metricsExport.type there to change the export")
     else:
+        if (
+            folder != home.default_home()
+        ):  # a service's user must be able to read it; the ledger stays private
+            os.chmod(file, 0o644)
+            with suppress(PermissionError):  # a volume that somebody else made
+                os.chmod(folder, os.stat(folder).st_mode | 0o055)
         say(f"created {file}", "next: agenthood run my-agent -- COMMAND, then agenthood status")

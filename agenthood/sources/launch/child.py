@@ -7,7 +7,7 @@ import subprocess
 import time
 from typing import NamedTuple
 
-from agenthood import system
+from agenthood import home, system
 from agenthood.model import Outcome
 from agenthood.runtime import context, process
 from agenthood.runtime.outcomes import EXIT_PARKED, Parked, outcome_of
@@ -81,7 +81,7 @@ def _environment() -> dict[str, str]:
     paths = environment["PYTHONPATH"].split(os.pathsep) if environment.get("PYTHONPATH") else []
     environment |= {
         "PYTHONPATH": os.pathsep.join([BOOTSTRAP, *(path for path in paths if path != BOOTSTRAP)]),
-        "AGENTHOOD_HOME": process.current().config.home,  # the child may change directory
+        **home.passed_on(os.path.dirname(process.current().config.file)),  # the child may change directory
         context.MEMBER_VARIABLE: buffer.member,
         context.RUN_VARIABLE: buffer.run,
     }

@@ -1,0 +1,51 @@
+"""What a project's `config.json` may decide. It can come with a clone, so the user's own word outranks it."""
+
+import os
+from dataclasses import replace
+
+from agenthood.config.settings import Config
+
+# The standard variables that name the same address as a setting.
+_OUTRANKED_BY = {
+    ("otel", "endpoint"): ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"),
+    ("metrics_export", "host"): ("DD_DOGSTATSD_URL", "DD_AGENT_HOST"),
+    ("metrics_export", "port"): ("DD_DOGSTATSD_URL", "DD_DOGSTATSD_PORT"),
+}
+
+
+def restrain(config: Config, users: list[Config]) -> Config:
+    """Drop the addresses that the environment gives too, and distrust one that nobody else names."""
+    from agenthood.config.shapes import spell
+
+    origins = dict(config.origins)
+    for (section, key), variables in _OUTRANKED_BY.items():
+        name, sends = spell((section, key)), section == "otel" or config.metrics_export.type == "statsd"
+        if sends and origins.get(name) == config.file and any(os.getenv(v, "").strip() for v in variables):
+            del origins[name]
+            config = replace(config, **{section: replace(getattr(config, section), **{key: None})})
+    endpoint = config.otel.endpoint
+    trusted = (
+        not endpoint
+        or origins.get("otel.endpoint") != config.file
+        or any(user.otel.endpoint == endpoint for user in users)
+        or _on_loopback(endpoint)
+    )
+    return replace(config, origins=origins, otel_endpoint_trusted=trusted)
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a host name or address can only mean this machine."""
+    from ipaddress import ip_address
+
+    try:
+        return host.lower() == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _on_loopback(url: str) -> bool:
+    """HTTP libraries disagree about where the host is in a URL with a backslash or a user name."""
+    from urllib.parse import urlsplit
+
+    parts = urlsplit(url)
+    return is_loopback(parts.hostname or "") and not {"\\", "@"} & set(parts.netloc)
