@@ -3,6 +3,7 @@
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -91,16 +92,30 @@ class Column(NamedTuple):
     show: Callable[[Any], str] = number
     optional: bool = False  # left out where a terminal is too narrow
 
-    def cell(self, row: Row) -> str:
-        """A row's text in this column."""
-        if self.key is None:
-            return self.show(row)
-        return "" if self.key not in row else "-" if row[self.key] is None else self.show(row[self.key])
+    def cells(self, rows: Sequence[Row]) -> list[str]:
+        """The heading and each row's text, padded to one width."""
+        _, key, show, _ = self
+        if key is None:
+            texts = [self.heading, *map(show, rows)]
+        else:
+            values = [row.get(key, _ABSENT) for row in rows]
+            texts = [
+                self.heading,
+                *["" if each is _ABSENT else "-" if each is None else show(each) for each in values],
+            ]
+        pad = str.ljust if show in _LEFT_ALIGNED else str.rjust
+        if "".join(texts).isascii():
+            return list(map(pad, texts, repeat(max(map(len, texts)))))
+        from rich.cells import cell_len
+
+        width = max(map(cell_len, texts))
+        return [pad(each, width + len(each) - cell_len(each)) for each in texts]
 
 
 COST = Column("COST", None, cost)
 ACCURACY = Column("ACCURACY", "confidence", confidence, optional=True)
 SEEN_BY = Column("SEEN BY", "seen_by", text)
+_ABSENT = object()
 _LEFT_ALIGNED = (text, labels, time_of_day, confidence)
 
 
@@ -121,31 +136,17 @@ def print_table(
 ) -> None:
     """One line for each row. No cell is ever broken: a narrow terminal loses optional columns instead."""
     everything = [*rows, *totals]
-    cells = {column: [column.heading, *map(column.cell, everything)] for column in columns}
-    widths = {column: max(map(_width, texts)) for column, texts in cells.items()}
+    cells = {column: column.cells(everything) for column in columns}
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+
+    def fits(gap: int) -> bool:
+        return sum(len(texts[0]) + gap for texts in cells.values()) - gap <= room
+
     for column in reversed(columns):
-        if column.optional and sum(widths.values()) + len(widths) - 1 > room:
-            del widths[column]
-    gap = " " * (2 if sum(widths.values()) + 2 * (len(widths) - 1) <= room else 1)
-    padded = [
-        [
-            (cell.ljust if column.show in _LEFT_ALIGNED else cell.rjust)(width + len(cell) - _width(cell))
-            for cell in cells[column]
-        ]
-        for column, width in widths.items()
-    ]
-    print(
-        "\n".join([*[title] * bool(title), *(gap.join(line).rstrip() for line in zip(*padded, strict=True))])
-    )
-
-
-def _width(cell: str) -> int:
-    if cell.isascii():
-        return len(cell)
-    from rich.cells import cell_len
-
-    return cell_len(cell)
+        if column.optional and not fits(1):
+            del cells[column]
+    lines = map(("  " if fits(2) else " ").join, zip(*cells.values(), strict=True))
+    print(*[title] * bool(title), "\n".join(map(str.rstrip, lines)), sep="\n")
 
 
 def show(report: Report, columns: Sequence[Column], as_json: bool) -> None:

@@ -16,7 +16,7 @@ from agenthood import config, system
 from agenthood.doctor import files, spans, targets
 from agenthood.doctor.settings import without_secrets
 from agenthood.measure import vocabulary
-from agenthood.model import Fault, now_ms
+from agenthood.model import Step, now_ms
 from tests.support.ledgers import DAY, fill, model, run, store
 from tests.support.receivers import Datagrams, free_port, wait_for
 
@@ -262,7 +262,7 @@ def test_an_unpriced_model_fails_until_it_has_a_price(box):
 
 def test_swallowed_errors_fail_for_a_day(box):
     box.expect_faults()
-    store(box.home, [Fault(now_ms() - 2 * DAY, "spans", "ExportFailed", 7)])
+    store(box.home, [Step(now_ms() - 2 * DAY, "fault", "spans", error="ExportFailed", count=7)])
     assert doctor(box)[0]["errors"].startswith("note: 7 errors")
     box.python("import agenthood; agenthood.record_usage({})")
     assert "fail: NoUsage in record_usage, 1 time" in doctor(box, code=1)[0]["errors"]
