@@ -4,16 +4,19 @@ from agenthood.reports import telemetry, usage
 from agenthood.reports.report import Report
 from agenthood.reports.turns import turn_board
 from agenthood.reports.usage_logs import Logs
-from agenthood.store.query import Query
 
 
-def boards(logs: Logs, connector: str | None = None, scope: str | None = None) -> dict[str, Report]:
+def boards(
+    logs: Logs, connector: str | None, scope: str | None, sort: str | None, limit: int | None
+) -> dict[str, Report]:
     """The boards, by name."""
-    home, query = logs.config.home, Query(logs.selection.since, logs.selection.until)
+    home, query = logs.config.home, logs.query
     return {
-        "mcp": telemetry.leaderboard(home, "mcp", telemetry.select(query, connector, scope)),
-        "host_usage": usage.leaderboard(logs),
-        "host_turns": turn_board(home, query),
+        "mcp": telemetry.leaderboard(home, "mcp", telemetry.select(query, connector, scope)).ranked(
+            sort, limit
+        ),
+        "host_usage": usage.leaderboard(logs, "platform", sort, limit),
+        "host_turns": turn_board(home, query).ranked(sort, limit),
     }
 
 

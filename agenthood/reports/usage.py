@@ -1,158 +1,126 @@
 """Whole conversations' tokens and cost, from the hosts' own logs."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from datetime import UTC, datetime
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 
-from agenthood.model import NANO, Confidence, Usage
-from agenthood.reports.periods import hour_of
-from agenthood.reports.report import Report, Row, counted
-from agenthood.reports.usage_logs import Logs, Selection, open_logs
-from agenthood.store.usage_index import SLOT_MS, Label
+from agenthood.errors import AgenthoodError
+from agenthood.reports.periods import moment
+from agenthood.reports.report import Report, Row, by_cost, counted, listed, spend
+from agenthood.reports.usage_logs import Logs
+from agenthood.store import usage_query
+from agenthood.store.calendar import UNITS
+from agenthood.store.figures import Sums
+from agenthood.store.usage_query import KEYS, Subtotal
 from agenthood_exporters.schema import BUCKETS
-
-__all__ = ["FIELDS", "Selection", "Sum", "group", "leaderboard", "open_logs", "report", "sums", "turns"]
 
 UNKNOWN, MAIN = "(unknown)", "(main)"
 FIELDS = (
     *("timestamp", "platform", "project", "session", "subagent", "provider", "model", "calls"),
     *(f"{bucket}_tokens" for bucket in (*BUCKETS, "total")),
-    *("cost_usd", "unpriced_calls", "partial_calls", "confidence"),
+    *("cost_usd", "unpriced_calls", "partial_calls", "confidence", "branch", "subagent_type", "tier"),
 )
-_IN_TIME = {"hour": 16, "day": 10, "month": 7}  # how much of `hour_of` names each
-_WITHIN = {"session": ("platform",), "subagent": ("platform", "session")}  # names that recur elsewhere
+# Names that recur elsewhere, each with the keys that tell its bearers apart.
+_WITHIN = {"session": ("platform",), "subagent": ("platform", "session"), "branch": ("project",)}
+_LISTED = {
+    "platform": "platforms",
+    "project": "projects",
+    "model": "models",
+    "branch": "branches",
+    "subagent_type": "subagent_types",
+}
 
 
-class Sum(NamedTuple):
-    input: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    output: int = 0
-    calls: int = 0
-    partial: int = 0
-    unpriced: int = 0
-    cost: int = 0
-
-    @classmethod
-    def of(cls, parts: Iterable["Sum"]) -> "Sum":
-        return cls(*map(sum, zip(*parts, strict=True)))
-
-    def figures(self) -> Row:
-        return {
-            "calls": self.calls,
-            **{f"{bucket}_tokens": tokens for bucket, tokens in zip(BUCKETS, self, strict=False)},
-            "total_tokens": sum(self[:4]),
-            "cost_usd": self.cost / NANO if self.calls > self.unpriced else None,
-            "unpriced_calls": self.unpriced,
-            "cost_complete": not self.unpriced,
-            "partial_calls": self.partial,
-            "confidence": Confidence.NATIVE if self.calls else None,
-        }
+def figures(sums: Sums) -> Row:
+    """The figures of some requests, under the keys that every usage report gives them."""
+    row = {"calls": sums.calls, **spend(sums), "partial_calls": sums.partial}
+    del row["unseen_calls"]
+    return row
 
 
-Part = tuple[Label, int, Sum]  # with its time
-
-
-def sums(logs: Logs, *, in_time: bool = False) -> list[Part]:
-    """The selected turns, added up by label and, if asked, by quarter hour."""
-    return list(_parts(logs, logs.index.sums(*logs.selection[:2], by_slot=in_time)))
-
-
-def turns(logs: Logs) -> Iterator[Row]:
-    """Each turn, oldest first."""
+def requests(logs: Logs) -> Iterator[Row]:
+    """Each request, oldest first."""
     unpriced = {}
-    for label, ts, turn in _parts(logs, logs.index.turns(*logs.selection[:2])):
-        names = {key: name or None for key, name in zip(FIELDS[1:7], label, strict=False)}
-        when = datetime.fromtimestamp(ts / 1000, UTC).astimezone(logs.selection.zone)
-        yield {"timestamp": when.isoformat(timespec="milliseconds"), **names, **turn.figures()}
-        if turn.unpriced:
-            unpriced[label.model] = (label, ts, turn)
+    for each in logs.requests():
+        names = {key: each.origin.name(key) or None for key in KEYS}
+        yield {"timestamp": moment(each.first, logs.query.zone), **names, **figures(each.sums)}
+        if each.sums.unpriced:
+            unpriced[each.origin.model] = each
     logs.notes += _unpriced(logs, unpriced.values())
 
 
-def group(logs: Logs, *by: str) -> list[Row]:
-    """Rows with the keys in `by`, which are "hour", "day", "month" or a label's fields."""
-    parts = sums(logs, in_time=any(key in _IN_TIME for key in by))
-    return [{**names, **_describe(members)} for names, members in _grouped(logs, parts, by)]
+def report(logs: Logs, by: str, then: str | None = None) -> Report:
+    """A row for each value of `by`, with a `breakdown` by `then`.
+
+    Units of time come in order; anything else, the dearest first.
+    """
+    for key in filter(None, (by, then)):
+        if key not in (*KEYS, *UNITS):
+            raise AgenthoodError(f"--by is {key!r}; use {', '.join((*KEYS, *UNITS))}, or tool by itself")
+    subtotals = logs.subtotals(in_time=by in UNITS or then in UNITS)
+    return Report(_rows(logs, subtotals, by, then), describe(logs, subtotals), notes=notes(logs, subtotals))
 
 
-def report(logs: Logs, by: str) -> Report:
-    """Days and months come in order; anything else, the heaviest first."""
-    parts = sums(logs, in_time=by in _IN_TIME)
-    mains = [part for part in parts if by == "subagent" and not part[0].subagent]
-    others = [part for part in parts if part[0].subagent] if mains else parts
-    rows = [
-        {"name": names.pop(by), **_describe(members), **names}
-        for names, members in _grouped(logs, others, (by, *_WITHIN.get(by, ())))
-    ]
-    if mains:
-        rows.append({"name": MAIN, **_describe(mains), "platform": None, "session": None})
-    if by not in _IN_TIME:
-        rows.sort(key=lambda row: -row["total_tokens"])
-    return Report(rows, _describe(parts), notes=notes(logs, parts))
-
-
-def leaderboard(logs: Logs, by: str = "platform", limit: int | None = None) -> Report:
-    """The totals are of every row, shown or not."""
+def leaderboard(
+    logs: Logs, by: str = "platform", sort: str | None = None, limit: int | None = None
+) -> Report:
+    """Rows with their rank and their shares of the tokens and the cost. Totals are those of every row."""
     board = report(logs, by)
-    for rank, row in enumerate(board.rows, 1):
-        row.update(rank=rank, share=row["total_tokens"] / board.totals["total_tokens"])
-    if limit is not None and len(board.rows) > limit:
-        board.notes.append(f"showing {limit} of {len(board.rows):,} rows; --limit shows more")
-        del board.rows[limit:]
+    board.rows, totals = by_cost(board.rows), board.totals
+    for rank, row in enumerate(board.ranked(sort, limit).rows, 1):
+        cost_share = row["cost_usd"] / totals["cost_usd"] if row["cost_usd"] else row["cost_usd"]
+        row.update(rank=rank, share=row["total_tokens"] / totals["total_tokens"], cost_share=cost_share)
     return board
 
 
-def notes(logs: Logs, parts: list[Part]) -> list[str]:
-    found = [*logs.notes, *_unpriced(logs, parts)]
-    if partial := sum(part.partial for _, _, part in parts):
+def describe(logs: Logs, subtotals: list[Subtotal]) -> Row:
+    """The figures of some requests, with when they were made and by what."""
+    origins = {each.origin for each in subtotals}
+    first = min((each.first for each in subtotals), default=0)
+    last = max((each.last for each in subtotals), default=0)
+    return {
+        **figures(Sums.of(each.sums for each in subtotals)),
+        "start": moment(first, logs.query.zone) if subtotals else None,
+        "duration_ms": last - first,
+        "sessions": len({(each.platform, each.session) for each in origins}),
+        "subagents": len({(each.session, each.subagent) for each in origins if each.subagent}),
+        **{
+            plural: sorted({getattr(each, key) for each in origins} - {""}) for key, plural in _LISTED.items()
+        },
+    }
+
+
+def notes(logs: Logs, subtotals: list[Subtotal]) -> list[str]:
+    """What a reader must know before trusting the sum of some requests."""
+    found = [*logs.notes, *_unpriced(logs, subtotals)]
+    if partial := sum(each.sums.partial for each in subtotals):
         found.append(
             f"output is a lower bound: the host never wrote the final count of {counted(partial, 'request')}"
         )
-    if not parts and logs.index.labels():
+    if not subtotals and not usage_query.is_empty(logs.db):
         found.append("no usage matches these options")
     return found
 
 
-def _unpriced(logs: Logs, parts: Iterable[Part]) -> list[str]:
-    models = sorted({label.model or UNKNOWN for label, _, part in parts if part.unpriced})
-    named = ", ".join(models[:10]) + (", ..." if len(models) > 10 else "")
-    note = f'cost is incomplete: no price is known for {named}; add it under "prices" in {logs.config.file}'
-    return [note] if models else []
+def _rows(logs: Logs, subtotals: list[Subtotal], by: str, then: str | None = None) -> list[Row]:
+    within = _WITHIN.get(by, ())
+    groups: dict[tuple[str | None, ...], list[Subtotal]] = {}
+    for names, members in logs.grouped(subtotals, (by, *within)).items():
+        if by in ("subagent", "subagent_type") and not names[0]:  # all main threads share one row
+            for each in members:
+                name = UNKNOWN if each.origin.subagent else MAIN
+                groups.setdefault((name, *[None] * len(within)), []).append(each)
+        else:
+            groups[
+                names[0] or ("standard" if by == "tier" else UNKNOWN), *(n or UNKNOWN for n in names[1:])
+            ] = members
+    rows = []
+    for (name, *others), members in groups.items():
+        rows.append({"name": name, **describe(logs, members), **dict(zip(within, others, strict=True))})
+        if then:
+            rows[-1]["breakdown"] = _rows(logs, members, then)
+    return rows if by in UNITS else by_cost(rows)
 
 
-def _parts(logs: Logs, rows: Iterable[tuple[int, ...]]) -> Iterator[Part]:
-    labels, own = logs.labels, logs.own_rates
-    for label, ts, fresh, read, write, output, hour, calls, partial, unpriced, cost in rows:
-        if label in own:  # the user's prices have no tiers, so a sum can be priced
-            unpriced, cost = 0, own[label].cost(Usage(fresh, read, write, output, hour))
-        if label in labels:
-            yield labels[label], ts, Sum(fresh, read, write, output, calls, partial, unpriced, cost or 0)
-
-
-def _grouped(logs: Logs, parts: list[Part], by: tuple[str, ...]) -> list[tuple[Row, list[Part]]]:
-    hour = cache(lambda slot: hour_of(slot * SLOT_MS, logs.selection.zone))
-
-    def naming(key: str) -> Callable[[Part], str]:
-        if key in _IN_TIME:
-            return lambda part: hour(part[1] // SLOT_MS)[: _IN_TIME[key]]
-        return lambda part: getattr(part[0], key) or UNKNOWN
-
-    groups: defaultdict[tuple[str, ...], list[Part]] = defaultdict(list)
-    for part, names in zip(parts, zip(*(map(naming(key), parts) for key in by), strict=True), strict=True):
-        groups[names].append(part)
-    return [(dict(zip(by, names, strict=True)), groups[names]) for names in sorted(groups)]
-
-
-def _describe(parts: list[Part]) -> Row:
-    labels = {label for label, _, _ in parts}
-    return {
-        **Sum.of(part for _, _, part in parts).figures(),
-        "sessions": len({(label.platform, label.session) for label in labels}),
-        "subagents": len({(label.session, label.subagent) for label in labels if label.subagent}),
-        "platforms": sorted({label.platform for label in labels}),
-        "projects": sorted({label.project for label in labels if label.project}),
-        "models": sorted({label.model for label in labels if label.model}),
-    }
+def _unpriced(logs: Logs, subtotals: Iterable[Subtotal]) -> list[str]:
+    models = sorted({each.origin.model or UNKNOWN for each in subtotals if each.sums.unpriced})
+    fix = f'add it under "prices" in {logs.config.file}'
+    return [f"cost is incomplete: no price is known for {listed(models)}; {fix}"] if models else []

@@ -1,65 +1,54 @@
-"""The index of hosts' logs, brought up to date, with the turns that a report is about."""
+"""The index of hosts' logs, brought up to date, with the requests that a report is about."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from datetime import tzinfo
-from functools import cached_property
-from typing import NamedTuple
+from dataclasses import replace
 
 from agenthood import home
 from agenthood.config import Config, load_checked
-from agenthood.hosts.registry import WITH_LOGS
-from agenthood.measure.prices import PriceBook, Rates
+from agenthood.hosts.registry import WITH_LOGS, WITH_TOOLS, host_named
+from agenthood.measure.prices import PriceBook
 from agenthood.reports.report import counted
 from agenthood.sources.logs.rows import File
 from agenthood.sources.logs.scan import Progress, Survey, no_progress, scan, survey
 from agenthood.store import usage_writes
-from agenthood.store.calendar import FOREVER
-from agenthood.store.usage_index import Index, Label, open_index
+from agenthood.store.query import Query
+from agenthood.store.usage_index import Index, open_index
+from agenthood.store.usage_query import Selection
 
 _NAMED = 3
 
 
-class Selection(NamedTuple):
-    since: int = 0
-    until: int = FOREVER
-    platforms: tuple[str, ...] = WITH_LOGS
-    zone: tzinfo | None = None
-    project: str | None = None
-    session: str | None = None  # the start of an id is enough
+class Logs(Selection):
+    """The selected requests of an open index, and what a reader must know about the logs behind them."""
 
-    def admits(self, label: Label) -> bool:
-        return (
-            label.platform in self.platforms
-            and self.project in (None, label.project)
-            and label.session.startswith(self.session or "")
-        )
+    def __init__(
+        self, index: Index, config: Config, query: Query, progress: Progress = no_progress, *notes: str
+    ) -> None:
+        super().__init__(index.db, query, PriceBook(config.prices))
+        self.index, self.config, self.progress, self.notes = index, config, progress, [*notes]
+
+    @property
+    def platforms(self) -> tuple[str, ...]:
+        """The hosts that the query is about."""
+        return platforms_of(self.query)
+
+    def asking(self, query: Query) -> "Logs":
+        """The same index, with another query."""
+        return Logs(self.index, self.config, query, self.progress, *self.notes)
+
+    def read_conversations(self) -> None:
+        """Bring the events of the selected hosts' conversations up to date."""
+        platforms = [each for each in self.platforms if each in WITH_TOOLS]
+        found = survey(platforms, tools=True, since=self.query.since)
+        scan(self.index, found, self.progress, "Reading conversations")
 
 
-@dataclass
-class Logs:
-    index: Index
-    config: Config
-    selection: Selection
-    progress: Progress = no_progress
-    notes: list[str] = field(default_factory=list)
-
-    @cached_property
-    def prices(self) -> PriceBook:
-        return PriceBook(self.config.prices)
-
-    @cached_property
-    def labels(self) -> dict[int, Label]:
-        """Those that are selected."""
-        return {key: label for key, label in self.index.labels().items() if self.selection.admits(label)}
-
-    @cached_property
-    def own_rates(self) -> dict[int, Rates]:
-        """By label, where the user's prices replace the list's."""
-        found = ((key, self.prices.own(each.provider, each.model)) for key, each in self.labels.items())
-        return {key: rates for key, rates in found if rates} if self.config.prices else {}
+def platforms_of(query: Query) -> tuple[str, ...]:
+    """The hosts that a query names, in the registry's spelling, or else all that have logs."""
+    named = (name for names in query.where.get("platform", ()) for name in names.split(","))
+    return (*dict.fromkeys(host_named(name, WITH_LOGS, "--platform").value for name in named),) or WITH_LOGS
 
 
 def opt_out(config: Config) -> str | None:
@@ -70,8 +59,12 @@ def opt_out(config: Config) -> str | None:
 
 
 @contextmanager
-def open_logs(config: Config, selection: Selection, progress: Progress = no_progress) -> Iterator[Logs]:
-    found, off = survey(selection.platforms), opt_out(config)
+def open_logs(config: Config, query: Query, progress: Progress = no_progress) -> Iterator[Logs]:
+    """Read what is new in the logs, and select the requests that a query is about."""
+    platforms = platforms_of(query)
+    if "platform" in query.where:
+        query = replace(query, where={**query.where, "platform": platforms})
+    found, off = survey(platforms), opt_out(config)
     with open_index(home.user_home(), keep=not off, create=bool(found.files)) as index:
         scan(index, found, progress, "Reading logs")
         notes = _warnings(index, found)
@@ -80,17 +73,15 @@ def open_logs(config: Config, selection: Selection, progress: Progress = no_prog
                 f"telemetry is off ({off}): the logs were read for this report, and nothing was kept"
             )
         if not found.files:
-            notes.append(
-                f"found no logs of {', '.join(selection.platforms)}; docs/usage.md says where it looks"
-            )
-        yield Logs(index, config, selection, progress, notes)
+            notes.append(f"found no logs of {', '.join(platforms)}; docs/usage.md says where it looks")
+        yield Logs(index, config, query, progress, *notes)
 
 
 def _warnings(index: Index, found: Survey) -> list[str]:
     notes = [f"cannot read {path}: {why}" for path, why in found.unreadable[:_NAMED]]
     if len(found.unreadable) > _NAMED:
         notes.append(f"nor {counted(len(found.unreadable) - _NAMED, 'other log')}")
-    cursors = usage_writes.cursors(index)
+    cursors = usage_writes.cursors(index, (file.id for file in found.files))
     by_platform: defaultdict[str, list[File]] = defaultdict(list)
     for file in found.files:
         if file.id in cursors:
@@ -107,4 +98,12 @@ def _warnings(index: Index, found: Survey) -> list[str]:
         if damaged := [file for file in files if cursors[file.id].bad]:
             records = counted(sum(cursors[file.id].bad for file in damaged), "unreadable record")
             notes.append(f"{platform}: skipped {records}, the latest in {damaged[-1].log.path}")
+        if uneven := [file for file in files if cursors[file.id].missing]:
+            worst = max(uneven, key=lambda file: abs(cursors[file.id].missing))
+            missing = cursors[worst.id].missing
+            notes.append(
+                f"{platform}: in {counted(len(uneven), 'log')} the host's total differs from the requests "
+                f"that it logged; it has {abs(missing):,} tokens {'more' if missing > 0 else 'fewer'} in "
+                f"{worst.log.path}"
+            )
     return notes

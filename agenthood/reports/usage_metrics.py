@@ -8,11 +8,11 @@ import msgspec
 from agenthood import home
 from agenthood.config import Config
 from agenthood.hosts.registry import WITH_LOGS
-from agenthood.reports import usage
-from agenthood.reports.usage_logs import Logs, Selection, opt_out
+from agenthood.reports.usage_logs import Logs, opt_out
 from agenthood.sources.logs.records import digest
 from agenthood.sources.logs.scan import scan, survey
 from agenthood.store.database import transaction
+from agenthood.store.query import Query
 from agenthood.store.usage_index import open_index
 from agenthood_exporters.counters import Counters, LabelLimit, Labels
 from agenthood_exporters.schema import BUCKETS
@@ -47,7 +47,7 @@ def add_host_usage(counters: Counters, config: Config) -> None:
             if served.basis != basis:
                 with index.alone(wait=False), transaction(index.db):
                     served, basis = read()
-                    series = _advance(served.series, Logs(index, config, Selection()))
+                    series = _advance(served.series, Logs(index, config, Query()))
                     index.set_fact(name, msgspec.json.encode(_Served(basis, series)).decode())
         for each in read()[0].series:
             counters.row("host", each.labels).update(each.served)
@@ -57,10 +57,10 @@ def _advance(earlier: list[_Series], logs: Logs) -> list[_Series]:
     limit = LabelLimit()
     series = {limit("host", each.labels): each for each in earlier}
     totals: defaultdict[Labels, Counter[str]] = defaultdict(Counter)
-    for label, _, part in usage.sums(logs):
-        fields = totals[limit("host", (label.platform, label.model or "unknown"))]
-        fields.update(dict(zip(BUCKETS, part, strict=False)))
-        if part.calls > part.unpriced:
+    for (platform, model), part in logs.sums("platform", "model").items():
+        fields = totals[limit("host", (platform, model or "unknown"))]
+        fields.update({bucket: getattr(part, f"{bucket}_tokens") for bucket in BUCKETS})
+        if part.priced:
             fields["cost"] += part.cost
         if part.unpriced:
             fields["unpriced"] += part.unpriced

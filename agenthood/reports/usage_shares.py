@@ -8,13 +8,11 @@ from agenthood.measure.prices import Rates
 from agenthood.model import Confidence, Usage
 from agenthood.reports.usage_logs import Logs
 from agenthood.sources.logs.conversations import Call, Event, Tool, conversations
-from agenthood.sources.logs.pricing import stored_usage
-from agenthood.sources.logs.records import Kind
+from agenthood.sources.logs.events import Kind
+from agenthood.store import usage_events, usage_query
 
 Session = tuple[str, str]  # platform and id
 _LEVELS = list(Confidence)
-_TURNS = """SELECT key, label, ts, cost, input, cache_read, cache_write, output, cache_write_1h, searches
-    FROM turns WHERE key IN (SELECT ref FROM steps WHERE file = ? AND kind = ?)"""
 
 
 class _Bill(NamedTuple):
@@ -30,9 +28,10 @@ class Shares:
         self.sessions: Counter[Session] = Counter()  # the tools' nano-dollars
         self.turns = 0
         self._logs, db = logs, logs.index.db
-        self._paid = {key for (key,) in db.execute("SELECT key FROM copies")}
-        # Of two copies of a conversation, the longer is the more complete.
-        for (file,) in db.execute("SELECT file FROM steps GROUP BY 1 ORDER BY count(*) DESC, 1").fetchall():
+        self._paid: set[int] = set()
+        for file in usage_events.files(
+            db
+        ):  # of two copies of a conversation, the longer is the more complete
             if bills := self._bills(file):
                 for events in conversations(db, file):
                     self._play(events, bills)
@@ -40,18 +39,22 @@ class Shares:
     def _bills(self, file: int) -> dict[int, _Bill]:
         """Empty if the file has no turn to pay for."""
         logs, bills, before = self._logs, {}, self.turns
-        since, until = logs.selection[:2]
-        for key, name, ts, cost, *counts in logs.index.db.execute(_TURNS, [file, Kind.TURN]):
-            label = logs.labels.get(name)
-            if label is None or key in self._paid or not since <= ts < until:
-                bills[key] = _Bill(None, stored_usage("", *counts))
+        stored = usage_query.requests_by_key(logs.db, usage_events.refs(logs.db, file, Kind.TURN))
+        for key, (number, ts, cost, duplicate, usage) in stored.items():
+            origin = logs.origins.get(number)
+            if (
+                origin is None
+                or duplicate
+                or key in self._paid
+                or not logs.query.since <= ts < logs.query.until
+            ):
+                bills[key] = _Bill(None, usage)
                 continue
             self._paid.add(key)
             self.turns += 1
-            usage = stored_usage(label.speed, *counts)
-            rates = logs.prices.rates(label.provider, label.model, usage, ts)
+            rates = logs.prices.rates(origin.provider, origin.model, usage, ts)
             bills[key] = _Bill(
-                (label.platform, label.session), usage, rates, None if name in logs.own_rates else cost
+                (origin.platform, origin.session), usage, rates, None if logs.own_rates(origin) else cost
             )
         return bills if self.turns > before else {}
 

@@ -8,26 +8,25 @@ from agenthood.hosts.registry import WITH_TOOLS
 from agenthood.model import NANO, Confidence, weakest
 from agenthood.reports import usage
 from agenthood.reports.report import Report, Row, counted
-from agenthood.reports.usage import Part, Sum
 from agenthood.reports.usage_logs import Logs
 from agenthood.reports.usage_shares import Session, Shares
-from agenthood.sources.logs.scan import scan, survey
 from agenthood.store.database import transaction
+from agenthood.store.figures import Sums
+from agenthood.store.usage_query import Subtotal
 
 REST = "(rest)"
 
 
 def report(logs: Logs) -> Report:
     """Tools, the dearest first, and then the rest of the bill, so that the rows' costs add up to it."""
-    others = sorted({label.platform for label in logs.labels.values()} - {*WITH_TOOLS})
-    platforms = tuple(each for each in logs.selection.platforms if each in WITH_TOOLS)
-    logs = replace(logs, selection=logs.selection._replace(platforms=platforms))
-    found = survey(platforms, tools=True, since=logs.selection.since)
-    scan(logs.index, found, logs.progress, "Counting tokens")
+    others = sorted({origin.platform for origin in logs.origins.values()} - {*WITH_TOOLS})
+    logs.read_conversations()
+    platforms = tuple(each for each in logs.platforms if each in WITH_TOOLS)
+    logs = logs.asking(replace(logs.query, where={**logs.query.where, "platform": platforms}))
     with transaction(logs.index.db, write=False):
-        parts, shares = usage.sums(logs), Shares(logs)
+        parts, shares = logs.subtotals(), Shares(logs)
 
-    bill = Sum.of(part for _, _, part in parts)
+    bill = Sums.of(part.sums for part in parts)
     split = _split(bill, shares.sessions.total())
     rows = _dearest_first(
         {"name": name or usage.UNKNOWN, "server": server or None, **_figures(fields, bill)}
@@ -49,7 +48,7 @@ def report(logs: Logs) -> Report:
     )
 
 
-def _servers(shares: Shares, bill: Sum) -> list[Row]:
+def _servers(shares: Shares, bill: Sums) -> list[Row]:
     servers = defaultdict(list)
     for (server, _), fields in shares.tools.items():
         if server:
@@ -57,17 +56,17 @@ def _servers(shares: Shares, bill: Sum) -> list[Row]:
     return _dearest_first({"name": name, **_figures(_added(tools), bill)} for name, tools in servers.items())
 
 
-def _sessions(shares: Shares, parts: list[Part]) -> list[Row]:
-    bills: defaultdict[Session, list[Sum]] = defaultdict(list)
-    for label, _, part in parts:
-        bills[label.platform, label.session].append(part)
+def _sessions(shares: Shares, parts: list[Subtotal]) -> list[Row]:
+    bills: defaultdict[Session, list[Sums]] = defaultdict(list)
+    for origin, _, _, part in parts:
+        bills[origin.platform, origin.session].append(part)
     return [
-        {"name": name, "platform": platform, **_split(Sum.of(sums), shares.sessions[platform, name])}
+        {"name": name, "platform": platform, **_split(Sums.of(sums), shares.sessions[platform, name])}
         for (platform, name), sums in sorted(bills.items())
     ]
 
 
-def _split(bill: Sum, tools: int) -> Row:
+def _split(bill: Sums, tools: int) -> Row:
     known = bill.calls > bill.unpriced
     return {
         "cost_usd": bill.cost / NANO if known else None,
@@ -78,7 +77,7 @@ def _split(bill: Sum, tools: int) -> Row:
     }
 
 
-def _figures(fields: Counter[str], bill: Sum) -> Row:
+def _figures(fields: Counter[str], bill: Sums) -> Row:
     known = fields["priced"] or not fields["unpriced"]
     return {
         "calls": fields["calls"],

@@ -1,7 +1,7 @@
-"""The index of hosts' logs, format version 1: names and numbers, with ids and paths as hashes.
+"""The index of hosts' logs: names and numbers, with ids and paths as hashes.
 
-Turns are only added or corrected, so history outlives the logs. `cost` is at list prices; a user's own
-prices are applied when the index is read. `copies` and `sums` follow from the other tables.
+Requests are only added or corrected, so history outlives the logs. `cost` is at list prices; a user's own
+prices are applied when the index is read. `sums` and the `duplicate` column follow from the rest.
 """
 
 import os
@@ -10,71 +10,89 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-from agenthood.store import journal
-from agenthood.store.database import Layout, connect
+from agenthood.store import journal, usage_events, usage_projects
+from agenthood.store.calendar import SLOT_MS
+from agenthood.store.database import Layout, connect, run_script
 
-INDEX = Layout(
-    "usage.db",
-    """
-    CREATE TABLE cursors (
+_UNCHANGED = "CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL)"
+_SINCE_VERSION_2 = f"""
+    CREATE TABLE files (
         file INTEGER PRIMARY KEY, stamp TEXT NOT NULL, probe INTEGER NOT NULL, reading INTEGER NOT NULL,
-        found INTEGER NOT NULL, bad INTEGER NOT NULL, state BLOB NOT NULL
+        found INTEGER NOT NULL, bad INTEGER NOT NULL, missing INTEGER NOT NULL, state BLOB NOT NULL
     );
-    CREATE TABLE labels (
-        label INTEGER PRIMARY KEY, platform TEXT NOT NULL, project TEXT NOT NULL, session TEXT NOT NULL,
-        subagent TEXT NOT NULL, provider TEXT NOT NULL, model TEXT NOT NULL, speed TEXT NOT NULL
+    CREATE TABLE origins (
+        origin INTEGER PRIMARY KEY, platform TEXT NOT NULL, project INTEGER NOT NULL, session TEXT NOT NULL,
+        subagent TEXT NOT NULL, subagent_type TEXT NOT NULL, branch TEXT NOT NULL, provider TEXT NOT NULL,
+        model TEXT NOT NULL, tier TEXT NOT NULL
     );
-    CREATE TABLE turns (
-        key INTEGER PRIMARY KEY, label INTEGER NOT NULL, ts INTEGER NOT NULL,
+    CREATE TABLE requests (
+        key INTEGER NOT NULL UNIQUE, origin INTEGER NOT NULL, ts INTEGER NOT NULL,
         input INTEGER NOT NULL, cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL,
-        output INTEGER NOT NULL, cache_write_1h INTEGER NOT NULL, searches INTEGER NOT NULL,
-        summed INTEGER NOT NULL, partial INTEGER NOT NULL, cost INTEGER,
-        rank INTEGER NOT NULL, file INTEGER NOT NULL, reading INTEGER NOT NULL
+        output INTEGER NOT NULL, cache_write_1h INTEGER NOT NULL, reasoning INTEGER NOT NULL,
+        extras TEXT NOT NULL, summed INTEGER NOT NULL, partial INTEGER NOT NULL, cost INTEGER,
+        rank INTEGER NOT NULL, file INTEGER NOT NULL, reading INTEGER NOT NULL,
+        duplicate INTEGER NOT NULL DEFAULT 0
     );
-    CREATE TABLE marks (mark INTEGER PRIMARY KEY, key INTEGER NOT NULL);
-    CREATE TABLE conditions (
-        mark INTEGER NOT NULL, key INTEGER NOT NULL, needed INTEGER NOT NULL, PRIMARY KEY (mark, key)
+    CREATE INDEX requests_by_origin ON requests (origin);
+    CREATE TABLE duplicate_keys (duplicate_key INTEGER PRIMARY KEY, request INTEGER NOT NULL);
+    CREATE TABLE rules (
+        duplicate_key INTEGER NOT NULL, request INTEGER NOT NULL, required INTEGER NOT NULL,
+        PRIMARY KEY (duplicate_key, request)
     ) WITHOUT ROWID;
-    CREATE TABLE copies (key INTEGER PRIMARY KEY);
+    CREATE INDEX rules_by_request ON rules (request, required);
     CREATE TABLE sums (
-        label INTEGER NOT NULL, slot INTEGER NOT NULL, input INTEGER NOT NULL, cache_read INTEGER NOT NULL,
-        cache_write INTEGER NOT NULL, output INTEGER NOT NULL, cache_write_1h INTEGER NOT NULL,
-        calls INTEGER NOT NULL, partial INTEGER NOT NULL, unpriced INTEGER NOT NULL, cost INTEGER,
-        PRIMARY KEY (label, slot)
+        origin INTEGER NOT NULL, slot INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL,
+        input INTEGER NOT NULL, cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL,
+        output INTEGER NOT NULL, cache_write_1h INTEGER NOT NULL, calls INTEGER NOT NULL,
+        partial INTEGER NOT NULL, unpriced INTEGER NOT NULL, cost INTEGER NOT NULL, PRIMARY KEY (origin, slot)
     ) WITHOUT ROWID;
-    CREATE TABLE steps (
-        file INTEGER NOT NULL, position INTEGER NOT NULL, thread INTEGER NOT NULL, kind INTEGER NOT NULL,
-        ref INTEGER NOT NULL, server TEXT NOT NULL, tool TEXT NOT NULL, sent INTEGER NOT NULL,
-        received INTEGER NOT NULL, error INTEGER NOT NULL, confidence INTEGER, PRIMARY KEY (file, position)
+    CREATE TABLE quotas (
+        platform TEXT NOT NULL, name TEXT NOT NULL, minutes INTEGER NOT NULL, slot INTEGER NOT NULL,
+        ts INTEGER NOT NULL, used REAL NOT NULL, resets INTEGER, PRIMARY KEY (platform, name, minutes, slot)
     ) WITHOUT ROWID;
-    CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL)
-    """,
-)
-
-SLOT_MS = 15 * 60_000  # every time zone's days begin on a quarter hour
-# The columns of `sums`, each with what one turn adds to it.
-SUMS = {
+    {usage_projects.SCHEMA}"""
+# The figures of `sums`, each with what one request adds to it.
+FIGURES = {
     **{name: name for name in ("input", "cache_read", "cache_write", "output", "cache_write_1h")},
     "calls": "max(summed, 1)",
     "partial": "partial",
     "unpriced": "(cost IS NULL) * max(summed, 1)",
-    "cost": "cost",
+    "cost": "ifnull(cost, 0)",
 }
-_TURNS = f"""SELECT label, ts, {", ".join(SUMS.values())} FROM turns
-    WHERE ts >= ? AND ts < ? AND key NOT IN copies"""
+ADD_UP = f"""INSERT INTO sums SELECT origin, ts / {SLOT_MS}, min(ts), max(ts),
+    {", ".join(f"sum({each})" for each in FIGURES.values())} FROM requests WHERE NOT duplicate"""
 
 
-class Label(NamedTuple):
-    platform: str
-    project: str
-    session: str
-    subagent: str
-    provider: str
-    model: str
-    speed: str
+def _from_version_1(db: sqlite3.Connection) -> None:
+    """Every request keeps its key, so that a log that is read again corrects its rows and adds none."""
+    db.create_function("project_named", 1, lambda name: usage_projects.Project.named(name).key)
+    run_script(
+        db,
+        f"""DROP TABLE sums; {_SINCE_VERSION_2};
+        INSERT INTO files SELECT file, '0 0 0', probe, reading, found, bad, 0, '' FROM cursors;
+        INSERT INTO origins SELECT label, platform, project_named(project), session, subagent,
+            iif(subagent = 'compaction', subagent, ''), '', provider, model,
+            iif(speed = '', '', json_array(json_array('speed', speed))) FROM labels;
+        INSERT INTO requests SELECT key, label, ts, input, cache_read, cache_write, output, cache_write_1h, 0,
+            iif(searches, json_array(json_array('web_searches', searches)), ''), summed, partial, cost, rank,
+            file, reading, key IN copies FROM turns ORDER BY label, ts;
+        INSERT INTO duplicate_keys SELECT * FROM marks;
+        INSERT INTO rules SELECT * FROM conditions;
+        {ADD_UP} GROUP BY 1, 2""",
+    )
+    named = db.execute("SELECT DISTINCT project FROM labels").fetchall()
+    usage_projects.add(db, (usage_projects.Project.named(name) for (name,) in named))
+    usage_events.from_version_1(db)
+    for table in ("cursors", "labels", "turns", "marks", "conditions", "copies"):
+        db.execute(f"DROP TABLE {table}")
+
+
+INDEX = Layout("usage.db", f"{_UNCHANGED}; {_SINCE_VERSION_2}; {usage_events.SCHEMA}", [_from_version_1])
 
 
 class Index(NamedTuple):
+    """An open index, with the lock that lets one scan run at a time."""
+
     db: sqlite3.Connection
     lock_path: str | None
 
@@ -90,33 +108,14 @@ class Index(NamedTuple):
         ):
             yield
 
-    def labels(self) -> dict[int, Label]:
-        return {label: Label(*names) for label, *names in self.db.execute("SELECT * FROM labels")}
-
     def fact(self, name: str) -> str:
+        """A stored text, or "" if there is none."""
         row = self.db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
         return row[0] if row else ""
 
     def set_fact(self, name: str, value: str) -> None:
+        """Store a text under a name."""
         self.db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, value])
-
-    def turns(self, since: int, until: int) -> sqlite3.Cursor:
-        """Each turn's label, time and `SUMS`, oldest first."""
-        return self.db.execute(f"{_TURNS} ORDER BY ts, key", [since, until])
-
-    def sums(self, since: int, until: int, *, by_slot: bool) -> Iterator[tuple[int, ...]]:
-        """Rows like those of `turns` that add up to the same. A row's time is in its slot, if asked."""
-        first = min(-(-since // SLOT_MS) * SLOT_MS, until)
-        last = max(until // SLOT_MS * SLOT_MS, first)
-        figures = ", ".join(name if by_slot else f"sum({name})" for name in SUMS)
-        yield from self.db.execute(
-            f"""SELECT label, slot * {SLOT_MS}, {figures} FROM sums WHERE slot >= ? AND slot < ?
-            {"" if by_slot else "GROUP BY label"}""",
-            [first // SLOT_MS, last // SLOT_MS],
-        )
-        for start, end in ((since, first), (last, until)):  # parts of a slot
-            if start < end:
-                yield from self.db.execute(_TURNS, [start, end])
 
 
 @contextmanager
@@ -127,6 +126,7 @@ def open_index(home: str, *, keep: bool = True, create: bool = True) -> Iterator
     with connect(home, INDEX, create=keep) as db:
         if keep:
             db.execute("PRAGMA cache_size = -32000")  # keys are hashes, so writes land all over the file
+            db.execute("PRAGMA temp_store = MEMORY")
             yield Index(db, f"{path}.scan")
         else:
             with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:

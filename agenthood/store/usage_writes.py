@@ -1,46 +1,43 @@
 """Write to the index of hosts' logs. A cursor is committed with its rows, so a scan may be killed."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from msgspec import Struct, json
 
-from agenthood.store.usage_index import SLOT_MS, SUMS, Index
+from agenthood.model import Usage
+from agenthood.store import usage_events, usage_projects
+from agenthood.store.calendar import SLOT_MS
+from agenthood.store.usage_index import ADD_UP, Index
+from agenthood.store.usage_query import USAGE_COLUMNS, pairs, usage_of
 
 Rows = list[tuple[object, ...]]
 
-_REPLACED = (
-    *("label", "ts", "input", "cache_read", "cache_write", "output", "cache_write_1h", "searches"),
-    *("summed", "partial", "cost", "rank", "file", "reading"),
-)
+_REPLACED = ("origin", "ts", *USAGE_COLUMNS, "summed", "partial", "cost", "rank", "file", "reading")
 # A file that was rewritten corrects what it said before, even downwards.
-_ADD_TURN = f"""INSERT INTO turns VALUES (?{", ?" * len(_REPLACED)}) ON CONFLICT (key) DO UPDATE
+_ADD_REQUEST = f"""INSERT INTO requests VALUES (?{", ?" * len(_REPLACED)}, 0) ON CONFLICT (key) DO UPDATE
     SET {", ".join(f"{column} = excluded.{column}" for column in _REPLACED)}
     WHERE excluded.rank > rank OR (excluded.file = file AND excluded.reading != reading)"""
-_ADD_MARKS = "INSERT OR IGNORE INTO marks SELECT key, value FROM json_each(?)"  # twice as fast as row by row
-
-# `stale` lists the labels whose sums must be made again.
+_ADD_QUOTA = f"""INSERT INTO quotas VALUES (?1, ?2, ?3, ?4 / {SLOT_MS}, ?4, ?5, ?6) ON CONFLICT DO UPDATE
+    SET ts = excluded.ts, used = excluded.used, resets = excluded.resets WHERE excluded.ts >= ts"""
+# `stale` lists the origins whose sums must be made again, and `doubtful` the requests whose rules must be
+# applied again. So a commit costs as much as what has changed, however large the index is.
 _BEGIN = (
     "BEGIN IMMEDIATE",
-    "CREATE TEMP TABLE IF NOT EXISTS stale (label INTEGER PRIMARY KEY)",
-    """CREATE TEMP TRIGGER IF NOT EXISTS replaced AFTER UPDATE ON turns
-    BEGIN INSERT INTO stale SELECT old.label WHERE old.label NOT IN stale; END""",
+    "CREATE TEMP TABLE IF NOT EXISTS stale (origin INTEGER PRIMARY KEY)",
+    "CREATE TEMP TABLE IF NOT EXISTS doubtful (request INTEGER)",
+    """CREATE TEMP TRIGGER IF NOT EXISTS replaced AFTER UPDATE ON requests
+    BEGIN INSERT INTO stale SELECT old.origin WHERE old.origin NOT IN stale; END""",
 )
-_SETTLE = (
-    """CREATE TEMP TABLE outranked AS
-    SELECT DISTINCT conditions.key FROM conditions LEFT JOIN marks USING (mark)
-    WHERE CASE WHEN needed THEN marks.key IS NULL ELSE marks.key != conditions.key END""",
-    """INSERT OR IGNORE INTO stale SELECT label FROM turns WHERE key IN
-    (SELECT key FROM outranked UNION ALL SELECT key FROM copies)
-    AND (key IN outranked) != (key IN copies)""",
-    "DELETE FROM copies WHERE key NOT IN outranked",
-    "INSERT OR IGNORE INTO copies SELECT key FROM outranked",
-    "DROP TABLE outranked",
-    "DELETE FROM sums WHERE label IN stale",
-    f"""INSERT INTO sums SELECT label, ts / {SLOT_MS}, {", ".join(f"sum({each})" for each in SUMS.values())}
-    FROM turns WHERE label IN stale AND key NOT IN copies GROUP BY 1, 2""",
+_APPLY_RULES = """UPDATE requests SET duplicate = NOT duplicate WHERE key IN doubtful
+    AND duplicate != EXISTS (SELECT 1 FROM rules LEFT JOIN duplicate_keys AS first USING (duplicate_key)
+    WHERE rules.request = key AND iif(required, first.request IS NULL, first.request != key))"""
+_ADD_UP_AGAIN = (
+    "DELETE FROM sums WHERE origin IN stale",
+    f"{ADD_UP} AND origin IN stale GROUP BY 1, 2",
     "DELETE FROM stale",
+    "DELETE FROM doubtful",
 )
 
 
@@ -51,58 +48,87 @@ class Cursor(NamedTuple):
     stamp: str  # changes when the file or its reader does
     probe: int  # a checksum of bytes that were read, which appending leaves as it is
     reading: int  # how many times the file was begun again
-    found: int  # turns or steps in this reading
-    bad: int
+    found: int  # requests or events in this reading
+    bad: int  # records that could not be read
+    missing: int  # tokens by which the log's own total is above its requests
     state: bytes
 
 
 class Batch(Struct):
-    begun_again: int | None = None  # a file whose steps are out of date
-    labels: dict[int, tuple[str, ...]] = {}
-    turns: Rows = []
-    marks: dict[int, int] = {}  # each with the first turn to make it
-    conditions: Rows = []
-    steps: Rows = []
-    cursors: Rows = []
+    """Rows from a part of one file."""
+
+    begun_again: int | None = None  # a file whose events are out of date
+    origins: dict[int, tuple[object, ...]] = {}
+    projects: set[usage_projects.Project] = set()
+    requests: Rows = []
+    duplicate_keys: dict[int, int] = {}  # each with the first request to have it
+    rules: Rows = []
+    quotas: Rows = []
+    events: Rows = []
+    cursor: Cursor | None = None  # in a file's last batch
 
 
-def cursors(index: Index) -> dict[int, Cursor]:
-    return {row[0]: Cursor(*row) for row in index.db.execute("SELECT * FROM cursors")}
+def cursors(index: Index, files: Iterable[int]) -> dict[int, Cursor]:
+    """The cursors of those files that have one."""
+    select = "SELECT files.* FROM json_each(?) CROSS JOIN files ON file = value"
+    return {row[0]: Cursor(*row) for row in index.db.execute(select, [json.encode([*files]).decode()])}
 
 
 def add(index: Index, batch: Batch) -> None:
+    """Add a batch to the open transaction."""
     _begin(index)
     db = index.db
     if batch.begun_again is not None:
-        db.execute("DELETE FROM steps WHERE file = ?", [batch.begun_again])
-    db.executemany(_ADD_TURN, batch.turns)
-    db.execute(_ADD_MARKS, [json.encode(batch.marks).decode()])
-    for conflict, table, rows in (
-        ("IGNORE", "labels", [(label, *names) for label, names in batch.labels.items()]),
-        ("IGNORE", "stale", [(label,) for label in batch.labels]),
-        ("IGNORE", "conditions", batch.conditions),
-        ("REPLACE", "steps", batch.steps),
-        ("REPLACE", "cursors", batch.cursors),
+        usage_events.forget(db, batch.begun_again)
+    if batch.events:
+        usage_events.add(db, batch.events)
+    usage_projects.add(db, sorted(batch.projects))
+    if batch.duplicate_keys:
+        keys = [json.encode(batch.duplicate_keys).decode()]  # twice as fast as row by row
+        db.execute("INSERT OR IGNORE INTO duplicate_keys SELECT key, value FROM json_each(?)", keys)
+        if db.execute("SELECT 1 FROM rules").fetchone():
+            waiting = "SELECT request FROM json_each(?) CROSS JOIN rules ON duplicate_key = key + 0"
+            db.execute(f"INSERT INTO doubtful {waiting}", keys)
+    origins = [(origin, *names) for origin, names in batch.origins.items()]
+    for statement, rows in (
+        (_ADD_REQUEST, batch.requests),
+        (f"INSERT OR IGNORE INTO origins VALUES (?{', ?' * 9})", origins),
+        ("INSERT OR IGNORE INTO stale VALUES (?)", [row[:1] for row in origins]),
+        ("INSERT OR IGNORE INTO rules VALUES (?, ?, ?)", batch.rules),
+        ("INSERT INTO doubtful VALUES (?)", [row[1:2] for row in batch.rules]),
+        (_ADD_QUOTA, batch.quotas),
+        (f"INSERT OR REPLACE INTO files VALUES (?{', ?' * 7})", [batch.cursor] if batch.cursor else []),
     ):
         if rows:
-            db.executemany(
-                f"INSERT OR {conflict} INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows
-            )
+            db.executemany(statement, rows)
 
 
-def set_costs(index: Index, cost: Callable[..., int | None]) -> None:
+def products(index: Index) -> list[tuple[str, str, tuple[tuple[str, str], ...]]]:
+    """Each provider, model and tier that a request has had."""
+    rows = index.db.execute("SELECT DISTINCT provider, model, tier FROM origins")
+    return [(provider, model, pairs(tier)) for provider, model, tier in rows]
+
+
+def set_costs(index: Index, cost_of: Callable[[str, str, Usage, int, int], int | None]) -> None:
+    """Price every request again, from its provider, model, usage, time and `summed`."""
     _begin(index)
-    index.db.create_function("cost_of", 9, cost)
-    index.db.execute(
-        """UPDATE turns SET cost = cost_of(
-        label, ts, summed, input, cache_read, cache_write, output, cache_write_1h, searches)"""
-    )
+    db = index.db
+    origins = {row[0]: row[1:] for row in db.execute("SELECT origin, provider, model, tier FROM origins")}
+
+    def cost(origin: int, ts: int, summed: int, *columns: int | str) -> int | None:
+        provider, model, tier = origins[origin]
+        return cost_of(provider, model, usage_of(columns, pairs(tier)), ts, summed)
+
+    db.create_function("cost_of", 3 + len(USAGE_COLUMNS), cost)
+    db.execute(f"UPDATE requests SET cost = cost_of(origin, ts, summed, {', '.join(USAGE_COLUMNS)})")
 
 
 def commit(index: Index) -> None:
+    """Mark duplicates, bring the sums up to date, and end the transaction."""
     _begin(index)
+    index.db.execute(_APPLY_RULES)
     if index.db.execute("SELECT 1 FROM stale").fetchone():
-        for statement in _SETTLE:
+        for statement in _ADD_UP_AGAIN:
             index.db.execute(statement)
         index.set_fact("revision", os.urandom(8).hex())
     index.db.execute("COMMIT")

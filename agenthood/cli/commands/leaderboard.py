@@ -3,19 +3,22 @@
 from agenthood import config
 from agenthood.cli import output
 from agenthood.cli.commands import telemetry
-from agenthood.cli.commands.usage import Since, board_columns
-from agenthood.cli.output import Column, JsonFlag
+from agenthood.cli.commands.usage import board_columns
+from agenthood.cli.options import Options, QuickCommand, with_options
+from agenthood.cli.output import Column
 from agenthood.cli.progress import reading_logs
-from agenthood.reports import boards, periods, usage
+from agenthood.reports import boards
+from agenthood.reports.usage_logs import open_logs
 
+CLASS = QuickCommand
 _TURNS = (
     Column("PLATFORM", "name", output.text),
     Column("MODEL", "model", output.text),
-    Column("TURNS", "calls"),
+    Column("MODEL CALLS", "calls"),
     Column("INPUT", "input_tokens"),
-    Column("CACHE R", "cache_read_tokens"),
+    Column("CACHE READ", "cache_read_tokens"),
     Column("OUTPUT", "output_tokens"),
-    Column("TOTAL", "total_tokens"),
+    Column("TOKENS", "total_tokens"),
 )
 _TABLES = {
     "mcp": ("MCP servers: tool calls that agenthood measured", ()),
@@ -24,21 +27,16 @@ _TABLES = {
 }
 
 
-def command(
-    since: Since = None,
-    connector: telemetry.Connector = None,
-    scope: telemetry.Scope = None,
-    as_json: JsonFlag = False,
-) -> None:
+@with_options()
+def command(options: Options, connector: telemetry.Connector = None, scope: telemetry.Scope = None) -> None:
     """MCP servers, host usage and host-native turns, side by side and never added up.
 
     Example: agenthood leaderboard --since 7d
     """
-    selection = usage.Selection(*periods.period(since, None, None))
-    with usage.open_logs(config.load_checked(), selection, reading_logs) as logs:
-        found = boards.boards(logs, connector, scope)
+    with open_logs(config.load_checked(), options.query, reading_logs) as logs:
+        found = boards.boards(logs, connector, scope, options.sort, options.limit)
     everything = boards.combined(found)
-    if as_json:
+    if options.as_json:
         output.print_json(everything.document())
     else:
         for name, board in found.items():

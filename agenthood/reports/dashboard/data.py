@@ -5,7 +5,6 @@ from sqlite3 import Connection
 
 from agenthood.config import Config
 from agenthood.model import now_ms
-from agenthood.reports import usage
 from agenthood.reports.dashboard import tables
 from agenthood.reports.dashboard.agents import Agents, first_event
 from agenthood.reports.dashboard.hosts import Hosts
@@ -15,8 +14,10 @@ from agenthood.reports.report import Report, Row
 from agenthood.reports.status import status
 from agenthood.reports.surfaces import surface_board
 from agenthood.reports.turns import read_turn_board
+from agenthood.reports.usage_logs import open_logs
 from agenthood.sources.logs.scan import Progress, no_progress
 from agenthood.store.ledger import open_ledger
+from agenthood.store.query import Query
 
 MAX_BUDGETS = 4
 _USUAL_RANGE = 2  # 30 days
@@ -27,7 +28,7 @@ def collect(
 ) -> tuple[Row, list[str]]:
     """The page's data, and notes for the terminal."""
     lifetime, static, now = status(config), footprint(), now_ms()
-    with usage.open_logs(config, usage.Selection(), progress) as logs:
+    with open_logs(config, Query(), progress) as logs:
         hosts = Hosts(logs, host_tools)
         with open_ledger(config.home) as db:
             oldest = min(first_event(db) or now, hosts.first or now)

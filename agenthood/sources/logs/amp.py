@@ -9,8 +9,10 @@ from typing import Any
 from msgspec import Raw, field
 
 from agenthood.model import Usage
+from agenthood.sources.logs.projects import project_named
 from agenthood.sources.logs.readers import Document, Log, data_home, under
-from agenthood.sources.logs.records import Count, Record, Turn, digest, epoch_ms, folder_name
+from agenthood.sources.logs.records import NO_PROJECT, Count, Record, Request, digest, epoch_ms
+from agenthood.store.usage_projects import Project
 
 
 class Counts(Record, rename="camel"):
@@ -54,14 +56,14 @@ class Thread(Record, rename="camel"):
 class Threads(Document):
     RECORD = Thread
 
-    def take(self, thread: Thread, path: str) -> Iterator[Turn]:
+    def take(self, thread: Thread, path: str) -> Iterator[Request]:
         session = thread.id or os.path.basename(path).removesuffix(".json")
         for name, counts in self._calls(thread).items():
             cache = counts.cache_read_input_tokens or 0, counts.cache_creation_input_tokens or 0
             usage = Usage(counts.input_tokens or 0, *cache, counts.output_tokens or 0)
             ts = epoch_ms(counts.timestamp) if counts.timestamp else thread.created
             key = digest(f"amp {session} {name}")
-            yield Turn(key, ts, usage, "", counts.model or "", session, _project(thread.env))
+            yield Request(key, ts, usage, "", counts.model or "", session, _project(thread.env))
 
     def _calls(self, thread: Thread) -> dict[object, Counts]:
         """The ledger's figures win, and the message has the cache's."""
@@ -85,8 +87,8 @@ def logs() -> Iterator[Log]:
     return under(os.path.join(os.path.expanduser(data_home()), "amp", "threads"), "*.json", Threads)
 
 
-def _project(env: object) -> str:
+def _project(env: object) -> Project:
     match env:
         case {"initial": {"trees": [{"displayName": str(name)}, *_]}}:
-            return folder_name(name)
-    return ""
+            return project_named(name)
+    return NO_PROJECT

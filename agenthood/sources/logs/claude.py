@@ -10,8 +10,10 @@ from typing import Annotated
 from msgspec import Meta, Raw
 
 from agenthood.model import Usage
+from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import Lines, Log, Reader, roots, under
-from agenthood.sources.logs.records import Count, Record, Turn, digest, epoch_ms, folder_name
+from agenthood.sources.logs.records import NO_PROJECT, Count, Record, Request, digest, epoch_ms
+from agenthood.store.usage_projects import Project
 
 _MOST_BYTES_PER_TOKEN, _BLOCK_BYTES = 12, 40
 
@@ -84,7 +86,13 @@ class Entry(Record, rename="camel"):
     agent_id: str | None = None
     is_sidechain: bool | None = False
     cwd: str | None = None
+    git_branch: str | None = None
     message: Message | None = None
+
+    @property
+    def branch(self) -> str:
+        """Outside a repository, and with no branch checked out, the log says HEAD."""
+        return "" if self.git_branch == "HEAD" else self.git_branch or ""
 
 
 class Progress(Record, rename="camel"):
@@ -100,7 +108,7 @@ class Transcript(Lines):
     RECORD = Line
     NEEDLES = (b'put_tokens"',)
 
-    project: str = ""
+    project: Project = NO_PROJECT
 
     def sift(self, lines: list[Line]) -> list[Line]:
         """Of a response's lines in a row, only the best."""
@@ -119,7 +127,7 @@ class Transcript(Lines):
             kept.append(line)
         return kept
 
-    def take(self, line: Line, path: str) -> list[Turn]:
+    def take(self, line: Line, path: str) -> list[Request]:
         entry: Entry = line
         if line.data and isinstance(line.data.message, Entry):  # a subagent's line, inside its parent's log
             entry = line.data.message
@@ -131,20 +139,23 @@ class Transcript(Lines):
         if entry.timestamp is None:
             self.bad += 1
             return []
-        self.project = self.project or project_of(line.cwd, path)
+        if self.project == NO_PROJECT:
+            self.project = project_of(line, path)
         usage, model = message.usage.buckets(), message.model or ""
         session, subagent = whose(entry, path)
         key, mark = identify(entry, message, usage, session, subagent)
         ts, rank = epoch_ms(entry.timestamp), message.rank(message.usage)
         # A subagent may be replaying its parent's response, under a request id of its own.
-        marks: tuple[int, ...] = () if subagent else (mark,)
-        yields: tuple[int, ...] = (mark,) if subagent else ()
+        duplicate_keys: tuple[int, ...] = () if subagent else (mark,)
+        superseded_by: tuple[int, ...] = (mark,) if subagent else ()
         if entry.uuid and not (message.id and entry.request_id):  # then a fork's copy has a key of its own
             copied = digest(f"claude line {entry.uuid}")
-            marks, yields = (*marks, copied), (*yields, copied)
+            duplicate_keys, superseded_by = (*duplicate_keys, copied), (*superseded_by, copied)
         names = provider_of(model), model, session, self.project, subagent
-        turn = Turn(key, ts, usage, *names, rank, marks, yields, (), rank & 1)
-        return [turn, *_advice(turn, message.usage.iterations)] if message.usage.iterations else [turn]
+        found = Request(
+            key, ts, usage, *names, rank, duplicate_keys, superseded_by, (), rank & 1, 0, line.branch
+        )
+        return [found, *_advice(found, message.usage.iterations)] if message.usage.iterations else [found]
 
 
 def logs() -> Iterator[Log]:
@@ -176,21 +187,22 @@ def identify(entry: Entry, message: Message, usage: Usage, session: str, subagen
     return digest(f"claude {name} {request} {not subagent}"), digest(f"claude {name}")
 
 
-def _advice(turn: Turn, iterations: list[Counts]) -> Iterator[Turn]:
+def _advice(found: Request, iterations: list[Counts]) -> Iterator[Request]:
     """An advisor's usage is not in the response's own figures."""
     for at, counts in enumerate(each for each in iterations if each.type == "advisor_message"):
         model = counts.model or ""
-        yield Turn(
-            digest(f"{turn.key} advisor {at}"),
-            turn.ts,
+        yield Request(
+            digest(f"{found.key} advisor {at}"),
+            found.ts,
             counts.buckets(),
             provider_of(model),
             model,
-            turn.session,
-            turn.project,
-            turn.subagent,
-            turn.rank,
-            yields=turn.yields,
+            found.session,
+            found.project,
+            found.subagent,
+            found.rank,
+            branch=found.branch,
+            superseded_by=found.superseded_by,
         )
 
 
@@ -208,10 +220,11 @@ def provider_of(model: str) -> str:
     return "anthropic" if model.startswith("claude") else "aws" if "anthropic.claude" in model else ""
 
 
-def project_of(cwd: str | None, path: str) -> str:
+def project_of(entry: Entry, path: str) -> Project:
     """`cwd` follows the agent's `cd`. The log's folder spells, with dashes, where the session began."""
+    cwd, in_git = entry.cwd, bool(entry.branch)
     spelled = re.sub("[^A-Za-z0-9]", "-", cwd or "")
     for end in re.finditer(r"[/\\]", cwd or ""):
         if f"{os.sep}projects{os.sep}{spelled[: end.start()]}{os.sep}" in path:
-            return folder_name(end.string[: end.start()])
-    return folder_name(cwd)
+            return project_at(end.string[: end.start()], in_git=in_git)
+    return project_at(cwd, in_git=in_git)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from agenthood.sources.logs import claude
 from agenthood.sources.logs.readers import Lines
-from agenthood.sources.logs.records import Record, Turn, as_name, digest, epoch_ms
+from agenthood.sources.logs.records import Record, Request, as_name, digest, epoch_ms
 
 
 class Half(Record):
@@ -31,12 +31,14 @@ class Compactions(Lines):
 
     model: str = ""
 
-    def take(self, line: Line, path: str) -> Iterator[Turn]:
+    def take(self, line: Line, path: str) -> Iterator[Request]:
         if (call := line.attachment) is None or call.source != "compact":
             return
         if call.sent:
             self.model = as_name(call.sent.model or "")
         if call.came and call.came.usage and line.timestamp:
             key, ts = digest(f"claude compact {line.uuid} {line.timestamp}"), epoch_ms(line.timestamp)
-            where = claude.whose(line, path)[0], claude.project_of(line.cwd, path), "compaction"
-            yield Turn(key, ts, call.came.usage.buckets(), claude.provider_of(self.model), self.model, *where)
+            where = claude.whose(line, path)[0], claude.project_of(line, path), "compaction"
+            yield Request(
+                key, ts, call.came.usage.buckets(), claude.provider_of(self.model), self.model, *where
+            )

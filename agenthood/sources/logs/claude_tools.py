@@ -9,8 +9,9 @@ import msgspec
 from agenthood.measure.snapshots import snapshot
 from agenthood.sources.logs import claude
 from agenthood.sources.logs.content import as_seen
+from agenthood.sources.logs.events import Event, Kind
 from agenthood.sources.logs.readers import Lines, Log
-from agenthood.sources.logs.records import Kind, Record, Step, as_name, digest, split_tool
+from agenthood.sources.logs.records import Record, as_name, digest, split_tool
 
 
 class Block(Record):
@@ -42,12 +43,12 @@ class Tools(Lines):
 
     model: str = ""
 
-    def take(self, line: Line, path: str) -> Iterator[Step]:
+    def take(self, line: Line, path: str) -> Iterator[Event]:
         session, thread = claude.whose(line, path)
         if line.subtype == "compact_boundary" or line.is_compact_summary:
-            yield Step(Kind.COMPACTED, 0, thread)
+            yield Event(Kind.COMPACTED, 0, thread)
         for call in line.microcompact_metadata.compacted_tool_ids if line.microcompact_metadata else ():
-            yield Step(Kind.CLEARED, digest(call), thread)
+            yield Event(Kind.CLEARED, digest(call), thread)
         if (message := line.message) is None or message.model == "<synthetic>":
             return
         self.model, kind = (
@@ -56,15 +57,15 @@ class Tools(Lines):
         )  # gateways give usage at the end
         if message.usage and any((usage := message.usage.buckets())[:4]):
             kind = Kind.CALL
-            yield Step(Kind.TURN, claude.identify(line, message, usage, session, thread)[0], thread)
+            yield Event(Kind.TURN, claude.identify(line, message, usage, session, thread)[0], thread)
         for block in _blocks(message):
             if block.type == "tool_use":
                 server, tool = split_tool(block.name)
                 sent = snapshot(block.input)
-                yield Step(kind, digest(block.id), thread, server, tool, sent, model=self.model)
+                yield Event(kind, digest(block.id), thread, server, tool, sent, model=self.model)
             elif block.type == "tool_result":
                 ref, seen, failed = digest(block.tool_use_id), as_seen(block.content), bool(block.is_error)
-                yield Step(Kind.RESULT, ref, thread, received=seen, error=failed, model=self.model)
+                yield Event(Kind.RESULT, ref, thread, received=seen, error=failed, model=self.model)
 
 
 def logs() -> Iterator[Log]:

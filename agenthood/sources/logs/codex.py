@@ -6,17 +6,19 @@ from datetime import datetime
 from typing import Any, ClassVar
 
 from agenthood.formats.usage import field
+from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import Found, Lines, Log, Reader, roots, under
 from agenthood.sources.logs.records import (
+    NO_PROJECT,
     Count,
     Record,
-    Turn,
+    Request,
     as_name,
     cache_inside,
     digest,
     epoch_ms,
-    folder_name,
 )
+from agenthood.store.usage_projects import Project
 
 Figures = tuple[int, ...]
 _REPLAY_MS = 1000  # copies are written at once, and a real response takes longer
@@ -63,7 +65,7 @@ class Rollout(Lines):
     thread: str = ""
     parent: str = ""
     session: str = ""
-    project: str = ""
+    project: Project = NO_PROJECT
     provider: str = "openai"
     model: str = ""
     totals: Figures = (0, 0, 0, 0)
@@ -87,9 +89,9 @@ class Rollout(Lines):
             self.parent = spawner
             self.session = meta.session_id if meta.session_id and meta.session_id != meta.id else spawner
         self.parent = meta.forked_from_id or self.parent
-        self.project, self.provider = folder_name(meta.cwd), meta.model_provider or self.provider
+        self.project, self.provider = project_at(meta.cwd), meta.model_provider or self.provider
 
-    def _count(self, info: Info, ts: int) -> Iterator[Turn]:
+    def _count(self, info: Info, ts: int) -> Iterator[Request]:
         before, last = self.totals, info.last_token_usage
         if info.total_token_usage:
             self.totals = info.total_token_usage.figures()
@@ -99,7 +101,7 @@ class Rollout(Lines):
         self.falls += sum(self.totals) < sum(before)
         if self.totals == before or min(spent) < 0 or not any(spent):
             return
-        turn = Turn(
+        request = Request(
             digest(f"codex {self.thread} {self.falls} {self.totals}"),
             ts,
             cache_inside(*spent),
@@ -108,14 +110,14 @@ class Rollout(Lines):
             self.session or self.thread,
             self.project,
             self.thread if self.session else "",
-            marks=(digest(f"codex {self.thread}"), digest(f"codex {self.thread} {self.totals}")),
+            duplicate_keys=(digest(f"codex {self.thread}"), digest(f"codex {self.thread} {self.totals}")),
         )
         if self.parent:
-            turn.yields = (digest(f"codex {self.parent} {self.totals}"),)
+            request.superseded_by = (digest(f"codex {self.parent} {self.totals}"),)
             if ts < self.replay_ends:  # without the parent's log, only its time gives a copy away
-                turn.needs = (digest(f"codex {self.parent}"),)
+                request.requires = (digest(f"codex {self.parent}"),)
                 self.replay_ends = max(self.replay_ends, ts + _REPLAY_MS)
-        yield turn
+        yield request
 
 
 def logs(reader: type[Reader] = Rollout) -> Iterator[Log]:

@@ -7,8 +7,9 @@ from agenthood.formats.usage import field
 from agenthood.measure.snapshots import snapshot
 from agenthood.sources.logs import codex
 from agenthood.sources.logs.content import as_seen
+from agenthood.sources.logs.events import Event, Kind
 from agenthood.sources.logs.readers import Log
-from agenthood.sources.logs.records import Kind, Step, Turn, digest, split_tool
+from agenthood.sources.logs.records import Request, digest, split_tool
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 
@@ -40,20 +41,20 @@ class Tools(codex.Rollout):
     awaited: bool = False  # items have been logged whose counts have not
     script: int = 0  # a custom tool that is running, and may be calling MCP tools itself
 
-    def take(self, line: Line, path: str) -> Iterator[Step]:  # type: ignore[override]
+    def take(self, line: Line, path: str) -> Iterator[Event]:  # type: ignore[override]
         for turn in super().take(line, path):
-            assert isinstance(turn, Turn)
+            assert isinstance(turn, Request)
             self.counts_first, self.awaited = self.counts_first is not False, False
-            yield Step(Kind.TURN, turn.key)
+            yield Event(Kind.TURN, turn.key)
         item = line.payload
         if line.type == "compacted":
-            yield Step(Kind.COMPACTED)
+            yield Event(Kind.COMPACTED)
         elif line.type == "response_item":
             yield from self._item(item)
         elif item.type == "mcp_tool_call_end":
             yield self._echo(item, digest(item.call_id or str(line.timestamp)))
 
-    def _item(self, item: Payload) -> Iterator[Step]:
+    def _item(self, item: Payload) -> Iterator[Event]:
         ref = digest(item.call_id or "")
         if item.role == "user" and not self.awaited:
             self.counts_first = None
@@ -67,14 +68,14 @@ class Tools(codex.Rollout):
                 server, tool = item.namespace.removeprefix("mcp__").rstrip("_"), item.name or ""
             sent = snapshot(field(item, "arguments", "input", "action") or "")
             kind = Kind.EARLY_CALL if self.awaited else Kind.CALL
-            yield Step(kind, ref, "", server, tool, sent, model=self.model)
+            yield Event(kind, ref, "", server, tool, sent, model=self.model)
         elif (item.type or "").removesuffix("_output") in _CALLS:
             self.script = 0
-            yield Step(Kind.RESULT, ref, received=as_seen(item.output), model=self.model)
+            yield Event(Kind.RESULT, ref, received=as_seen(item.output), model=self.model)
 
-    def _echo(self, item: Payload, ref: int) -> Step:
+    def _echo(self, item: Payload, ref: int) -> Event:
         done, failure = field(item.result, "Ok"), field(item.result, "Err")
-        return Step(
+        return Event(
             Kind.INNER if self.script not in (0, ref) else Kind.ECHO,
             ref,
             server=str(field(item.invocation, "server") or ""),

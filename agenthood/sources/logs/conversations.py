@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Any
 
-from agenthood.sources.logs.records import Kind
+from agenthood.sources.logs.events import Kind
+from agenthood.store import usage_events
 
 Tool = tuple[str, str]  # server and name
 Event = tuple[Kind, Any]  # with a turn's key, or a `Call`
@@ -26,9 +27,7 @@ class Call:
 def conversations(db: Connection, file: int) -> list[list[Event]]:
     """Turns, each followed by its calls, results and clearings, and compactions."""
     threads: defaultdict[int, _Thread] = defaultdict(_Thread)
-    for _, _, thread, kind, *step in db.execute(
-        "SELECT * FROM steps WHERE file = ? ORDER BY position", [file]
-    ):
+    for _, _, thread, kind, *step in usage_events.of_file(db, file):
         threads[thread].add(_KINDS[kind], *step)
     return [thread.events + thread.early for thread in threads.values()]
 

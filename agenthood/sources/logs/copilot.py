@@ -8,17 +8,19 @@ from typing import Any
 from msgspec import field
 
 from agenthood.formats import usage
+from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import Lines, Log, roots, under
 from agenthood.sources.logs.records import (
+    NO_PROJECT,
     Count,
     Record,
-    Turn,
+    Request,
     as_name,
     cache_inside,
     digest,
     epoch_ms,
-    folder_name,
 )
+from agenthood.store.usage_projects import Project
 
 # What an OpenTelemetry record may describe, from the finest. Each covers the same calls in its trace.
 _GRAINS = ("chat", "gen_ai.client.inference.operation.details", "copilot_chat.agent.turn", "invoke_agent")
@@ -66,36 +68,39 @@ class Events(Lines):
     RECORD = Event
     NEEDLES = (b"session.start", b"session.shutdown", b"session.usage_record", b"compactionTokensUsed")
 
-    project: str = ""
+    project: Project = NO_PROJECT
     itemised: bool = False
     totals: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
-    def take(self, event: Event, path: str) -> Iterator[Turn]:
+    def take(self, event: Event, path: str) -> Iterator[Request]:
         session = os.path.basename(os.path.dirname(path))
         name, ts = event.id or f"{session} {event.timestamp}", epoch_ms(event.timestamp)
         if event.type == "session.start":
-            self.project = folder_name(str(usage.field(event.data.context, "cwd") or ""))
+            self.project = project_at(str(usage.field(event.data.context, "cwd") or ""))
         elif event.type == "session.usage_record" and (counts := event.data.usage):
             self.itemised = True
             accounting, model = counts.accounting or event.data.accounting, counts.model or ""
             source, sequence = (usage.field(accounting, key) for key in ("sourceSessionId", "sequence"))
             key = digest(f"copilot {source} {sequence}" if source and sequence else f"copilot {name} {ts}")
-            turn = Turn(key, ts, cache_inside(*counts.figures()), "", model, session, self.project)
-            turn.rank, turn.subagent = source == session, event.agent_id or ""
-            turn.marks = _source("records", session, model), _source(str(counts.figures()), session, "")
-            yield turn
+            request = Request(key, ts, cache_inside(*counts.figures()), "", model, session, self.project)
+            request.rank, request.subagent = source == session, event.agent_id or ""
+            request.duplicate_keys = (
+                _source("records", session, model),
+                _source(str(counts.figures()), session, ""),
+            )
+            yield request
         elif (counts := event.data.compaction_tokens_used) and self.itemised:  # unless a record has it too
             key, used = digest(f"copilot {name} {ts}"), cache_inside(*counts.figures())
-            turn = Turn(key, ts, used, "", counts.model or "", session, self.project, "compaction")
-            turn.yields = (_source(str(counts.figures()), session, ""),)
-            yield turn
+            request = Request(key, ts, used, "", counts.model or "", session, self.project, "compaction")
+            request.superseded_by = (_source(str(counts.figures()), session, ""),)
+            yield request
         elif event.type == "session.shutdown" and not self.itemised:
             for model, metrics in (event.data.model_metrics or {}).items():
                 *spent, requests = self._since_last(as_name(model), metrics)
                 key = digest(f"copilot {name} {ts} {model}")
-                turn = Turn(key, ts, cache_inside(*spent), "", model, session, self.project)
-                turn.summed, turn.yields = requests or 1, (_source("otel", session, model),)
-                yield turn
+                request = Request(key, ts, cache_inside(*spent), "", model, session, self.project)
+                request.summed, request.superseded_by = requests or 1, (_source("otel", session, model),)
+                yield request
 
     def _since_last(self, model: str, metrics: Metrics) -> tuple[int, ...]:
         """Totals run on across resumes. Where they fall, they were started again."""
@@ -132,7 +137,7 @@ class Telemetry(Lines):
     RECORD = Signal
     NEEDLES = (b"gen_ai.usage.",)
 
-    def take(self, signal: Signal, path: str) -> Iterator[Turn]:
+    def take(self, signal: Signal, path: str) -> Iterator[Request]:
         said, ids = signal.attributes, signal.span_context or signal
         grain = said.event or said.operation or signal.name.partition(" ")[0]
         if grain not in _GRAINS:
@@ -140,15 +145,15 @@ class Telemetry(Lines):
         seconds, nanos = signal.end_time or signal.hr_time or (0, 0)
         model, session = said.model or said.asked, said.conversation or ids.trace_id
         finer = [digest(f"copilot {ids.trace_id or session} {each}") for each in _GRAINS]
-        yield Turn(
+        yield Request(
             digest(f"copilot {ids.trace_id} {ids.span_id} {grain} {signal.hr_time}"),  # logs share a span
             seconds * 1000 + nanos // 10**6,
             cache_inside(said.input, said.read, said.write or said.created, said.output),
             "",
             model,
             session,
-            marks=(finer[_GRAINS.index(grain)], _source("otel", session, model)),
-            yields=(*finer[: _GRAINS.index(grain)], _source("records", session, model)),
+            duplicate_keys=(finer[_GRAINS.index(grain)], _source("otel", session, model)),
+            superseded_by=(*finer[: _GRAINS.index(grain)], _source("records", session, model)),
             summed=grain == "invoke_agent",
         )
 

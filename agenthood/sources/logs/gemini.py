@@ -9,8 +9,9 @@ from pathlib import PurePath
 from msgspec import Raw, field
 
 from agenthood.model import Usage
+from agenthood.sources.logs.projects import project_named
 from agenthood.sources.logs.readers import Document, Lines, Log, Reader, roots, under
-from agenthood.sources.logs.records import Count, Record, Turn, digest, epoch_ms
+from agenthood.sources.logs.records import Count, Record, Request, digest, epoch_ms
 
 
 class Tokens(Record):
@@ -46,7 +47,7 @@ class Chat(Reader):
     session: str = ""
     copies: int = 0
 
-    def take(self, line: Line, path: str) -> Iterator[Turn]:
+    def take(self, line: Line, path: str) -> Iterator[Request]:
         self.session = self.session or line.session_id or ""
         for raw in (line.update or line).messages:
             for message in self.decode(raw):
@@ -59,14 +60,14 @@ class Chat(Reader):
         self.copies += 1
         project, parent = _folders(path)
         own = self.session or PurePath(path).stem
-        yield Turn(
+        yield Request(
             digest(f"gemini {line.id or f'{own} {line.timestamp}'}"),
             epoch_ms(line.timestamp),
             line.tokens.buckets(),
             "google",
             line.model or "",
             parent or own,
-            project,
+            project_named(project),
             own if parent else "",
             rank=self.copies + (path.endswith(".jsonl") << 40),  # the last copy wins
         )

@@ -8,15 +8,15 @@ from typing import Any
 
 import msgspec
 
+from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import Database, Found, Log, columns, data_home
 from agenthood.sources.logs.records import (
     Count,
     Record,
-    Turn,
+    Request,
     cache_inside,
     digest,
     epoch_ms,
-    folder_name,
     seller,
 )
 
@@ -53,24 +53,24 @@ class Sessions(Database):
         found: list[Found] = []
         for row in db.execute(f"SELECT {', '.join([*map(first, _TEXTS), *counts])} FROM sessions"):
             try:
-                found.append(self._turn(msgspec.convert((*row[:5], row[5:]), Session, strict=False)))
+                found.append(self._request(msgspec.convert((*row[:5], row[5:]), Session, strict=False)))
             except (ValueError, OverflowError):
                 self.bad += 1
         yield found
 
-    def _turn(self, row: Session) -> Turn:
+    def _request(self, row: Session) -> Request:
         self.rows += 1
         prompt, read, write, output, total = (count or 0 for count in row.counts)
         usage = cache_inside(prompt, read, write, output)
         models: list[Any] = self.decode(row.model or "{}")
-        return Turn(
+        return Request(
             digest(f"goose {row.id} {row.created}"),
             _time(row.created),
             usage._replace(output=max(output, total - usage.prompt)),  # a surplus is reasoning
             seller(row.provider),
             models[0].model_name if models else "",
             str(row.id),
-            folder_name(row.directory),
+            project_at(row.directory),
             rank=self.rows,  # the latest reading wins
             summed=1,
         )

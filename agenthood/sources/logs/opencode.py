@@ -10,8 +10,9 @@ from msgspec import field
 
 from agenthood.formats import usage
 from agenthood.model import Usage
+from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import Database, Document, Found, Log, columns, data_home, under
-from agenthood.sources.logs.records import Count, Record, Turn, digest, folder_name, seller
+from agenthood.sources.logs.records import Count, Record, Request, digest, seller
 
 _BATCH = 1000
 
@@ -49,24 +50,26 @@ class Message(Record, rename={"session": "sessionID", "model_id": "modelID", "pr
     time: Times = field(default_factory=Times)
     tokens: Tokens | None = None
 
-    def turns(self, rank: int, directory: str | None = None, parent: str | None = None) -> Iterator[Turn]:
+    def requests(
+        self, rank: int, directory: str | None = None, parent: str | None = None
+    ) -> Iterator[Request]:
         if self.tokens is None:
             return
         model = str(self.model_id or usage.field(self.model, "id") or "")
         counts = self.tokens.buckets()
         same = (digest(f"opencode {self.time.created} {model} {counts[:4]}"),)
-        yield Turn(
+        yield Request(
             digest(f"opencode {self.id}"),
             self.time.created,
             counts,
             seller(str(self.provider or usage.field(self.model, "providerID") or "")),
             model,
             parent or self.session,
-            folder_name(directory or str(usage.field(self.path, "cwd") or "")),
+            project_at(directory or str(usage.field(self.path, "cwd") or "")),
             self.session if parent else "",
             rank,
-            marks=same,
-            yields=same,
+            duplicate_keys=same,
+            superseded_by=same,
         )
 
 
@@ -74,10 +77,10 @@ class Legacy(Document):
     RECORD = Message
     SPARSE = True
 
-    def take(self, message: Message, path: str) -> Iterator[Turn]:
+    def take(self, message: Message, path: str) -> Iterator[Request]:
         message.id = message.id or os.path.basename(path).removesuffix(".json")
         message.session = message.session or os.path.basename(os.path.dirname(path))
-        return message.turns(rank=0)
+        return message.requests(rank=0)
 
 
 class Messages(Database):
@@ -112,7 +115,9 @@ class Messages(Database):
                 self.rows, bad = self.rows + 1, self.bad
                 for message in self.decode(data or ""):
                     message.id, message.session = name, session or ""
-                    found += message.turns(self.rows, *sessions.get(session, ()))  # the latest reading wins
+                    found += message.requests(
+                        self.rows, *sessions.get(session, ())
+                    )  # the latest reading wins
                 if row <= last_row:
                     self.bad = bad  # it was counted when it was new
                 last_row, last_update = max(last_row, row), max(last_update, update)

@@ -7,8 +7,18 @@ from datetime import datetime
 from msgspec import field
 
 from agenthood.model import Usage
+from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import Lines, Log, roots, under
-from agenthood.sources.logs.records import Count, Record, Turn, digest, epoch_ms, folder_name, seller
+from agenthood.sources.logs.records import (
+    NO_PROJECT,
+    Count,
+    Record,
+    Request,
+    digest,
+    epoch_ms,
+    seller,
+)
+from agenthood.store.usage_projects import Project
 
 
 class Counts(Record, rename="camel"):
@@ -48,14 +58,14 @@ class Session(Lines):
     NEEDLES = (b'"usage"', b'"session"', b'"model_change"')
 
     session: str = ""
-    project: str = ""
+    project: Project = NO_PROJECT
     rank: int = 0
     current: tuple[str, str] = ("", "")  # the provider and model, which summaries do not name
 
-    def take(self, line: Line, path: str) -> Iterator[Turn]:
+    def take(self, line: Line, path: str) -> Iterator[Request]:
         ts = epoch_ms(line.timestamp) if line.timestamp else 0
         if line.type == "session":
-            self.session, self.project = line.id or "", folder_name(line.cwd)
+            self.session, self.project = line.id or "", project_at(line.cwd)
             self.rank = -(ts or 1) if line.parent_session else 0  # the original, else the oldest fork
         spender = line.message or line
         provider, model = seller(spender.provider), spender.model or line.model_id or ""
@@ -67,9 +77,9 @@ class Session(Lines):
             usage = spender.usage.buckets()
             key = digest(f"pi {ts} {model} {usage[:4]}")
             session = self.session or os.path.basename(path).removesuffix(".jsonl")
-            turn = Turn(key, ts, usage, provider, model, session, self.project)
-            turn.rank, turn.summed = self.rank, int(not spender.model)
-            yield turn
+            request = Request(key, ts, usage, provider, model, session, self.project)
+            request.rank, request.summed = self.rank, int(not spender.model)
+            yield request
 
 
 def logs() -> Iterator[Log]:

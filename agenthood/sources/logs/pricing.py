@@ -1,4 +1,4 @@
-"""List prices for indexed turns."""
+"""List prices for indexed requests."""
 
 import zlib
 from functools import cache
@@ -17,48 +17,35 @@ _FACT, _SCHEDULES = "price list", "price schedules"
 
 
 def cost_of(provider: str, model: str, usage: Usage, ts: int, summed: int) -> int | None:
+    """The list price of a request, or of a sum of `summed` requests."""
     if not summed:
         return _listed.cost(provider, model, usage, ts)
     rates = _listed.rates(provider, model, Usage(), ts)  # a sum must not reach a long-context tier
     return rates.cost(usage) if rates else None
 
 
-def stored_usage(speed: str, *counts: int) -> Usage:
-    """From a turn's four buckets, 1-hour cache writes and searches."""
-    fresh, read, write, output, hour, searches = counts
-    extras = (("web_searches", searches),) if searches else ()
-    return Usage(fresh, read, write, output, hour, 0, extras, _tier(speed))
-
-
-def _tier(speed: str) -> tuple[tuple[str, str], ...]:
-    return (("speed", speed),) if speed else ()
-
-
 def is_current(index: Index) -> bool:
+    """Whether the index was priced from the list that is installed."""
     return index.fact(_FACT) == _edition()
 
 
 def recall(index: Index) -> None:
-    """Importing the price list takes longer than all the rest of a report that has a few new turns."""
+    """Importing the price list takes longer than all the rest of a report that has a few new requests."""
     _listed.schedules = dict(json.decode(index.fact(_SCHEDULES) or "[]", type=list[tuple[Product, Schedule]]))
 
 
 def remember(index: Index) -> None:
-    for provider, model, speed in index.db.execute("SELECT DISTINCT provider, model, speed FROM labels"):
-        if (product := (provider, model, _tier(speed))) not in _listed.schedules:
+    """Keep the prices of the models that were seen, for `recall`."""
+    for product in usage_writes.products(index):
+        if product not in _listed.schedules:
             _listed.schedules[product] = _listed.schedule(*product)
     index.set_fact(_SCHEDULES, json.encode(list(_listed.schedules.items())).decode())
 
 
 def reprice(index: Index) -> None:
-    """After an upgrade, turns that are already indexed get the new list's prices."""
-    labels, _listed.schedules = index.labels(), {}
-
-    def cost(label: int, ts: int, summed: int, *counts: int) -> int | None:
-        names = labels[label]
-        return cost_of(names.provider, names.model, stored_usage(names.speed, *counts), ts, summed)
-
-    usage_writes.set_costs(index, cost)
+    """After an upgrade, requests that are already indexed get the new list's prices."""
+    _listed.schedules = {}
+    usage_writes.set_costs(index, cost_of)
     index.set_fact(_FACT, _edition())
     index.set_fact(_SCHEDULES, "")
     usage_writes.commit(index)

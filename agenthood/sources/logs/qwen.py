@@ -11,8 +11,17 @@ from datetime import datetime
 from msgspec import field
 
 from agenthood.model import Usage
+from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import Lines, Log, roots, under
-from agenthood.sources.logs.records import Count, Record, Turn, cache_inside, digest, epoch_ms, folder_name
+from agenthood.sources.logs.records import (
+    NO_PROJECT,
+    Count,
+    Record,
+    Request,
+    cache_inside,
+    digest,
+    epoch_ms,
+)
 
 
 class Counts(Record, rename="camel"):
@@ -63,24 +72,26 @@ class Chat(Lines):
     RECORD = Line
     NEEDLES = (b"usageMetadata", b"api_response")
 
-    def take(self, line: Line, path: str) -> Iterator[Turn]:
+    def take(self, line: Line, path: str) -> Iterator[Request]:
         session = line.session_id or os.path.basename(path).removesuffix(".jsonl")
         event = line.system_payload.ui_event if line.system_payload else None
         if event and event.name.endswith(".api_response"):
             usage, model, subagent = event.counts().buckets(), event.model or "", event.subagent_name or ""
-            message, own = _marks(session, usage)
-            yields = () if subagent else (message,)
+            message, own = _duplicate_keys(session, usage)
+            superseded_by = () if subagent else (message,)
         elif line.type == "assistant" and line.usage_metadata:
-            usage, model, subagent, yields = line.usage_metadata.buckets(), line.model or "", "", ()
-            own, _ = _marks(session, usage)
+            usage, model, subagent, superseded_by = line.usage_metadata.buckets(), line.model or "", "", ()
+            own, _ = _duplicate_keys(session, usage)
         else:
             return
         key = digest(f"qwen {line.uuid or session} {line.timestamp} {model} {usage[:4]}")
-        names = "", model, session, folder_name(line.cwd), subagent
-        yield Turn(key, epoch_ms(line.timestamp), usage, *names, marks=(own,), yields=yields)
+        names = "", model, session, project_at(line.cwd), subagent
+        yield Request(
+            key, epoch_ms(line.timestamp), usage, *names, duplicate_keys=(own,), superseded_by=superseded_by
+        )
 
 
-class Request(Record, rename="camel"):
+class Row(Record, rename="camel"):
     id: str
     timestamp: datetime
     session_id: str
@@ -94,15 +105,21 @@ class Request(Record, rename="camel"):
 
 
 class Month(Lines):
-    RECORD = Request
+    RECORD = Row
     NEEDLES = (b'Tokens"',)
 
-    def take(self, row: Request, path: str) -> Iterator[Turn]:
+    def take(self, row: Row, path: str) -> Iterator[Request]:
         prompt = row.input_tokens, row.cached_tokens
         usage = Counts(*prompt, row.output_tokens, row.thoughts_tokens, row.total_tokens).buckets()
-        names = "", row.model or "", row.session_id, "", "" if row.source == "main" else row.source or ""
+        names = (
+            "",
+            row.model or "",
+            row.session_id,
+            NO_PROJECT,
+            "" if row.source == "main" else row.source or "",
+        )
         key, ts = digest(f"qwen {row.id}"), epoch_ms(row.timestamp)
-        yield Turn(key, ts, usage, *names, yields=_marks(row.session_id, usage))
+        yield Request(key, ts, usage, *names, superseded_by=_duplicate_keys(row.session_id, usage))
 
 
 def logs() -> Iterator[Log]:
@@ -112,6 +129,6 @@ def logs() -> Iterator[Log]:
         yield from under(os.path.join(root, "usage"), "token-usage-*.jsonl", Month)
 
 
-def _marks(session: str, usage: Usage) -> tuple[int, int]:
+def _duplicate_keys(session: str, usage: Usage) -> tuple[int, int]:
     """A message's and an event's."""
     return digest(f"qwen message {session} {usage.prompt}"), digest(f"qwen event {session} {usage.prompt}")

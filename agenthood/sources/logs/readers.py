@@ -6,38 +6,62 @@ A reader's fields are what it remembers of a file between scans. They are stored
 import json
 import os
 import sqlite3
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from fnmatch import filter as matching
 from functools import cache
 from io import BytesIO
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import msgspec
 
-from agenthood.sources.logs.records import Step, Turn
+from agenthood.sources.logs.records import Request
+from agenthood.store.usage_query import Quota
 
 MAX_RECORD_BYTES = 256 * 2**20
+PACKED = ".zst"
 _BLOCK = 2**16
 _MAX_SALVAGE_TRIES = 1000
 
-Found = Turn | Step
+
+class Storable(Protocol):
+    """What a reader of conversations finds."""
+
+    def row(self) -> tuple[object, ...]:
+        """What is stored of it."""
+
+
+Found = Request | Quota | Storable
 
 
 class Reader(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """Turns the records of one file into what the index stores."""
+
     VERSION: ClassVar[int] = 1  # raise it to have files read again
     RECORD: ClassVar[Any]
     SPARSE: ClassVar[bool] = False  # it is usual for such a file to hold no usage
 
     offset: int = 0  # bytes that need not be read again
     bad: int = 0  # records that could not be read
+    missing: int = 0  # tokens by which the log's own total is above its requests; negative if below
+
+    @classmethod
+    def companions(cls, path: str) -> Iterable[str]:
+        """Other files on which the reading of this one depends. They need not exist."""
+        return ()
+
+    def check_total(self, stated: int, counted: int) -> None:
+        """Compare a log's own total of tokens with ours. Reports warn if they differed the last time."""
+        self.missing = stated - counted
 
     def read(self, path: str) -> Iterator[list[Found]]:
         """What is new, in batches. After each, the reader can be stored and taken up again."""
         raise NotImplementedError
 
     def take(self, record: Any, path: str) -> Iterable[Found]:
+        """What one decoded record holds."""
         raise NotImplementedError
 
     def decode(self, data: bytes | msgspec.Raw | str, shape: Any = None) -> list[Any]:
@@ -52,6 +76,8 @@ class Reader(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class Lines(Reader):
+    """A file of JSON lines that grows at its end. One named `.zst` is unpacked as it is read."""
+
     NEEDLES: ClassVar[tuple[bytes, ...]]  # lines with none of these are not decoded
 
     def read(self, path: str) -> Iterator[list[Found]]:
@@ -70,8 +96,11 @@ class Lines(Reader):
 
     def _blocks(self, path: str) -> Iterator[list[bytes]]:
         """Whole lines, some at a time. A last line that is still being written is left for the next scan."""
-        with open(path, "rb", buffering=_BLOCK) as stream:
-            small = stream.seek(0, os.SEEK_END) < MAX_RECORD_BYTES  # `readlines` is faster, and has no limit
+        packed = path.endswith(PACKED)
+        small = (
+            not packed and os.path.getsize(path) < MAX_RECORD_BYTES
+        )  # `readlines` is faster, but unbounded
+        with _unpacked(path) if packed else open(path, "rb", buffering=_BLOCK) as stream:
             stream.seek(self.offset)
             while lines := (
                 stream.readlines(_BLOCK * 4)
@@ -92,6 +121,8 @@ class Lines(Reader):
 
 
 class Document(Reader):
+    """A file that is one JSON value, and is read whole whenever it changes."""
+
     def read(self, path: str) -> Iterator[list[Found]]:
         if os.path.getsize(path) > MAX_RECORD_BYTES:
             raise OSError(0, f"it is over {MAX_RECORD_BYTES >> 20} MiB")
@@ -100,7 +131,14 @@ class Document(Reader):
 
 
 class Database(Reader):
+    """A host's SQLite file, opened read-only."""
+
+    @classmethod
+    def companions(cls, path: str) -> Iterable[str]:
+        return (f"{path}-wal",)
+
     def query(self, db: sqlite3.Connection) -> Iterable[list[Found]]:
+        """What is new, in batches."""
         raise NotImplementedError
 
     def read(self, path: str) -> Iterator[list[Found]]:
@@ -115,11 +153,14 @@ class Database(Reader):
 
 
 class Log(NamedTuple):
+    """A file, with the reader for it."""
+
     path: str
     reader: type[Reader]
 
 
 def columns(db: sqlite3.Connection, table: str) -> set[str]:
+    """The names of a table's columns; none if there is no such table."""
     return {name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", [table])}
 
 
@@ -131,6 +172,7 @@ def roots(variable: str, *defaults: str) -> list[str]:
 
 
 def data_home() -> str:
+    """The XDG folder for data, which many hosts use on every system."""
     return os.environ.get("XDG_DATA_HOME") or "~/.local/share"
 
 
@@ -147,6 +189,20 @@ def under(folder: str, pattern: str, reader: type[Reader], *more: tuple[str, typ
         for wanted, kind in ((pattern, reader), *more):
             yield from (Log(os.path.join(parent, name), kind) for name in matching(names, wanted))
     yield from (Log(error.filename, reader) for error in refused if isinstance(error, PermissionError))
+
+
+@contextmanager
+def _unpacked(path: str) -> Iterator[Any]:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    try:
+        with zstd.open(path) as stream:
+            yield stream
+    except (zstd.ZstdError, EOFError) as error:
+        raise OSError(0, f"it cannot be unpacked ({error})") from error
 
 
 @cache

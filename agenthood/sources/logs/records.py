@@ -1,16 +1,16 @@
-"""What readers make of a log: turns and steps, in names and numbers."""
+"""What readers make of a log: model requests, in names and numbers."""
 
 import re
 from datetime import UTC, datetime
-from enum import IntEnum
 from typing import Annotated
 
 from msgspec import Meta, Struct
 from xxhash import xxh3_64_intdigest
 
-from agenthood.measure.snapshots import Snapshot
 from agenthood.model import Usage, clean_name
+from agenthood.store.usage_projects import Project
 
+NO_PROJECT = Project()
 Count = Annotated[int, Meta(ge=0, le=10**12)] | None
 _PATH = re.compile(r"[/~]|\.\.?/|[A-Za-z]:[/\\]")
 _SUBSCRIPTIONS = ("github-copilot", "google-gemini-cli", "gemini-cli", "claude-code", "chatgpt-codex")
@@ -20,12 +20,12 @@ class Record(Struct, gc=False):
     """A part of a host's format. Only the fields that are declared are decoded."""
 
 
-class Turn(Struct, gc=False):
+class Request(Struct, gc=False):
     """One model request, or a sum of them.
 
     Copies share a `key`, and the one with the highest `rank` is kept; the first seen, if they tie. Where
-    copies cannot share a key, turns make `marks`: a turn is left out if another was the first to make a mark
-    that it `yields` to, or if none has made one that it `needs`.
+    copies cannot share a key, they share `duplicate_keys`: a request is left out if another was the first to
+    have a duplicate key that it is `superseded_by`, or if none has one that it `requires`.
     """
 
     key: int
@@ -33,40 +33,17 @@ class Turn(Struct, gc=False):
     usage: Usage
     provider: str
     model: str
-    session: str
-    project: str = ""
+    session: str  # a subagent's is that of the session that it works for
+    project: Project = NO_PROJECT
     subagent: str = ""
     rank: int = 0
-    marks: tuple[int, ...] = ()
-    yields: tuple[int, ...] = ()
-    needs: tuple[int, ...] = ()
+    duplicate_keys: tuple[int, ...] = ()
+    superseded_by: tuple[int, ...] = ()
+    requires: tuple[int, ...] = ()
     partial: int = 0  # 1 if the host never wrote the final output count
     summed: int = 0  # how many requests, if this is a sum whose parts are not known
-
-
-class Kind(IntEnum):
-    TURN = 1
-    CALL = 2
-    EARLY_CALL = 3  # logged before the turn that made it
-    RESULT = 4
-    ECHO = 5  # a call with its result, which may also be logged as the two apart
-    INNER = 6  # a call made by another tool, so the model does not see it
-    CLEARED = 7  # one result was taken out of the history
-    COMPACTED = 8
-
-
-class Step(Struct, gc=False):
-    """One thing that happened in a conversation. The engine counts the payloads and lets them go."""
-
-    kind: Kind
-    ref: int = 0  # a turn's key, or a digest of a call's id
-    thread: str = ""  # tells apart conversations that share a file
-    server: str = ""
-    tool: str = ""
-    sent: "Snapshot | None" = None
-    received: "Snapshot | None" = None
-    error: bool = False
-    model: str = ""
+    branch: str = ""
+    subagent_type: str = ""
 
 
 def digest(text: str) -> int:
@@ -75,6 +52,7 @@ def digest(text: str) -> int:
 
 
 def epoch_ms(when: datetime) -> int:
+    """A time with no zone is taken to be in UTC."""
     return round((when if when.tzinfo else when.replace(tzinfo=UTC)).timestamp() * 1000)
 
 

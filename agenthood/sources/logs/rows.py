@@ -3,16 +3,17 @@
 import os
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
 
 from agenthood.guard import swallow
-from agenthood.model import RANK
 from agenthood.sources.logs.pricing import cost_of
-from agenthood.sources.logs.readers import Database, Lines, Log, Reader
-from agenthood.sources.logs.records import Step, Turn, as_name, digest
+from agenthood.sources.logs.readers import PACKED, Database, Lines, Log, Reader
+from agenthood.sources.logs.records import Request, as_name, digest
+from agenthood.store.usage_query import Quota, as_text
 from agenthood.store.usage_writes import Batch, Cursor
 
 _BATCH_ROWS, _BATCH_BYTES, _PROBE_BYTES = 2000, 2**23, 4096
@@ -21,6 +22,8 @@ _MOST_TOKENS = 10**11  # past any session's sum, and far enough from overflowing
 
 
 class File(NamedTuple):
+    """A log as it is now."""
+
     platform: str
     log: Log
     id: int
@@ -29,16 +32,20 @@ class File(NamedTuple):
 
 
 class Piece(NamedTuple):
+    """What was read from a part of a file."""
+
     batch: Batch
     size: int  # bytes of the file that it stands for
     problem: str = ""  # why the rest could not be read
 
 
 def stamp_of(log: Log, status: os.stat_result) -> str:
+    """Text that changes when a log, one of its companions or its reader does."""
     stamp = f"{log.reader.VERSION} {status.st_ino} {status.st_size} {status.st_mtime_ns}"
-    if issubclass(log.reader, Database) and os.path.exists(f"{log.path}-wal"):
-        recent = os.stat(f"{log.path}-wal")
-        stamp += f" {recent.st_size} {recent.st_mtime_ns}"
+    for path in log.reader.companions(log.path):
+        with suppress(OSError):
+            other = os.stat(path)
+            stamp += f" {other.st_size} {other.st_mtime_ns}"
     return stamp
 
 
@@ -56,30 +63,38 @@ def read_new(file: File, stored: Cursor | None) -> Iterator[Piece]:
 
 
 def _read(file: File, stored: Cursor | None) -> Iterator[Piece]:
-    batch, done, turns = Batch(), 0, dict[int, Turn]()
+    batch, requests = Batch(), dict[int, Request]()
     if stored and (reader := _resumed(file, stored)):
         reading, count = stored.reading, stored.found
     else:
         reader, reading, count = file.log.reader(), stored.reading + 1 if stored else 0, 0
         batch.begun_again = file.id if stored else None
+    done = 0
     for everything in reader.read(file.log.path):
         for found in everything:
-            if isinstance(found, Step):
-                batch.steps.append((file.id, count, *_counted(found)))
-            elif not (tokens := sum(found.usage[:4])):
+            if isinstance(found, Request):
+                if not (tokens := sum(found.usage[:4])):
+                    continue
+                if tokens > _MOST_TOKENS or not _EARLIEST <= found.ts < _LATEST:
+                    reader.bad += 1
+                    continue
+                if (kept := requests.get(found.key)) is None or found.rank > kept.rank:
+                    requests[found.key] = found
+            elif isinstance(found, Quota):
+                batch.quotas.append(found)
                 continue
-            elif tokens > _MOST_TOKENS or not _EARLIEST <= found.ts < _LATEST:
-                reader.bad += 1
-                continue
-            elif (kept := turns.get(found.key)) is None or found.rank > kept.rank:
-                turns[found.key] = found
+            else:
+                batch.events.append((file.id, count, *found.row()))
             count += 1
-        if len(turns) + len(batch.steps) > _BATCH_ROWS or reader.offset - done > _BATCH_BYTES:
-            yield Piece(_with_turns(batch, turns, file, reading), reader.offset - done)
-            batch, done, turns = Batch(), reader.offset, {}
+        if len(requests) + len(batch.events) > _BATCH_ROWS or reader.offset - done > _BATCH_BYTES:
+            size = min(reader.offset, file.size) - min(
+                done, file.size
+            )  # a packed file holds more than its size
+            yield Piece(_with_requests(batch, requests, file, reading), size)
+            batch, done, requests = Batch(), reader.offset, {}
     probe, state = _probe(file.log.path, reader.offset), msgspec.json.encode(reader)
-    batch.cursors.append(Cursor(file.id, file.stamp, probe, reading, count, reader.bad, state))
-    yield Piece(_with_turns(batch, turns, file, reading), file.size - done)
+    batch.cursor = Cursor(file.id, file.stamp, probe, reading, count, reader.bad, reader.missing, state)
+    yield Piece(_with_requests(batch, requests, file, reading), max(file.size - done, 0))
 
 
 def _resumed(file: File, cursor: Cursor) -> Reader | None:
@@ -89,7 +104,7 @@ def _resumed(file: File, cursor: Cursor) -> Reader | None:
     if [version, inode] != file.stamp.split()[:2]:
         return None
     reader = msgspec.json.decode(cursor.state, type=kind)
-    if issubclass(kind, Lines) and file.size > int(earlier_size):
+    if issubclass(kind, Lines) and file.size > int(earlier_size) and not file.log.path.endswith(PACKED):
         return reader if _probe(file.log.path, reader.offset) == cursor.probe else None
     return reader if issubclass(kind, Database) else None
 
@@ -104,38 +119,40 @@ def _probe(path: str, offset: int) -> int:
         return zlib.crc32(head + stream.read(size))
 
 
-def _with_turns(batch: Batch, turns: dict[int, Turn], file: File, reading: int) -> Batch:
-    platform, origin, latest, label = file.platform, file.id, None, 0
-    for key, turn in turns.items():
-        fresh, read, write, output, hour, _, extras, tier = usage = turn.usage
-        names = platform, turn.project, turn.session, turn.subagent, turn.provider, turn.model, tier
+def _with_requests(batch: Batch, requests: dict[int, Request], file: File, reading: int) -> Batch:
+    latest, origin, source = None, 0, file.id
+    for key, each in requests.items():
+        fresh, read, write, output, hour, reasoning, extras, tier = usage = each.usage
+        provider, model, ts = each.provider, each.model, each.ts
+        names = (
+            each.project,
+            each.session,
+            each.subagent,
+            each.subagent_type,
+            each.branch,
+            provider,
+            model,
+            tier,
+        )
         if names != latest:
-            label, batch.labels[label] = _label(latest := names)
-        cost = cost_of(turn.provider, turn.model, usage, turn.ts, turn.summed)
-        batch.turns.append((
-            key, label, turn.ts, fresh, read, write, output, hour, extras[0][1] if extras else 0,
-            turn.summed, turn.partial, cost, turn.rank, origin, reading,
+            origin, batch.origins[origin] = _origin(file.platform, latest := names)
+            batch.projects.add(each.project)
+        batch.requests.append((
+            key, origin, ts, fresh, read, write, output, hour, reasoning, as_text(extras) if extras else "",
+            each.summed, each.partial, cost_of(provider, model, usage, ts, each.summed), each.rank, source,
+            reading,
         ))  # fmt: skip
-        for mark in turn.marks:
-            batch.marks.setdefault(mark, key)
-        for mark in turn.yields:
-            batch.conditions.append((mark, key, 0))
-        for mark in turn.needs:
-            batch.conditions.append((mark, key, 1))
+        for shared in each.duplicate_keys:
+            batch.duplicate_keys.setdefault(shared, key)
+        for shared in each.superseded_by:
+            batch.rules.append((shared, key, 0))
+        for shared in each.requires:
+            batch.rules.append((shared, key, 1))
     return batch
 
 
 @lru_cache(maxsize=256)
-def _label(names: tuple[Any, ...]) -> tuple[int, tuple[str, ...]]:
-    clean = (*map(as_name, names[:-1]), dict(names[-1]).get("speed", ""))
-    return digest("\0".join(clean)), clean
-
-
-def _counted(step: Step) -> tuple[object, ...]:
-    from agenthood.measure.payloads import measure  # only the tool view needs the tokenizer
-
-    sizes = [None if part is None else measure(part, step.model) for part in (step.sent, step.received)]
-    weakest = min((RANK[size.confidence] for size in sizes if size), default=None)
-    thread, names = digest(step.thread) if step.thread else 0, map(as_name, (step.server, step.tool))
-    tokens = (size.tokens if size else 0 for size in sizes)
-    return thread, int(step.kind), step.ref, *names, *tokens, int(step.error), weakest
+def _origin(platform: str, names: tuple[Any, ...]) -> tuple[int, tuple[object, ...]]:
+    project, *texts, tier = names
+    row = platform, project.key, *map(as_name, texts), as_text(tier)
+    return digest(repr(row)), row

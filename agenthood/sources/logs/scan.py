@@ -57,6 +57,7 @@ def survey(platforms: Iterable[str], *, tools: bool = False, since: int = 0) -> 
 
 @contextmanager
 def no_progress(title: str, size: int) -> Iterator[Advance]:
+    """Show nothing."""
     yield lambda _: None
 
 
@@ -78,7 +79,7 @@ def scan(
                 advance(piece.size)
                 if piece.problem:
                     found.unreadable.append((file.log.path, piece.problem))
-                if piece.batch.cursors and time.monotonic() - committed > COMMIT_SECONDS:
+                if piece.batch.cursor and time.monotonic() - committed > COMMIT_SECONDS:
                     usage_writes.commit(index)
                     committed = time.monotonic()
             pricing.remember(index)
@@ -98,6 +99,6 @@ def _no_collections() -> Iterator[None]:
 
 
 def _changed(index: Index, found: Survey) -> list[Job]:
-    cursors = usage_writes.cursors(index)
+    cursors = usage_writes.cursors(index, (file.id for file in found.files))
     jobs = ((file, cursors.get(file.id)) for file in found.files)
     return [(file, cursor) for file, cursor in jobs if cursor is None or cursor.stamp != file.stamp]

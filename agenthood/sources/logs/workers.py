@@ -22,6 +22,7 @@ Job = tuple[File, Cursor | None]
 
 
 def read_all(jobs: list[Job]) -> Iterator[tuple[File, Piece]]:
+    """What is new in each file, in order."""
     count = min(os.cpu_count() or 1, MAX_WORKERS, len(jobs), sum(map(_unread, jobs)) // BYTES_PER_WORKER)
     if count > 1 and system.CAN_FORK and threading.active_count() == 1:  # a fork copies no other thread
         return _in_parallel(jobs, count)

@@ -8,6 +8,9 @@ import pytest
 from agenthood import config
 from agenthood.config.settings import Price
 from agenthood.reports import usage, usage_tools
+from agenthood.reports.usage_logs import open_logs
+from agenthood.store.calendar import FOREVER
+from agenthood.store.query import Query
 
 NOVA = Price(input=2, output=10, cache_read=0.2, cache_write=2.5, cache_write_1h=4)
 
@@ -27,9 +30,10 @@ class User:
         with patch.dict(os.environ, self.env):
             yield replace(config.load_checked(), prices=self.prices)
 
-    def report(self, by="platform", **selection):
-        with self.settings() as settings, usage.open_logs(settings, usage.Selection(**selection)) as logs:
-            return usage_tools.report(logs) if by == "tool" else usage.report(logs, by)
+    def report(self, by="platform", then=None, since=0, until=FOREVER, zone=None, **where):
+        query = Query(since, until, {key: (value,) for key, value in where.items()}, zone)
+        with self.settings() as settings, open_logs(settings, query) as logs:
+            return usage_tools.report(logs) if by == "tool" else usage.report(logs, by, then)
 
     def buckets(self, **selection):
         totals = self.report(**selection).totals

@@ -16,12 +16,13 @@ SCANNER = """
     from agenthood import config
     from agenthood.sources.logs import rows, scan, workers
     from agenthood.measure import catalog
-    from agenthood.reports import usage
+    from agenthood.reports.usage_logs import open_logs
+    from agenthood.store.query import Query
     scan.COMMIT_SECONDS, rows._BATCH_ROWS = 0, 50
     for line in sys.stdin:
         workers.BYTES_PER_WORKER, delay = map(int, line.split())
         if (child := os.fork()) == 0:
-            with usage.open_logs(config.load(), usage.Selection()):
+            with open_logs(config.load(), Query()):
                 os._exit(0)
         if delay:
             time.sleep(delay / 1000)

@@ -2,7 +2,8 @@ import pytest
 
 from agenthood.config.settings import Price
 from agenthood.reports.usage_metrics import add_host_usage
-from agenthood.store.usage_index import Index, open_index
+from agenthood.store.usage_index import open_index
+from agenthood.store.usage_query import Selection
 from agenthood_exporters.counters import Counters
 from tests.sources.logs.made_up import reply, write
 
@@ -47,7 +48,7 @@ def test_a_scrape_with_nothing_new_adds_nothing_up_and_none_waits_for_a_scan(use
     path = write(user.claude / "s1.jsonl", reply("m1", 100))
     first = served(user)
     with monkeypatch.context() as patched:
-        patched.delattr(Index, "sums")
+        patched.delattr(Selection, "sums")
         assert served(user) == first
     write(path, reply("m2", 5), mode="a")
     with open_index(user.env["AGENTHOOD_HOME"]) as index, index.alone():

@@ -1,0 +1,199 @@
+"""Ask the index of hosts' logs a `Query`, as `query` asks the ledger."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property, lru_cache
+from sqlite3 import Connection
+from typing import Any, NamedTuple
+
+from msgspec import json
+
+from agenthood.errors import AgenthoodError
+from agenthood.measure.prices import PriceBook, Rates
+from agenthood.model import Usage
+from agenthood.store import usage_projects
+from agenthood.store.calendar import SLOT_MS, UNITS, name_of
+from agenthood.store.figures import Sums
+from agenthood.store.query import Query
+from agenthood.store.usage_index import FIGURES
+
+Names = tuple[str, ...]
+USAGE_COLUMNS = ("input", "cache_read", "cache_write", "output", "cache_write_1h", "reasoning", "extras")
+_SINGLE = f"SELECT origin, ts, ts, {', '.join(FIGURES.values())} FROM requests WHERE NOT duplicate"
+
+
+class Origin(NamedTuple):
+    """What a request has in common with its neighbours. Each name is a key to group and filter by."""
+
+    platform: str
+    project: str
+    session: str
+    subagent: str
+    subagent_type: str
+    branch: str
+    provider: str
+    model: str
+    tier: tuple[tuple[str, str], ...]
+
+    def name(self, key: str) -> str:
+        """The value of one of `KEYS`."""
+        return "+".join(value for _, value in self.tier) if key == "tier" else str(getattr(self, key))
+
+
+KEYS = Origin._fields
+
+
+class Subtotal(NamedTuple):
+    """Some requests of one origin, added up, with the times of the first and the last."""
+
+    origin: Origin
+    first: int
+    last: int
+    sums: Sums
+
+
+class StoredRequest(NamedTuple):
+    """One request as the index has it. Its cost is at list prices."""
+
+    origin: int
+    ts: int
+    cost: int | None
+    duplicate: bool
+    usage: Usage
+
+
+class Quota(NamedTuple):
+    """How much of a subscription's window was used at some time, by its host's own account."""
+
+    platform: str
+    name: str
+    minutes: int  # the window's length
+    ts: int
+    used: float  # a fraction
+    resets: int | None
+
+
+class Selection:
+    """The requests that a query is about, at the user's prices.
+
+    A session is matched by the start of its id, and a project also without the suffix of its name.
+    """
+
+    def __init__(self, db: Connection, query: Query, prices: PriceBook) -> None:
+        for key in query.where.keys() - KEYS:
+            raise AgenthoodError(f"--where has the key {key!r}; hosts' logs have {', '.join(KEYS)}")
+        self.db, self.query, self.prices = db, query, prices
+        self._own = cache(prices.own)
+
+    @cached_property
+    def origins(self) -> dict[int, Origin]:
+        """The origins that pass the filters and have requests in about the period."""
+        projects = usage_projects.names(self.db)
+        rows = self.db.execute(
+            "SELECT * FROM origins WHERE origin IN (SELECT origin FROM sums WHERE last >= ? AND first < ?)",
+            [self.query.since, self.query.until],
+        )
+        found = {row[0]: Origin._make((row[1], projects[row[2]], *row[3:9], pairs(row[9]))) for row in rows}
+        for key, values in self.query.where.items():
+            found = {number: each for number, each in found.items() if _passes(key, each.name(key), values)}
+        return found
+
+    def own_rates(self, origin: Origin) -> Rates | None:
+        """The user's price for an origin's model, if it replaces the list's."""
+        return self._own(origin.provider, origin.model)
+
+    def sums(self, *by: str) -> dict[Names, Sums]:
+        """The requests added up, for each combination of values of some `KEYS` and units of time."""
+        groups = self.grouped(self.subtotals(in_time=not UNITS.keys().isdisjoint(by)), by)
+        return {names: Sums.of(each.sums for each in members) for names, members in groups.items()}
+
+    def subtotals(self, *, in_time: bool = False) -> list[Subtotal]:
+        """The requests added up by origin and, if asked, by quarter hour."""
+        period = {"since": self.query.since, "until": self.query.until}
+        whole = "first >= :since AND last < :until"
+        figures = ", ".join(name if in_time else f"sum({name})" for name in FIGURES)
+        select = f"first, last, {figures}" if in_time else f"min(first), max(last), {figures}"
+        rows = self.db.execute(
+            f"""SELECT origin, {select} FROM sums WHERE {whole} {"" if in_time else "GROUP BY origin"}
+            UNION ALL {_SINGLE} AND ts >= :since AND ts < :until AND (origin, ts / {SLOT_MS}) IN (
+                SELECT origin, slot FROM sums WHERE last >= :since AND first < :until AND NOT ({whole}))""",
+            period,
+        )
+        return list(self._priced(rows))
+
+    def requests(self) -> Iterator[Subtotal]:
+        """Each request by itself, oldest first."""
+        origins = json.encode([*self.origins]).decode()
+        select = f"{_SINGLE} AND ts >= ? AND ts < ? AND origin IN (SELECT value FROM json_each(?))"
+        period = self.query.since, self.query.until
+        return self._priced(self.db.execute(f"{select} ORDER BY ts, key", [*period, origins]))
+
+    def grouped(self, subtotals: Sequence[Subtotal], by: Names) -> dict[Names, list[Subtotal]]:
+        """Subtotals by their values of some keys, in the order of those values."""
+
+        def naming(key: str) -> Callable[[Subtotal], str]:
+            if key not in UNITS:
+                return lambda each: each.origin.name(key)
+            period = cache(lambda slot: name_of(key, slot, self.query.zone))
+            return lambda each: period(each.first // SLOT_MS)
+
+        groups: defaultdict[Names, list[Subtotal]] = defaultdict(list)
+        for each, *names in zip(subtotals, *(map(naming(key), subtotals) for key in by), strict=True):
+            groups[tuple(names)].append(each)
+        return {names: groups[names] for names in sorted(groups)}
+
+    def quotas(self) -> list[Quota]:
+        """What hosts said of their subscriptions, a quarter hour apart at the closest, oldest first."""
+        rows = self.db.execute(
+            f"SELECT {', '.join(Quota._fields)} FROM quotas WHERE ts >= ? AND ts < ? ORDER BY ts",
+            [self.query.since, self.query.until],
+        )
+        return [Quota(*row) for row in rows if row[0] in self.query.where.get("platform", row[:1])]
+
+    def _priced(self, rows: Iterable[Any]) -> Iterator[Subtotal]:
+        origins = self.origins
+        for number, first, last, fresh, read, write, output, hour, calls, partial, unpriced, cost in rows:
+            if origin := origins.get(number):
+                if rates := self.own_rates(origin):  # the user's prices have no tiers, so a sum can be priced
+                    unpriced, cost = 0, rates.cost(Usage(fresh, read, write, output, hour))
+                figures = fresh, read, write, output, cost, calls - unpriced, unpriced, partial
+                yield Subtotal(origin, first, last, Sums(calls, 0, 0, 0, 0, *figures, native=calls))
+
+
+def requests_by_key(db: Connection, keys: Iterable[int]) -> dict[int, StoredRequest]:
+    """The requests that have some keys, whatever their period or origin."""
+    rows = db.execute(
+        f"""SELECT requests.key, tier, origin, ts, cost, duplicate, {", ".join(USAGE_COLUMNS)}
+        FROM json_each(?) CROSS JOIN requests ON requests.key = value JOIN origins USING (origin)""",
+        [json.encode([*keys]).decode()],
+    )
+    return {row[0]: StoredRequest._make((*row[2:6], usage_of(row[6:], pairs(row[1])))) for row in rows}
+
+
+def is_empty(db: Connection) -> bool:
+    """Whether the index has no request at all."""
+    return db.execute("SELECT 1 FROM sums").fetchone() is None
+
+
+def usage_of(columns: Sequence[Any], tier: tuple[tuple[str, str], ...]) -> Usage:
+    """A request's usage, from its `USAGE_COLUMNS` and its origin's tier."""
+    return Usage._make((*columns[:6], pairs(columns[6]), tier))
+
+
+@lru_cache(maxsize=256)
+def pairs(text: str) -> tuple[tuple[str, Any], ...]:
+    """A stored `Usage.extras` or `Usage.tier`."""
+    return json.decode(text or "[]", type=tuple[tuple[str, Any], ...])
+
+
+def as_text(value: tuple[tuple[str, Any], ...]) -> str:
+    """A `Usage.extras` or `Usage.tier`, as it is stored."""
+    return json.encode(value).decode() if value else ""
+
+
+def _passes(key: str, name: str, values: Names) -> bool:
+    if key == "session":
+        return name.startswith(values)
+    return name in values or (
+        key == "project" and name.rpartition(usage_projects.TWIN)[0] in {*values} - {""}
+    )
