@@ -3,7 +3,7 @@ VENV ?= .venv
 LLAMA_SERVER ?= llama-server
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench install tools local-model real-hosts
+.PHONY: demo test floors resolves lint bench install tools local-model real-hosts
 
 install: $(VENV)/.installed
 
@@ -17,7 +17,7 @@ $(VENV)/.dev: $(VENV)/.installed
 	touch $@
 
 # Outside programs for the tests and benchmarks. The MCP SDK's two major versions cannot share an environment.
-tools: .tools/ready
+tools: .tools/ready .tools/clients/ready .tools/floors/ready
 
 .tools/ready: pyproject.toml
 	npm install --silent --no-package-lock --prefix .tools statsd@0.9.0 ccusage@20.0.24 \
@@ -28,11 +28,30 @@ tools: .tools/ready
 	.tools/mcp-git/bin/python -m pip install --quiet mcp-server-git
 	touch $@
 
+.tools/clients/ready: pyproject.toml | $(VENV)/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --compile-bytecode --group clients --editable .
+	touch $@
+
+.tools/floors/ready: pyproject.toml | $(VENV)/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --compile-bytecode --resolution lowest-direct --group floors --editable .
+	$(BIN)/uv pip install --quiet --python $(@D) --no-deps --target $(@D)/genai-1.24 google-genai==1.24.0
+	touch $@
+
 demo: install
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n auto $(ARGS)
+
+# The core's tests with the oldest dependencies that the package allows.
+CORE_TESTS = tests/analysis tests/config tests/formats tests/measure tests/runtime tests/store
+floors: .tools/floors/ready
+	.tools/floors/bin/python -m pytest -n auto $(CORE_TESTS) $(ARGS)
+
+resolves: $(VENV)/.dev
+	$(BIN)/python -m tests.project.resolves
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
