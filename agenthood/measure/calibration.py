@@ -1,4 +1,4 @@
-"""Scale approximate counts to Claude's tokenizer, by a factor learned from a few samples.
+"""Learn a Claude model's factor from a few samples of the user's own payloads, in place of its family's.
 
 This is the one feature that sends content away, so only the environment can switch it on. A sample is
 sent by a process of its own, which neither a caller nor its exit waits for. The factors and the rate
@@ -31,10 +31,13 @@ MIN_FACTOR, MAX_FACTOR = 0.2, 5.0
 # Seconds between samples. A model's pause doubles each time; with no factor yet it stays shorter.
 MIN_PAUSE, MAX_PAUSE_UNLEARNED, MAX_PAUSE = 10, 3600, 86_400
 _REREAD_SECONDS = 1.0
+_HOSTS = ("claude-code", "claude-desktop", "claude-ai")  # which stand in where no model is named
 _CLAUDE = re.compile(r"claude-[a-z0-9.-]{1,60}")
 
 
 class Entry(msgspec.Struct):
+    """What has been learned of one model, and when it was last asked about."""
+
     factor: float | None = None
     samples: int = 0
     weight: int = 0  # the samples' size, in approximate tokens
@@ -48,10 +51,12 @@ _known: tuple[float, Entries] = (-_REREAD_SECONDS, {})
 
 @cache
 def is_on() -> bool:
+    """Whether the user has asked for samples to be sent."""
     return _variable(SWITCH).lower() == "anthropic" and bool(_variable(KEY))
 
 
 def base_url() -> str:
+    """Where samples go."""
     return (_variable(BASE_URL) or "https://api.anthropic.com").rstrip("/")
 
 
@@ -70,18 +75,19 @@ def describe() -> list[str]:
     ]
 
 
-def model_for(model: str | None, host: str) -> str | None:
+def model_for(model: str) -> str | None:
     """Anthropic's name for the model that reads a payload, or None if it is not known to be Claude.
 
     Claude's generations have different tokenizers, so each model has a factor of its own.
     """
-    name = (model or host).lower()
-    if model and (match := _CLAUDE.search(name)):  # also inside a Bedrock, Vertex or gateway name
+    name = model.lower()
+    if name not in _HOSTS and (match := _CLAUDE.search(name)):  # also inside a Bedrock, Vertex or gateway name
         return re.sub(r"-v\d+$", "", match[0]).replace(".", "-")
     return (_variable(MODEL_VARIABLE) or DEFAULT_MODEL) if name.startswith("claude") else None
 
 
 def factor(model: str) -> float | None:
+    """The factor that has been learned for a model, if any has."""
     entry = _recent().get(model)
     return _bounded(entry.factor) if entry and entry.factor else None
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from agenthood.guard import guard, swallow
 from agenthood.measure import calibration
+from agenthood.measure.families import family_of
 from agenthood.measure.snapshots import Blob, Frozen, Snapshot, thaw
-from agenthood.measure.tokens import count_tokens
+from agenthood.measure.tokens import TokenCount, count_tokens, scaled
 from agenthood.model import RANK, Confidence, Step
 
 BYTES_PER_TOKEN = 4
@@ -19,6 +20,8 @@ _BASE64_IMAGE = (b"iVBOR", b"/9j/", b"_9j_", b"R0lG")
 
 
 class Size(NamedTuple):
+    """A payload's bytes and tokens, and how the tokens were counted."""
+
     bytes: int
     tokens: int
     confidence: Confidence
@@ -28,6 +31,7 @@ _seen: dict[tuple[int, int, type, str | None], Size] = {}  # keyed by hash, so n
 
 
 def measure(frozen: Snapshot, model: str | None = None) -> Size:
+    """A payload's size for the model that reads it, or for a host such as `claude-code`."""
     if isinstance(frozen, Blob):
         tokens = -(-frozen.size // BYTES_PER_TOKEN)
         return Size(frozen.size, min(tokens, IMAGE_TOKENS) if frozen.image else tokens, Confidence.HEURISTIC)
@@ -48,9 +52,10 @@ def measure(frozen: Snapshot, model: str | None = None) -> Size:
 
 def fill_sizes(call: Step, sent: "Snapshot | None", received: "Snapshot | None", model: str | None) -> None:
     """Give a call its four sizes. A side that is None, or that fails, stays unmeasured."""
+    model = model or (call.host if family_of(call.host).factor else None)
     first, second = _try_measure(sent, model), _try_measure(received, model)
-    if calibration.is_on() and (claude := calibration.model_for(model, call.host)):
-        first, second = _calibrated(claude, (sent, first), (received, second))
+    if calibration.is_on() and model and (claude := calibration.model_for(model)):
+        first, second = _with_learned_factor(claude, (sent, first), (received, second))
     if first:
         call.input_bytes, call.input_tokens, _ = first
     if second:
@@ -59,17 +64,17 @@ def fill_sizes(call: Step, sent: "Snapshot | None", received: "Snapshot | None",
         call.confidence = min(first.confidence, second.confidence, key=RANK.__getitem__)
 
 
-def _calibrated(model: str, *sides: "tuple[Snapshot | None, Size | None]") -> list[Size | None]:
-    """Only a tokenizer's count of text is scaled or sampled; an estimate stays what it is."""
+def _with_learned_factor(model: str, *sides: "tuple[Snapshot | None, Size | None]") -> list[Size | None]:
+    """A factor that was learned replaces the family's. An estimate of binary data stays what it is."""
     sizes = [size for _, size in sides]
     with guard("calibration"):
         factor, texts = calibration.factor(model), []
         for at, (frozen, size) in enumerate(sides):
-            if frozen is not None and size and size.confidence == Confidence.APPROX:
-                texts.append((size.tokens, frozen))
+            if frozen is not None and size and size.confidence == Confidence.CALIBRATED:
+                plain = measure(frozen)
+                texts.append((plain.tokens, frozen))
                 if factor:
-                    tokens = max(round(size.tokens * factor), min(size.tokens, 1))
-                    sizes[at] = Size(size.bytes, tokens, Confidence.CALIBRATED)
+                    sizes[at] = Size(size.bytes, *scaled(TokenCount(plain.tokens, plain.confidence), factor))
         if texts:
             calibration.offer(model, *max(texts, key=lambda each: each[0]))
     return sizes

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from agenthood.measure import vocabulary
+from agenthood.measure.families import family_of
 from agenthood.model import Confidence
 
 MAX_EXACT_CHARACTERS = 32 * 2**20
@@ -14,14 +15,30 @@ _SAMPLES, _SAMPLE_SIZE = 64, 4096
 
 
 class TokenCount(NamedTuple):
+    """A number of tokens, and how it was counted."""
+
     tokens: int
     confidence: Confidence
 
 
 def count_tokens(text: str, model: str | None = None) -> TokenCount:
-    """Count offline. The count is `tokenizer-exact` when a bundled vocabulary is the model's own."""
+    """Count offline: exactly for OpenAI's models, and by a measured factor for Claude and Gemini."""
     if not isinstance(text, str):
         raise TypeError(f"count_tokens takes a str, not {type(text).__name__}")
+    count = _count(text, model)
+    return scaled(count, family_of(model).factor) if model else count
+
+
+def scaled(count: TokenCount, factor: float | None) -> TokenCount:
+    """A count in another vocabulary, times the factor that gives the model's own, if one is known."""
+    if factor is None or count.confidence == Confidence.EXACT:
+        return count
+    tokens = max(round(count.tokens * factor), min(count.tokens, 1))
+    rough = count.confidence == Confidence.HEURISTIC
+    return TokenCount(tokens, count.confidence if rough else Confidence.CALIBRATED)
+
+
+def _count(text: str, model: str | None) -> TokenCount:
     name, confidence = vocabulary_for(model)
     if not text:
         return TokenCount(0, confidence)
@@ -52,6 +69,7 @@ def chunks(text: str, size: int = CHUNK) -> Iterator[tuple[str, bool]]:
 
 @lru_cache(maxsize=256)
 def vocabulary_for(model: str | None) -> tuple[str, Confidence]:
+    """The bundled vocabulary to count with, and whether it is the model's own."""
     if model:
         from tiktoken.model import encoding_name_for_model
 

@@ -14,6 +14,7 @@ from tests.support.receivers import wait_for
 
 TEXT = "MARKER is a word that must stay here. " * 40
 TOKENS = count_tokens(TEXT).tokens
+BY_FAMILY = (round(TOKENS * 1.22), "tokenizer-calibrated")
 AGENT = """
     import sys
     import agenthood
@@ -95,7 +96,7 @@ def test_a_sample_gives_a_factor_and_only_that_is_kept(box, api):
     assert "claude-haiku-4-5 x1.50" in box.cli("status", env=api.env).stderr
 
     row = run_agent(box, {})
-    assert (row["output_tokens"], row["confidence"]) == (TOKENS, "tokenizer-approx")
+    assert (row["output_tokens"], row["confidence"]) == BY_FAMILY
 
 
 def test_the_request_is_the_one_that_anthropics_sdk_makes(box, api):
@@ -130,7 +131,7 @@ def test_nothing_is_sent_unless_all_is_in_place(box, api, env, more):
     box.configure(calibrate="anthropic", env={"AGENTHOOD_CALIBRATE": "anthropic"})
     arguments = {"model": "claude-haiku-4-5", "text": TEXT, **more}
     box.python(AGENT, *arguments.values(), 1, env={**api.env, **env})
-    assert {row["confidence"] for row in settled(box)} <= {"tokenizer-approx"}
+    settled(box)
     assert api.requests == [] and not (box.home / "calibration.json").exists()
 
 
@@ -154,7 +155,7 @@ def test_the_rate_limit_holds_across_hooks(box, api):
             dispatch(box, "true", event(tool_response=TEXT), "--host-app", host, env=api.env)
         return settled(box)[-1]
 
-    assert hooks(1, "gemini-cli")["confidence"] == "tokenizer-approx" and api.requests == []
+    assert hooks(1, "cursor")["confidence"] == "tokenizer-approx" and api.requests == []
     box.home.joinpath("calibration.json").write_text(json.dumps({calibration.DEFAULT_MODEL: {"attempts": 8}}))
     hooks(4)
     assert [body["model"] for *_, body in api.requests] == [calibration.DEFAULT_MODEL]
@@ -179,9 +180,9 @@ def test_a_failure_changes_no_count_and_is_reported(box, api, status, reply, fau
     box.home.mkdir()
     (box.home / "calibration.json").write_text("damaged")
     row = run_agent(box, api.env)
-    assert (row["output_tokens"], row["confidence"]) == (TOKENS, "tokenizer-approx")
+    assert (row["output_tokens"], row["confidence"]) == BY_FAMILY
     assert state(box)["claude-haiku-4-5"]["factor"] is None
-    assert {(row["place"], row["error"]) for row in box.steps("fault")} == {("calibration", fault)}
+    assert {(row["name"], row["error"]) for row in box.steps("fault")} == {("calibration", fault)}
 
 
 def test_the_factor_weighs_samples_by_size_and_is_per_model(tmp_path, monkeypatch):
@@ -193,18 +194,35 @@ def test_the_factor_weighs_samples_by_size_and_is_per_model(tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize(
-    ("model", "host", "name"),
+    ("model", "name"),
     [
-        ("us.anthropic.claude-haiku-4-5-20251001-v1:0", "", "claude-haiku-4-5-20251001"),
-        ("claude-opus-4-5@20251101", "", "claude-opus-4-5"),
-        ("anthropic/claude-sonnet-4.6", "cursor", "claude-sonnet-4-6"),
-        ("claude-opus-4-6[1m]", "claude-code", "claude-opus-4-6"),
-        (None, "claude-desktop", calibration.DEFAULT_MODEL),
-        ("claude", "", calibration.DEFAULT_MODEL),
-        ("gpt-5", "claude-code", None),
-        (None, "cursor", None),
-        (None, "", None),
+        ("us.anthropic.claude-haiku-4-5-20251001-v1:0", "claude-haiku-4-5-20251001"),
+        ("claude-opus-4-5@20251101", "claude-opus-4-5"),
+        ("anthropic/claude-sonnet-4.6", "claude-sonnet-4-6"),
+        ("claude-opus-4-6[1m]", "claude-opus-4-6"),
+        ("claude-desktop", calibration.DEFAULT_MODEL),
+        ("claude", calibration.DEFAULT_MODEL),
+        ("gpt-5", None),
+        ("cursor", None),
     ],
 )
-def test_only_claude_is_calibrated(model, host, name):
-    assert calibration.model_for(model, host) == name
+def test_only_claude_is_calibrated(model, name):
+    assert calibration.model_for(model) == name
+
+
+@pytest.mark.parametrize(
+    ("model", "factor", "confidence"),
+    [
+        ("claude-opus-4-7", 1.62, "tokenizer-calibrated"),
+        ("us.anthropic.claude-fable-5-v1:0", 1.62, "tokenizer-calibrated"),
+        ("claude-code", 1.62, "tokenizer-calibrated"),
+        ("anthropic/claude-sonnet-4.6", 1.22, "tokenizer-calibrated"),
+        ("claude-sonnet-4-20250514", 1.22, "tokenizer-calibrated"),
+        ("claude-3-7-sonnet-latest", 1.22, "tokenizer-calibrated"),
+        ("models/gemini-2.5-pro", 1.03, "tokenizer-calibrated"),
+        ("gpt-5", 1, "tokenizer-exact"),
+        ("llama-3.3-70b", 1, "tokenizer-approx"),
+    ],
+)
+def test_by_default_a_count_is_scaled_by_the_familys_factor(model, factor, confidence):
+    assert count_tokens(TEXT, model) == (round(TOKENS * factor), confidence)

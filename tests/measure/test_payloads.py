@@ -16,7 +16,7 @@ from agenthood import guard
 from agenthood.measure import payloads
 from agenthood.measure.payloads import IMAGE_TOKENS, fill_sizes, measure
 from agenthood.measure.snapshots import snapshot, weight
-from agenthood.model import Call
+from agenthood.model import Step
 from tests.support import reference
 
 JSON = st.recursive(
@@ -160,7 +160,7 @@ def test_a_panic_leaves_the_call_unmeasured(monkeypatch):
         raise Panic
 
     monkeypatch.setattr(payloads, "count_tokens", panic)
-    call = Call(0, "search")
+    call = Step(0, "call", "search")
     fill_sizes(call, "a", "b", None)
     assert not call.measured
     assert guard.take_faults() == {("measure", "Panic"): 2}

@@ -68,7 +68,7 @@ def test_a_long_text_counts_exactly():
         ("gpt-4o-2024-08-06", "o200k_base", "tokenizer-exact"),
         ("openai/gpt-oss-20b", "o200k_base", "tokenizer-exact"),
         ("gpt-4", "cl100k_base", "tokenizer-exact"),
-        ("claude-sonnet-4-5", "o200k_base", "tokenizer-approx"),
+        ("llama-3.3-70b", "o200k_base", "tokenizer-approx"),
         ("text-davinci-003", "o200k_base", "tokenizer-approx"),
         (None, "o200k_base", "tokenizer-approx"),
     ],
