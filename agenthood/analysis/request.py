@@ -24,12 +24,14 @@ class Request(Struct, gc=False):
     final: bool = True  # False if the count of its output was cut short
     reason: str = ""  # why the cache missed, if the provider said
     billed: bool = True  # False if it only fills the context, being a copy or outside the report
+    unsent: Sequence[Part] = ()  # calls and results that its reply led to, and that no prompt had
 
 
 class Prices(Struct, gc=False):
     """A request's bill as nano-dollars per token. With `fees`, they add up to what was billed."""
 
     bands: Bands
+    input: float = 0.0
     cache_read: float = 0.0
     cache_write: float = 0.0
     output: float = 0.0
@@ -58,6 +60,7 @@ def prices_of(request: Request) -> Prices:
     scale = for_tokens / listed if listed else 0.0
     return Prices(
         [(end, rate * scale) for end, rate in bands],
+        rates.input * scale,
         rates.cache_read * scale,
         rates.cache_write * scale,
         rates.output * scale,

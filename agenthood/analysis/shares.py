@@ -8,7 +8,7 @@ from agenthood.analysis.conversation import FEES, Conversation
 from agenthood.analysis.prompt import Prompt, Segment, Source, apportion
 from agenthood.analysis.request import Request
 from agenthood.measure.prices import Rates
-from agenthood.model import Part, Step
+from agenthood.model import Confidence, Part, Step
 
 
 def request_of(call: Step, parts: Sequence[Part], rates: Rates | None) -> Request:
@@ -48,6 +48,7 @@ class Shares:
             cause, name, server = source
             share = call.beside("share", name, cause=cause, server=server, output_tokens=written.get(source))
             share.cost, share.carried_tokens = None if call.cost is None else cost, sent.get(source, 0)
+            share.provider, share.model, share.confidence = call.provider, call.model, Confidence.CALIBRATED
             share.seen_by = "agent" if cause == "tool" else ""
             steps.append(share)
         if loss := turn.loss:

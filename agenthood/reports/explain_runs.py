@@ -1,0 +1,131 @@
+"""`explain` for metered runs. Causes come from their `share` steps, and savings from replaying `context` steps."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from sqlite3 import Connection
+
+from msgspec import structs
+
+from agenthood.analysis.profile import Figures, Replay
+from agenthood.analysis.prompt import Source
+from agenthood.analysis.request import Request
+from agenthood.analysis.savings import Waste
+from agenthood.analysis.shares import request_of
+from agenthood.config import Config
+from agenthood.measure.prices import PriceBook
+from agenthood.model import Cause, Step
+from agenthood.reports import caveats, explain_rows
+from agenthood.reports.explain_rows import Thread
+from agenthood.reports.report import Report, counted
+from agenthood.reports.runs import row_of
+from agenthood.store import query as ask
+from agenthood.store import runs as stored
+from agenthood.store.figures import Sums
+from agenthood.store.query import Query
+
+MAX_REPLAYED = 50_000  # requests, the latest of a period
+_LOOK_BACK_MS = 3_600_000  # for the start of a conversation that goes on into a period or a run
+
+Exchange = tuple[Step, Request]  # a model step, and what the analysis takes of it
+
+
+def of_periods(db: Connection, config: Config, queries: Sequence[Query]) -> list[Report]:
+    """A report for each query. They must differ in their periods only, so that one replay serves them all."""
+    widest = replace(queries[0], since=min(q.since for q in queries), until=max(q.until for q in queries))
+    first = _replay_from(db, widest)
+    talks = _conversations(db, config, replace(widest, since=max(first - _LOOK_BACK_MS, 0)))
+    wastes = [Waste() for _ in queries]
+    for talk in talks:
+        replays: dict[tuple[bool, ...], Replay] = {}
+        for query, waste in zip(queries, wastes, strict=True):
+            billed = tuple(max(query.since, first) <= step.ts < query.until for step, _ in talk)
+            if any(billed):
+                waste.add((replays.get(billed) or replays.setdefault(billed, _replay(talk, billed))).waste)
+    reports = []
+    for query, waste in zip(queries, wastes, strict=True):
+        bill, unseen = ask.total(db, "model", query), ask.total(db, "unseen", query).calls
+        report = explain_rows.report(causes(db, query), bill, waste, {}, unseen)
+        report.extra["subject"] = {"kind": "runs", "runs": ask.total(db, "run", query).calls}
+        report.notes = caveats.incomplete(db, config, query) + _unlogged(report)
+        if query.since < first:
+            report.notes.append(f"savings are those of the latest {MAX_REPLAYED:,} requests only")
+        reports.append(report)
+    return reports
+
+
+def of_run(db: Connection, config: Config, run: stored.StoredRun, query: Query) -> Report:
+    """One run, with its nested runs."""
+    period = Query(max(run.ts - 60_000, 1), max(run.last_ts, run.ts) + 1, zone=query.zone)
+    calls = list(stored.steps_inside(db, run, ["model"]))
+    inside = replace(period, where={"run": tuple({run.id, *(step.run for step in calls)})})
+    subagents = Counter[str]()
+    for step in calls:
+        subagents[step.member] += 0 if step.run == run.id else step.cost or 0
+
+    talks = {"conversation": tuple({step.conversation for step in calls} - {""})}
+    threads, waste = [], Waste()
+    for talk in _conversations(db, config, Query(max(run.ts - _LOOK_BACK_MS, 0), period.until, talks)):
+        billed = [step.run in inside.where["run"] for step, _ in talk]
+        own = any(step.run == run.id for step, _ in talk)
+        threads.append(Thread("" if own else talk[-1][0].member, _replay(talk, billed)))
+        waste.add(threads[-1].replay.waste)
+    report = explain_rows.report(
+        causes(db, inside), ask.total(db, "model", inside), waste, subagents, run.unseen
+    )
+    report.extra |= {
+        "subject": {"kind": "run", **row_of(run, query)},
+        **explain_rows.detail(threads, query.zone),
+    }
+    report.notes = caveats.incomplete(db, config, inside) + _unlogged(report)
+    if lost := run.model_calls - report.totals["model_calls"]:
+        report.notes.append(f"{counted(lost, 'request')} of this run were pruned, and are left out")
+    return report
+
+
+def causes(db: Connection, query: Query) -> dict[Source, Figures]:
+    """The recorded shares of a query's requests."""
+    found: dict[tuple[Cause, ...], Sums] = ask.sums(db, "share", query, "cause", "tool", "server")  # type: ignore[assignment]
+    return {
+        (cause, name, server): Figures(sums.cost, sums.carried_tokens, sums.output_tokens)
+        for (cause, name, server), sums in found.items()
+    }
+
+
+def _conversations(db: Connection, config: Config, query: Query) -> Iterable[list[Exchange]]:
+    """A `context` step has no model or provider, so those filters apply to the model steps alone."""
+    where = {key: values for key, values in query.where.items() if key not in ("model", "provider")}
+    contexts = ask.steps(db, ["context"], replace(query, where=where))
+    parts = {(step.conversation, step.id): step.parts for step in contexts}
+    prices, talks = PriceBook(config.prices), defaultdict[str, list[Exchange]](list)
+    for step in ask.steps(db, ["model"], query) if parts else ():
+        if (changes := parts.pop((step.conversation, step.id), None)) is not None:
+            rates = prices.rates(step.provider, step.model, step.usage, step.ts)
+            talks[step.conversation].append((step, request_of(step, changes, rates)))
+    return talks.values()
+
+
+def _replay(talk: list[Exchange], billed: Sequence[bool]) -> Replay:
+    requests = (structs.replace(each, billed=flag) for (_, each), flag in zip(talk, billed, strict=True))
+    return Replay(requests, True, talk[-1][0].member)
+
+
+def _replay_from(db: Connection, query: Query) -> int:
+    """The time from which a period has no more than `MAX_REPLAYED` requests, to the minute."""
+    if ask.total(db, "model", query.in_detail()).calls <= MAX_REPLAYED:
+        return query.since
+    early, late = ask.time_span(db) or (0, 0)
+    while late - early > 60_000:
+        middle = (early + late) // 2
+        too_many = ask.total(db, "model", replace(query, since=middle)).calls > MAX_REPLAYED
+        early, late = (middle, late) if too_many else (early, middle)
+    return early
+
+
+def _unlogged(report: Report) -> list[str]:
+    if sum(row["share"] or 0 for row in report.rows if row["name"] == row["kind"] == "unlogged") < 0.25:
+        return []
+    return [
+        "unlogged is what requests cost whose messages were not seen, as with record_usage; "
+        "`agenthood run` or agenthood.instrument() explains those too"
+    ]
