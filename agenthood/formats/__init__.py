@@ -1,1 +1,1 @@
-"""Wire formats: what providers' requests and replies say, in names and numbers."""
+"""Wire formats: what providers' requests and replies say. Each has one module, listed in `registry`."""

@@ -1,0 +1,35 @@
+"""Where each provider serves a batch's results, and how it wraps the response in each of them."""
+
+from typing import Any
+
+from agenthood.formats.base import Format
+from agenthood.formats.values import field, text
+
+
+class BatchFiles(Format):
+    """The responses inside are in their own formats. `batch_reader` reads a file of them."""
+
+    endpoints = {
+        "GET /messages/batches/*/results": ("batch",),
+        "GET /v1/files/*/content": ("batch",),  # OpenAI, Groq, Mistral and Together
+        "GET /openai/files/*/content": ("batch",),  # Azure
+        "GET /files/batch-*:download": ("batch",),  # Gemini
+        "GET /v1beta/batches/*": ("batch",),  # Gemini's inline results
+        "GET /*.jsonl.out": ("batch",),  # Bedrock's, in S3
+        "GET /*predictions.jsonl": ("batch",),  # Vertex's, in Cloud Storage
+    }
+
+
+def unwrap(entry: object) -> tuple[str, Any] | None:
+    """An entry's own id, if that is unique, and its response, if it has one. None if it is no entry."""
+    response = field(entry, "response")
+    if field(entry, "custom_id") is not None:
+        if (result := field(entry, "result")) is not None:  # Anthropic
+            return "", field(result, "message")
+        if response is not None or field(entry, "error") is not None:
+            return text(entry, "id"), field(response, "body") or response
+    elif field(entry, "modelInput") is not None:  # Bedrock
+        return "", field(entry, "modelOutput")
+    elif field(response, "usageMetadata", "usage_metadata") is not None:  # Gemini and Vertex
+        return "", response
+    return None

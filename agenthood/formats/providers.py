@@ -1,0 +1,85 @@
+"""Name a provider by its address, and make a model's name fit to record. Neither needs the price list."""
+
+import re
+from functools import lru_cache
+from urllib.parse import unquote, urlsplit
+
+from agenthood.formats.billing import Tier
+from agenthood.model import MAX_NAME_BYTES
+
+UNKNOWN = "unknown"
+OLLAMA_PORT = 11434
+# The price list's name for each provider, by the end of its host's name.
+_HOSTS = {
+    r"api\.openai\.com": "openai",
+    r"api\.anthropic\.com|claude\.googleapis\.com": "anthropic",
+    r"googleapis\.com": "google",
+    r"bedrock[\w-]*\.[\w-]+\.(vpce\.)?(amazonaws\.com(\.cn)?|api\.aws)|s3[\w.-]*\.amazonaws\.com": "aws",
+    r"(openai|cognitiveservices|ai)\.azure\.(com|us)|azure-api\.net": "azure",
+    r"api\.cohere\.(ai|com)": "cohere",
+    r"(api|codestral)\.mistral\.ai": "mistral",
+    r"api\.x\.ai": "x-ai",
+    r"api\.z\.ai": "zai",
+    r"api\.moonshot\.(ai|cn)": "moonshotai",
+    r"api\.minimaxi?\.(com|io)": "minimax",
+    r"api\.together\.(xyz|ai)": "together",
+    r"api\.githubcopilot\.com": "github-copilot",
+    r"openrouter\.ai": "openrouter",
+    r"open\.bigmodel\.cn": "zhipuai",
+    r"inference\.baseten\.co": "baseten",
+    r"ai\.cloud\.ovh\.net": "ovhcloud",
+    r"modal\.(run|direct)": "modal",
+    r"databricks\.com|azuredatabricks\.net": "databricks",
+}
+_API_HOSTS = """arcee.ai avian.io cerebras.ai cloudflare.com cursor.com deepseek.com doubleword.ai
+    elevenlabs.io fireworks.ai groq.com meta.ai novita.ai
+    perplexity.ai quicksilverpro.io typesafe.ai voyageai.com"""
+_LOOPBACK = r"localhost|127\.[\d.]+|::1|0\.0\.0\.0"
+_PATH = re.compile(r"^[/~.]|^[A-Za-z]:/|\\|://|\.(gguf|bin|safetensors|llamafile)$")
+_CLOUD_PATH = re.compile(
+    r"^arn:[\w-]+:[\w-]+:[\w-]*:\d*:((inference-profile|foundation-model)/)?|^projects/.*?/(?=(models|endpoints)/)"
+)
+_NAME = re.compile(r"[\w@][\w.:@/+=()\[\]-]*")
+_SECRET = re.compile(r"^(sk-|gsk_|xai-|hf_|AIza)[\w-]{20}|^[^/]+@[\w-]+\.[a-z]{2,}$")
+
+
+@lru_cache(maxsize=256)
+def provider_of(url: str, only: str = "") -> str:
+    """A known provider's name, else `only`, which is the one that serves the format, else the host's name."""
+    parts = urlsplit(url)
+    host = parts.hostname or ""
+    if host.startswith("api.") and host[4:] in _API_HOSTS.split():
+        return host.split(".")[1]
+    if host == "router.huggingface.co" and (seller := parts.path.split("/")[1]) != "v1":
+        return f"huggingface_{seller}"
+    for ending, name in _HOSTS.items():
+        if re.search(rf"(^|\.)({ending})$", host):
+            return name
+    if only or parts.port == OLLAMA_PORT:
+        return only or "ollama"
+    if re.fullmatch(_LOOPBACK, host):
+        return "localhost"
+    # With its port, a container that is called "openai" is not taken for OpenAI.
+    return (
+        host if "." in host else f"{host}:{parts.port or (443 if parts.scheme in ('https', 'wss') else 80)}"
+    )
+
+
+def region_of(url: str) -> Tier:
+    """The price modifier for an address that keeps the processing in one region."""
+    found = re.match(r"\w+://(\w+)\.api\.openai\.com[:/]", url)
+    return (("region", found[1]),) if found and len(found[1]) == 2 else ()
+
+
+@lru_cache(maxsize=1024)
+def _model_name(name: str) -> str:
+    name = _CLOUD_PATH.sub("", unquote(name.strip())).removeprefix("models/")
+    if _PATH.search(name):
+        name = re.split(r"[/\\]", name.partition("?")[0].rstrip("/\\"))[-1].replace(" ", "_")
+    fits = len(name.encode(errors="replace")) <= MAX_NAME_BYTES and _NAME.fullmatch(name)
+    return name if fits and not _SECRET.search(name) else UNKNOWN
+
+
+def model_name(name: str) -> str:
+    """A model's name with no folder, account or project in it. Text that is no name becomes "unknown"."""
+    return UNKNOWN if len(name) > 4096 else _model_name(name) if name else ""

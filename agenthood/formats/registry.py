@@ -1,0 +1,56 @@
+"""Every wire format. A new one is a module and a line here."""
+
+from agenthood.formats.anthropic import Messages
+from agenthood.formats.base import Format, Summary
+from agenthood.formats.batch_files import BatchFiles, unwrap
+from agenthood.formats.bedrock_converse import Converse
+from agenthood.formats.billing import BATCH
+from agenthood.formats.cohere import Cohere
+from agenthood.formats.gemini import Gemini
+from agenthood.formats.gemini_interactions import Interactions
+from agenthood.formats.hosted import Hosted, InvokeModel
+from agenthood.formats.ollama import Ollama
+from agenthood.formats.openai_chat import Chat
+from agenthood.formats.openai_media import Media, Speech
+from agenthood.formats.openai_responses import Responses
+from agenthood.formats.values import field
+
+# The first that matches a URL, or claims a response, has it.
+FORMATS: tuple[Format, ...] = (
+    Chat(),
+    Ollama(),
+    Media(),
+    Responses(),
+    Messages(),
+    Converse(),
+    InvokeModel(),
+    Hosted(),
+    Gemini(),
+    Interactions(),
+    Cohere(),
+    Speech(),
+    BatchFiles(),
+)
+
+
+def summarize(response: object) -> tuple[Format, Summary] | None:
+    """Read a response, a stream's last event or a usage object, as a dict or an SDK's object."""
+    usage = field(response, "usage", "usage_metadata", "usageMetadata")
+    if usage is None and (inner := field(response, "response", "interaction")) and not isinstance(inner, str):
+        response, usage = inner, field(inner, "usage", "usage_metadata", "usageMetadata")
+    for form in FORMATS:
+        if form.claims(response, response if usage is None else usage):
+            form.take(summary := Summary(), response)
+            if summary.counts is None and usage is None:
+                form.take(summary, {"usage": response})
+            return form, summary
+    return None
+
+
+def summarize_batch_result(entry: object) -> tuple[Format, Summary] | None:
+    """Read one entry of a batch's results, at the batch price. None if it is no such entry, or failed."""
+    entry_id, response = unwrap(entry) or ("", None)
+    if found := summarize(response):
+        summary = found[1]
+        summary.id, summary.tier = summary.id or entry_id, BATCH
+    return found

@@ -1,0 +1,85 @@
+"""Read JSON, dicts and SDK objects whose shape nobody has promised."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from agenthood.guard import note_fault
+
+MAX_COUNT = 10**12  # past any real request, and far enough from overflowing the ledger's sums
+Count = Annotated[int, msgspec.Meta(ge=0, le=MAX_COUNT)] | None
+Amount = Annotated[float, msgspec.Meta(ge=0, le=10**6)] | None  # of dollars or seconds
+S = TypeVar("S", bound=msgspec.Struct)
+
+_WORD = re.compile(r"[\w-]{1,40}")
+_fields = cache(msgspec.structs.fields)
+
+
+def load(text: bytes | str | msgspec.Raw) -> Any:
+    """JSON as the SDKs take it, with half a surrogate pair or -Infinity. None if it is no JSON."""
+    with suppress(ValueError, RecursionError):
+        try:
+            return msgspec.json.decode(text)
+        except ValueError:
+            return json.loads(text if isinstance(text, str) else bytes(text))
+    return None
+
+
+def dump(value: object) -> bytes:
+    """Compact JSON."""
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
+def field(source: Any, *names: str) -> Any:
+    """The first of the named keys or attributes that has a value."""
+    if type(source) is dict or (source is not None and isinstance(source, Mapping)):
+        for name in names:
+            if (value := source.get(name)) is not None:
+                return value
+    elif source is not None:
+        for name in names:
+            if (value := getattr(source, name, None)) is not None:
+                return value
+    return None
+
+
+def text(source: object, *names: str) -> str:
+    """A field if it is a string, else an empty one."""
+    value = field(source, *names)
+    return value if isinstance(value, str) else ""
+
+
+def items(source: object, *names: str) -> Sequence[Any]:
+    """A field if it is a list, else an empty one."""
+    value = field(source, *names)
+    return value if isinstance(value, (list, tuple)) else ()
+
+
+def word(value: object) -> str:
+    """A code, if it is one word. Servers put sentences in such fields too, and those are content."""
+    value = str(value) if type(value) is int else value
+    found = _WORD.fullmatch(value) if isinstance(value, str) else None
+    return found[0] if found else ""
+
+
+def typed(source: object, struct: type[S]) -> S | None:
+    """A dict or an object as a struct. A field with a senseless value is left out, as a counted fault."""
+    try:
+        return msgspec.convert(source, struct, strict=False, from_attributes=True)
+    except (msgspec.ValidationError, UnicodeError):
+        values = {}
+    for each in _fields(struct):
+        if value := field(source, each.encode_name, each.name):  # an SDK's mark for "not set" is false
+            try:
+                values[each.name] = msgspec.convert(value, each.type, strict=False, from_attributes=True)
+            except (msgspec.ValidationError, UnicodeError):
+                note_fault("formats", "InvalidUsage")
+    return struct(**values) if values else None
