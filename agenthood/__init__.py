@@ -7,12 +7,14 @@ almost nothing.
 TYPE_CHECKING = False  # `typing` itself takes a third of the import budget
 if TYPE_CHECKING:
     from agenthood.measure.tokens import count_tokens as count_tokens
+    from agenthood.runtime.context import label as label
     from agenthood.runtime.models import record_usage as record_usage
     from agenthood.runtime.outcomes import Parked as Parked
     from agenthood.runtime.recorder import flush as flush
     from agenthood.runtime.runner import MemberRunner as MemberRunner
     from agenthood.runtime.runner import member as member
     from agenthood.runtime.runner import run as run
+    from agenthood.runtime.runs import RunHandle as RunHandle
     from agenthood.runtime.tools import tool as tool
     from agenthood.sources.clients.instrument import instrument as instrument
     from agenthood.sources.mcp.middleware import instrument_mcp as instrument_mcp
@@ -20,10 +22,12 @@ if TYPE_CHECKING:
 _MODULES = {
     "MemberRunner": "runtime.runner",
     "Parked": "runtime.outcomes",
+    "RunHandle": "runtime.runs",
     "count_tokens": "measure.tokens",
     "flush": "runtime.recorder",
     "instrument": "sources.clients.instrument",
     "instrument_mcp": "sources.mcp.middleware",
+    "label": "runtime.context",
     "member": "runtime.runner",
     "record_usage": "runtime.models",
     "run": "runtime.runner",

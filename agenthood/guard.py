@@ -5,17 +5,16 @@ What it swallows becomes a fault, which `doctor` and `agenthood_telemetry_errors
 """
 
 import os
-from _thread import RLock
-from types import TracebackType
+import sys
+from collections import defaultdict
+from types import FrameType, TracebackType
 
-from agenthood import system
-
-_lock = RLock()
-_faults: dict[tuple[str, str], int] = {}
+# No lock: Python switches threads at calls and loops, and so never inside `+=` on a builtin.
+_faults: defaultdict[tuple[str, str], int] = defaultdict(int)
 
 
 class guard:
-    """`with guard("ledger"): ...` swallows and counts any `Exception`."""
+    """`with guard("ledger"): ...` swallows and counts any `Exception`, unless a signal handler raised it."""
 
     __slots__ = ("where",)
 
@@ -28,7 +27,7 @@ class guard:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> bool:
-        if isinstance(error, Exception):
+        if isinstance(error, Exception) and not from_signal_handler(error):
             swallow(self.where, error)
             return True
         return False
@@ -36,6 +35,8 @@ class guard:
 
 def swallow(where: str, error: BaseException) -> None:
     """The guard's `except` clause, for paths too hot for a `with`."""
+    if from_signal_handler(error):
+        raise error
     note_fault(where, type(error).__name__)
     if os.environ.get("AGENTHOOD_DEBUG"):
         import traceback
@@ -43,22 +44,40 @@ def swallow(where: str, error: BaseException) -> None:
         traceback.print_exception(error)
 
 
+def from_signal_handler(error: BaseException) -> bool:
+    """Whether the program's own signal handler raised this while agenthood's code happened to be running.
+
+    A handler is known by its argument, which is the frame that it interrupted, or by being installed.
+    """
+    handlers = {getattr(handler, "__code__", None) for handler in signal_handlers()}
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        interrupted, trace = trace.tb_frame, trace.tb_next
+        if trace.tb_frame.f_code in handlers or _was_given(trace.tb_frame, interrupted):
+            return True
+    return False
+
+
+def signal_handlers() -> list[object]:
+    """The signal handlers that the program has installed."""
+    signals = sys.modules["_signal"]  # `signal` makes an enum of each answer, at twenty times the cost
+    found = filter(callable, map(signals.getsignal, range(1, signals.NSIG)))
+    return [handler for handler in found if handler is not signals.default_int_handler]
+
+
+def _was_given(callee: FrameType, caller: FrameType) -> bool:
+    """Whether a frame is among a function's variables, or the last of its `*args`."""
+    return any(
+        value is caller or (type(value) is tuple and len(value) > 0 and value[-1] is caller)
+        for value in list(callee.f_locals.values())
+    )
+
+
 def note_fault(where: str, what: str, count: int = 1) -> None:
     """Count a drop. Both names are fixed words or type names, never a message."""
-    with _lock:
-        _faults[where, what] = _faults.get((where, what), 0) + count
+    _faults[where, what] += count
 
 
 def take_faults() -> dict[tuple[str, str], int]:
-    global _faults
-    with _lock:
-        taken, _faults = _faults, {}
-    return taken
-
-
-def _start_afresh() -> None:
-    global _lock, _faults
-    _lock, _faults = RLock(), {}
-
-
-system.at_fork(child=_start_afresh)
+    """The faults since the last call, by place and error."""
+    return {key: count for key in list(_faults) if (count := _faults.pop(key, 0))}

@@ -69,6 +69,7 @@ class Otel:
     """Where spans go."""
 
     endpoint: str | None = None
+    flush_after_run: bool | None = None  # by default, only where a serverless platform's variables are set
 
     def __post_init__(self) -> None:
         if not self.endpoint:
@@ -87,6 +88,13 @@ class Otel:
 @dataclass(frozen=True)
 class Telemetry:
     """The switch for all recording and export."""
+
+    enabled: bool = True
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """The switch for the local record. Without it there are metrics and spans, and no reports or gauges."""
 
     enabled: bool = True
 
@@ -139,6 +147,7 @@ class Sections:
     metrics_export: MetricsExport = MetricsExport()
     otel: Otel = Otel()
     telemetry: Telemetry = Telemetry()
+    ledger: Ledger = Ledger()
     prices: dict[str, Price] = field(default_factory=dict)
     budgets: Budgets = Budgets()
 

@@ -9,8 +9,6 @@ from collections.abc import Iterable
 from itertools import compress, count, pairwise
 from typing import TYPE_CHECKING
 
-from agenthood import system
-
 if TYPE_CHECKING:
     from tiktoken import Encoding
 
@@ -39,7 +37,7 @@ _ASCII_CLASSES = {"L": "[A-Za-z]", "Lu": "[A-Z]", "Ll": "[a-z]", "N": "[0-9]"}
 _LONGEST_TOKEN = 128
 _EXCERPT_TEXTS, _EXCERPT_CHARACTERS = 4, 4096
 
-_lock = threading.RLock()
+_locks: "dict[int, threading.RLock]" = {}  # by process, since a forked child may inherit one that is held
 _loaded: dict[str, "Encoding"] = {}
 _excerpts: dict[str, "Excerpt"] = {}
 
@@ -90,7 +88,7 @@ class Excerpt:
 def encoding(name: str = DEFAULT, text: str | None = None) -> "Encoding":
     """The whole vocabulary or, for a process's first few short texts, enough of it for `text`."""
     if name not in _loaded:
-        with _lock:
+        with _locks.setdefault(os.getpid(), threading.RLock()):
             if name not in _loaded:
                 excerpt = _excerpts[name] = _excerpts.get(name) or Excerpt(name)
                 if text and excerpt.uses < _EXCERPT_TEXTS and _is_short(text):
@@ -102,11 +100,3 @@ def encoding(name: str = DEFAULT, text: str | None = None) -> "Encoding":
 def _is_short(text: str) -> bool:
     """Surrogates are left to the whole vocabulary, since tiktoken rewrites them."""
     return len(text) <= _EXCERPT_CHARACTERS and not re.search("[\ud800-\udfff]|\\S{256}|\\s{256}", text)
-
-
-def _fresh_lock() -> None:
-    global _lock
-    _lock = threading.RLock()
-
-
-system.at_fork(child=_fresh_lock)

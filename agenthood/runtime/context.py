@@ -1,5 +1,6 @@
 """Which run the current code belongs to, across tasks, threads and child programs."""
 
+import copy
 import functools
 import os
 import threading
@@ -7,19 +8,16 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
+from agenthood.guard import guard
 from agenthood.model import clean_name
+from agenthood.runtime import labels, process
 from agenthood.runtime.recorder import RunBuffer
 
-MEMBER_VARIABLE, RUN_VARIABLE = "AGENTHOOD_MEMBER", "AGENTHOOD_RUN"
+MEMBER_VARIABLE, RUN_VARIABLE, OUTER_VARIABLE = "AGENTHOOD_MEMBER", "AGENTHOOD_RUN", "AGENTHOOD_OUTER"
 
 active: ContextVar[RunBuffer | None] = ContextVar("agenthood_run", default=None)
-# The tool that an outer adapter is measuring, so that its decorator stands back.
+# The tool that an outer adapter is measuring, so that its decorator skips recording.
 measured_elsewhere: ContextVar[str | None] = ContextVar("agenthood_measured_elsewhere", default=None)
-
-_outside = RunBuffer(
-    clean_name(os.environ.get(MEMBER_VARIABLE, "")), clean_name(os.environ.get(RUN_VARIABLE, ""))
-)
-_threads_followed = False
 
 
 def current_buffer() -> RunBuffer:
@@ -27,18 +25,57 @@ def current_buffer() -> RunBuffer:
     if buffer := active.get():
         return buffer
     # A thread may live on to serve other runs, so it belongs to the one that started it only until that ends.
-    buffer = getattr(threading.current_thread(), "_agenthood_buffer", None)
-    while buffer and not buffer.held:
-        buffer = buffer.parent
-    return buffer or _outside
+    if buffer := getattr(threading.current_thread(), "_agenthood_buffer", None):
+        for each in (buffer, *reversed(buffer.enclosing)):
+            if each.open:
+                return each
+    return _process_buffer()
 
 
+def label(**changes: object) -> None:
+    """Label the innermost run, and all that it records from here on. None as a value removes a label.
+
+    Outside any run, this labels what the present task or thread goes on to do.
+    """
+    with guard("label"):
+        if not process.current().enabled:
+            return
+        buffer = current_buffer()
+        if not buffer.ends_in:  # others share it, and must not get these labels
+            follow_threads()
+            active.set(buffer := copy.copy(buffer))
+            buffer.forget()
+        buffer.labels = labels.merged(buffer.labels, changes)
+
+
+def child_environment(buffer: RunBuffer) -> dict[str, str]:
+    """The variables that put a child program inside a run."""
+    carrier = buffer.span.carrier() if buffer.span else {}
+    return {
+        "AGENTHOOD_HOME": process.current().config.home,  # the child may change directory
+        MEMBER_VARIABLE: buffer.member,
+        RUN_VARIABLE: buffer.run,
+        OUTER_VARIABLE: labels.encode(buffer.outer),
+        labels.VARIABLE: labels.encode(buffer.labels),
+        **{name.upper(): value for name, value in carrier.items()},
+    }
+
+
+@functools.cache
+def _process_buffer() -> RunBuffer:
+    """The reverse of `child_environment`."""
+    buffer = None
+    for run, member in labels.decode(os.environ.get(OUTER_VARIABLE, "")).items():
+        buffer = RunBuffer(clean_name(member), clean_name(run), buffer)
+    member, run = (clean_name(os.environ.get(name, "")) for name in (MEMBER_VARIABLE, RUN_VARIABLE))
+    buffer = RunBuffer(member, run, buffer if run else None)
+    buffer.labels = labels.from_environment()
+    return buffer
+
+
+@functools.cache
 def follow_threads() -> None:
     """Threads and pools do not inherit context variables, so hand the run on where work is handed over."""
-    global _threads_followed
-    if _threads_followed:
-        return
-    _threads_followed = True
     from concurrent.futures import ThreadPoolExecutor
 
     start = threading.Thread.start

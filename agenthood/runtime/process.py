@@ -2,178 +2,158 @@
 
 import os
 import sys
-import threading
 import time
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from agenthood import config, home, system
-from agenthood.guard import guard, note_fault, swallow
-from agenthood.model import Record, clean_name
+from agenthood.guard import guard, note_fault, swallow, take_faults
+from agenthood.model import Record, clean_name, fault
+from agenthood.runtime import interpreter
+from agenthood.runtime.export import Exports
 from agenthood.store import journal
-from agenthood_exporters.counters import Counters, LabelLimit
-from agenthood_exporters.otlp_target import find_otlp_target
+from agenthood_exporters.counters import Counters
 
 if TYPE_CHECKING:
     from agenthood.measure.prices import PriceBook
     from agenthood.runtime.spans import Tracing
-    from agenthood.store.lifetime import Lifetime
-    from agenthood_exporters.statsd import StatsdExporter
 
 When = Literal["now", "unless stalled", "last"]
 
-FOLD_AT_BYTES = 2**20
-FORK_WAIT_SECONDS = 5.0
+INGEST_AT_BYTES = 2**20
 _RETRY_SECONDS = 5.0  # before a ledger that failed is opened again
+# Set by AWS Lambda, Cloud Run, Cloud Run functions, Azure Functions and Vercel, which freeze an idle process.
+_SERVERLESS = "AWS_LAMBDA_FUNCTION_NAME", "K_SERVICE", "FUNCTION_TARGET", "FUNCTIONS_WORKER_RUNTIME", "VERCEL"
 
 
 class Process:
+    """The settings of this process, and the way from its records to the ledger and the exporters."""
+
     def __init__(self, settings: config.Config) -> None:
         self.config = settings
         self.enabled = settings.telemetry.enabled
         self.project = clean_name(home.project_name())
-        self.sends_statsd = self.enabled and settings.metrics_export.type == "statsd"
-        self.label_limit = LabelLimit()
-        self.ingest_due = False
-        self._otlp = find_otlp_target(settings.otel.endpoint, os.environ)
-        self._tracing: Tracing | None = None
-        self._fold_after = self._gauges_after = 0.0
-        self._start_afresh()
-        if settings.problems and self.enabled:
-            note_fault("config", "ConfigError")
-
-    def _start_afresh(self) -> None:
-        self._journal_lock, self._statsd_lock, self._tracing_lock = (threading.RLock() for _ in range(3))
-        self._journal = journal.Writer(self.config.home)
-        self._statsd: tuple[StatsdExporter, Lifetime] | None = None
-        self._held = False
+        flush = settings.otel.flush_after_run
+        self.may_freeze = any(map(os.environ.get, _SERVERLESS)) if flush is None else flush
+        self.finish_counting: Callable[[], None] = lambda: None  # the worker puts its own here
+        self.exports = Exports(settings, before_shutdown=lambda: self.finish_counting())
+        self.ingest_due = self._ingesting = self._journal_refused = False
+        self._can_open_ledger = settings.ledger.enabled
+        self._ingest_after = 0.0
+        # A write takes an idle writer or makes one, so it never waits for another thread.
+        self._writers: list[journal.Writer] = []
 
     def after_fork(self) -> None:
-        if self._statsd:
-            self._statsd[0].close()
-        self._start_afresh()
-        if self._tracing:
-            self._tracing.after_fork()
+        """Forget the parent's work. SQLite's locks would mislead a child forked while the ledger is open."""
+        if self._ingesting or self.exports.busy:
+            self._can_open_ledger = False
+        self._writers, self.ingest_due = [], False
+        self.exports.after_fork()
 
     @cached_property
     def prices(self) -> "PriceBook":
+        """The user's prices and the list's."""
         from agenthood.measure.prices import PriceBook
 
         return PriceBook(self.config.prices)
 
     def tracing(self) -> "Tracing | None":
-        """None while no span could go anywhere, so that OpenTelemetry is not even imported."""
-        if self._tracing is None and (self._otlp or "opentelemetry.trace" in sys.modules):
-            with self._tracing_lock, guard("spans"):
-                from agenthood.runtime.spans import Tracing
+        """None while no span could go anywhere."""
+        return self.exports.tracing()
 
-                self._tracing = self._tracing or Tracing(self._otlp)
-        return self._tracing
+    def write(self, records: Sequence[Record]) -> None:
+        """Append to the journal. What the disk refuses is tried again with the next write."""
+        if not self.config.ledger.enabled:
+            return
+        try:
+            writer = self._writers.pop()
+        except IndexError:
+            writer = journal.Writer(self.config.home)
+        try:
+            self._journal_refused = True
+            if writer.append(records) > INGEST_AT_BYTES:
+                self.ingest_due = True
+            self._journal_refused = False
+            if writer.discarded:
+                note_fault("ledger", "EventsDiscarded", writer.discarded)
+                writer.discarded = 0
+        except Exception as error:
+            swallow("ledger", error)
+        finally:
+            self._writers.append(writer)
 
-    def write(self, events: list[Record]) -> None:
-        with self._journal_lock, guard("ledger"):
-            self.ingest_due = self._journal.append(events) > FOLD_AT_BYTES
-            if self._journal.discarded:
-                note_fault("ledger", "EventsDiscarded", self._journal.discarded)
-                self._journal.discarded = 0
+    def deliver(self, records: list[Record], written: Sequence[Record] = ()) -> None:
+        """Journal records with the faults so far, and push them with those that are `written` already."""
+        if records := [*records, *(fault(*key, times) for key, times in take_faults().items())]:
+            self.write(records)
+        increments = Counters()
+        self.exports.tally([*written, *records], increments)
+        if increments.families:
+            self.exports.push(increments, gauges=self._can_open_ledger and not self._journal_refused)
 
-    def fold(self) -> None:
-        self.ingest_due = False
-        if time.monotonic() >= self._fold_after:
+    def ingest_if_due(self) -> None:
+        """Move a journal that has grown into the database."""
+        due, self.ingest_due = self.ingest_due, False
+        if due and self._can_open_ledger and time.monotonic() >= self._ingest_after:
             try:
                 from agenthood.store.ledger import ingest_if_free
 
+                self._ingesting = True
                 ingest_if_free(self.config.home, self.config.metrics_export.labels)
             except Exception as error:
-                self._fold_after = time.monotonic() + _RETRY_SECONDS
+                self._ingest_after = time.monotonic() + _RETRY_SECONDS
                 swallow("ledger", error)
-
-    def push(self, increments: Counters) -> None:
-        with self._statsd_lock, guard("statsd"):
-            exporter, lifetime = self.connect_statsd()
-            gauges = Counters()
-            changed = increments.rows("run") or increments.rows("model")
-            if changed and not self._journal.unwritten and time.monotonic() >= self._gauges_after:
-                try:  # gauges that the ledger cannot give are left out; the increments go regardless
-                    gauges = lifetime.read(increments.rows("run"))
-                except BlockingIOError:
-                    pass
-                except Exception as error:
-                    self._gauges_after = time.monotonic() + _RETRY_SECONDS
-                    swallow("ledger", error)
-            exporter.push(increments, gauges)
-
-    def connect_statsd(self) -> "tuple[StatsdExporter, Lifetime]":
-        with self._statsd_lock:
-            if self._statsd is None:
-                from agenthood.store.lifetime import Lifetime
-                from agenthood_exporters.datagrams import find_target
-                from agenthood_exporters.statsd import StatsdExporter
-
-                export = self.config.metrics_export
-                target = find_target(export.host, export.port, os.environ)
-                exporter = StatsdExporter(target, export.flavor, lambda reason: note_fault("statsd", reason))
-                self._statsd = exporter, Lifetime(self.config.home, self.config.budgets, export.labels)
-            return self._statsd
-
-    def flush_spans(self, when: When) -> None:
-        if self._tracing:
-            with guard("spans"):
-                self._tracing.flush(when)
+            finally:
+                self._ingesting = False
 
     def report_loss(self) -> None:
-        """Runs stay quiet, except where neither the ledger nor StatsD can tell that data was lost."""
-        if self._journal.unwritten:
-            self.write([])
-        if (lost := self._journal.unwritten + self._journal.discarded) and not self.sends_statsd:
+        """Runs stay quiet, except where neither the ledger nor metrics can tell that data was lost."""
+        lost = 0
+        for writer in list(self._writers):
+            if writer.unwritten:
+                with guard("ledger"):
+                    writer.append([])
+            lost += writer.unwritten + writer.discarded
+        if lost and not self.exports.wants_metrics:
             with guard("ledger"):
                 message = f"{lost} events could not be written to {self.config.home}; run `agenthood doctor`"
                 print(f"agenthood: {message}", file=sys.stderr)
 
-    def hold(self) -> None:
-        """Before a fork: a child must not inherit another thread's open database."""
-        self._held = self._statsd_lock.acquire(timeout=FORK_WAIT_SECONDS)
 
-    def release(self) -> None:
-        if self._held:
-            self._held = False
-            self._statsd_lock.release()
-
-
-_lock = threading.RLock()
-_process: Process | None = None
+_only: dict[None, Process] = {}  # of threads that start at once, the first to put its own here wins
+_when_enabled: list[Callable[[Process], None]] = []
 
 
 def current() -> Process:
     """Settings are read once per process, at its first run or call."""
-    global _process
-    if _process is None:
-        with _lock:
-            if _process is None:
-                settings = None
-                with guard("config"):
-                    settings = config.load()
-                # Settings that cannot even be loaded may hold an opt-out.
-                _process = Process(
-                    settings or config.Config(home.user_home(), telemetry=config.Telemetry(False))
-                )
-    return _process
+    try:
+        return _only[None]
+    except KeyError:
+        pass
+    # Settings that cannot even be loaded may hold an opt-out.
+    settings = config.Config(home.user_home(), telemetry=config.Telemetry(False))
+    with guard("config"):
+        settings = config.load()
+    made = Process(settings)
+    if _only.setdefault(None, made) is made and made.enabled:
+        system.at_fork(child=made.after_fork)
+        interpreter.import_thread_pools()
+        if settings.problems:
+            note_fault("config", "ConfigError")
+        for callback in _when_enabled:
+            callback(made)
+    return _only[None]
+
+
+def when_enabled(callback: Callable[[Process], None]) -> None:
+    """Call back once telemetry is known to be on, which is the time to patch or register anything."""
+    if (shared := started()) is None:
+        _when_enabled.append(callback)
+    elif shared.enabled:
+        callback(shared)
 
 
 def started() -> Process | None:
-    return _process
-
-
-def _after_fork() -> None:
-    global _lock
-    _lock = threading.RLock()
-    if _process:
-        with guard("fork"):
-            _process.after_fork()
-
-
-system.at_fork(
-    lambda: _process.hold() if _process else None,
-    lambda: _process.release() if _process else None,
-    _after_fork,
-)
+    """This process's shared state, if anything has needed it yet."""
+    return _only.get(None)

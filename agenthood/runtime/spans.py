@@ -12,9 +12,7 @@ from opentelemetry.trace import Span, SpanContext, SpanKind, StatusCode, Tracer
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from agenthood.guard import guard, note_fault
-from agenthood.runtime import recorder
 from agenthood.runtime.attributes import Attributes
-from agenthood.runtime.process import When
 from agenthood_exporters.otlp_target import OtlpTarget
 
 if TYPE_CHECKING:
@@ -31,7 +29,8 @@ _set: Callable[[Context], object] = _variable.set if _variable else attach
 class Tracing:
     """The application's tracer provider if it has one, else a private one if OTLP is set, else none."""
 
-    def __init__(self, otlp: OtlpTarget | None) -> None:
+    def __init__(self, otlp: OtlpTarget | None, before_shutdown: Callable[[], None]) -> None:
+        self._before_shutdown = before_shutdown
         self.lock = threading.RLock()
         self._application: Tracer | None = None
         self.private: PrivateTracer | None = None
@@ -51,7 +50,7 @@ class Tracing:
             provider = trace.get_tracer_provider()
             if type(provider) not in (trace.ProxyTracerProvider, trace.NoOpTracerProvider):
                 self._application = provider.get_tracer("agenthood")
-                atexit.register(recorder.flush)  # registered after the provider's shutdown, so it runs first
+                atexit.register(self._before_shutdown)  # after the provider's shutdown, so it runs first
         return self._application
 
     def tracer(self) -> Tracer | None:
@@ -68,16 +67,15 @@ class Tracing:
         """The parent is the current span unless one is given; failing that the run's, then `TRACEPARENT`."""
         return LazySpan(self, name, start_ns, run_span, kind, parent)
 
-    def flush(self, when: When) -> None:
+    def flush(self, when: str) -> None:
         if self.private and when == "last":
             self.private.sender.shutdown()
         elif self.private and (when == "now" or not self.private.sender.stalled):
             self.private.sender.force_flush()
 
-    def after_fork(self) -> None:
-        self.lock = threading.RLock()
-        if self.private:
-            self.private.sender.after_fork()
+    def joined(self, carrier: dict[str, str]) -> Context | None:
+        """The context that a request's headers name, unless a span is current already."""
+        return None if trace.get_current_span().get_span_context().is_valid else extract(carrier)
 
 
 class LazySpan(Span):
@@ -134,6 +132,11 @@ class LazySpan(Span):
                 if self._real is None:
                     self._real = self._start(attributes)
         return self._real
+
+    @property
+    def started(self) -> bool:
+        """Whether anything has needed the real span."""
+        return self._real is not None
 
     def carrier(self) -> dict[str, str]:
         """`traceparent` and `tracestate`, for another process."""

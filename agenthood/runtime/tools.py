@@ -99,6 +99,7 @@ class _ToolCall:
     model: str | None
     start_ns: int
     clock: int
+    step: Step
     span: "LazySpan | None" = None
     arguments: tuple[tuple[Any, ...], dict[str, Any]] | None = None  # if none of them can change
     sent: "Snapshot | None" = None
@@ -127,9 +128,6 @@ class _ToolCall:
             last = self.items.pop() if self.items and isinstance(self.items[-1], Blob) else None
             self.items.append(Blob(weight(frozen) + (last.size if isinstance(last, Blob) else 0)))
 
-    def prepare(self) -> None:
-        return None
-
     def finish(self, result: object, error: BaseException | None) -> None:
         self.clock = perf_counter_ns() - self.clock
         try:
@@ -147,16 +145,17 @@ class _ToolCall:
             else:
                 self.received = _try(snapshot, result)
                 self.weight += weight(self.received)
+            self.step = self.buffer.step("call", self.tool.name, self.start_ns // 1_000_000)
             self.buffer.submit(self._settle, self.weight)
         except Exception as failure:
             swallow("record", failure)
 
+    finish_async = finish
+
     def _settle(self) -> tuple[Step]:
         tool, buffer, duration_us = self.tool, self.buffer, self.clock // 1000
-        ts = self.start_ns // 1_000_000
-        call = buffer.step(
-            "call", tool.name, ts, server=tool.server, seen_by="agent", duration_us=duration_us
-        )
+        call = self.step
+        call.server, call.seen_by, call.duration_us = tool.server, "agent", duration_us
         call.outcome, call.error = self.outcome, self.error
         sent = _try(as_json, tool.named(*self.arguments)) if self.arguments else self.sent
         fill_sizes(call, sent, self.received if self.items is None else _try(_joined, self.items), self.model)

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from types import CoroutineType, FunctionType
 from typing import Any, Protocol
 
-_BUILTINS_USED = ("BaseException", "StopIteration", "StopAsyncIteration", "isinstance")
+_BUILTINS_USED = ("BaseException", "StopIteration", "StopAsyncIteration", "type")
 
 
 class Activity(Protocol):
@@ -20,17 +20,20 @@ class Activity(Protocol):
 
     def produced(self, item: object) -> None: ...
 
-    def prepare(self) -> Awaitable[None] | None:
-        """Anything to await, so that `finish` does not block an event loop."""
-
     def finish(self, result: object, error: BaseException | None) -> None: ...
+
+    def finish_async(self, result: object, error: BaseException | None) -> Awaitable[None] | None:
+        """`finish`, for a caller that can await whatever is slow."""
 
 
 Begin = Callable[[tuple[Any, ...], dict[str, Any]], Activity | None]
 
 
-def wrap(function: Any, begin: Begin) -> Any:
-    """`begin` takes the arguments, and returns None when there is nothing to record."""
+def wrap(function: Any, begin: Begin, call: Callable[..., Any] | None = None) -> Any:
+    """`begin` takes the arguments, and returns None when there is nothing to record.
+
+    If `call` is given, a plain function is called through it: `call(function, *args, **kwargs)`.
+    """
     kind = (
         function
         if inspect.isroutine(function) or isinstance(function, functools.partial)
@@ -43,7 +46,7 @@ def wrap(function: Any, begin: Begin) -> Any:
     elif inspect.iscoroutinefunction(kind):
         wrapper = _coroutine(function, begin)
     else:
-        wrapper = _plain(function, begin)
+        wrapper = _through(call, function) if call else _plain(function, begin)
     # Some frameworks resolve string annotations in `__globals__`, so the wrapper takes the function's.
     # That is why the wrappers below reach everything but builtins through their closures.
     namespace = getattr(function, "__globals__", None)
@@ -56,21 +59,16 @@ class _Idle:
     def pause(self) -> None: ...
     def resume(self) -> None: ...
     def produced(self, item: object) -> None: ...
-    def prepare(self) -> None: ...
     def finish(self, result: object, error: BaseException | None) -> None: ...
+    def finish_async(self, result: object, error: BaseException | None) -> None: ...
 
 
-async def finish_async(activity: Activity, result: object, error: BaseException | None) -> None:
-    try:
-        # A coroutine that is being closed may not await.
-        if not isinstance(error, GeneratorExit) and (preparation := activity.prepare()):
-            await preparation
-    finally:
-        activity.finish(result, error)
+def _through(call: Callable[..., Any], function: Callable[..., Any]) -> Any:
+    return lambda *args, **kwargs: call(function, *args, **kwargs)
 
 
 def _plain(function: Callable[..., Any], begin: Begin) -> Any:
-    coroutine_type, await_later = CoroutineType, _await_later
+    coroutine_type, await_later = CoroutineType, await_inside
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         activity = begin(args, kwargs)
@@ -81,7 +79,7 @@ def _plain(function: Callable[..., Any], begin: Begin) -> Any:
         except BaseException as error:
             activity.finish(None, error)
             raise
-        if isinstance(result, coroutine_type):  # an async function behind a plain decorator
+        if type(result) is coroutine_type:  # an async function behind a plain decorator
             activity.pause()
             return await_later(result, activity)
         activity.finish(result, None)
@@ -90,14 +88,13 @@ def _plain(function: Callable[..., Any], begin: Begin) -> Any:
     return wrapper
 
 
-async def _await_later(work: Awaitable[Any], activity: Activity) -> Any:
+async def await_inside(work: Awaitable[Any], activity: Activity) -> Any:
+    """Resume a paused invocation for the coroutine that it returned, and finish it after that."""
     activity.resume()
     return await _coroutine(lambda: work, lambda *_: activity)()
 
 
 def _coroutine(function: Callable[..., Awaitable[Any]], begin: Begin) -> Any:
-    finish = finish_async
-
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
         activity = begin(args, kwargs)
         if activity is None:
@@ -105,9 +102,11 @@ def _coroutine(function: Callable[..., Awaitable[Any]], begin: Begin) -> Any:
         try:
             result = await function(*args, **kwargs)
         except BaseException as error:
-            await finish(activity, None, error)
+            if ending := activity.finish_async(None, error):
+                await ending
             raise
-        await finish(activity, result, None)
+        if ending := activity.finish_async(result, None):
+            await ending
         return result
 
     return wrapper
@@ -142,7 +141,7 @@ def _generator(function: Callable[..., Generator[Any, Any, Any]], begin: Begin) 
 
 
 def _async_generator(function: Callable[..., AsyncGenerator[Any, Any]], begin: Begin) -> Any:
-    idle, finish, start = _Idle(), finish_async, _start_unhooked
+    idle, start = _Idle(), _start_unhooked
 
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         activity = begin(args, kwargs) or idle
@@ -159,9 +158,11 @@ def _async_generator(function: Callable[..., AsyncGenerator[Any, Any]], begin: B
                     step = inner.athrow(thrown)
                 activity.resume()
         except StopAsyncIteration:
-            await finish(activity, None, None)
+            if ending := activity.finish_async(None, None):
+                await ending
         except BaseException as error:
-            await finish(activity, None, error)
+            if ending := activity.finish_async(None, error):
+                await ending
             raise
 
     return wrapper

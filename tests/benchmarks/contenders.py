@@ -100,7 +100,8 @@ def agenthood_without_spans():
         from agenthood.runtime import process
 
         agenthood.flush()
-        process.current().fold()  # so that the ledger's share of the work is in the figure
+        process.current().ingest_due = True
+        process.current().ingest_if_due()  # so that the ledger's share of the work is in the figure
 
     return agenthood.tool, flush
 

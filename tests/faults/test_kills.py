@@ -14,7 +14,7 @@ KILLER = """
     from agenthood.store.ingest import ingest_if_free, open_ledger
     from agenthood.measure import vocabulary
     from agenthood.runtime import process
-    process.FOLD_AT_BYTES = 20_000
+    process.INGEST_AT_BYTES = 20_000
     vocabulary.encoding()
     size, home, rng = agenthood.tool(len), os.environ["AGENTHOOD_HOME"], random.Random(8)
     def work(name):

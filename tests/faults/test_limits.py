@@ -24,7 +24,7 @@ def test_a_hundred_thousand_tool_names(box):
     assert (
         calls['agenthood_tool_calls_total{member="other",server="other",tool="other"}'] == 100_000 - MAX_ROWS
     )
-    assert len({call["name"] for call in box.steps("call", "tool_defs", "hook")}) == 100_000
+    assert len({call["name"] for call in box.steps("call")}) == 100_000
     assert "2,000" in box.cli("status").stderr
 
 
@@ -40,9 +40,9 @@ def test_results_of_a_hundred_megabytes_are_labelled_estimates(box, result, size
         for number in range(8):
             dump(number)
     """)
-    assert [
-        (call["output_bytes"], call["confidence"]) for call in box.steps("call", "tool_defs", "hook")
-    ] == [(size, "heuristic")] * 8
+    assert [(call["output_bytes"], call["confidence"]) for call in box.steps("call")] == [
+        (size, "heuristic")
+    ] * 8
 
 
 def test_json_nested_ten_thousand_deep(box):
@@ -52,7 +52,7 @@ def test_json_nested_ten_thousand_deep(box):
             value = {{"a": value}}
         assert agenthood.tool(lambda value: value)(value) is value
     """)
-    assert box.steps("call", "tool_defs", "hook")[0]["output_bytes"] == 60_001
+    assert box.steps("call")[0]["output_bytes"] == 60_001
 
 
 def test_a_burst_loses_no_count_and_no_span(box, udp, collector):
@@ -65,5 +65,5 @@ def test_a_burst_loses_no_count_and_no_span(box, udp, collector):
     """)
     (tool,) = box.report("status")["rows"][0]["tools"]
     assert (tool["calls"], tool["output_tokens"]) == (20_000, 20_000 * 20_002)
-    assert udp.sums()["agenthood.tool.calls|#member:a,tool:page"] == 20_000
+    assert udp.sums()["agenthood.tool.calls|#member:a,tool:page,seen_by:agent"] == 20_000
     assert len(collector.spans()) == 20_001

@@ -24,28 +24,22 @@ def test_a_fork_in_mid_run_counts_the_run_and_its_backlog_once(box, udp, collect
     """)
     assert counts(box) == {"a": (1, 3)}
     assert udp.sums()["agenthood.member.invocations|#member:a"] == 1
-    assert udp.sums()["agenthood.tool.calls|#member:a,tool:len"] == 3
+    assert udp.sums()["agenthood.tool.calls|#member:a,tool:len,seen_by:agent"] == 3
     assert len({span.id for span in collector.spans()}) == len(collector.spans()) == 4
 
 
-def test_a_fork_while_other_threads_hold_every_lock(box, udp):
+def test_a_fork_does_not_wait_for_the_worker(box, udp):
     box.configure(metricsExport=udp.export)
     box.python(
         """
         import agenthood, os, threading
-        from agenthood.runtime import process, recorder
+        from agenthood.runtime import context
+        holding, forked = threading.Event(), threading.Event()
         with agenthood.run("parent"): pass
-        process.FORK_WAIT_SECONDS = 0.01
-        shared, holding = process.current(), threading.Event()
-        def hold():
-            client = shared.connect_statsd()[0]._client
-            with client._socket_lock, shared._statsd_lock, shared._journal_lock, recorder._pass_lock:
-                holding.set()
-                forked.wait()
-        forked = threading.Event()
-        threading.Thread(target=hold).start()
+        context.current_buffer().submit(lambda: (holding.set(), forked.wait()) and ())
         holding.wait()
         if not (pid := os.fork()):
+            agenthood.tool(len)("x")
             with agenthood.run("child"):
                 agenthood.tool(len)("x")
             agenthood.flush()
@@ -120,8 +114,8 @@ def test_shutdown_with_a_backlog(box, udp, start):
         code=3,
     )
     assert done.stderr == ""
-    assert [call["output_tokens"] for call in box.steps("call", "tool_defs", "hook")] == [1] * 1000
-    assert udp.sums()["agenthood.tool.calls|#tool:len"] == 1000
+    assert [call["output_tokens"] for call in box.steps("call")] == [1] * 1000
+    assert udp.sums()["agenthood.tool.calls|#tool:len,seen_by:agent"] == 1000
     assert udp.sums()["agenthood.cost_usd_total"] == 0.00001
 
 
@@ -138,7 +132,7 @@ def test_a_process_that_can_start_no_thread_counts_in_line(box, udp, collector):
     """)
     assert done.stderr == ""
     assert counts(box) == {"a": (1, 1), "(no member)": (0, 1)}
-    assert [fault["place"] for fault in box.steps("fault")] == ["spans"]
+    assert [fault["name"] for fault in box.steps("fault")] == ["spans"]
 
 
 def test_an_interrupt_while_a_run_settles_loses_nothing(box):
@@ -146,8 +140,8 @@ def test_an_interrupt_while_a_run_settles_loses_nothing(box):
         """
         import agenthood
         from agenthood.measure import payloads
-        from agenthood.runtime import recorder
-        recorder.POLL_SECONDS, count = 60, payloads.count_tokens
+        from agenthood.runtime import worker
+        worker.POLL_SECONDS, count = 60, payloads.count_tokens
         def interrupted(*arguments):
             payloads.count_tokens = count
             raise KeyboardInterrupt

@@ -128,7 +128,7 @@ def test_a_database_that_cannot_be_read_is_refused_and_never_changed(box, udp, s
     spoiled = database.read_bytes()
 
     done = box.python(
-        f"{RUN}        from agenthood.runtime import process; process.FOLD_AT_BYTES = 0; print(run())"
+        f"{RUN}        from agenthood.runtime import process; process.INGEST_AT_BYTES = 0; print(run())"
     )
     assert (done.stdout, done.stderr) == ("2\n", "")
     assert udp.sums()["agenthood.member.invocations|#member:a"] == 2

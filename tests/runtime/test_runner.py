@@ -96,7 +96,7 @@ def test_concurrent_tasks_keep_their_members_even_on_one_runner(box):
     """)
     assert calls_by_member(box) == {"a": 3, "b": 5, "shared": 7}
     (failed,) = [run["id"] for run in box.runs() if run["outcome"] == "failed"]
-    assert [call["run"] for call in box.steps("call", "tool_defs", "hook")].count(failed) == 1
+    assert [call["run"] for call in box.steps("call")].count(failed) == 1
 
 
 def test_threads_and_a_shared_pool_follow_the_run_that_gave_them_work(box, udp):
@@ -115,22 +115,25 @@ def test_threads_and_a_shared_pool_follow_the_run_that_gave_them_work(box, udp):
         pool.submit(echo, "z").result()
     """)
     assert calls_by_member(box) == {"a": 11, "b": 21, "(no member)": 1}
-    assert udp.sums()["agenthood.tool.calls|#member:b,tool:echo"] == 21
+    assert udp.sums()["agenthood.tool.calls|#member:b,tool:echo,seen_by:agent"] == 21
 
 
 def test_an_async_run_yields_to_the_loop_only_for_a_long_count(box):
     box.python(f"""{TOOL}
-        from agenthood.runtime import recorder
-        recorder.POLL_SECONDS = 60
+        from agenthood.runtime import threads, worker
+        worker.POLL_SECONDS, threads.LOOP_WAIT_SECONDS = 60, 60
         async def yields(text):
             turns = []
             asyncio.get_running_loop().call_soon(turns.append, 1)
             async with agenthood.run("a"):
                 echo(text)
             return bool(turns)
-        assert [asyncio.run(yields("word " * words)) for words in (10, 10**5)] == [False, True]
+        agenthood.count_tokens("warm")
+        assert not asyncio.run(yields("word " * 10))
+        threads.LOOP_WAIT_SECONDS = 0
+        assert asyncio.run(yields("word " * 10**5))
     """)
-    assert [call["output_tokens"] for call in box.steps("call", "tool_defs", "hook")] == [11, 100_001]
+    assert [call["output_tokens"] for call in box.steps("call")] == [11, 100_001]
 
 
 def test_a_task_that_outlives_its_run_is_still_counted_and_pushed(box, udp):
@@ -147,7 +150,7 @@ def test_a_task_that_outlives_its_run_is_still_counted_and_pushed(box, udp):
             await task
         asyncio.run(main())
     """)
-    assert udp.sums()["agenthood.tool.calls|#member:a,tool:echo"] == 1
+    assert udp.sums()["agenthood.tool.calls|#member:a,tool:echo,seen_by:agent"] == 1
     assert udp.sums()["agenthood.member.invocations|#member:a"] == 1
 
 

@@ -50,7 +50,7 @@ def test_every_kind_of_callable_is_measured_alike(box):
             assert [item async for item in named("q", 2)] == ["hél", "lo world"]
         asyncio.run(main())
     """)
-    calls = box.steps("call", "tool_defs", "hook")
+    calls = box.steps("call")
     assert [call["name"] for call in calls] == [
         *("plain", "plain", "plain", "method", "on_class", "static"),
         *("coroutine", "hidden_coroutine", "Kit", "generator", "named"),
@@ -68,7 +68,7 @@ def test_the_vocabulary_follows_the_runs_latest_model(box):
             agenthood.record_usage({"model": "gpt-4", "usage": {"prompt_tokens": 1}})
             echo("x")
     """)
-    before, after = box.steps("call", "tool_defs", "hook")
+    before, after = box.steps("call")
     assert (before["confidence"], after["confidence"]) == ("tokenizer-approx", "tokenizer-exact")
     assert sizes(after) == sizes_of('{"words":["x"]}', "日本語のテキスト", "cl100k_base") != sizes(before)
 
@@ -82,7 +82,7 @@ def test_values_are_measured_as_they_were_at_the_call(box):
             return rows
         drain([1, 2]).extend(range(1000))
     """)
-    assert sizes(*box.steps("call", "tool_defs", "hook")) == sizes_of('{"rows":[1,2]}', "[]")
+    assert sizes(*box.steps("call")) == sizes_of('{"rows":[1,2]}', "[]")
 
 
 def test_the_caller_does_not_wait_for_the_tokenizer(box):
@@ -100,7 +100,7 @@ def test_the_caller_does_not_wait_for_the_tokenizer(box):
                 agenthood.tool(lambda: "text")()
             returned.set()
     """)
-    assert [call["output_tokens"] for call in box.steps("call", "tool_defs", "hook")] == [1] * 100
+    assert [call["output_tokens"] for call in box.steps("call")] == [1] * 100
 
 
 def test_generators_keep_their_protocol(box, collector):
@@ -159,7 +159,7 @@ def test_generators_keep_their_protocol(box, collector):
         [*["cleanup", True] * 2, *driven * 2, None, "cleanup", "result", "cleanup"]
     )
     assert done.stderr == ""
-    outcomes = [call["outcome"] for call in box.steps("call", "tool_defs", "hook")]
+    outcomes = [call["outcome"] for call in box.steps("call")]
     assert outcomes == ["failed", "failed", "cancelled", "cancelled", "succeeded", "cancelled"]
     assert len(collector.spans()) == 6
 
@@ -175,10 +175,10 @@ def test_a_cancelled_call_is_one_row_and_no_error(box):
             assert task.cancelled()
         asyncio.run(main())
     """)
-    assert [row["outcome"] for row in box.steps("call", "tool_defs", "hook") + box.runs()] == [
-        "cancelled"
-    ] * 2
-    assert box.metrics()['agenthood_tool_errors_total{member="a",server="",tool="sleep"}'] == 0
+    assert [row["outcome"] for row in box.steps("call") + box.runs()] == ["cancelled"] * 2
+    assert (
+        box.metrics()['agenthood_tool_errors_total{member="a",seen_by="agent",server="",tool="sleep"}'] == 0
+    )
 
 
 def test_frameworks_see_the_same_schema_and_injected_context_is_no_input(box):
@@ -202,7 +202,7 @@ def test_frameworks_see_the_same_schema_and_injected_context_is_no_input(box):
                 return (await client.list_tools()).tools, result.content
         assert asyncio.run(describe(wrapped)) == asyncio.run(describe(paint))
     """)
-    assert sizes(*box.steps("call", "tool_defs", "hook")) == sizes_of('{"shade":"red"}', "red")
+    assert sizes(*box.steps("call")) == sizes_of('{"shade":"red"}', "red")
 
 
 def test_an_endless_generator_holds_bounded_memory(box):
@@ -217,14 +217,14 @@ def test_an_endless_generator_holds_bounded_memory(box):
             pass
         assert tracemalloc.get_traced_memory()[1] < 200_000_000
     """)
-    (call,) = box.steps("call", "tool_defs", "hook")
+    (call,) = box.steps("call")
     assert (call["output_bytes"], call["confidence"]) == (600 * 1_000_003, "heuristic")
 
 
 def test_a_call_that_cannot_be_measured_is_still_a_row(box):
     box.expect_faults()
     box.python("import agenthood\nassert agenthood.tool(lambda number: True)(10**5000)")
-    (call,) = box.steps("call", "tool_defs", "hook")
+    (call,) = box.steps("call")
     assert (call["input_tokens"], call["output_tokens"], call["outcome"]) == (None, 1, "succeeded")
 
 

@@ -163,9 +163,7 @@ def _warm_up() -> None:
     with guard("measure"):
         vocabulary.encoding()
     shared.tracing()
-    if shared.sends_statsd:
-        with guard("statsd"):
-            shared.connect_statsd()
+    shared.exports.prepare()
     if not _meters:
         gc.collect()  # what was loaded above has brought a full collection near
 

@@ -1,0 +1,56 @@
+"""What must be mended in the interpreter because agenthood imports late, and on a thread of its own."""
+
+import importlib
+import os
+import sys
+import threading
+from collections.abc import Collection
+from typing import Any
+
+
+def import_thread_pools() -> None:
+    """Load a module that tiktoken and OpenTelemetry import, and that refuses once the main thread is over."""
+    try:
+        importlib.import_module("concurrent.futures.thread")
+    except RuntimeError:  # agenthood is first used in an exit handler, or in a thread that outlived it
+        names = vars(threading)
+        register, names["_register_atexit"] = names["_register_atexit"], lambda *_: None
+        try:
+            importlib.import_module("concurrent.futures.thread")
+        finally:
+            names["_register_atexit"] = register
+
+
+def forget_imports_of(threads: Collection[int]) -> None:
+    """In a forked child, drop what these threads were importing: it would stay locked and half made."""
+    locks: dict[str, Any] = vars(vars(importlib)["_bootstrap"]).get("_module_locks", {})
+    for name, reference in list(locks.items()):
+        if getattr(reference(), "owner", None) in threads:
+            del locks[name]
+            for loaded in [each for each in sys.modules if each == name or each.startswith(f"{name}.")]:
+                del sys.modules[loaded]
+
+
+def keep_interrupted_status() -> None:
+    """At exit, see that a program which an interrupt stopped still ends by SIGINT, as its shell expects.
+
+    Before 3.14, Python forgets the interrupt when a later import defines a dataclass or a named tuple.
+    """
+    trace = getattr(sys, "last_traceback", None)
+    uncaught = trace is not None and trace.tb_frame.f_back is None and not hasattr(sys, "ps1")
+    if uncaught and sys.last_type is KeyboardInterrupt and sys.version_info < (3, 14) and os.name == "posix":
+        vars(sys)["_agenthood_interrupt"] = _InterruptWhenDropped()  # `sys` is the last module to be cleared
+
+
+class _InterruptWhenDropped:
+    def __init__(self) -> None:
+        import signal
+
+        self._last_acts = sys.stdout, os.kill, os.getpid(), signal.SIGINT
+
+    def __del__(self) -> None:
+        output, kill, pid, interrupt = self._last_acts
+        try:
+            output.flush()
+        finally:
+            kill(pid, interrupt)

@@ -1,0 +1,124 @@
+"""The process's background work: draining the buffers that wait, and finishing before the process ends."""
+
+import atexit
+import functools
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import Protocol
+
+from agenthood import system
+from agenthood.guard import guard, take_faults
+from agenthood.runtime import interpreter, process, threads
+
+# A worker that is woken per call costs the caller more than the call's own bookkeeping, so it polls.
+POLL_SECONDS = 0.2
+
+
+class Drainable(Protocol):
+    """What the worker needs of a run's buffer."""
+
+    def drain(self, due_only: bool = False) -> None:
+        """Count, journal and push what waits."""
+
+    def forget(self) -> None:
+        """Drop all that waits, which the parent of this forked process will record."""
+
+
+waiting: dict[Drainable, None] = {}  # a buffer stays here until it has been drained to the end
+
+
+def _one_pass() -> None:
+    time.sleep(POLL_SECONDS)
+    if not _poller.stopped:
+        _drain_all(due_only=True)
+        process.current().ingest_if_due()
+
+
+def _new_threads() -> tuple[threads.Background, threads.Helper]:
+    return threads.Background(_one_pass, lambda: waiting or process.current().ingest_due), threads.Helper()
+
+
+_poller, helper = _new_threads()
+
+
+def wake() -> bool:
+    """Have the worker see to what waits. False if nothing can be left for later."""
+    return _poller.start() and not may_vanish()
+
+
+def may_vanish() -> bool:
+    """Whether the process may be frozen or terminated at any moment, with no exit handler."""
+    pools = sys.modules.get("multiprocessing.process")
+    in_pool = pools and pools.parent_process() and pools.current_process().daemon  # a `Pool` uses SIGTERM
+    return bool(_poller.stopped or in_pool or process.current().may_freeze)
+
+
+def flush() -> None:
+    """Finish counting and exporting now. Also done at exit."""
+    if (shared := process.started()) and shared.enabled:
+        with guard("record"):
+            helper.run(functools.partial(_flush, "now"))
+
+
+def _flush(when: process.When) -> None:
+    shared = process.current()
+    _drain_all()
+    shared.exports.flush(when)
+    shared.deliver([])  # the faults of the flush itself
+
+
+def _drain_all(due_only: bool = False) -> None:
+    for buffer in list(waiting):
+        buffer.drain(due_only)
+
+
+def _finish() -> None:
+    shared = process.current()
+    _flush("last")
+    shared.report_loss()
+    shared.ingest_if_due()
+
+
+def _at_exit() -> None:
+    _poller.stopped = helper.thread.stopped = True
+    with suppress(KeyboardInterrupt), guard("record"):  # the user wants out, and no traceback of ours
+        _finish()
+    interpreter.keep_interrupted_status()
+
+
+def _in_forked_child() -> None:
+    """Only forgets. To wait, import or start a thread here could hang, or run the program's greenlets."""
+    global _poller, helper
+    interpreter.forget_imports_of({_poller.ident, helper.thread.ident} - {0})
+    _poller.stopped = helper.thread.stopped = True  # a greenlet survives a fork
+    _poller, helper = _new_threads()
+    _poller.stopped = helper.thread.stopped = False
+    while waiting:
+        waiting.popitem()[0].forget()
+    take_faults()
+
+
+def _register_hooks(shared: process.Process) -> None:
+    if not threading.main_thread().is_alive():  # in an exit handler already, it is too late for ours
+        _poller.stopped = helper.thread.stopped = True
+    atexit.register(_at_exit)
+    shared.finish_counting = _drain_all
+    system.at_fork(child=_in_forked_child)
+    exit_now = os._exit
+
+    @functools.wraps(exit_now)
+    def finish_and_exit(status: int) -> None:
+        """How RQ, Celery and multiprocessing end their workers, which skips exit handlers."""
+        try:
+            helper.run(_finish)
+        finally:
+            exit_now(status)
+
+    finish_and_exit.__module__ = os.__name__  # where pickle looks for it
+    os._exit = finish_and_exit  # type: ignore[assignment]
+
+
+process.when_enabled(_register_hooks)
