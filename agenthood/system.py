@@ -107,6 +107,11 @@ if sys.platform == "win32":
     def hung_up(fd: int) -> bool:
         return False
 
+    def readable(sockets: Sequence[int], seconds: float | None = None) -> list[int]:
+        import select
+
+        return select.select(sockets, [], [], seconds)[0]
+
 else:
     import fcntl
 
@@ -250,12 +255,21 @@ else:
                 pass
 
     def hung_up(fd: int) -> bool:
-        """Whether the other end of a pipe or socket is closed."""
+        """Whether the reading end of a pipe or socket is closed."""
         import select
 
         watch = select.poll()
-        watch.register(fd, 0)
+        watch.register(fd, select.POLLOUT)  # macOS reports nothing at all for an empty mask
         return any(events & (select.POLLERR | select.POLLHUP) for _, events in watch.poll(0))
+
+    def readable(sockets: Sequence[int], seconds: float | None = None) -> list[int]:
+        """Wait for some of these sockets to have data, or to close. `select` takes none past 1023."""
+        import select
+
+        watch = select.poll()
+        for fd in sockets:
+            watch.register(fd, select.POLLIN)
+        return [fd for fd, _ in watch.poll(None if seconds is None else seconds * 1000)]
 
 
 def belongs_to_another_user(path: str) -> bool:

@@ -18,15 +18,18 @@ class Output(NamedTuple):
     structured: "Snapshot | None" = None
 
     def counted(self) -> Snapshot:
+        """All that the model is given."""
         if self.structured is None or _repeats(structured := thawed(self.structured), self.parts):
             return self.parts
         return (*self.parts, structured)
 
     def weight(self) -> int:
+        """The bytes that this keeps in memory."""
         return weight(self.parts) + weight(self.structured)
 
 
 def freeze(result: object) -> Output:
+    """A result's content, safe from later changes."""
     if isinstance(result, Blob):
         return Output((result,))
     if not isinstance(result, Mapping):
@@ -43,6 +46,7 @@ def freeze(result: object) -> Output:
 
 
 def thawed(frozen: Snapshot) -> Snapshot:
+    """A snapshot in the form that is counted."""
     return thaw(frozen) if isinstance(frozen, Frozen) else frozen
 
 

@@ -90,6 +90,8 @@ def board(db: Connection, by: str, wanted: Selection) -> Report:
     for key, codes in ask.durations(db, counted, wanted.query, *keys).items():
         if key in groups:
             groups[key].durations = codes
+    for key, tokens in _definitions_per_session(db, wanted, keys).items():
+        groups[key].definition_tokens = tokens
     if by in ("mcp", "tool", "member") and wanted.scope in (None, "call"):
         for key, share in ask.sums(db, "share", wanted.query.narrowed(cause="tool"), *keys).items():
             groups[key].share = share
@@ -102,6 +104,8 @@ def board(db: Connection, by: str, wanted: Selection) -> Report:
         }
         rows.append({"name": name or NONE, **identity, **group.figures()})
         views[others[-1]].add(group)
+    for (view,), tokens in _definitions_per_session(db, wanted, ("seen_by",)).items():
+        views[view].definition_tokens = tokens
     totals = {view: {"seen_by": view or None, **views[view].figures()} for view in sorted(views)}
     report = Report(by_cost(rows), _main_view(totals), {"views": list(totals.values())})
     if len(totals) > 1:
@@ -112,6 +116,16 @@ def board(db: Connection, by: str, wanted: Selection) -> Report:
             "see `agenthood telemetry coverage`"
         )
     return report
+
+
+def _definitions_per_session(
+    db: Connection, wanted: Selection, keys: tuple[str, ...]
+) -> dict[tuple[str, ...], int]:
+    """Each tool's definition counts once, at its mean size over the sessions that listed it."""
+    sizes: defaultdict[tuple[str, ...], int] = defaultdict(int)
+    for key, sums in wanted.sums(db, "tool_defs", *keys, "server", "tool").items():
+        sizes[key[:-2]] += round(sums.total_tokens / max(sums.calls, 1))
+    return sizes
 
 
 def _main_view(totals: dict[str, Row]) -> Row:
@@ -158,6 +172,7 @@ class _Group:
     calls: Sums = NOTHING
     definitions: Sums = NOTHING
     share: Sums = NOTHING
+    definition_tokens: int = 0
     durations: str = ""
     hosts: set[str] = field(default_factory=set)
 
@@ -181,7 +196,7 @@ class _Group:
             "total_tokens": calls.total_tokens,
             "input_bytes": calls.input_bytes,
             "output_bytes": calls.output_bytes,
-            "definition_tokens": self.definitions.total_tokens,
+            "definition_tokens": self.definition_tokens,
             "carried_tokens": self.share.carried_tokens,
             "cost_usd": dollars_of(self.share),
             "confidence": calls.confidence or self.definitions.confidence,

@@ -1,4 +1,4 @@
-"""Make `@agenthood.tool` stand back for a function that serves an MCP call which is measured already.
+"""Make `@agenthood.tool` skip a function that serves an MCP call which is measured already.
 
 A server may publish a function under any name, so only the SDK's tool object knows which function it is.
 """
@@ -22,7 +22,7 @@ measured_call: ContextVar[bool | None] = ContextVar("agenthood_measured_call", d
 
 
 def follow_tools() -> None:
-    """For the SDKs that are imported by now."""
+    """Have each imported SDK name the function that it runs for a measured call."""
     for module, name in _TOOL_CLASSES:
         kind: Any = vars(sys.modules[module]).get(name) if module in sys.modules else None
         if kind and not hasattr(kind.run, "_agenthood"):

@@ -38,11 +38,13 @@ def command(
 ) -> None:
     """Measure any MCP server through a transparent proxy, on stdio or HTTP.
 
+    A server that needs OAuth cannot go behind --url, unless the client sends a token of its own.
+
     Example: agenthood serve --name git -- uvx mcp-server-git
 
     Example: agenthood serve --name docs --url http://127.0.0.1:3001/mcp
     """
-    from agenthood.sources.mcp.tap import Options
+    from agenthood.sources.mcp.feed import Options
 
     if not name.strip() or name.startswith("--"):
         raise typer.BadParameter("give the server a name", param_hint="--name")

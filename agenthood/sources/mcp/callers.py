@@ -26,6 +26,7 @@ class Hints(NamedTuple):
 
     @classmethod
     def of(cls, query: Mapping[str, str], headers: Mapping[str, str]) -> "Hints":
+        """The hints in a request's query and headers."""
         texts = (query.get("consumer", ""), headers.get(CLIENT_HEADER, ""), headers.get("user-agent", ""))
         return cls(*(text[:_READ] for text in texts))
 
@@ -34,6 +35,8 @@ NO_HINTS = Hints()
 
 
 class Session:
+    """One client's connection to a server."""
+
     def __init__(self) -> None:
         self.id = os.urandom(8).hex()  # never the transport's own, which is a credential
         self.client = ""  # from `initialize`
@@ -42,16 +45,18 @@ class Session:
 
 
 class Sessions:
-    """By any key. The one that was quiet for longest makes room."""
+    """Sessions by any key. The one that was quiet for longest makes room."""
 
     def __init__(self) -> None:
         self._known: dict[object, Session] = {}
 
     def get(self, key: object, fresh: bool = False) -> Session:
+        """The key's session, or a new one."""
         known = self._known.pop(key, None)
         return self.put(key, known if known and not fresh else Session())
 
     def put(self, key: object, session: Session) -> Session:
+        """Make a session the key's."""
         self._known[key] = session
         if len(self._known) > MAX_SESSIONS:
             del self._known[next(iter(self._known))]
@@ -59,6 +64,8 @@ class Sessions:
 
 
 class Caller(NamedTuple):
+    """Who sent a request, and the model family that its result is counted for."""
+
     consumer: str
     source: str
     host: str
@@ -67,6 +74,7 @@ class Caller(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def identify(hints: Hints, client: str, host_app: str = "") -> Caller:
+    """The caller, by the first of these that says anything."""
     labels = (
         (hints.query, "query"),
         (hints.header, "header"),
@@ -89,6 +97,7 @@ def client_name(params: Mapping[str, Any]) -> str:
 
 
 def bounded(text: str) -> str:
+    """As much of a stranger's text as is looked at."""
     return text[:_READ]
 
 

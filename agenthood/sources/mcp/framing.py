@@ -12,7 +12,6 @@ from agenthood.measure.snapshots import Blob
 
 Message = dict[str, Any]
 MAX_MESSAGE = 64 * 2**20  # of a longer one only the ends are read, and its size gives an estimate
-ENCODINGS = ("gzip", "x-gzip", "deflate", "identity")  # that `Inflating` reads
 _END = 4096
 
 _VALUE = rb'(?:-?\d+|"(?:[^"\\]|\\.)*")'
@@ -27,10 +26,12 @@ class Body:
         self.size = 0
 
     def feed(self, data: bytes) -> Iterator[Message]:
+        """The messages that this piece completes."""
         self.add(data)
         return iter(())
 
     def add(self, data: bytes) -> None:
+        """Keep a piece, or past the limit only the two ends."""
         self._pieces.append(data)
         self.size += len(data)
         if self.size > MAX_MESSAGE:
@@ -38,6 +39,7 @@ class Body:
             self._pieces = [whole[:_END], whole[-_END:]]
 
     def end(self) -> Iterator[Message]:
+        """The messages in all that was added. What is not JSON gives none."""
         data, size = b"".join(self._pieces), self.size
         self._pieces, self.size = [], 0
         try:
@@ -50,6 +52,8 @@ class Body:
 
 
 class Lines(Body):
+    """stdio: each line is one message."""
+
     def feed(self, data: bytes) -> Iterator[Message]:
         *complete, rest = data.split(b"\n")
         for piece in complete:

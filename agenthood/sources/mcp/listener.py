@@ -1,4 +1,4 @@
-"""The process that reads a proxy's `Tap` and counts. It ends when the proxy does."""
+"""The process that reads a proxy's `Feed` and counts. It ends when the proxy does."""
 
 import os
 import signal
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from agenthood import system
 from agenthood.guard import guard
-from agenthood.sources.mcp.tap import HEADER, say
+from agenthood.sources.mcp.feed import HEADER, say
 
 # Bytes that wait to be counted. Past the first limit, counts are estimates; past the second, reading pauses.
 ESTIMATE_PAST, PAUSE_PAST = 128 * 2**20, 384 * 2**20
@@ -28,6 +28,7 @@ class Backlog:
 
     @property
     def size(self) -> int:
+        """The bytes that wait to be counted."""
         return self._read_bytes - self._taken_bytes
 
     def batches(self) -> Iterator[list[tuple[int, int, int, bytes]]]:
@@ -66,11 +67,16 @@ class Backlog:
         self._arrived.set()
 
 
-def main(server_pid: str, name: str, host_app: str, install_scope: str, launch: str) -> None:
+def main(server_pid: str, name: str, host_app: str, install_scope: str, launch: str, home: str) -> None:
+    """Count what comes on stdin until it ends."""
     for number in (signal.SIGINT, signal.SIGTERM):  # hosts that signal a whole tree must not lose its counts
         signal.signal(number, signal.SIG_IGN)
     backlog = Backlog(int(server_pid))
     try:
+        if home:
+            from agenthood import config
+
+            os.environ.update(config.variables_for(home))
         _count(backlog, name, host_app, install_scope, launch)
     except Exception as error:
         say(f"measuring has stopped ({type(error).__name__}); calls are forwarded and not counted")
@@ -87,20 +93,21 @@ def _count(backlog: Backlog, name: str, host_app: str, install_scope: str, launc
         return
     from agenthood.runtime.context import current_buffer
     from agenthood.sources.mcp.meter import Meter
-    from agenthood.sources.mcp.traffic import Traffic
+    from agenthood.sources.mcp.names import KnownTools
+    from agenthood.sources.mcp.pairing import Pairing
 
-    traffic = Traffic(Meter(name, install_scope, launch), host_app)
+    pairing = Pairing(Meter(name, install_scope, launch, KnownTools()), host_app)
     for frames in backlog.batches():
-        traffic.behind = backlog.size > ESTIMATE_PAST
+        pairing.behind = backlog.size > ESTIMATE_PAST
         for frame in frames:
             with guard("mcp"):
-                traffic.take(*frame)
+                pairing.take(*frame)
         with guard("mcp"):
             if not backlog.size:
-                traffic.sweep(time.perf_counter_ns())
+                pairing.sweep(time.perf_counter_ns())
             current_buffer().settle()
     with guard("mcp"):
-        traffic.close(time.perf_counter_ns())
+        pairing.close(time.perf_counter_ns())
 
 
 if __name__ == "__main__":

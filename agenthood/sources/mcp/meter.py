@@ -1,4 +1,4 @@
-"""Requests and their replies become rows. The middleware and both proxies measure through here."""
+"""Requests and their replies become steps. The middleware and both proxies measure through here."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -13,6 +13,7 @@ from agenthood.model import Outcome, Step, clean_name
 from agenthood.runtime import attributes
 from agenthood.runtime.context import current_buffer
 from agenthood.sources.mcp.callers import Caller, Session, bounded
+from agenthood.sources.mcp.names import KnownTools
 
 if TYPE_CHECKING:
     from agenthood.runtime.spans import LazySpan
@@ -21,11 +22,13 @@ if TYPE_CHECKING:
 OPENINGS = ("initialize", "server/discover")
 TASK_METHODS = ("tasks/get", "tasks/result", "tasks/cancel")
 METHODS = frozenset(("tools/call", "tools/list", *OPENINGS, *TASK_METHODS))
-# A call that waits for its task or for a person's input is held open, within these limits.
-MAX_HELD, HOLD_NS, FAILED_TASK_NS, _SWEEP_NS = 10_000, 24 * 3600 * 10**9, 5 * 10**9, 10**9
+# A call that waits for its task or for a person's input stays open, within these limits.
+MAX_WAITING, WAIT_NS, FAILED_TASK_NS, _SWEEP_NS = 10_000, 24 * 3600 * 10**9, 5 * 10**9, 10**9
 
 
 class Ending(NamedTuple):
+    """How a request ended."""
+
     outcome: Outcome = "succeeded"
     error: str = ""  # a code or a type's name
     result: object = None
@@ -43,17 +46,22 @@ class OpenCall:
         self.span: LazySpan | BorrowedSpan | None = None
         self.attributes: attributes.Attributes = {"mcp.method.name": "tools/call"}
         self.estimate = False  # by size alone
+        self.known: KnownTools | None = None  # which judges the name when the call ends
+        self.name_on_span = True
 
     def close(self, ending: Ending, at: int) -> None:
+        """End the call, and leave the counting to the worker."""
         row, output = self.row, None
         row.outcome, row.error, row.duration_us = ending.outcome, ending.error, (at - self.started) // 1000
+        if self.known is not None:
+            row.name = self.known.name_for(row, ending.result)
         with guard("measure"):  # the call is still a row, marked unmeasured
             output = freeze(ending.result) if ending.seen else None
         self.buffer.submit(
-            partial(self._settle, output), weight(self.sent) + (output.weight() if output else 0)
+            partial(self._count, output), weight(self.sent) + (output.weight() if output else 0)
         )
 
-    def _settle(self, output: Output | None) -> tuple[Step]:
+    def _count(self, output: Output | None) -> tuple[Step]:
         row, sent, received = self.row, self.sent, None
         with guard("measure"):
             received = None if output is None else output.counted()
@@ -62,11 +70,15 @@ class OpenCall:
         fill_sizes(row, sent, received, self.model or self.buffer.model)
         if self.span:
             with guard("spans"):
+                if not self.name_on_span:
+                    self.span.update_name(f"tools/call {row.name}")
                 self.span.finish(row.duration_us or 0, attributes.of_call(row) | self.attributes, row.error)
         return (row,)
 
 
 class Request(NamedTuple):
+    """A request that waits for its reply."""
+
     method: str
     session: Session
     caller: Caller
@@ -74,7 +86,9 @@ class Request(NamedTuple):
     task: str = ""
 
 
-class _Held(NamedTuple):
+class _Waiting(NamedTuple):
+    """A call that waits for its task, or for the client's next round."""
+
     call: OpenCall
     ending: Ending  # which stands if nothing more is heard
     at: int
@@ -82,16 +96,20 @@ class _Held(NamedTuple):
 
 
 class Meter:
-    """One server's. Times are `perf_counter_ns`. Not thread-safe."""
+    """Measures one server's calls. Times are `perf_counter_ns`. Not thread-safe."""
 
-    def __init__(self, server: str, install_scope: str = "", launch: str = "") -> None:
+    def __init__(
+        self, server: str, install_scope: str = "", launch: str = "", known: KnownTools | None = None
+    ) -> None:
+        self._known = known
         self._server, self._install_scope, self._launch = clean_name(server), install_scope, launch
-        self._held: dict[object, list[_Held]] = {}
+        self._waiting: dict[object, list[_Waiting]] = {}
         self._next_sweep = 0
 
     def begin(
         self, method: str, params: Mapping[str, Any], session: Session, caller: Caller, at: int
     ) -> Request:
+        """Note a request, and freeze its arguments if it is a call."""
         if method != "tools/call":
             return Request(method, session, caller, task=str(params.get("taskId", "")))
         name, arguments, sent = params.get("name"), params.get("arguments"), None
@@ -100,6 +118,7 @@ class Meter:
                 arguments if isinstance(arguments, Blob) else snapshot({} if arguments is None else arguments)
             )
         call = OpenCall(self._row(name, session, caller), sent, caller.model, at)
+        call.known = self._known
         if "inputResponses" in params or "requestState" in params:
             call = self._take(_retry_key(call)) or call
         return Request(method, session, caller, call)
@@ -114,16 +133,18 @@ class Meter:
         if request.method in TASK_METHODS:
             return self._after_poll(request, ending, result, at)
         if request.method == "tools/list":
-            self._define(request, result.get("tools"))
+            self._define(request, result)
         elif isinstance(instructions := result.get("instructions"), str):
             request.session.instructions = instructions
         return None
 
     def sweep(self, now: int | None = None) -> None:
-        """Close the held calls whose time is up, or all of them."""
-        if self._held and (now is None or now >= self._next_sweep):
+        """Close the waiting calls whose time is up, or all of them."""
+        if self._waiting and (now is None or now >= self._next_sweep):
             self._next_sweep = (now or 0) + _SWEEP_NS
-            for key in [key for key, held in self._held.items() if now is None or held[-1].until <= now]:
+            for key in [
+                key for key, waiting in self._waiting.items() if now is None or waiting[-1].until <= now
+            ]:
                 self._give_up(key)
 
     def _after_call(
@@ -132,12 +153,12 @@ class Meter:
         match result:
             case {"resultType": "input_required"}:
                 if retried_here:  # otherwise the process that gets the retry has the row
-                    self._hold(_retry_key(call), _Held(call, Ending("parked"), at, at + HOLD_NS))
+                    self._keep(_retry_key(call), _Waiting(call, Ending("parked"), at, at + WAIT_NS))
                 return None
             case {"task": {"taskId": str(task)}} | {"resultType": "task", "taskId": str(task)} if (
                 not result.get("content")
             ):
-                self._hold(task, _Held(call, Ending("cancelled", seen=False), at, at + HOLD_NS))
+                self._keep(task, _Waiting(call, Ending("cancelled", seen=False), at, at + WAIT_NS))
                 return None
         return call, _judged(ending)
 
@@ -156,7 +177,7 @@ class Meter:
             case "tasks/get", {"status": "failed"}:  # the client may still fetch the details
                 if call := self._take(request.task):
                     failed = Ending("failed", "task_failed", result.get("statusMessage"))
-                    self._hold(request.task, _Held(call, failed, at, at + FAILED_TASK_NS))
+                    self._keep(request.task, _Waiting(call, failed, at, at + FAILED_TASK_NS))
                 return None
             case ("tasks/get", {"status": "cancelled"}) | ("tasks/cancel", _) if not ending.error:
                 ending = Ending("cancelled")
@@ -165,29 +186,31 @@ class Meter:
         call = self._take(request.task)
         return (call, _judged(ending)) if call else None
 
-    def _hold(self, key: object, held: _Held) -> None:
-        self._held.setdefault(key, []).append(held)
-        if len(self._held[key]) > MAX_HELD:
+    def _keep(self, key: object, waiting: _Waiting) -> None:
+        self._waiting.setdefault(key, []).append(waiting)
+        if len(self._waiting[key]) > MAX_WAITING:
             self._give_up(key)
-        elif len(self._held) > MAX_HELD:
-            self._give_up(next(iter(self._held)))
+        elif len(self._waiting) > MAX_WAITING:
+            self._give_up(next(iter(self._waiting)))
 
     def _take(self, key: object) -> OpenCall | None:
-        if not (held := self._held.get(key)):
+        if not (waiting := self._waiting.get(key)):
             return None
-        if len(held) == 1:
-            del self._held[key]
-        return held.pop().call
+        if len(waiting) == 1:
+            del self._waiting[key]
+        return waiting.pop().call
 
     def _give_up(self, key: object) -> None:
-        for held in self._held.pop(key):
-            held.call.close(held.ending, held.at)
+        for waiting in self._waiting.pop(key):
+            waiting.call.close(waiting.ending, waiting.at)
 
-    def _define(self, request: Request, tools: object) -> None:
+    def _define(self, request: Request, result: Mapping[str, Any]) -> None:
         """Each definition once per session, and the preamble that they share once for all of them."""
         session, buffer = request.session, current_buffer()
-        listed = tools if isinstance(tools, list) else []
+        listed = tools if isinstance(tools := result.get("tools"), list) else []
         named = [(tool.get("name"), tool) for tool in listed if isinstance(tool, Mapping)]
+        if self._known is not None and listed:
+            self._known.add([_recorded(name) for name, _ in named], whole_list=not result.get("nextCursor"))
         for name, definition in named + [(INSTRUCTIONS, session.instructions)] * bool(session.instructions):
             row = self._row(name, session, request.caller)
             if row.name not in session.defined:
@@ -198,7 +221,7 @@ class Meter:
     def _row(self, name: object, session: Session, caller: Caller) -> Step:
         return current_buffer().step(
             "call",
-            clean_name(bounded(name)) if isinstance(name, str) and name else "(unnamed)",
+            _recorded(name),
             seen_by="server",
             server=self._server,
             session=session.id,
@@ -215,6 +238,10 @@ def failure(error: object) -> Ending:
     fields = error if isinstance(error, Mapping) else {"message": error}
     code = fields.get("code")
     return Ending("failed", str(code)[:12] if isinstance(code, int) else "rpc_error", fields.get("message"))
+
+
+def _recorded(name: object) -> str:
+    return clean_name(bounded(name)) if isinstance(name, str) and name else "(unnamed)"
 
 
 def _judged(ending: Ending) -> Ending:

@@ -17,7 +17,7 @@ from agenthood.runtime.context import measured_elsewhere
 from agenthood.sources.mcp import sdks
 from agenthood.sources.mcp.callers import NO_HINTS, Hints, Sessions, bounded, client_name, identify
 from agenthood.sources.mcp.meter import OPENINGS, Ending, Meter, Request
-from agenthood.sources.mcp.offers import Offers, Taker
+from agenthood.sources.mcp.names import KnownTools
 from agenthood.sources.mcp.sdks import Incoming
 
 Server = TypeVar("Server")
@@ -37,16 +37,19 @@ def instrument_mcp(server: Server, name: str | None = None) -> Server:
         )
     with guard("mcp"):
         if process.current().enabled and not hasattr(inner, "_agenthood"):
-            inner._agenthood = _Instrument(inner, name or inner.name or "")
+            inner._agenthood = _Instrument(server, inner, name or inner.name or "")
             sdks.intercept(inner, inner._agenthood.around)
             mcp_tools.follow_tools()
     return server
 
 
 class _Instrument:
-    def __init__(self, server: Any, name: str) -> None:
-        self._server, self._meter, self._sessions = server, Meter(name), Sessions()
-        self._name, self._offers = name, Offers(process.current().config.home)
+    """Measures the requests of one server object."""
+
+    def __init__(self, outer: Any, server: Any, name: str) -> None:
+        self._outer = outer
+        self._server, self._sessions, self._known = server, Sessions(), KnownTools()
+        self._meter = Meter(name, known=self._known)
         self._behind_proxy = proxied.on_stdio()
         if not self._behind_proxy:
             _warm_up()
@@ -55,16 +58,17 @@ class _Instrument:
         _meters.append(self._meter)
 
     async def around(self, read: Callable[[], Incoming | None], proceed: Callable[[], Awaitable[Any]]) -> Any:
+        """Run a request's handler, and measure it unless a proxy does."""
         exchange = name = None
         with guard("mcp"):
             if incoming := read():
                 name = incoming.params.get("name") if incoming.method == "tools/call" else None
                 if not self._proxied(incoming):
-                    exchange = self._exchange(incoming)
-        marks: list[tuple[ContextVar[Any], Any]] = []
+                    exchange = _Exchange(self._server, self._meter, self._begin(incoming), incoming)
+        settings: list[tuple[ContextVar[Any], Any]] = []
         if isinstance(name, str):
-            marks = [(measured_elsewhere, name), (mcp_tools.measured_call, True), (_inside_call, True)]
-        tokens = [variable.set(value) for variable, value in marks]
+            settings = [(measured_elsewhere, name), (mcp_tools.measured_call, True), (_inside_call, True)]
+        tokens = [variable.set(value) for variable, value in settings]
         result = error = None
         try:
             result = await proceed()
@@ -82,20 +86,11 @@ class _Instrument:
     def _proxied(self, incoming: Incoming) -> bool:
         if incoming.http is None:  # a call from inside a tool never crossed the proxy
             return self._behind_proxy and not _inside_call.get()
-        return proxied.vouched_for(process.current().config.home, incoming.http.headers.get(proxied.HEADER))
+        return proxied.over_http(process.current().config.home, incoming.http.headers.get(proxied.HEADER))
 
-    def _exchange(self, incoming: Incoming) -> "_Exchange | None":
-        """None for a call that the agent which made it counts."""
-        http = incoming.http
-        hints = NO_HINTS if http is None else Hints.of(http.query_params, http.headers)
-        if incoming.method == "tools/call":
-            taker = Taker(self._name, hints=hints)
-            if self._offers.take(incoming.params, taker, but_own=http is None):
-                return None
-        return _Exchange(self._server, self._meter, self._begin(incoming, hints), incoming)
-
-    def _begin(self, incoming: Incoming, hints: Hints) -> Request:
+    def _begin(self, incoming: Incoming) -> Request:
         http, handshake = incoming.http, incoming.handshake
+        hints = NO_HINTS if http is None else Hints.of(http.query_params, http.headers)
         client = client_name(incoming.params)
         if (
             client or handshake is None
@@ -108,6 +103,8 @@ class _Instrument:
         now = perf_counter_ns()
         self._meter.sweep(now)
         request = self._meter.begin(incoming.method, incoming.params, session, identify(hints, client), now)
+        if request.call and sdks.is_registered(self._outer, incoming.params.get("name")):
+            self._known.add([request.call.row.name])
         return request
 
 
@@ -129,6 +126,7 @@ class _Exchange:
                     self._own_span.enter()
 
     def finish(self, result: Any, error: BaseException | None) -> None:
+        """End the request with its handler's result or error."""
         now, ending = perf_counter_ns(), Ending(seen=False)
         if self._own_span:
             self._own_span.leave()

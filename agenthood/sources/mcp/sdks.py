@@ -12,6 +12,8 @@ _SPAN_MIDDLEWARE = ("OpenTelemetryMiddleware", "FastMCPServerMiddleware")
 
 
 class Incoming(NamedTuple):
+    """A request, as any SDK's handler gets it."""
+
     method: str
     params: Mapping[str, Any]
     id: object
@@ -29,7 +31,14 @@ def low_level(server: Any) -> Any:
     return inner if known and hasattr(inner, "create_initialization_options") else None
 
 
+def is_registered(server: Any, name: object) -> bool:
+    """Whether one of the SDK's own high-level servers has a tool of this name."""
+    tools = getattr(getattr(server, "_tool_manager", None), "_tools", None)
+    return isinstance(tools, dict) and isinstance(name, str) and name in tools
+
+
 def intercept(server: Any, around: Around) -> None:
+    """Have `around` run each request that is measured."""
     if isinstance(getattr(server, "middleware", None), list):
         _intercept_2(server, around)
     else:
@@ -47,12 +56,14 @@ def traces_out_of_reach(server: Any) -> bool:
 
 
 def as_wire(result: Any) -> Any:
+    """An SDK's object as it would be sent."""
     if hasattr(result, "model_dump"):
         return result.model_dump(by_alias=True, exclude_none=True, mode="json")
     return result
 
 
 def ending(result: Any, error: BaseException | None) -> Ending:
+    """How a request ended, from its handler's result or error."""
     if type(result).__name__ == "ErrorData":
         return failure(as_wire(result))
     if error is None:

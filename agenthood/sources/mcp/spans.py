@@ -12,6 +12,8 @@ from agenthood.runtime.attributes import Attributes
 from agenthood.runtime.spans import LazySpan, Tracing, extract
 from agenthood.sources.mcp.meter import OpenCall
 
+MAX_REQUEST_ID = 10**6  # a client's counter is recorded; any other id could be content
+
 
 class BorrowedSpan:
     """The SDK's span, kept open until the call is counted. It still ends at the time that the SDK gave it."""
@@ -21,11 +23,15 @@ class BorrowedSpan:
         span.end = self._ended
 
     def finish(self, duration_us: int, attributes: Attributes, error: str = "") -> None:
+        """Add our sizes to the SDK's attributes."""
         try:
             ours = {key: value for key, value in attributes.items() if key.startswith("agenthood.")}
             self._span.set_attributes(ours)
         finally:
             self._arrive()
+
+    def update_name(self, name: str) -> None:
+        """The SDK has named its span."""
 
     def _ended(self, end_time: int | None = None) -> None:
         self._end_time = end_time or time_ns()
@@ -58,9 +64,9 @@ def own_span(tracing: Tracing, call: OpenCall, params: Mapping[str, Any], reques
             )
             theirs, current = (trace.get_current_span(each).get_span_context() for each in (given, None))
             parent = given if theirs.is_valid and theirs.trace_id != current.trace_id else None
-    if isinstance(request_id, int) or (isinstance(request_id, str) and len(request_id) <= 64):
+    if isinstance(request_id, int) and 0 <= request_id < MAX_REQUEST_ID:
         call.attributes["jsonrpc.request.id"] = str(request_id)
-    call.span = span = tracing.span(
-        f"tools/call {call.row.name}", call.start_ns, call.buffer.span, "SERVER", parent
-    )
+    call.name_on_span = call.known is not None and call.row.name in call.known  # else it may be made up
+    name = f"tools/call {call.row.name}" if call.name_on_span else "tools/call"
+    call.span = span = tracing.span(name, call.start_ns, call.buffer.span, "SERVER", parent)
     return span

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 from agenthood import system
 from agenthood.runtime import proxied
-from agenthood.sources.mcp import tap
-from agenthood.sources.mcp.tap import Options, Tap
+from agenthood.sources.mcp import feed
+from agenthood.sources.mcp.feed import Feed, Options
 
 CHUNK, _SHORT = 2**18, 2**14
 GRACE_SECONDS = 2.0  # between asking a server to end and making it
@@ -36,8 +36,8 @@ def serve(options: Options, command: Sequence[str]) -> None:
     for number in list(signals):  # any that came while it started
         system.signal_group(server.pid, number)
 
-    copy = Tap(options, launch_method(command), server.pid, measuring=not inner)
-    requests, replies = _Pump(0, to_server, copy, tap.REQUEST), _Pump(from_server, 1, copy, tap.REPLY)
+    copy = Feed(options, launch_method(command), server.pid, measuring=not inner)
+    requests, replies = _Pump(0, to_server, copy, feed.REQUEST), _Pump(from_server, 1, copy, feed.REPLY)
     threading.Thread(target=_end_if_deserted, args=[server.pid], daemon=True).start()
     code = server.wait()
 
@@ -47,12 +47,13 @@ def serve(options: Options, command: Sequence[str]) -> None:
     system.stop_group(server.pid, force=True)
     while replies.is_alive() and replies.made_progress() and not signals:
         replies.join(0.2)
-    copy.send(tap.END, 0, tap.CLIENT_LEFT if client_left and (signals or not code) else tap.SERVER_LEFT)
+    copy.send(feed.END, 0, feed.CLIENT_LEFT if client_left and (signals or not code) else feed.SERVER_LEFT)
     copy.close()
     system.end_like(code)
 
 
 def launch_method(command: Sequence[str]) -> str:
+    """How a command starts its server: `npx`, `uvx` and so on, or `binary`."""
     words = [os.path.splitext(word.replace("\\", "/").rpartition("/")[2])[0].lower() for word in command]
     if words[0] in ("env", "cmd"):  # these only start the real command
         words = [word for word, raw in zip(words, command, strict=True) if not _is_setting(raw)][1:]
@@ -73,11 +74,11 @@ def _start(command: Sequence[str]) -> "tuple[subprocess.Popen[bytes], int, int]"
             executable=shutil.which(command[0]),  # Windows finds `npx.cmd` no other way
             stdin=stdin,
             stdout=stdout,
-            env={**os.environ, proxied.VARIABLE: proxied.pipe_names(stdin, stdout)},
+            env={**os.environ, proxied.VARIABLE: proxied.stdio_token(stdin, stdout)},
             process_group=system.OWN_GROUP,
         )
     except OSError as error:
-        tap.say(f"cannot start {command[0]!r}: {error.strerror}; after -- give the server's own command")
+        feed.say(f"cannot start {command[0]!r}: {error.strerror}; after -- give the server's own command")
         raise SystemExit(127 if isinstance(error, FileNotFoundError) else 126) from None
     os.close(stdin)
     os.close(stdout)
@@ -87,7 +88,7 @@ def _start(command: Sequence[str]) -> "tuple[subprocess.Popen[bytes], int, int]"
 class _Pump(threading.Thread):
     """Copies until either end closes, then closes the other, as a direct pipe would."""
 
-    def __init__(self, source: int, sink: int, copy: Tap, kind: int) -> None:
+    def __init__(self, source: int, sink: int, copy: Feed, kind: int) -> None:
         super().__init__(daemon=True)
         self._source, self._sink, self._copy, self._kind = source, sink, copy, kind
         self.source_ended = self._writing = self._moved = False
@@ -114,7 +115,7 @@ class _Pump(threading.Thread):
                 self._writing = self._moved = True
                 # A request must be copied before its reply can exist, and a host may kill us the moment
                 # that it has a short reply. A long one it is still reading while we copy.
-                early = size < _SHORT or kind == tap.REQUEST
+                early = size < _SHORT or kind == feed.REQUEST
                 data = rest = buffer[:size]
                 if early:
                     send(kind, 0, data)
@@ -124,8 +125,8 @@ class _Pump(threading.Thread):
                     send(kind, 0, data)
                 self._writing = False
         self.source_ended = True
-        if kind == tap.REQUEST:
-            send(tap.SENT, 0)
+        if kind == feed.REQUEST:
+            send(feed.SENT, 0)
 
 
 def _end_if_deserted(server_pid: int) -> None:

@@ -4,15 +4,18 @@ import gzip
 import http.client
 import json
 import queue
+import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote
 
 import pytest
 
 from tests.sources.mcp.wire import HttpProxy, call, calls, initialize, pick, reply, says
 from tests.support.receivers import free_port, wait_for
+from tests.support.sandbox import program
 
 JSON, EVENTS = {"Content-Type": "application/json"}, {"Content-Type": "text/event-stream"}
 CUT = object()
@@ -23,6 +26,8 @@ class Scripted(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        while "Transfer-Encoding" in self.headers and (piece := self._chunk()):
+            body += piece
         self.server.seen.append((self.command, self.path, self.headers, body))
         status, headers, pieces = self.server.answers.get(timeout=60)
         self.send_response(status)
@@ -35,6 +40,9 @@ class Scripted(BaseHTTPRequestHandler):
                 return
             self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
         self.wfile.write(b"0\r\n\r\n")
+
+    def _chunk(self):
+        return self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]
 
     do_GET = do_DELETE = do_POST
 
@@ -173,9 +181,9 @@ def test_a_broken_stream_is_one_row_whether_or_not_it_is_resumed(box, upstream):
     assert upstream.seen[-1][1] == "/v1/rpc/"
     proxy.stop()
     assert pick(calls(box), "name", "outcome", "error", "output_bytes") == [
+        ("(not offered)", "failed", "http_401", 0),
         ("cut", "failed", "no_reply", None),
         ("moved", "succeeded", "", 2),
-        ("refused", "failed", "http_401", 0),
         ("resumed", "succeeded", "", 4),
     ]
 
@@ -244,3 +252,86 @@ def test_it_proxies_with_telemetry_off_and_names_a_taken_port(box, upstream):
     taken = box.cli("serve", "--name", "x", "--url", upstream.url, "--port", proxy.port, code=1)
     assert "pass another --port" in taken.stderr
     proxy.stop()
+
+
+KEY = "s3cr3t/+key"
+
+
+@pytest.mark.parametrize(
+    ("location", "shown"),
+    [
+        ("/v1/rpc/?key={once}&v=2&page=1", "/v1/rpc/?page=1"),
+        ("https://login.test/?a=1&next=%2Fv1%2Frpc%3Fkey%3D{twice}", "https://login.test/?a=1"),
+        ("https://login.test/?token={once}", "https://login.test/"),
+        ("https://login.test/{once}/", None),
+    ],
+)
+def test_a_redirect_does_not_show_the_key_in_the_query(box, upstream, location, shown):
+    once = quote(KEY, safe="")
+    proxy, location = (
+        HttpProxy(box, f"{upstream.url}?key={once}&v=2"),
+        location.format(once=once, twice=quote(once)),
+    )
+    headers = {"Location": location, "Refresh": f"0; url={location}"}
+    upstream.will(f"Redirecting to {location}".encode(), status=307, headers=headers)
+    with closing(send(proxy, call(1, "t"))) as response:
+        assert (response.status, response.headers["Location"]) == (307, shown)
+        assert "s3cr3t" not in str(response.headers) + response.read().decode()
+    proxy.stop()
+
+
+def test_a_server_that_needs_oauth_is_refused_plainly_and_a_token_passes(box, upstream):
+    proxy = HttpProxy(box, upstream.url)
+    challenge = {"WWW-Authenticate": f'Bearer resource_metadata="{upstream.url}/.well-known/x"'}
+    for _ in range(2):
+        upstream.will(b"log in", status=401, headers=challenge)
+        status, answer = fetch(proxy, initialize())
+        assert (status, "asks for OAuth" in json.loads(answer)["error"]["message"]) == (401, True)
+    upstream.will(b"expired", status=401, headers=challenge)
+    assert fetch(proxy, initialize(), {"Authorization": "Bearer t"}) == (401, b"expired")
+    assert proxy.stop().count("asks for OAuth") == 1
+
+
+def test_one_connection_takes_chunked_requests_and_offers_to_upgrade(box, upstream):
+    proxy, sent = HttpProxy(box, upstream.url), body(call(1, "t", {"q": "x" * 10**6}))
+    upgrade = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAEAAEAA"}
+    requests = [(sent, upgrade), (iter([sent[:9], sent[9:]]), {}), (sent, {"Expect": "100-continue"})]
+    with closing(http.client.HTTPConnection("127.0.0.1", proxy.port, timeout=60)) as connection:
+        for data, headers in requests:
+            upstream.will(body(says(1, "ok")))
+            connection.request("POST", "/mcp", data, headers)
+            assert connection.getresponse().read() == body(says(1, "ok"))
+    proxy.stop()
+    assert [(each[3] == sent, each[2]["Upgrade"]) for each in upstream.seen] == [(True, None)] * 3
+    assert pick(calls(box), "input_bytes", "output_bytes") == [(10**6 + 8, 2)] * 3
+
+
+def test_a_server_over_tls_must_have_a_trusted_certificate(box, upstream):
+    key, certificate = box.root / "key.pem", box.root / "certificate.pem"
+    made = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    box.run(program("openssl"), *made.split(), "-keyout", key, "-out", certificate)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    accept = upstream.get_request
+    upstream.get_request = lambda: next(
+        (context.wrap_socket(s, server_side=True), at) for s, at in [accept()]
+    )
+    url, answer = upstream.url.replace("http:", "https:"), body(says(1, "x" * 300_000))
+    proxy = HttpProxy(box, url, env={"SSL_CERT_FILE": certificate})
+    for _ in range(2):
+        upstream.will(answer)
+        assert fetch(proxy, call(1, "t")) == (200, answer)
+    distrustful = HttpProxy(box, url)
+    assert fetch(distrustful, call(1, "t"))[0] == 502
+    assert (proxy.stop(), "SSLCertVerificationError" in distrustful.stop()) == ("", True)
+
+
+def test_the_environments_proxy_is_used(box, upstream):
+    env = {"HTTP_PROXY": f"http://me:secret@127.0.0.1:{upstream.server_port}"}
+    proxy = HttpProxy(box, "http://tools.test/mcp", env=env)
+    upstream.will(body(says(1, "x")))
+    assert fetch(proxy, call(1, "t"))[0] == 200
+    proxy.stop()
+    ((_, path, seen, _),) = upstream.seen
+    assert (path, seen["Host"]) == ("http://tools.test/mcp", "tools.test")
+    assert seen["Proxy-Authorization"] == "Basic bWU6c2VjcmV0"

@@ -109,16 +109,17 @@ def test_cancellation_relisting_own_spans_and_sigterm_after_the_last_call(box, s
     assert pick(
         [row for row in calls(box) if row["server"] == "shop"], "name", "outcome", "host", "confidence"
     ) == [
+        ("(not offered)", "failed", "codex", "tokenizer-exact"),
         ("find", "succeeded", "codex", "tokenizer-exact"),
         ("hang", "cancelled", "codex", "tokenizer-exact"),
-        ("missing", "failed", "codex", "tokenizer-exact"),
     ]
     assert len(calls(box, "tool_defs")) == 6
     spans = {span.name: span for span in collector.spans()}
     assert len(collector.spans()) == 4
     found, inner = spans["tools/call find"], spans["execute_tool query"]
     assert (found.trace, found.parent, inner.parent) == (TRACE, PARENT, found.id)
-    assert spans["tools/call missing"].failed
+    assert spans["tools/call (not offered)"].failed
+    assert b"missing" not in box.stored_bytes()
 
 
 def test_the_sdks_span_is_enriched_and_not_repeated(box, shop, collector):
@@ -251,10 +252,11 @@ def test_a_program_that_a_proxied_server_starts_is_still_measured(box):
 def test_only_a_proxy_of_this_home_is_believed(tmp_path):
     from agenthood.runtime import proxied
 
-    with proxied.vouching(home := str(tmp_path)) as token:
-        assert proxied.vouched_for(home, token)
-        assert not any(proxied.vouched_for(home, made_up) for made_up in (None, "1", "0" * 32, f"{token}/.."))
-    assert not proxied.vouched_for(home, token)
+    ours, theirs = (str(tmp_path / name) for name in "ab")
+    tokens = [proxied.http_token(home) for home in (ours, ours, theirs)]
+    assert tokens[0] != tokens[1]  # so a remote server cannot tell that two proxies are one user's
+    believed = [proxied.over_http(ours, each) for each in (*tokens, None, "é", "0" * 48, tokens[0][:16])]
+    assert believed == [True, True, *[False] * 5]
 
 
 def test_switched_off_it_records_nothing(box):

@@ -153,7 +153,9 @@ def test_stray_and_odd_lines_pass_and_do_no_harm(box):
         b'{"id":2,"result":{"structuredContent":{"x":1}}}',
         *(request(3, "tools/call", name=5, arguments=[1]), {"id": 3, "result": None}),
     )
-    assert pick(rows, "name", "outcome") == [(name, "succeeded") for name in ("(unnamed)", "t0", "t1", "t2")]
+    assert pick(rows, "name", "outcome") == [
+        (name, "succeeded") for name in ("(not offered)", "t0", "t1", "t2")
+    ]
     assert box.report("telemetry", "coverage")["totals"]["coverage"] == 1
 
 
@@ -231,7 +233,7 @@ def test_definitions_count_once_per_session_and_a_shared_preamble_once(box):
 @pytest.mark.parametrize(
     ("opening", "meta", "expected"),
     [
-        ([initialize("claude-code")], {}, ("claude-code", "claude-code", "client_info", "tokenizer-approx")),
+        ([initialize("claude-code")], {}, ("claude-code", "claude-code", "client_info", "tokenizer-calibrated")),
         ([], MODERN, ("codex", "codex-mcp-client", "client_info", "tokenizer-exact")),
         ([], {}, ("codex", "unknown", "unknown", "tokenizer-exact")),
     ],
@@ -259,7 +261,42 @@ def test_exports_join_the_trace_and_hold_no_content_or_consumer(box, udp, collec
     assert (span.name, span.trace, span.parent, span.failed) == ("tools/call t", trace, parent, True)
     assert span.attributes["agenthood.tool.output_bytes"] == 6
     assert span.attributes["error.type"] == "tool_error"
-    assert udp.sums()["agenthood.tool.errors|#server:docs,tool:t"] == 1
+    assert udp.sums()["agenthood.tool.errors|#server:docs,tool:t,seen_by:server"] == 1
     metrics = " ".join([*udp.packets(), *box.metrics()])
     assert "stranger" not in metrics
     assert b"MARKER" not in b"".join([metrics.encode(), *collector.bodies, box.stored_bytes()])
+
+
+def listing(id, *names):
+    return request(id, "tools/list"), reply(id, tools=[{"name": name} for name in names])
+
+
+def test_names_and_ids_that_a_client_makes_up_are_not_recorded(box, udp, collector):
+    box.configure(metricsExport=udp.export, otel={"endpoint": collector.url})
+    rows = play(
+        box,
+        *(call(1, 'search(query="MARKER")'), says(1, "ok")),
+        *(call(2, "MARKER_a"), says(2, "Unknown tool: MARKER_a")),
+        *(call(3, "MARKER_b"), says(3, "MCP error -32602: Tool MARKER_b not found", isError=True)),
+        *(call(4, "before_any_list"), says(4, "timed out", isError=True)),
+        *listing(5, "search", "odd name"),
+        *(call(6, "MARKER_c"), says(6, "no", isError=True)),
+        *(call("MARKER-id", "odd name"), says("MARKER-id", "tool x not found", isError=True)),
+        *(call(4155550123, "hidden"), says(4155550123, "ok")),
+    )
+    kept = ["before_any_list", "hidden", "odd name"]
+    assert sorted(row["name"] for row in rows) == ["(not offered)"] * 4 + kept
+    assert sorted(span.name for span in collector.spans()) == sorted(
+        f"tools/call {row['name']}" for row in rows
+    )
+    sent = box.stored_bytes() + f"{udp.lines()}{collector.spans()}".encode()
+    assert (b"MARKER" in sent, b"4155550123" in sent) == (False, False)
+
+
+def test_definitions_are_shown_at_their_size_per_session(box):
+    sizes = []
+    for _ in range(3):
+        play(box, *listing(1, "search", "fetch"))
+        board = box.report("telemetry", "leaderboard")
+        sizes += [board["rows"][0]["definition_tokens"], board["totals"]["definition_tokens"]]
+    assert sizes == [sum(row["output_tokens"] for row in calls(box, "tool_defs")) // 3] * 6

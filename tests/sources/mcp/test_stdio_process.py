@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agenthood.sources.mcp import tap
+from agenthood.sources.mcp import feed
 from agenthood.sources.mcp.stdio import launch_method
 from tests.sources.mcp.wire import SERVE, call, calls, exchange, lines, open_proxy, pick, play, says
 from tests.support.receivers import wait_for
@@ -149,8 +149,8 @@ def test_past_its_limits_the_loss_is_reported_and_fails_the_gate(box):
     proxy = box.start(
         sys.executable,
         "-c",
-        "from agenthood.sources.mcp import stdio, tap; tap.MAX_UNSENT = 10**5\n"
-        "stdio.serve(tap.Options('docs'), ['cat'])",
+        "from agenthood.sources.mcp import stdio, feed; feed.MAX_UNSENT = 10**5\n"
+        "stdio.serve(feed.Options('docs'), ['cat'])",
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
     )
@@ -170,13 +170,13 @@ def test_past_its_limits_the_loss_is_reported_and_fails_the_gate(box):
 
 
 def test_a_listener_that_is_far_behind_gives_labelled_estimates(box):
-    frames = [(tap.REQUEST, lines(call(1, "t"))), (tap.REPLY, lines(says(1, "é" * 200)))]
+    frames = [(feed.REQUEST, lines(call(1, "t"))), (feed.REPLY, lines(says(1, "é" * 200)))]
     source = """
         from agenthood.sources.mcp import listener
         listener.ESTIMATE_PAST = -1
-        listener.main("0", "docs", "", "", "binary")
+        listener.main("0", "docs", "", "", "binary", "")
     """
-    box.python(source, input=b"".join(tap.HEADER.pack(k, 0, 0, len(d)) + d for k, d in frames), text=False)
+    box.python(source, input=b"".join(feed.HEADER.pack(k, 0, 0, len(d)) + d for k, d in frames), text=False)
     assert pick(calls(box), "output_bytes", "output_tokens", "confidence") == [(400, 100, "heuristic")]
 
 
@@ -241,9 +241,9 @@ def test_launch_methods(command, method):
 def test_traffic_that_comes_while_the_proxy_ends_is_no_fault(box):
     done = box.python("""
         import threading
-        from agenthood.sources.mcp import tap
-        copy = tap.Tap(tap.Options("docs"), "binary")
-        late = threading.Thread(target=lambda: (copy._writer.join(), copy.send(tap.SENT, 0)))
+        from agenthood.sources.mcp import feed
+        copy = feed.Feed(feed.Options("docs"), "binary")
+        late = threading.Thread(target=lambda: (copy._writer.join(), copy.send(feed.SENT, 0)))
         late.start()
         copy.close()
         late.join()

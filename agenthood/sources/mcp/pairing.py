@@ -1,4 +1,4 @@
-"""Pair the requests and replies in a proxy's traffic, and hand them to the meter."""
+"""Pair the requests and replies that a proxy has passed on, and hand them to the meter."""
 
 import json
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from agenthood.guard import guard, note_fault
 from agenthood.runtime import process
-from agenthood.sources.mcp import framing, tap
+from agenthood.sources.mcp import feed, framing
 from agenthood.sources.mcp.callers import NO_HINTS, Hints, Session, Sessions, client_name, identify
 from agenthood.sources.mcp.framing import Body, Message
 from agenthood.sources.mcp.meter import METHODS, OPENINGS, Ending, Meter, Request, failure
@@ -38,15 +38,18 @@ class _Stream:
         self.status = 0
         self.opened: Session | None = None  # by an `initialize` on this stream
         self.ids: list[object] = []
-        self.left_to_agent: list[object] = []
 
 
 class _Pending(NamedTuple):
+    """A request that has no reply yet."""
+
     request: Request
     stream: _Stream
 
 
-class Traffic:
+class Pairing:
+    """Turns a `Feed`'s frames into the requests and replies of one server."""
+
     def __init__(self, meter: Meter, host_app: str = "") -> None:
         self._meter, self._host_app = meter, host_app
         self.behind = False  # so far that counts must be estimates
@@ -57,29 +60,29 @@ class Traffic:
         self._broken: dict[_Stream, tuple[Ending, int]] = {}
 
     def take(self, kind: int, number: int, at: int, data: bytes) -> None:
-        if kind == tap.OPEN:
+        """Read one frame."""
+        if kind == feed.OPEN:
             hints, session, encoding = json.loads(data)
             self._streams[number] = _Stream(_Side(Body(), encoding), Hints(*hints), session)
-        elif kind == tap.GAP:
+        elif kind == feed.GAP:
             note_fault("mcp", "TrafficDropped")
             self._abandon(list(self._pending), Ending(seen=False), at)
             self._stdio.requests, self._stdio.replies = _Side(framing.Lines()), _Side(framing.Lines())
             self._streams = {0: self._stdio}
         elif stream := self._streams.get(number):
-            if kind == tap.REQUEST:
+            if kind == feed.REQUEST:
                 self._requests(stream, stream.requests.feed(data), at)
-            elif kind == tap.SENT:
+            elif kind == feed.SENT:
                 self._requests(stream, stream.requests.reader.end(), at)
-            elif kind == tap.LEFT_TO_AGENT:
-                stream.left_to_agent.append(json.loads(data))
-            elif kind == tap.REPLY:
+            elif kind == feed.REPLY:
                 self._replies(stream, stream.replies.feed(data), at)
-            elif kind == tap.RESPONSE:
+            elif kind == feed.RESPONSE:
                 self._respond(stream, *json.loads(data))
-            elif kind == tap.END:
-                self._end(self._streams.pop(number), data == tap.CLIENT_LEFT, at)
+            elif kind == feed.END:
+                self._end(self._streams.pop(number), data == feed.CLIENT_LEFT, at)
 
     def sweep(self, now: int) -> None:
+        """Give up on the calls whose time to be answered is over."""
         self._meter.sweep(now)
         for stream in [stream for stream, (_, at) in self._broken.items() if now - at > RESUME_NS]:
             self._abandon_stream(stream, *self._broken.pop(stream))
@@ -120,8 +123,6 @@ class Traffic:
             params = params if isinstance(params, dict) else {}
             if method == "notifications/cancelled":
                 self._answer(stream, params.get("requestId"), Ending("cancelled"), at)
-            elif method == "tools/call" and message.get("id") in stream.left_to_agent:
-                stream.left_to_agent.remove(message["id"])
             elif isinstance(method, str) and method in METHODS and _is_id(message.get("id")):
                 with guard("mcp"):
                     self._begin(stream, method, params, message["id"], at)
@@ -166,19 +167,21 @@ class Traffic:
     def _answer(self, stream: _Stream, id: object, ending: Ending, at: int) -> None:
         if _is_id(id) and (waiting := self._pending.get((stream.scope, id))):
             pending = next((each for each in waiting if each.stream is stream), waiting[0])
-            self._settle((stream.scope, id), pending, ending, at)
+            self._complete((stream.scope, id), pending, ending, at)
 
     def _abandon_stream(self, stream: _Stream, ending: Ending | None, at: int) -> None:
         for key in ((stream.scope, id) for id in stream.ids):
             for pending in [each for each in self._pending.get(key, ()) if each.stream is stream]:
-                self._settle(key, pending, ending, at)
+                self._complete(key, pending, ending, at)
 
     def _abandon(self, keys: list[tuple[object, object]], ending: Ending, at: int) -> None:
         for key in keys:
             for pending in list(self._pending[key]):
-                self._settle(key, pending, ending, at)
+                self._complete(key, pending, ending, at)
 
-    def _settle(self, key: tuple[object, object], pending: _Pending, ending: Ending | None, at: int) -> None:
+    def _complete(
+        self, key: tuple[object, object], pending: _Pending, ending: Ending | None, at: int
+    ) -> None:
         self._pending[key].remove(pending)
         if not self._pending[key]:
             del self._pending[key]

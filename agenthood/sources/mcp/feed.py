@@ -1,4 +1,4 @@
-"""The proxy's side of measuring: a copy of the traffic goes down a pipe, and the proxy goes on.
+"""The proxy's side of measuring: a copy of the bytes goes down a pipe, and the proxy goes on.
 
 Parsing and counting hold the interpreter's lock for longer than a call may be held up, so they have a
 process of their own, the listener. What is in the pipe is counted even if the host kills the proxy.
@@ -10,31 +10,31 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Sequence
 from contextlib import suppress
 from time import perf_counter_ns
 from typing import NamedTuple
 
 from agenthood import home, system
-from agenthood.sources.mcp.offers import Taker, Watch
 
 # A frame is a kind, a stream, a time and a length, then that many bytes. On stdio there is one stream.
 HEADER = struct.Struct("<BQQI")
-OPEN, REQUEST, SENT, RESPONSE, REPLY, END, GAP, LEFT_TO_AGENT = range(8)
+OPEN, REQUEST, SENT, RESPONSE, REPLY, END, GAP = range(7)
 CLIENT_LEFT, SERVER_LEFT = b"client", b"server"  # the data of END
 MAX_UNSENT = 256 * 2**20  # bytes kept for a listener that does not read; past this, calls go unmeasured
 FINISH_SECONDS = 10.0
 
 
 class Options(NamedTuple):
+    """What `serve` was told about the server."""
+
     name: str
     host_app: str = ""
     install_scope: str = ""
     home: str = ""
 
 
-class Tap:
-    """Never blocks and never raises."""
+class Feed:
+    """The writing end of the listener's pipe. It never blocks and never raises."""
 
     def __init__(self, options: Options, launch: str, server_pid: int = 0, measuring: bool = True) -> None:
         self._lock, self._wake = threading.Lock(), threading.Event()
@@ -42,8 +42,6 @@ class Tap:
         self._unsent_bytes = 0
         self._home = os.path.expanduser(options.home)
         self._gap = self._closing = False
-        self._watch = Watch(self._home or home.find_home())
-        self._taker = Taker(options.name, options.install_scope, launch, options.host_app)
         self._writer = threading.Thread(target=self._catch_up, daemon=True)
         self._listener: subprocess.Popen[bytes] | None = None
         self._open = measuring and not home.opt_out_variable()
@@ -53,15 +51,10 @@ class Tap:
             except OSError as error:
                 self._fail(f"could not start ({type(error).__name__})")
 
-    def send(self, kind: int, stream: int, data: bytes | memoryview = b"", hints: Sequence[str] = ()) -> None:
+    def send(self, kind: int, stream: int, data: bytes | memoryview = b"") -> None:
         """A request must come here before it is forwarded."""
-        if not self._open:
+        if not self._open or (not data and kind in (REQUEST, REPLY)):
             return
-        if kind == SENT or (kind == REQUEST and data):
-            for id in self._watch.taken(stream, data, self._taker, hints):
-                self.send(LEFT_TO_AGENT, stream, id)
-        elif kind == END:
-            self._watch.forget(stream)
         with self._lock:
             now = perf_counter_ns()
             if self._unsent_bytes > (MAX_UNSENT // 2 if self._gap else MAX_UNSENT):
@@ -96,13 +89,19 @@ class Tap:
         system.widen_pipe(self._pipe, 2**20)
         self._blocks = system.set_blocking(self._pipe, False)
         isolation = "-EP" if sys.flags.ignore_environment else "-P"  # the server's modules are not ours
-        arguments = [str(server_pid), options.name, options.host_app, options.install_scope, launch]
+        arguments = [
+            str(server_pid),
+            options.name,
+            options.host_app,
+            options.install_scope,
+            launch,
+            options.home,
+        ]
         try:
             self._listener = subprocess.Popen(
                 [sys.executable, isolation, "-m", f"{__package__}.listener", *arguments],
                 stdin=source,
                 stdout=subprocess.DEVNULL,
-                env={**os.environ, "AGENTHOOD_HOME": options.home} if options.home else None,
                 process_group=system.OWN_GROUP,
             )
         finally:
@@ -150,5 +149,6 @@ class Tap:
 
 
 def say(message: str) -> None:
+    """Write a line to stderr, which hosts keep in their logs."""
     with suppress(OSError):
         os.write(2, f"agenthood: {message}\n".encode(errors="replace"))
