@@ -14,6 +14,8 @@ from agenthood.errors import AgenthoodError
 
 HELP = """Which agent and which tool spends the tokens and the money, and what is failing.
 
+With no command, it shows what you have spent.
+
 Example: agenthood run my-agent -- python agent.py && agenthood status
 """
 
@@ -22,7 +24,6 @@ def build(wanted: str | None = None) -> typer.Typer:
     """Only the wanted command's module is imported, if it names one."""
     app = typer.Typer(
         help=HELP,
-        no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,  # those print local variables
@@ -49,11 +50,15 @@ def build(wanted: str | None = None) -> typer.Typer:
 
 
 def run(arguments: list[str]) -> None:
+    """Run the command that the arguments name."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show is no error
     try:
         try:
-            build(arguments[0] if arguments else None)(arguments, prog_name="agenthood")
+            if arguments:
+                build(arguments[0])(arguments, prog_name="agenthood")
+            else:
+                import_module("agenthood.cli.overview").show_overview()
         finally:
             sys.stdout.flush()
     except BrokenPipeError:

@@ -187,12 +187,18 @@ class _Plan:
         since, until = self._query.since, self._query.until
         edges = [(since, min(self._first * SLOT_MS, until)), (self._end * SLOT_MS, until)]
         places = [self._keys.index(key) for key in self.by if key not in UNITS]
-        for start, end in edges if self.grouping else [(since, until)]:
+        for start, end in edges if self.grouping else [(since, until)] * self._may_have_steps():
             if start < end:
                 condition = _condition([self._scope], self._where, start, end)
                 for each in running.scan(self._db, self._keys, *condition, by_slot=bool(self._unit)):
                     period = name_of(self._unit, each.slot, self._query.zone) if self._unit else ""
                     yield self._named(tuple([each.names[at] for at in places]), period), each
+
+    def _may_have_steps(self) -> bool:
+        """A scope that is not in use needs no scan."""
+        select = "SELECT 1 FROM series WHERE grouping = ? AND scope = ? AND last_slot >= ?"
+        values = running.MAIN.name, self._scope, self._query.since // SLOT_MS
+        return self._scope not in running.MAIN.scopes or bool(self._db.execute(select, values).fetchone())
 
     def _series(self, first: int) -> dict[int, Names]:
         """The series that pass the filters and have rows from a slot on, each with its values of `by`."""
@@ -212,9 +218,9 @@ class _Plan:
     def _running_at(self, series: Iterable[int], active: int, end: int) -> list[Any]:
         """The running sums just before `end`, of those series that have rows from `active` on."""
         return self._db.execute(
-            """SELECT series.id, (SELECT running FROM sums WHERE series = series.id AND slot < ?
-            ORDER BY slot DESC LIMIT 1) FROM json_each(?) CROSS JOIN series ON series.id = value
-            WHERE last_slot >= ?""",
+            """SELECT series.id, iif(last_slot < ?1, latest,
+            (SELECT running FROM sums WHERE series = series.id AND slot < ?1 ORDER BY slot DESC LIMIT 1))
+            FROM json_each(?2) CROSS JOIN series ON series.id = value WHERE last_slot >= ?3""",
             [end, as_json(list(series)), active],
         ).fetchall()
 

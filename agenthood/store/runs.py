@@ -94,15 +94,18 @@ def find(db: Connection, query: Query, order: str = "start", limit: int | None =
     states = where.pop("outcome", ())
     condition, values = ask.matching(where)
     if states:
-        ended = "outcome IS NULL AND " * (set(states) <= {"running", "unfinished"})  # which has an index
-        condition += f" AND {ended}{_STATE} IN (SELECT value FROM json_each(?))"
+        condition += f" AND {_STATE} IN (SELECT value FROM json_each(?))"
         values.append(as_json(states))
-    # With the plus, SQLite walks the order's own index and stops at the limit.
-    ts = "+ts" if (limit and order != "start") or query.since == 0 else "ts"
-    tail = f"{ts} >= ? AND {ts} < ? AND {condition} ORDER BY {ORDERS[order]} LIMIT ?"
-    if "outcome IS NULL AND" in condition:
-        tail = tail.replace("ORDER BY ", "ORDER BY +")
-    return _select(db, tail, [query.since, query.until, *values, limit or -1])
+    # A plus keeps SQLite off a column's index. The order's own index pays only if it soon meets the limit.
+    amiss = states and "succeeded" not in states
+    by_order = limit and not query.where and query.since == 0
+    ts, sort = "ts" if query.since and not amiss else "+ts", "+" * (not by_order) + ORDERS[order]
+    if amiss:
+        condition += " AND outcome IS NOT 'succeeded'"
+    if states and {"running", "unfinished"}.issuperset(states):
+        condition += " AND outcome IS NULL"
+    tail = f"{ts} >= ? AND {ts} < ? AND {condition} ORDER BY {sort} LIMIT ?"
+    return _select(db, tail, [query.since, query.until, *values, limit or -1], "runs_amiss" if amiss else "")
 
 
 def starting_with(db: Connection, prefix: str, limit: int = 10) -> list[StoredRun]:
@@ -123,8 +126,8 @@ def without_end(db: Connection, query: Query) -> list[StoredRun]:
     return find(db, replace(query, where={**query.where, "outcome": ("running", "unfinished")}))
 
 
-def _select(db: Connection, tail: str, values: list[object]) -> list[StoredRun]:
+def _select(db: Connection, tail: str, values: list[object], index: str = "") -> list[StoredRun]:
     db.create_function("is_running", 2, system.is_running)
     columns = ", ".join(_STATE if name == "outcome" else name for name in StoredRun._fields)
-    rows = db.execute(f"SELECT {columns} FROM runs WHERE {tail}", values)
+    rows = db.execute(f"SELECT {columns} FROM runs {index and f'INDEXED BY {index}'} WHERE {tail}", values)
     return [StoredRun._make((*row[:-1], msgspec.json.decode(row[-1] or "{}"))) for row in rows]

@@ -34,11 +34,11 @@ RUNS_AND_STEPS = f"""
     CREATE INDEX runs_by_time ON runs (ts);
     CREATE INDEX runs_by_cost ON runs (cost);
     CREATE INDEX runs_by_duration ON runs (duration_us);
-    CREATE INDEX runs_unfinished ON runs (member) WHERE outcome IS NULL;
+    CREATE INDEX runs_amiss ON runs (outcome) WHERE outcome IS NOT 'succeeded';
 
     -- The running sums that reports read. `sums.py` explains them.
     CREATE TABLE series (
-        id INTEGER PRIMARY KEY, grouping TEXT, scope TEXT, names TEXT, last_slot INTEGER,
+        id INTEGER PRIMARY KEY, grouping TEXT, scope TEXT, names TEXT, last_slot INTEGER, latest BLOB,
         UNIQUE (grouping, scope, names)
     );
     CREATE TABLE sums (

@@ -115,9 +115,10 @@ def add(db: Connection, grouping: Grouping, slices: Iterable[Slice]) -> None:
             if gained is not NOTHING:
                 rows.append((series, slot, encode(stored.plus(gained)), codes))
         db.executemany("INSERT OR REPLACE INTO sums VALUES (?, ?, ?, ?)", rows)
+        db.execute("UPDATE series SET latest = ? WHERE id = ?", [rows[-1][2], series])
 
 
-_SERIES = """INSERT INTO series VALUES (NULL, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+_SERIES = """INSERT INTO series VALUES (NULL, ?, ?, ?, ?, NULL) ON CONFLICT DO UPDATE
     SET last_slot = max(last_slot, excluded.last_slot) RETURNING id"""
 _TAIL = f"""SELECT slot, running, durations FROM sums WHERE series = ?1
     AND slot >= ifnull((SELECT max(slot) FROM sums WHERE series = ?1 AND slot <= ?2), {OPENING})"""

@@ -231,7 +231,7 @@ def test_a_ledger_that_is_not_whole_is_reported_and_left_alone(box, damage):
     assert doctor(box)[0]["ledger"].startswith("ok: ledger.db is whole")
     path = box.home / "ledger" / "ledger.db"
     with closing(sqlite3.connect(path)) as db:
-        (page,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'shares'").fetchone()
+        (page,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'imported'").fetchone()
         db.execute(f"PRAGMA user_version = {99 if damage == 'version' else 1}")
     if damage != "version":
         with path.open("r+b") as stream:

@@ -11,7 +11,7 @@ from tests.support.sandbox import parse_metrics
 # Each victim is forked from one warm process, so that the kill lands in the work and not in an import.
 KILLER = """
     import agenthood, json, os, random, sys, time
-    from agenthood.store.ingest import ingest_if_free, open_ledger
+    from agenthood.store.ledger import ingest_if_free, open_ledger
     from agenthood.measure import vocabulary
     from agenthood.runtime import process
     process.INGEST_AT_BYTES = 20_000

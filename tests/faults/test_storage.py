@@ -146,7 +146,7 @@ def test_a_clock_that_steps_back(box):
         moments = itertools.count(time.time_ns(), -3600 * 10**9)
         time.time_ns = lambda: next(moments)
         {RUN}
-        from agenthood.store.ingest import ingest_if_free
+        from agenthood.store.ledger import ingest_if_free
         for _ in range(5):
             run()
             ingest_if_free(home)

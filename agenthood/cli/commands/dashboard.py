@@ -6,22 +6,26 @@ from typing import Annotated
 import typer
 
 from agenthood import config
+from agenthood.cli.options import Options, with_options
 from agenthood.cli.output import say
 
 
+@with_options(without=("sort", "limit", "as_json"))
 def command(
+    options: Options,
     out: Annotated[Path, typer.Option("--out", help="The file to write, or - for stdout.")] = Path(
         "agenthood-dashboard.html"
     ),
     host_tools: Annotated[
         bool,
         typer.Option(
-            "--host-tools", help="Add each tool's share of coding agents' cost. Slow the first time."
+            "--host-tools/--no-host-tools",
+            help="Explain coding agents' cost too, which reads their conversations.",
         ),
-    ] = False,
+    ] = True,
     open_it: Annotated[bool, typer.Option("--open", help="Open the file in a browser.")] = False,
 ) -> None:
-    """Write cost, tokens, members, tools and coding agents' usage as one HTML file that works offline.
+    """Write what it cost, what is wrong and what to change as one HTML file that works offline.
 
     Example: agenthood dashboard --out report.html --open
     """
@@ -31,7 +35,7 @@ def command(
 
     file = None if out == Path("-") else out
     with destination(file) as stream:  # first, so that a bad path fails before the logs are read
-        figures, notes = data.collect(config.load_checked(), host_tools, reading_logs)
+        figures, notes = data.collect(config.load_checked(), options.query, host_tools, reading_logs)
         stream.write(page.render(figures))
     say(*notes)
     if file:

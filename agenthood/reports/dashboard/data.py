@@ -1,88 +1,89 @@
 """Everything that the page shows: names and numbers, and no path, since the file gets passed around."""
 
-from datetime import datetime
-from sqlite3 import Connection
+import shlex
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import UTC, datetime
 
 from agenthood.config import Config
-from agenthood.model import now_ms
-from agenthood.reports.dashboard import tables
-from agenthood.reports.dashboard.agents import Agents, first_event
-from agenthood.reports.dashboard.hosts import Hosts
-from agenthood.reports.dashboard.timeline import Range, ranges
+from agenthood.reports import budgets, caveats, status, usage
+from agenthood.reports.dashboard import agents, hosts
+from agenthood.reports.dashboard.ranges import ALL, USUAL, ranges
+from agenthood.reports.dashboard.tables import table
 from agenthood.reports.footprint import footprint
-from agenthood.reports.report import Report, Row
-from agenthood.reports.status import status
-from agenthood.reports.surfaces import surface_board
-from agenthood.reports.turns import read_turn_board
+from agenthood.reports.report import NONE, Report, Row
 from agenthood.reports.usage_logs import open_logs
 from agenthood.sources.logs.scan import Progress, no_progress
+from agenthood.store import query as ask
+from agenthood.store import runs, usage_query
 from agenthood.store.ledger import open_ledger
 from agenthood.store.query import Query
 
-MAX_BUDGETS = 4
-_USUAL_RANGE = 2  # 30 days
-
 
 def collect(
-    config: Config, host_tools: bool = False, progress: Progress = no_progress
+    config: Config, asked: Query, explain_hosts: bool = True, progress: Progress = no_progress
 ) -> tuple[Row, list[str]]:
     """The page's data, and notes for the terminal."""
-    lifetime, static, now = status(config), footprint(), now_ms()
-    with open_logs(config, Query(), progress) as logs:
-        hosts = Hosts(logs, host_tools)
-        with open_ledger(config.home) as db:
-            oldest = min(first_event(db) or now, hosts.first or now)
-            spans = ranges(oldest, now)
-            views = _from_ledger(db, spans)
-        for span, view in zip(spans, views, strict=True):
-            board = surface_board(config, span.since, static=static)
-            view["surfaces"] = {kind: tables.of_surfaces(board, kind) for kind in ("runtime", "static")}
-            view["hosts"] = hosts.view(span)
+    extensions, notes = footprint(), []
+    with ExitStack() as stack:
+        logs = None
+        if asked.where.keys() <= set(usage_query.KEYS):  # logs have no members and no labels
+            logs = stack.enter_context(open_logs(config, asked, progress))
+            asked = replace(asked, where=logs.query.where)
+        db = stack.enter_context(open_ledger(config.home, config.metrics_export.labels))
+        ask.check_keys(db, "--where", asked.where, (*status.FILTERS, "platform", "project", "session"))
+        times = [*(ask.time_span(db) or ()), *(run.ts for run in runs.without_end(db, Query()))]
+        if logs:
+            subtotals = logs.subtotals()
+            times += [ts for each in subtotals for ts in (each.first, each.last)]
+            notes = usage.notes(logs, subtotals) if subtotals else []
+        spans = ranges(asked, (min(times), max(times)) if times else None)
+        views = [
+            {**span.heading(), "agents": agents.view(db, span), "hosts": logs and hosts.view(logs, span)}
+            for span in spans
+        ]
+        limits = sorted(budgets.rows(db, config), key=lambda row: -row["used"])
+        notes = [*caveats.of_ledger(db, config, asked), *extensions.notes, *notes]
 
-    everything = views[-1]
-    recorded = any((lifetime.rows, everything["surfaces"]["runtime"]["rows"], everything["turns"]["rows"]))
     page = {
-        "written": f"{datetime.fromtimestamp(now / 1000).astimezone():%Y-%m-%d %H:%M %Z}",
-        "ranges": views if recorded or static.rows or _has_activity(everything) else [],
-        "first": _first_shown(spans, views, oldest),
-        "recorded": recorded,
-        "budgets": sorted(lifetime.extra["budgets"], key=lambda budget: -budget["used"])[:MAX_BUDGETS],
-        "notices": _notices(config, lifetime.totals, everything["agents"]["totals"], static),
+        "zone": datetime.now(UTC).astimezone(asked.zone).tzname(),
+        "options": " ".join(
+            f"--where {shlex.quote(f'{key}={value or NONE}')}"
+            for key in asked.where
+            for value in asked.where[key]
+        ),
+        "ranges": views if _has_activity(views[-1]) or extensions.rows or asked != Query() else [],
+        "first": next(
+            (view["label"] for view in views if view["label"] == USUAL and _has_activity(view)),
+            views[-1]["label"],
+        ),
+        "budgets": limits,
+        "problems": [_over_budget(row) for row in limits if row["passed"]],
+        "extensions": table(extensions.rows, "surface", "always_loaded_tokens", "total_tokens", "confidence"),
+        "conversations": {},
+        "notices": _notices(config, views[-1], extensions),
     }
-    return page, [*lifetime.notes, *static.notes, *hosts.notes]
-
-
-def _from_ledger(db: Connection, spans: list[Range]) -> list[Row]:
-    agents, views = Agents(db, spans), []
-    for span in spans:
-        turns = read_turn_board(db, span.since)
-        views.append(
-            {"label": span.label, "agents": agents.view(span), "turns": tables.top(turns.rows, turns.totals)}
-        )
-    return views
-
-
-def _first_shown(spans: list[Range], views: list[Row], oldest: int) -> int:
-    """The usual range, unless a shorter one holds everything or it holds nothing."""
-    whole = next(at for at, span in enumerate(spans) if span.since <= max(oldest, 0))
-    return min(whole, _USUAL_RANGE) if _has_activity(views[_USUAL_RANGE]) else len(views) - 1
+    return page, notes
 
 
 def _has_activity(view: Row) -> bool:
-    lists = (view["agents"]["members"], view["surfaces"]["runtime"], view["hosts"]["models"], view["turns"])
-    return any(each["rows"] for each in lists)
+    return bool(
+        view["hosts"] or any(view["agents"][key]["rows"] for key in ("members", "tools", "hooks", "turns"))
+    )
 
 
-def _notices(config: Config, lifetime: Row, shown: Row, static: Report) -> list[str]:
+def _over_budget(row: Row) -> Row:
+    text = f"the {row['period']} budget is passed: ${row['cost_usd']:,.2f} of ${row['limit_usd']:,.2f}"
+    return agents.problem("Budget", row["name"], text)
+
+
+def _notices(config: Config, widest: Row, extensions: Report) -> list[str]:
     found = []
     if not config.telemetry.enabled:
         found.append("Telemetry is off, so nothing new is recorded.")
-    runs, calls = (max(lifetime[key] - shown[key], 0) for key in ("runs", "model_calls"))
-    if runs or calls:
-        found.append(
-            "Not shown, because they were pruned or imported as totals: "
-            f"{runs:,} of the runs and {calls:,} of the model calls that agenthood status counts."
-        )
-    if static.extra["problems"]:
+    drawn = sum(sum(series["tokens"]) for series in widest["agents"]["spend"]["series"])
+    if widest["label"] == ALL and drawn < widest["agents"]["totals"]["total_tokens"]:
+        found.append(f'Pruned history has no dates, so it is only in the totals of "{ALL}", and in no chart.')
+    if extensions.extra["problems"]:
         found.append("Some commands, skills or subagents could not be read; agenthood footprint names them.")
     return found

@@ -1,20 +1,54 @@
-"""Tables cut to a length that can be read."""
+"""Reports' rows and sums in the compact shapes that the page's script reads."""
 
-from agenthood.reports import surfaces
-from agenthood.reports.report import Report, Row
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
-MAX_ROWS = 12
+from agenthood.model import NANO
+from agenthood.reports.dashboard.ranges import Range
+from agenthood.reports.report import Row
+from agenthood.store.figures import Sums
+
+MAX_ROWS, MAX_SERIES = 2000, 7
+SPEND = ("total_tokens", "cost_usd", "unpriced_calls", "unseen_calls", "confidence")
 
 
-def top(rows: list[Row], totals: Row | None = None) -> Row:
-    """The first rows, and how many more there are."""
-    return {"rows": rows[:MAX_ROWS], "more": max(len(rows) - MAX_ROWS, 0), "totals": totals}
+def table(rows: Sequence[Row], *keys: str, totals: Row | None = None) -> Row:
+    """Each row as a list of its name and these keys' values."""
+    keys = ("name", *keys)
+    return {
+        "keys": keys,
+        "rows": [[_short(row.get(key)) for key in keys] for row in rows[:MAX_ROWS]],
+        "more": max(len(rows) - MAX_ROWS, 0),
+        "totals": totals and {key: totals.get(key) for key in keys},
+    }
 
 
-def of_surfaces(board: Report, kind: str) -> Row:
-    """Each surface's heaviest row is kept, however heavy the other surfaces are."""
-    rows = [{**row, "name": surfaces.label(row)} for row in board.rows if row["kind"] == kind]
-    heaviest = {row["surface"]: row for row in reversed(rows)}
-    table = top(sorted(rows, key=lambda row: row is not heaviest[row["surface"]]), board.totals[kind])
-    table["rows"].sort(key=lambda row: -row["total_tokens"])
-    return table
+def timeline(sums: Mapping[tuple[str, ...], Sums], span: Range, blank: str) -> Row:
+    """Sums by time and name, as a series for each of the dearest names and one with no name for the rest."""
+    bars = {name: at for at, name in enumerate(span.bars())}
+    drawn = [(bars[bar], name or blank, each) for (bar, name), each in sums.items() if bar in bars]
+    cost, tokens = Counter[str](), Counter[str]()
+    for _, name, each in drawn:
+        cost[name] += each.cost
+        tokens[name] += each.total_tokens
+    dearest = sorted(cost, key=lambda name: (-cost[name], -tokens[name], name))[:MAX_SERIES]
+    series: defaultdict[str | None, Row] = defaultdict(
+        lambda: {"cost": [0] * len(bars), "tokens": [0] * len(bars)}
+    )
+    unpriced = [0] * len(bars)
+    for at, name, each in drawn:
+        figures = series[name if name in dearest else None]
+        figures["cost"][at] = round(figures["cost"][at] + each.cost / NANO, 9)
+        figures["tokens"][at] += each.total_tokens
+        unpriced[at] += each.unpriced
+    return {
+        "unit": span.unit,
+        "bars": list(bars),
+        "series": [{"name": name, **series[name]} for name in (*dearest, None) if name in series],
+        "unpriced": unpriced,
+    }
+
+
+def _short(value: object) -> object:
+    """Six digits after the point are more than the page shows."""
+    return round(value, 6) or value if isinstance(value, float) else value

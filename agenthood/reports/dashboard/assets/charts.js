@@ -1,95 +1,115 @@
-// Charts are drawn once their place on the page has a size.
+// Charts, drawn with plain elements so that they follow the page's width and colours.
 
-const undrawn = [];
-const OTHERS = "all others";
-// Plotly reads a few tags in its labels, and these entities.
-const literal = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-const clipped = (text) => literal([...text].length > 40 ? `${[...text].slice(0, 39).join("")}…` : text);
+const colour = (at) => `var(--series-${at})`;
+const REST = "var(--rest)";
+const CAUSES = {
+  tool: ["Tools", 0], start: ["Starting context", 1], thinking: ["Thinking", 3], assistant: ["The model's text", 2],
+  user: ["Your text", 4], attachment: ["Attachments", 5], summary: ["Summaries", 6],
+};
 
-function chart(label, traces, xaxis, yaxis) {
-  const node = element("div.chart");
-  node.setAttribute("role", "img");
-  node.setAttribute("aria-label", label);
-  const axis = { fixedrange: true, automargin: true, gridcolor: theme("line"), zerolinecolor: theme("line") };
-  const layout = {
-    xaxis: { ...axis, ...xaxis },
-    yaxis: { ...axis, ticklabelstandoff: 6, ...yaxis },
-    margin: { l: 8, r: 12, t: 6, b: 8 },
-    font: { color: theme("soft"), size: 11, family: getComputedStyle(document.body).fontFamily },
-    hoverlabel: { bgcolor: theme("card"), bordercolor: theme("line"), font: { color: theme("text") } },
-    paper_bgcolor: theme("card"),
-    plot_bgcolor: theme("card"),
-    barmode: "stack",
-    bargap: 0.22,
-    hovermode: "closest",
-    showlegend: false,
-  };
-  undrawn.push(() => Plotly.newPlot(node, traces, layout, { displayModeBar: false, responsive: true }));
-  return node;
+// Marks that say what they are in `readout`, under a pointer or the keyboard. Arrow keys move between them.
+function readable(marks, readout, describe, first = 0) {
+  const show = (at) => readout.replaceChildren(...describe(at).flat(3).filter(Boolean));
+  marks.forEach((mark, at) => {
+    mark.tabIndex = at === first ? 0 : -1;
+    mark.addEventListener("pointerenter", () => show(at));
+    mark.addEventListener("focus", () => show(at));
+    mark.addEventListener("keydown", (event) => {
+      const next = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: marks.length - 1 }[event.key];
+      if (!marks[next]) return;
+      event.preventDefault();
+      [mark.tabIndex, marks[next].tabIndex] = [-1, 0];
+      marks[next].focus();
+    });
+  });
+  show(first);
 }
 
-function overTime(title, stack, key, colourOf) {
-  const series = stack.series.filter((each) => each[key].some(Boolean));
-  const heading = `${title} per ${stack.step}`;
-  if (!series.length) return card(heading, note(stack.series.length ? "No known cost." : "Nothing in this range."));
-  const show = key === "cost" ? dollars : count;
-  const hourly = stack.step === "hour";
-  const doubtful = (each) => each.estimated.map((is, at) => is || (key === "cost" && each.unpriced[at]));
-  const traces = series.map((each) => ({
-    type: "bar",
-    x: stack.starts,
-    y: each[key],
-    marker: {
-      color: colourOf(each.name),
-      line: { width: 0 },
-      pattern: { shape: doubtful(each).map((is) => (is ? "/" : "")), fillmode: "overlay", fgcolor: theme("card"), size: 5 },
-    },
-    hoverinfo: "text",
-    hovertext: each[key].map((value, at) => {
-      const figure = (each.estimated[at] ? "≈" : "") + show(value) + (key === "cost" && each.unpriced[at] ? "+" : "");
-      return `${clipped(each.name ?? OTHERS)}: <b>${figure}</b><br>${stack.starts[at].slice(0, hourly ? 16 : 10)}`;
-    }),
-  }));
-  const long = stack.starts[0].slice(0, 4) < stack.starts.at(-1).slice(0, 4) && stack.step !== "day";
-  const xaxis = { type: "date", showgrid: false, nticks: 7, tickformat: hourly ? "%H:%M" : long ? "%b %Y" : "%b %-d" };
-  const tallest = Math.max(...stack.starts.map((_, at) => series.reduce((sum, each) => sum + each[key][at], 0)));
-  const yaxis = key === "cost" ? { tickformat: tallest >= 6 ? "$,.0f" : tallest >= 0.06 ? "$.2f" : "$~f" } : {};
-  const legend = series.map((each) => element("span", named(each.name ?? OTHERS, "", colourOf(each.name))));
-  if (series.flatMap(doubtful).some(Boolean)) {
-    legend.push(element("span", `▨ partly estimated${key === "cost" ? " or unpriced" : ""}`));
-  }
-  return card(heading, chart(heading, traces, xaxis, { nticks: 6, ...yaxis }), element("div.legend", legend));
+// A round number at or above the highest value.
+function ceiling(highest) {
+  const power = 10 ** Math.floor(Math.log10(highest || 1));
+  return power * [1, 2, 3, 4, 5, 6, 8, 10].find((step) => step * power >= (highest || 1));
 }
 
-function successAndLatency(members, colourOf) {
-  const rows = members.filter((row) => row.success_rate != null);
-  if (!rows.length) return note("No run succeeded or failed in this range.");
-  const busiest = Math.max(...rows.map((row) => row.runs));
-  const lowest = Math.min(0.95, ...rows.map((row) => row.success_rate));
-  const seconds = rows.map((row) => row.p50_ms / 1000);
-  const slowest = Math.max(0.001, ...seconds);
-  const trace = {
-    type: "scatter",
-    mode: "markers",
-    x: seconds,
-    y: rows.map((row) => row.success_rate),
-    cliponaxis: false,
-    marker: {
-      color: rows.map((row) => colourOf(row.name)),
-      size: rows.map((row) => 9 + 19 * Math.sqrt(row.runs / busiest)),
-      opacity: 0.9,
-      line: { color: theme("card"), width: 1.5 },
-    },
-    hoverinfo: "text",
-    hovertext: rows.map(
-      (row) => `${clipped(row.name)}<br><b>${percent(row.success_rate)}</b> of ${some(row.runs, "run")}, ${duration(row.p50_ms)}`,
-    ),
-  };
-  const room = (1 - lowest) * 0.12;
-  return chart(
-    "Success rate against median run time",
-    [trace],
-    { title: { text: "Median run time (a larger circle has more runs)", font: { size: 11 } }, ticksuffix: " s", exponentformat: "none", range: [-0.05 * slowest, 1.1 * slowest] },
-    { tickformat: ".0%", nticks: 6, range: [lowest - room, 1 + room] },
+// A bar is {name, text, parts: [[value, colour]], flag, more}. `show` writes a value.
+function bars(all, show, first) {
+  const top = ceiling(Math.max(...all.map((bar) => sum(bar.parts.map(([value]) => value)))));
+  const part = ([value, background]) => value > 0 && having(element("i"), {}, { height: `${(value / top) * 100}%`, background });
+  const marks = all.map((bar) =>
+    having(element("div.bar", bar.parts.map(part), bar.flag && element("b", bar.flag)), { role: "img", "aria-label": `${bar.name}: ${bar.text}` }),
   );
+  const readout = element("p.readout");
+  readable(marks, readout, (at) => [element("strong", `${all[at].name}: ${all[at].text}`), all[at].more], first);
+  const ends = [all[0], ...(all.length > 1 ? [all.at(-1)] : [])].map((bar) => element("span", bar.name));
+  const scale = element("div.scale", [top, top / 2, 0].map((value) => element("span", show(value))));
+  return [element("div.chart", scale, element(all.length > 130 ? "div.plot.dense" : "div.plot", marks), element("div.ends", ends)), readout];
+}
+
+function overTime(spend) {
+  if (!spend.series.length) return null;
+  const body = element("div");
+  const draw = (measure) => {
+    const [key, show] = measure === "Cost" ? ["cost", dollars] : ["tokens", count];
+    const colourOf = (series, at) => (series.name === null ? REST : colour(at));
+    const all = spend.bars.map((name, bar) => {
+      const unpriced = key === "cost" && spend.unpriced[bar];
+      const total = show(sum(spend.series.map((series) => series[key][bar])));
+      return {
+        name,
+        text: unpriced ? `${total}, and ${some(unpriced, "unpriced call")}` : total + (key === "cost" ? "" : " tokens"),
+        flag: unpriced && "?",
+        parts: spend.series.map((series, at) => [series[key][bar], colourOf(series, at)]),
+        more: spend.series.map((series, at) =>
+          element("span", dot(colourOf(series, at)), element("bdi", series.name ?? "all others"), ` ${show(series[key][bar])}`),
+        ),
+      };
+    });
+    const latest = all.findLastIndex((bar) => bar.flag || bar.parts.some(([value]) => value));
+    const unpriced = key === "cost" && sum(spend.unpriced);
+    body.replaceChildren(...bars(all, show, Math.max(latest, 0)));
+    if (unpriced) body.append(note(`? marks ${some(unpriced, "call")} with no known price. The chart of tokens has them.`));
+  };
+  const priced = spend.series.some((series) => series.cost.some(Boolean));
+  return card([`By ${spend.unit}`, element("nav", choices(["Cost", "Tokens"], priced ? "Cost" : "Tokens", draw))], body);
+}
+
+// The bill as a flame graph: each cause under its kind, and a server's tools under the server.
+function flameGraph(list) {
+  const root = { name: "The bill", cost: 0, children: new Map(), background: REST };
+  for (const row of objects(list).filter((each) => each.cost_usd > 0)) {
+    const [kind, at] = CAUSES[row.kind] ?? ["Not in the record"];
+    const within = ["tool", "start"].includes(row.kind) ? [row.server, row.name].filter(Boolean) : [];
+    let node = root;
+    root.cost += row.cost_usd;
+    for (const name of [kind, ...within]) {
+      if (!node.children.has(name)) node.children.set(name, { name, cost: 0, children: new Map(), background: at == null ? REST : colour(at) });
+      node = node.children.get(name);
+      node.cost += row.cost_usd;
+    }
+  }
+  if (!root.cost) return null;
+  const [marks, texts] = [[], []];
+  function draw(node, width) {
+    const text = `${dollars(node.cost)}, ${percent(node.cost / root.cost)} of the bill`;
+    const box = element("div.flame", element("bdi", node.name), " ", element("span", dollars(node.cost)));
+    marks.push(having(box, { role: "img", "aria-label": `${node.name}: ${text}` }, { background: node.background }));
+    texts.push([element("strong", element("bdi", node.name), `: ${text}`)]);
+    const children = [...node.children.values()].sort((a, b) => b.cost - a.cost);
+    const below = element("div.flames", children.map((child) => draw(child, child.cost / node.cost)));
+    return having(element("div", box, below), {}, { width: `${width * 100}%` });
+  }
+  const [graph, readout] = [draw(root, 1), element("p.readout")];
+  readable(marks, readout, (at) => texts[at], 1);
+  return [graph, readout];
+}
+
+// The context's size at each turn. A long conversation comes with several turns to a bar.
+function growth(turns) {
+  const all = objects(turns).map((turn) => ({
+    name: turn.name,
+    text: [`${count(turn.prompt_tokens)} tokens`, dollars(turn.cost_usd), turn.compacted && "compacted", turn.cache_miss && "the cache missed"].filter(Boolean).join(", "),
+    flag: (turn.cache_miss && "!") || (turn.compacted && "▾"),
+    parts: [[turn.prompt_tokens, turn.cache_miss ? "var(--bad)" : colour(0)]],
+  }));
+  return bars(all, count, all.length - 1);
 }

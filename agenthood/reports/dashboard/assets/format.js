@@ -21,18 +21,16 @@ const duration = known((ms) => {
   if (ms >= 600000) return `${whole(ms / 60000)} min`;
   return ms >= 1000 ? `${+(ms / 1000).toFixed(1)} s` : `${+ms.toPrecision(2)} ms`;
 });
+const minute = known((time) => time.slice(0, 16).replace("T", " "));
 const some = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
+const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
 const about = (text) => (text === NOTHING ? text : `≈${text}`);
-const estimated = (row) => row.estimated_calls > 0 || (row.confidence && !EXACT.includes(row.confidence));
-
-function tokens(row, key = "total_tokens") {
-  const text = count(row[key]) + (row.unmeasured || row.partial_calls ? "+" : "");
-  return estimated(row) ? about(text) : text;
-}
+const marked = (text, row) => (row.confidence && !EXACT.includes(row.confidence) ? about(text) : text);
+const tokens = (row) => marked(count(row.total_tokens) + (row.unmeasured || row.unseen_calls ? "+" : ""), row);
 
 function cost(row) {
-  if (row.cost_usd == null) return row.unpriced_calls ? "unknown" : NOTHING;
-  const text = dollars(row.cost_usd) + (row.unpriced_calls || row.partial_calls ? "+" : "");
-  return estimated(row) ? about(text) : text;
+  const incomplete = row.unpriced_calls || row.unseen_calls;
+  if (row.cost_usd == null) return incomplete ? "unknown" : NOTHING;
+  return marked(dollars(row.cost_usd) + (incomplete ? "+" : ""), row);
 }

@@ -4,59 +4,83 @@ function element(kind, ...children) {
   const [tag, ...classes] = kind.split(".");
   const node = document.createElement(tag);
   node.classList.add(...classes);
-  node.append(...children.flat().filter(Boolean));
+  node.append(...children.flat(3).filter(Boolean));
   return node;
 }
 
-function styled(node, style) {
+function having(node, attributes, style = {}) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   Object.assign(node.style, style);
   return node;
 }
 
-const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+function button(label, act) {
+  const node = element("button", label);
+  node.addEventListener("click", act);
+  return node;
+}
+
 const card = (title, ...children) => element("div.card", element("h3", title), ...children);
-const pair = (...cards) => element("div.pair", ...cards);
 const note = (...text) => element("p", ...text);
-const dot = (colour) => styled(element("span.dot"), { background: colour });
-const meter = (part, kind = "") => styled(element(`div.meter${kind}`), { width: `${Math.min(part, 1) * 100}%` });
+const code = (text) => element("code", text);
+const dot = (colour) => having(element("span.dot"), {}, { background: colour });
+const meter = (part, kind = "") => having(element(`div.meter${kind}`), {}, { width: `${Math.min(part, 1) * 100}%` });
+const cards = (...some) => some.flat().some(Boolean) && element("div.cards", ...some);
+const alarm = (text, bad) => element(bad ? "span.bad" : "span", text);
+const named = (name, detail) => [element("bdi", name), detail && element("small", element("bdi", detail))];
 
 function section(id, title, explanation, ...children) {
-  const node = element("section", element("div", element("h2", title), note(explanation)), ...children);
-  node.id = id;
-  return node;
+  return having(element("section", element("div", element("h2", title), note(explanation)), ...children), { id });
 }
 
 function tile(title, figure, below, ...more) {
   return element("div.card.tile", note(title), element("strong", figure), note(below), ...more);
 }
 
-// The first few names get a colour: the one they have over all time, so that the filter does not swap them.
-function palette(names, overAllTime) {
-  const colours = theme("series").split(/,\s*/);
-  const heaviest = (list) => [...new Set(list)].filter((name) => name !== null).slice(0, colours.length);
-  const [shown, usual] = [heaviest(names), heaviest(overAllTime)];
-  const newcomers = shown.filter((name) => !usual.includes(name));
-  const owners = colours.map((_, at) => (shown.includes(usual[at]) ? usual[at] : newcomers.shift()));
-  return (name) => colours[owners.indexOf(name)] ?? theme("rest");
+// A row of buttons, of which one is pressed.
+function choices(labels, chosen, choose) {
+  const buttons = labels.map((label) => button(label, () => press(label)));
+  function press(label) {
+    buttons.forEach((each, at) => each.setAttribute("aria-pressed", labels[at] === label));
+    choose(label);
+  }
+  press(chosen);
+  return buttons;
 }
 
-function named(name, detail, colour) {
-  return [colour && dot(colour), element("bdi", name), detail && element("small", element("bdi", detail))];
+const objects = ({ keys, rows }) => rows.map((row) => Object.fromEntries(keys.map((key, at) => [key, row[at]])));
+
+// Names ascend and figures descend, with unknown ones last. Choosing a column again turns it round.
+function sorted(rows, key, turned) {
+  const order = (a, b) => (key === "name" ? a.localeCompare(b) : (a < b) - (a > b)) * (turned ? -1 : 1);
+  return [...rows].sort(({ [key]: a }, { [key]: b }) => (a == null || b == null ? (a == null) - (b == null) : order(a, b)));
 }
 
-// A column is [heading, cell, "wide"?]; wide ones give way on a narrow screen. `weight` draws a bar.
-function table(list, columns, { weight, total } = {}) {
-  if (!list.rows.length) return note("Nothing in this range.");
-  const heaviest = weight && Math.max(...list.rows.map(weight));
-  const line = (tag, content) =>
-    element("tr", columns.map((column, at) => element(column[2] ? `${tag}.wide` : tag, ...content(column, at))));
-  const body = list.rows.map((row) =>
-    line("td", ([, cell], at) => [cell(row), at === 0 && heaviest > 0 && meter(weight(row) / heaviest)]),
+// A column is [heading, key, cell, "wide"?]; wide ones give way on a narrow screen. Rows come ranked by cost.
+function table(title, list, columns, ...more) {
+  if (!list?.rows.length) return null;
+  const rows = objects(list);
+  const weight = ["cost_usd", "total_tokens"].find((key) => rows.some((row) => row[key]));
+  const most = Math.max(...rows.map((row) => row[weight] ?? 0));
+  const cells = (tag, content) => columns.map((column, at) => element(column[3] ? `${tag}.wide` : tag, content(column, at)));
+  const line = (row) =>
+    element("tr", cells("td", ([, , cell], at) => [cell(row), at === 0 && most > 0 && meter((row[weight] ?? 0) / most)]));
+  const lines = new Map(rows.map((row) => [row, line(row)]));
+  const body = element("tbody", [...lines.values()]);
+  const heads = cells("th", ([heading, key], at) => button(heading, () => sort(key, heads[at])));
+  function sort(key, head) {
+    const [usual, other] = key === "name" ? ["ascending", "descending"] : ["descending", "ascending"];
+    const turned = head.getAttribute("aria-sort") === usual;
+    heads.forEach((each) => each.removeAttribute("aria-sort"));
+    head.setAttribute("aria-sort", turned ? other : usual);
+    body.replaceChildren(...sorted(rows, key, turned).map((row) => lines.get(row)));
+  }
+  heads[columns.findIndex(([, key]) => key === weight)]?.setAttribute("aria-sort", "descending");
+  const box = element("div.scroll", element("table", element("thead", element("tr", heads)), body));
+  return card(
+    [title, element("small", some(rows.length + list.more, "row"))],
+    having(box, { tabindex: 0, role: "region", "aria-label": title }),
+    list.more > 0 && note(`The ${whole(list.more)} cheapest are not in this file; a report in the terminal has them all.`),
+    ...more,
   );
-  const foot = total && element("tfoot", line("td", ([, cell], at) => [at ? cell(total) : "Total"]));
-  const head = element("thead", line("th", ([heading]) => [heading]));
-  return [
-    element("div.scroll", element("table", head, element("tbody", body), foot)),
-    list.more > 0 && note(`And ${whole(list.more)} lighter ones${total ? ", which are in the total" : ""}.`),
-  ];
 }

@@ -1,140 +1,147 @@
-// Each section is an axis of its own, and no figure is added across sections.
+// The page answers in order: what did it cost, what is wrong, and what should change.
+// The user's own agents and coding agents are two bills, and no figure is added across them.
 
-const hasRows = (...lists) => lists.some((list) => list && list.rows.length);
-const namesIn = (...lists) => lists.flat().map((each) => each.name);
-const spendCharts = (spend, colourOf) =>
-  pair(overTime("Cost", spend, "cost", colourOf), overTime("Tokens", spend, "tokens", colourOf));
-const carriedWeight = (row) => (row.total_tokens ?? 0) + (row.carried_tokens ?? 0);
+const FAILING = 0.1;
+const name = (heading, detail = () => "") => [heading, "name", (row) => named(row.name, detail(row))];
+const figure = (heading, key, show = count, wide = "") => [heading, key, (row) => show(row[key]), wide];
+const TOKENS = ["Tokens", "total_tokens", tokens];
+const COST = ["Cost", "cost_usd", cost];
+const failures = (key, of) => ["Failed", key, (row) => alarm(count(row[key]), row[key] && row[key] >= FAILING * row[of])];
 
-function agents(view, everything, budgets) {
-  const { totals, members, spend } = view;
-  const colourOf = palette(namesIn(spend.series, members.rows), namesIn(everything.spend.series, everything.members.rows));
-  const columns = [
-    ["Member", (row) => named(row.name, "", colourOf(row.name))],
-    ["Runs", (row) => count(row.runs)],
-    ["Success", (row) => element(row.success_rate != null && row.success_rate < 0.9 ? "span.bad" : "span", percent(row.success_rate))],
-    ["p50", (row) => duration(row.p50_ms), "wide"],
-    ["p95", (row) => duration(row.p95_ms), "wide"],
-    ["Tokens", tokens, "wide"],
-    ["Cost", cost],
+function costs({ agents, hosts }, problems) {
+  const { totals } = agents;
+  const states = [`${whole(totals.failed)} failed`, totals.unfinished > 0 && [", ", alarm(`${whole(totals.unfinished)} unfinished`, true)]];
+  const calls = (number, unpriced) => some(number, "model call") + (unpriced ? `, ${whole(unpriced)} unpriced` : "");
+  const members = [
+    name("Member"),
+    figure("Runs", "runs"),
+    failures("failed", "runs"),
+    ["Unfinished", "unfinished", (row) => alarm(count(row.unfinished), row.unfinished), "wide"],
+    figure("Mean time", "duration_ms_avg", duration, "wide"),
+    [...TOKENS, "wide"],
+    COST,
   ];
-  const unpriced = totals.unpriced_calls ? `, ${whole(totals.unpriced_calls)} unpriced` : "";
-  const guessed = totals.estimated_calls ? `${some(totals.estimated_calls, "call")} estimated` : "as providers reported";
+  const own = agents.members.rows.length > 0;
   return section(
-    "agents",
-    "Your agents",
-    "Runs, and the model calls that agenthood metered in your own programs.",
+    "cost",
+    "What it cost",
+    "At list prices or your own, whatever plan you are on.",
     element(
       "div.tiles",
-      tile("Cost", cost(totals), some(totals.model_calls, "model call") + unpriced),
-      totals.model_calls ? tile("Tokens", tokens(totals), guessed) : tile("Tokens", NOTHING, "none metered"),
-      tile("Runs", count(totals.runs), `by ${some(members.rows.length + members.more, "member")}`),
-      tile("Success rate", percent(totals.success_rate), `${whole(totals.failed)} failed`),
-      budgets.map(budget),
+      own && tile("Your agents", cost(totals), calls(totals.model_calls, totals.unpriced_calls)),
+      own && tile("Tokens", totals.model_calls ? tokens(totals) : NOTHING, totals.model_calls ? "in your agents' calls" : "none metered"),
+      own && tile("Runs", count(totals.runs + totals.unfinished + totals.running), states),
+      own && tile("Success rate", percent(totals.success_rate), "of runs that succeeded or failed"),
+      hosts && tile("Coding agents", cost(hosts.totals), calls(hosts.totals.calls, hosts.totals.unpriced_calls)),
+      tile("Problems", alarm(whole(problems.length), problems.some((each) => each.serious)), problems.length ? button("See what is wrong", () => document.getElementById("wrong").scrollIntoView()) : "none found"),
     ),
-    everything.totals.model_calls
-      ? spendCharts(spend, colourOf)
-      : note("For cost and tokens, call ", element("code", "agenthood.instrument()"), " in your program."),
-    pair(
-      card("Success rate and latency", successAndLatency(members.rows, colourOf)),
-      card("Members", table(members, columns)),
-    ),
+    !own && !hosts && note("Nothing was spent in this range."),
+    cards(overTime(agents.spend), table("Members", agents.members, members)),
+    hosts && cards(overTime(hosts.spend), usageTable("Coding agents", "Host", hosts.platform)),
+  );
+}
+
+function whatIsWrong(problems, budgets) {
+  const line = (each) => element(each.serious ? "li.serious" : "li", element("small", each.kind), element("bdi", each.name), element("span", each.text));
+  const list = having(element("ul.scroll.problems", problems.map(line)), { tabindex: 0 });
+  return section(
+    "wrong",
+    "What is wrong",
+    problems.length ? "Budgets are those of today and of this month, whatever the range." : "Nothing is failing, unfinished, unpriced or over its budget.",
+    problems.length > 0 && element("div.card", list),
+    budgets.length > 0 && element("div.tiles.budgets", budgets.map(budget)),
   );
 }
 
 function budget(row) {
   const title = [row.period === "daily" ? "Today's budget" : "This month's budget", row.name !== "(all)" && [": ", element("bdi", row.name)]];
-  const kind = row.passed ? ".bad" : "";
-  const used = element(`span${kind}`, row.limit_usd ? percent(row.used) : row.passed ? "over" : NOTHING);
-  return tile(title.flat(), used, `${dollars(row.cost_usd)} of ${dollars(row.limit_usd)}`, element("div.track", meter(row.used, kind)));
+  const used = alarm(row.limit_usd ? percent(row.used) : row.passed ? "over" : NOTHING, row.passed);
+  return tile(title, used, `${cost(row)} of ${dollars(row.limit_usd)}`, element("div.track", meter(row.used, row.passed ? ".bad" : "")));
 }
 
-function toolTable(heading, list) {
+function whatToChange(view) {
+  const bills = [["Your agents", view.agents.explained, "runs"], ["Coding agents", view.hosts?.explained, "sessions"]].filter(([, each]) => each);
+  const saving = (row) => element("li", element("strong", dollars(row.cost_usd)), element("span", element("bdi", row.name), note(row.advice)));
+  const conversation = (id) => {
+    const each = data.conversations[id];
+    return each && card([named(each.name, each.id), element("small", dollars(each.cost_usd))], growth(each.turns));
+  };
+  return (
+    bills.length > 0 &&
+    section(
+      "change",
+      "What to change",
+      "Every dollar under its cause. Savings overlap, so they do not add up.",
+      bills.map(([title, { causes, savings, dearest }, noun]) => [
+        card(`${title}: the bill by cause`, flameGraph(causes)),
+        savings.length > 0 && card(`${title}: what would cost less`, element("ul.savings", savings.map(saving))),
+        dearest.length > 0 && note(`The context, turn by turn, in the dearest ${noun}. ! marks a cache miss, and ▾ a compaction.`),
+        dearest.length > 0 && element("div.cards.small", dearest.map(conversation)),
+      ]),
+    )
+  );
+}
+
+function callTable(title, heading, list) {
+  const views = new Set(objects(list).map((row) => row.seen_by)).size > 1;
   const columns = [
-    [heading, (row) => named(row.name, row.server)],
-    ["Calls", (row) => count(row.calls), "wide"],
-    ["Errors", (row) => count(row.errors), "wide"],
-    ["Tokens", tokens],
-    ["Carried", (row) => about(count(row.carried_tokens))],
-    ["Cost share", (row) => about(dollars(row.cost_usd))],
+    name(heading, (row) => [row.server, views && `seen by ${row.seen_by}`].filter(Boolean).join(", ")),
+    figure("Calls", "calls"),
+    failures("errors", "calls"),
+    figure("p95", "p95_ms", duration, "wide"),
+    [...TOKENS, "wide"],
+    figure("Cost share", "cost_usd", (value) => about(dollars(value))),
   ];
-  return table(list, columns, { weight: carriedWeight });
+  return table(title, list, heading === "Hook" ? columns.slice(0, -1) : columns, views && note("An agent and a server can see the same call."));
 }
 
-function tools(view) {
-  return section(
-    "tools",
-    "Tools and servers",
-    "Carried tokens are results that later model calls paid for again. A cost share is a part of the cost above, never an addition.",
-    pair(card("Heaviest tools", toolTable("Tool", view.tools)), card("Heaviest servers", toolTable("Server", view.servers))),
+const usageTable = (title, heading, list, detail) => table(title, list, [name(heading, detail), figure("Model calls", "calls", count, "wide"), TOKENS, COST]);
+
+function breakdowns({ agents, hosts }, extensions) {
+  const sizes = [name("Name", (row) => row.surface), figure("Always loaded", "always_loaded_tokens"), TOKENS];
+  const own = cards(
+    agents.labels.map(([label, list]) => table(`By ${label}`, list, [name(label), figure("Runs", "runs"), TOKENS, COST])),
+    table("Models", agents.models, [name("Model"), figure("Model calls", "model_calls"), TOKENS, COST]),
+    callTable("Tools", "Tool", agents.tools),
+    callTable("Servers", "Server", agents.servers),
   );
-}
-
-function surfaces({ runtime, static: fixed }) {
-  const name = ["Name", (row) => named(row.name, row.surface)];
-  const figure = (heading, key, ...wide) => [heading, (row) => tokens(row, key), ...wide];
-  const draw = (list, ...columns) =>
-    table(list, [name, ...columns, figure("Tokens", "total_tokens")], { weight: (row) => row.total_tokens, total: list.totals });
-  return section(
-    "surfaces",
-    "Five surfaces",
-    "What extensions cost a coding agent. Traffic and static sizes have separate totals.",
-    pair(
-      card("Runtime: servers and hooks", draw(runtime, figure("In", "input_tokens", "wide"), figure("Out", "output_tokens"))),
-      card(
-        "Static: commands, skills and subagents",
-        hasRows(fixed)
-          ? [draw(fixed, figure("Always", "always_loaded_tokens"), figure("On use", "on_use_tokens")), note("Sizes on disk now, whatever the range.")].flat()
-          : note("None was found for this project or user."),
-      ),
-    ),
+  const coding = cards(
+    hosts && usageTable("Projects", "Project", hosts.project),
+    hosts && usageTable("Sessions", "Session", hosts.session, (row) => [row.platform, row.project, minute(row.start)].filter(Boolean).join(", ")),
+    hosts && usageTable("Models", "Model", hosts.model),
+    callTable("Hooks", "Hook", agents.hooks),
+    table("Turns reported to hooks", agents.turns, [name("Host", (row) => row.model), figure("Turns", "calls"), TOKENS], note("The logs hold the same turns.")),
+    table("Commands, skills and subagents", extensions, sizes, note("Sizes on disk now, whatever the range.")),
   );
-}
-
-function usageTable(list, priced) {
-  const columns = [
-    ["Model", (row) => named(row.model, row.name)],
-    ["Turns", (row) => count(row.calls), "wide"],
-    ["Input", (row) => count(row.input_tokens), "wide"],
-    ["Cache read", (row) => count(row.cache_read_tokens), "wide"],
-    ["Cache write", (row) => count(row.cache_write_tokens), "wide"],
-    ["Output", (row) => count(row.output_tokens), "wide"],
-    ["Tokens", tokens],
+  return [
+    own && section("agents", "Your agents in detail", "A tool's cost share is a part of the bill above, never an addition to it.", own),
+    coding && section("hosts", "Coding agents in detail", "From the hosts' own logs, and from wrapped hooks.", coding),
   ];
-  return table(list, priced ? [...columns, ["Cost", cost]] : columns, { weight: (row) => row.total_tokens, total: list.totals });
 }
 
-function hosts({ spend, models, tools }, everything) {
-  const colourOf = palette(namesIn(spend.series), namesIn(everything.spend.series));
-  return section(
-    "hosts",
-    "Coding agents",
-    "Whole conversations, from the hosts' own logs. Cost is what the tokens come to at API prices, whatever plan you are on.",
-    spendCharts(spend, colourOf),
-    card("By model", usageTable(models, true)),
-    tools
-      ? card("Heaviest tools in these conversations", toolTable("Tool", tools))
-      : note("For each tool's share of this cost, run ", element("code", "agenthood dashboard --host-tools"), "."),
-  );
-}
+const EXAMPLE = `python - <<'END'
+import agenthood
 
-function turns(list) {
-  const explanation = "The hosts' logs hold the same turns, so these are never added to them.";
-  return section("turns", "Turns reported to hooks", explanation, card("By model", usageTable(list, false)));
-}
+@agenthood.tool
+def search(query):
+    return f"no results for {query}"
 
-function nextSteps(title) {
-  const step = (heading, text, code) => card(heading, note(text), element("code", code));
+with agenthood.run("my-agent"):
+    search("flaky test")
+END`;
+
+function nextSteps() {
+  const step = (heading, text, commands) => card(heading, note(text), code(commands));
   return section(
     "next",
-    title,
-    ["Do one of these, then run ", element("code", "agenthood dashboard"), " again."],
+    "Nothing to show yet",
+    ["Do one of these, then run ", code("agenthood dashboard"), " again."],
     element(
       "div.steps",
-      step("Run any program as a member", "Records its outcome and its time.", "agenthood run my-agent -- \\\n  python agent.py"),
-      step("Meter a Python agent", "Adds the tokens and cost of its model calls.", 'agenthood.instrument()\nwith agenthood.run("my-agent"): ...'),
-      step("Wrap a coding agent's extensions", "Measures its MCP servers and hooks.", "agenthood install --dry-run\nagenthood install"),
+      step("Try it", "Paste this into a shell.", EXAMPLE),
+      step("Meter your own agent", "Put this before its command, with no edit to the program.", "agenthood run my-agent -- python -V"),
+      step("Wrap a coding agent's extensions", "See what it would wrap, then leave out --dry-run.", "agenthood install --dry-run"),
     ),
-    note("Expected figures here? ", element("code", "agenthood doctor"), " shows which home is read, and checks the set-up."),
+    note("Expected figures here? ", code("agenthood doctor"), " shows which home is read, and checks the set-up."),
   );
 }
