@@ -1,22 +1,17 @@
-"""Send the OTLP collector an empty batch, through the exporter that real spans take."""
+"""Send the OTLP collector an empty request of each signal, through the client that real ones take."""
 
-import logging
-import os
-import threading
 from collections.abc import Iterator
-from contextlib import suppress
-from enum import Enum
-from http import HTTPStatus
-from queue import Empty, SimpleQueue
 
 from agenthood.config import Config
 from agenthood.doctor.finding import Finding
 from agenthood.doctor.settings import without_secrets
-from agenthood_exporters.otlp_target import OtlpTarget, find_otlp_target
+from agenthood.runtime.export import otlp_target
+from agenthood_exporters.otlp_client import UNSUPPORTED, OtlpClient
+from agenthood_exporters.otlp_target import OtlpTarget
 
 ANSWER_WAIT = 5.0  # seconds
 _KEY = "check the API key in OTEL_EXPORTER_OTLP_HEADERS"
-_PATH = "check the endpoint's path; OTLP over HTTP is usually on port 4318, at /v1/traces"
+_PATH = "check the endpoint's path; OTLP over HTTP is usually on port 4318, at /v1/traces and /v1/metrics"
 _HEADERS = "a malformed header"
 _FIXES = {
     **dict.fromkeys(("HTTP 401", "HTTP 403", "UNAUTHENTICATED", "PERMISSION_DENIED"), _KEY),
@@ -25,65 +20,36 @@ _FIXES = {
     "SSLError": "check the scheme, and OTEL_EXPORTER_OTLP_CERTIFICATE for a private authority",
     "ModuleNotFoundError": "install agenthood-sidecar[grpc], or unset OTEL_EXPORTER_OTLP_PROTOCOL",
 }
-_STATUSES = {key: f"HTTP {status.value}" for status in HTTPStatus for key in (status.value, status.phrase)}
 
 
 def check_spans(config: Config) -> Iterator[Finding]:
-    target = find_otlp_target(config.otel.endpoint, os.environ)
+    """Whether the collector takes spans."""
     if not config.telemetry.enabled:
         yield Finding("note", "not checked, since telemetry is off")
-    elif target is None:
+    elif target := otlp_target(config, "traces"):
+        yield probe_otlp(target)
+    else:
         yield Finding(
             "note", "no OTLP endpoint is set; spans go to your program's tracer provider, if it has one"
         )
-    elif cause := _probe(target):
-        fix = _FIXES.get(cause, "start the collector there, or correct the endpoint and its protocol")
-        yield Finding("fail", f"a test export to {without_secrets(target.url)} failed: {cause}", fix)
-    else:
-        yield Finding("ok", f"{without_secrets(target.url)} accepted an empty batch")
 
 
-class _Causes(logging.Handler):
-    """The exporter tells why it failed only in its log, whose text may quote a URL or a header."""
-
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.heard: SimpleQueue[str | None] = SimpleQueue()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.name == "opentelemetry.util.re":
-            self.heard.put(_HEADERS)
-        elif cause := next(filter(None, map(_name, record.args or ())), None):
-            self.heard.put(cause)
-
-
-def _name(argument: object) -> str | None:
-    if isinstance(argument, Exception):
-        return type(argument).__name__
-    if isinstance(argument, Enum):  # a gRPC status
-        return argument.name
-    return _STATUSES.get(argument) if isinstance(argument, int | str) else None
-
-
-def _probe(target: OtlpTarget) -> str | None:
-    """Why the export failed, as soon as that is known: the exporter would go on to retry."""
-    from agenthood_exporters.otel import new_exporter
-
-    causes = _Causes()
-    logging.getLogger("opentelemetry").addHandler(causes)  # for good, since retries may log later
+def probe_otlp(target: OtlpTarget) -> Finding:
+    """One attempt, with no span or metric in it."""
+    if not target.url:
+        return Finding("note", f"{target.signal} are printed on the console")
+    cause: str | None
     try:
-        exporter = new_exporter(target)
+        client = OtlpClient(target)
+        cause = _HEADERS if client.malformed_headers else client.post(b"", ANSWER_WAIT)
     except Exception as error:
-        return type(error).__name__
-
-    def export() -> None:
-        accepted = False
-        with suppress(Exception):
-            accepted = exporter.export([]).name == "SUCCESS"
-        causes.heard.put(None if accepted else "it was not accepted")
-
-    threading.Thread(target=export, daemon=True).start()
-    try:
-        return causes.heard.get(timeout=ANSWER_WAIT)
-    except Empty:
-        return f"no answer in {ANSWER_WAIT:.0f} seconds"
+        cause = type(error).__name__
+    url = without_secrets(target.url)
+    if cause is None:
+        return Finding("ok", f"{url} accepted an empty batch")
+    if cause in UNSUPPORTED and target.signal == "metrics" and not target.asked:
+        return Finding("note", f"not exported, since {url} takes no metrics ({cause})")
+    if cause in ("ReadTimeout", "ConnectTimeout", "DEADLINE_EXCEEDED"):
+        cause = f"no answer in {ANSWER_WAIT:.0f} seconds"
+    fix = _FIXES.get(cause, "start the collector there, or correct the endpoint and its protocol")
+    return Finding("fail", f"a test export to {url} failed: {cause}", fix)

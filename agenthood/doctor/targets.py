@@ -1,4 +1,4 @@
-"""Probe the configured StatsD server or Prometheus endpoint. No metric is sent."""
+"""Probe the places that metrics go to. No metric is sent."""
 
 import os
 import socket
@@ -8,23 +8,28 @@ from http.client import HTTPConnection, HTTPException
 
 from agenthood.config import Config
 from agenthood.doctor.finding import Finding
+from agenthood.doctor.spans import probe_otlp
 from agenthood.reports import metrics
+from agenthood.runtime.export import otlp_target
 from agenthood_exporters.datagrams import Target, find_target, resolve
-from agenthood_exporters.prometheus import render
 
 REFUSAL_WAIT, ANSWER_WAIT = 0.3, 5.0  # seconds
 _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def check_metrics(config: Config) -> Iterator[Finding]:
+    """Whether the OTLP collector, the StatsD server or the Prometheus endpoint is there."""
     export = config.metrics_export
     if not config.telemetry.enabled:
         yield Finding("note", "not checked, since telemetry is off")
-    elif export.type == "statsd":
+        return
+    if otlp := otlp_target(config, "metrics"):
+        yield probe_otlp(otlp)
+    if export.type == "statsd":
         yield _probe_statsd(find_target(export.host, export.port, os.environ))
     elif export.type == "prometheus":
         yield _probe_endpoint(config)
-    else:
+    elif not otlp:
         yield Finding(
             "note", 'not exported; to export them, set metricsExport.type to "statsd" or "prometheus"'
         )
@@ -61,8 +66,8 @@ def _probe_statsd(target: Target) -> Finding:
 def _probe_endpoint(config: Config) -> Finding:
     host, port = metrics.listen_address(config)
     host = _EVERYWHERE.get(host, host)
-    place = f"port {port} of {host}"
-    expected = _series(render(metrics.snapshot(config)))
+    where = f"port {port} of {host}"
+    expected = {name for name in _series(metrics.scrape(config)) if b"_open_run_" not in name}  # may end now
     try:
         with closing(HTTPConnection(host, port, timeout=ANSWER_WAIT)) as connection:
             connection.request("GET", "/metrics")
@@ -70,17 +75,17 @@ def _probe_endpoint(config: Config) -> Finding:
             status, body = answer.status, answer.read()
     except (OSError, HTTPException):
         return Finding(
-            "fail", f"nothing serves /metrics on {place}", "start `agenthood metrics`, and keep it running"
+            "fail", f"nothing serves /metrics on {where}", "start `agenthood metrics`, and keep it running"
         )
     served = _series(body)
     if status != 200 or not expected <= served or not all(name.startswith(b"agenthood_") for name in served):
         return Finding(
             "fail",
-            f"{place} answers HTTP {status}, but not with this home's metrics",
+            f"{where} answers HTTP {status}, but not with this home's metrics",
             "restart `agenthood metrics` with this home and config, or set a free metricsExport.port",
         )
     return Finding(
-        "ok", f"{place} serves {len(served):,} series; Prometheus's `up` says whether they are scraped"
+        "ok", f"{where} serves {len(served):,} series; Prometheus's `up` says whether they are scraped"
     )
 
 

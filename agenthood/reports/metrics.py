@@ -9,14 +9,16 @@ from agenthood.reports.report import Report
 from agenthood.store import budgets, totals
 from agenthood.store.calendar import budget_periods
 from agenthood.store.ledger import open_ledger
+from agenthood.store.open_runs import OpenRuns
 from agenthood.store.query import Query
 from agenthood_exporters.counters import MAX_ROWS, OTHER, Counters
 
 
 def snapshot(config: Config) -> Counters:
-    """The lifetime counters, with the budgets and, if it is asked for, coding agents' usage."""
+    """The lifetime counters, with open runs, budgets and, if it is asked for, coding agents' usage."""
     with open_ledger(config.home, config.metrics_export.labels) as db:
         counters = totals.read(db)
+        OpenRuns().load(db).add_counters(counters)
         if config.budgets.each():
             budgets.add_counters(counters, config.budgets, budgets.read_spent(db, budget_periods()))
     if config.metrics_export.host_usage:
@@ -26,11 +28,18 @@ def snapshot(config: Config) -> Counters:
     return counters
 
 
-def as_report(counters: Counters) -> Report:
-    """Each series as a row."""
-    from agenthood_exporters.prometheus import Snapshot
+def scrape(config: Config) -> bytes:
+    """A snapshot as Prometheus text."""
+    from agenthood_exporters.prometheus import render
 
-    samples = [sample for family in Snapshot(counters).collect() for sample in family.samples]
+    return render(snapshot(config), config.metrics_export.labels)
+
+
+def as_report(config: Config, counters: Counters) -> Report:
+    """Each series as a row."""
+    from agenthood_exporters.prometheus import series
+
+    samples = series(counters, config.metrics_export.labels)
     rows = [{"name": sample.name, "labels": sample.labels, "value": sample.value} for sample in samples]
     return Report(rows, {"series": len(rows)})
 
@@ -44,6 +53,7 @@ def listen_address(config: Config) -> tuple[str, int]:
 
 def describe_export(config: Config) -> list[str]:
     """Where metrics are set to go, in words."""
+    from agenthood.runtime.export import otlp_target
     from agenthood_exporters.datagrams import find_target, malformed_variables
 
     export = config.metrics_export
@@ -52,6 +62,8 @@ def describe_export(config: Config) -> list[str]:
         lines += [f"{name} is ignored: {fix}" for name, fix in malformed_variables(os.environ).items()]
     elif export.type == "prometheus":
         lines = ["export: prometheus, served by `agenthood metrics` on {}:{}".format(*listen_address(config))]
+    elif otlp_target(config, "metrics"):
+        lines = ["export: OpenTelemetry; `agenthood doctor` checks the collector"]
     else:
         lines = [f"export: none; set metricsExport.type in {config.file}"]
     return lines

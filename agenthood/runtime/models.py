@@ -14,7 +14,7 @@ from agenthood.runtime import attributes, process
 from agenthood.runtime.context import current_buffer
 
 if TYPE_CHECKING:
-    from agenthood.runtime.spans import LazySpan
+    from agenthood.runtime.spans import Finishable
 
 UNKNOWN = "unknown"
 _PATH = re.compile(r"^[/~.]|^[A-Za-z]:/|\\|\.gguf$")
@@ -55,7 +55,7 @@ def model_name(model: str) -> str:
     return clean_name(re.split(r"[/\\]", model.rstrip("/\\"))[-1] if _PATH.search(model) else model)
 
 
-def settle_model_call(call: Step, usage: Usage, span: "LazySpan | None", operation: str = "chat") -> Step:
+def settle_model_call(call: Step, usage: Usage, span: "Finishable | None", operation: str = "chat") -> Step:
     """Fill in tokens, provider and cost, and end the span. Call it from a job: prices load slowly."""
     shared = process.current()
     call.set_usage(usage)

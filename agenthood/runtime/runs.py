@@ -109,7 +109,7 @@ class OpenRun:
         shared, record, buffer = process.current(), self.record, self.buffer
         self._begun = True
         if buffer.span:
-            buffer.span.real(attributes.of_run(record))
+            buffer.span.start(attributes.of_run(record))
         if not buffer.open:  # a task that the run left behind has made its first step
             buffer.submit(self._completed)
             return

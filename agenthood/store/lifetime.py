@@ -1,4 +1,4 @@
-"""Lifetime values for StatsD's gauges, from every process, without an ingest on each run.
+"""Lifetime values for pushed gauges, from every process, without an ingest on each run.
 
 They are the database's totals plus the journal's tail. Between ingests only new lines are read.
 """
@@ -6,7 +6,7 @@ They are the database's totals plus the journal's tail. Between ingests only new
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -18,16 +18,16 @@ from agenthood.store.calendar import budget_periods
 from agenthood.store.database import connect, transaction
 from agenthood.store.ingest import complete_prices
 from agenthood.store.ledger import LEDGER, ingest_if_free, is_ingested, is_slow_to_open
+from agenthood.store.open_runs import OpenRuns
 from agenthood.store.tally import tally
-from agenthood_exporters.counters import Counters, Labels
+from agenthood_exporters.counters import Counters
 
-_RUNS = re.compile(rb'\{"kind":"run",.*"outcome".*')
-_RUNS_AND_COSTS = re.compile(_RUNS.pattern + rb'|\{"kind":"step","ts":\d+,"scope":"model",.*')
+_RUNS_AND_COSTS = re.compile(rb'\{"kind":"(?:run"|step","ts":\d+,"scope":"model"),.*')
 _HEAD = 256  # a journal's first bytes tell it from the next, where an inode number may be reused
 
 
 class Lifetime:
-    """One process's view of the whole home's run counters and spend. Not thread-safe."""
+    """One process's view of the whole home's run counters, open runs and spend. Not thread-safe."""
 
     def __init__(self, home: str, limits: Budgets, exported: Sequence[str] = ()) -> None:
         self._home, self._folder = home, journal.folder_of(home)
@@ -36,19 +36,20 @@ class Lifetime:
         self._exported = exported
         self._head, self._offset = b"", 0
         self._runs, self._starts = Counters(), dict[str, int]()
+        self._open = OpenRuns()
         self._spent: budgets.Spent = defaultdict(int)
 
-    def read(self, members: Iterable[Labels]) -> Counters:
-        """The members' run counters, and every budget."""
+    def read(self, members: Collection[str]) -> Counters:
+        """The members' run counters and open runs, every unfinished run, and every budget."""
         starts = budget_periods() if self._budgets else {}
         if starts != self._starts or not self._follow():
             self._starts = starts
             while not self._reload():
                 pass
         gauges = Counters()
-        wanted = {labels[0] for labels in members}
         known = self._runs.rows("run")
-        gauges.families["run"] = {labels: row for labels, row in known.items() if labels[0] in wanted}
+        gauges.families["run"] = {labels: row for labels, row in known.items() if labels[0] in members}
+        self._open.add_counters(gauges, members)
         if self._budgets:
             budgets.add_counters(gauges, self._budgets, self._spent)
         return gauges
@@ -75,6 +76,7 @@ class Lifetime:
                     sealed[name] = stream.read()
         with connect(self._home, LEDGER, wait=False) as db, transaction(db, write=False):
             self._runs, self._spent = totals.read(db, "run"), budgets.read_spent(db, self._starts)
+            self._open.load(db)
             waiting = [data for name, data in sealed.items() if not is_ingested(db, name)]
         if not self._read_journal(len(current))[0].startswith(head):
             return False
@@ -96,10 +98,14 @@ class Lifetime:
         """Add whole lines, and return how many bytes they are."""
         end = data.rfind(b"\n") + 1
         records: list[Record] = []
-        for line in (_RUNS_AND_COSTS if self._budgets else _RUNS).findall(data, 0, end):
+        for line in _RUNS_AND_COSTS.findall(data, 0, end):
             with suppress(msgspec.DecodeError, UnicodeDecodeError):  # the ingest reports torn lines
                 records.append(journal.decode(line))
-        complete_prices(steps := steps_of(records))
-        tally(steps, self._runs, lambda _, labels: labels)
-        budgets.add_spent(self._spent, steps, self._starts)
+        steps = steps_of(records)
+        tally([step for step in steps if step.scope == "run"], self._runs, lambda _, labels: labels)
+        self._runs.observed.clear()
+        self._open.add(records)
+        if self._budgets:
+            complete_prices(steps)
+            budgets.add_spent(self._spent, steps, self._starts)
         return end

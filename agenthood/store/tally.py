@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from agenthood.model import Confidence, Record, Step, steps_of
-from agenthood_exporters.counters import LABELLED, Counters, Fields, Labels
+from agenthood_exporters.counters import FIRST_TOKEN, LABELLED, RUN_COST, Counters, Fields, Labels
 
 # Each scope's family of counters, and a step's values for that family's labels.
 _FAMILIES: dict[str, tuple[str, Callable[[Step], Labels]]] = {
@@ -37,10 +37,18 @@ def tally(
             labels += tuple([f"{name}={step.labels[name]}" for name in exported if name in step.labels])
         row = counters.row(family, labels := bound(family, labels))
         _add(step, row)
-        if step.duration_us is not None and (step.run or step.scope != "run"):
-            counters.observe(family, labels, step.duration_us)
-        elif step.duration_us:  # imported runs, which are known only as a sum
+        single = bool(step.run) or step.scope != "run"  # imported runs are known only as a sum
+        if step.duration_us is not None:
             row["duration_us"] += step.duration_us
+            if single:
+                counters.observe(family, labels, step.duration_us)
+        if step.first_token_us is not None:
+            counters.observe(family, labels, step.first_token_us, FIRST_TOKEN)
+        if step.scope == "run" and step.cost is not None and single:
+            counters.observe(family, labels, step.cost, RUN_COST)
+        if step.scope == "unseen" or (step.scope == "model" and step.unpriced):
+            reason = "unpriced" if step.scope == "model" else "unseen"
+            counters.row("incomplete", bound("incomplete", (step.member, reason)))["count"] += step.count
         if step.cause == "tool" and step.scope == "share":
             _add(step, counters.row("tool", bound("tool", (step.member, step.server, step.name, "agent"))))
 

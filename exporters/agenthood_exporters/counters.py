@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 Labels = tuple[str, ...]
 Fields = defaultdict[str, int]
@@ -16,30 +17,53 @@ FAMILIES: dict[str, Labels] = {
     "model": ("member", "provider", "model"),
     "attempt": ("member", "provider", "model", "status"),
     "unseen": ("member", "client"),
+    "incomplete": ("member", "reason"),
+    "open_runs": ("member",),
     "cause": ("member", "cause"),
     "cache_loss": ("member", "reason"),
     "turn": ("platform", "model"),
     "host": ("platform", "model"),
     "budget": ("member", "period"),
     "fault": ("place", "error"),
+    "gen_ai": ("operation", "provider", "model", "error"),  # for OpenTelemetry alone, and never stored
 }
 # In these families the user's exported labels follow the family's own, each as "name=value".
 LABELLED = ("run", "model")
 MAX_ROWS = 2000  # label combinations per family; in later ones, the label that overflows is OTHER
 OTHER = "other"
-BUCKETS_US = (
-    1_000,
-    10_000,
-    50_000,
-    250_000,
-    1_000_000,
-    2_500_000,
-    10_000_000,
-    60_000_000,
-    300_000_000,
-    1_800_000_000,
-)
-BUCKET_FIELDS = (*(f"le_{bound}" for bound in BUCKETS_US), "le_inf")
+
+
+class Scale(NamedTuple):
+    """What a histogram measures: its buckets, and the fields of a row that count and sum them."""
+
+    unit: str  # as it is exported
+    per_unit: int  # stored units in one of those
+    bounds: tuple[int, ...]
+    buckets: tuple[str, ...]  # a field for each bound, and one for the rest
+    total: str
+
+    @property
+    def exported_bounds(self) -> list[float]:
+        """The buckets' upper bounds, in the exported unit."""
+        return [bound / self.per_unit for bound in self.bounds]
+
+
+def _scale(unit: str, per_unit: int, prefix: str, total: str, *bounds: float) -> Scale:
+    stored = tuple(round(bound * per_unit) for bound in bounds)
+    return Scale(unit, per_unit, stored, tuple(f"{prefix}le_{bound}" for bound in (*stored, "inf")), total)
+
+
+# Ledgers keep buckets by their bounds, so a bound can be added but never removed.
+# fmt: off
+DURATION = _scale("s", 10**6, "", "observed_us", 0.001, 0.01, 0.05, 0.25, 0.5, 1, 1.5, 2, 2.5, 3.5, 5, 7.5,
+                  10, 15, 20, 30, 45, 60, 120, 300, 1800)
+FIRST_TOKEN = _scale("s", 10**6, "first_", "first_us", 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2.5, 5, 10, 20, 30, 60)
+RUN_COST = _scale("USD", 10**9, "cost_", "observed_cost", 0.001, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
+# These three have the bounds that OpenTelemetry's GenAI conventions advise.
+INPUT_TOKENS = _scale("{token}", 1, "input_", "input", *(4**power for power in range(14)))
+OUTPUT_TOKENS = _scale("{token}", 1, "output_", "output", *(4**power for power in range(14)))
+OPERATION_TIME = _scale("s", 10**6, "time_", "time_us", *(0.01 * 2**power for power in range(14)))
+# fmt: on
 
 
 class Counters:
@@ -47,25 +71,34 @@ class Counters:
 
     def __init__(self) -> None:
         self.families: defaultdict[str, dict[Labels, Fields]] = defaultdict(dict)
-        # StatsD takes durations one by one. Three digits of each keep this small however long a run is.
-        self.durations: defaultdict[tuple[str, Labels], defaultdict[int, int]] = defaultdict(
-            lambda: defaultdict(int)
+        # Each observed value, by family and `Scale.total`, for receivers that make their own buckets.
+        self.observed: defaultdict[tuple[str, str], defaultdict[Labels, list[int]]] = defaultdict(
+            lambda: defaultdict(list)
         )
 
     def row(self, family: str, labels: Labels) -> Fields:
+        """A row to add to, which is made if it is new."""
         rows = self.families[family]
         if (fields := rows.get(labels)) is None:
             fields = rows[labels] = defaultdict(int)
         return fields
 
-    def observe(self, family: str, labels: Labels, duration_us: int) -> None:
+    def observe(self, family: str, labels: Labels, value: int, scale: Scale = DURATION) -> None:
+        """Count one value in a histogram."""
         fields = self.row(family, labels)
-        fields["duration_us"] += duration_us
-        fields["observed_us"] += duration_us
-        fields[BUCKET_FIELDS[bisect_left(BUCKETS_US, duration_us)]] += 1
-        self.durations[family, labels][significant(duration_us, 3)] += 1
+        fields[scale.total] += value
+        fields[scale.buckets[bisect_left(scale.bounds, value)]] += 1
+        self.observed[family, scale.total][labels].append(value)
+
+    def add(self, other: "Counters") -> None:
+        """Add another's rows to these, without its single values."""
+        for family, labels, fields in other:
+            row = self.row(family, labels)
+            for name, value in fields.items():
+                row[name] += value
 
     def rows(self, family: str) -> dict[Labels, Fields]:
+        """A family's rows, by their labels."""
         return self.families.get(family, {})
 
     def __iter__(self) -> Iterator[tuple[str, Labels, Fields]]:
@@ -112,4 +145,5 @@ def _label_names(family: str, labels: Labels) -> Labels:
 
 
 def significant(value: int, digits: int) -> int:
+    """A value rounded to its first digits."""
     return round(value, digits - len(str(value)))

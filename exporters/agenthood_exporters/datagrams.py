@@ -1,7 +1,9 @@
-"""Where StatsD datagrams go, and a socket that never blocks, raises or logs."""
+"""Where StatsD datagrams go, and a socket that never raises, logs or waits for long."""
 
+import errno
 import ipaddress
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -12,9 +14,13 @@ from urllib.parse import urlsplit
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8125
 FIRST_LOOKUP_WAIT = 0.25  # seconds from the start of the first lookup; spent once per process
 REFRESH, RETRY = 30.0, 2.0
+# A Unix socket holds as few as 10 datagrams, so one push may wait this long in all for the Agent to read.
+ROOM_WAIT, _ROOM_POLL = 0.03, 0.0002
 
 
 class Target(NamedTuple):
+    """A StatsD server's address."""
+
     host: str = DEFAULT_HOST
     port: int = DEFAULT_PORT
     path: str | None = None  # a Unix datagram socket
@@ -62,6 +68,8 @@ def _parse_port(text: str) -> int | None:
 def resolve(target: Target) -> tuple[int, Any]:
     """The address family and socket address. Blocks unless the target is a path or an IP address."""
     if target.path:
+        if sys.platform == "win32":
+            raise OSError("Windows has no Unix datagram sockets")
         return socket.AF_UNIX, target.path
     with suppress(ValueError):
         version = ipaddress.ip_address(target.host).version
@@ -87,12 +95,19 @@ class DatagramSocket:
         self._next_lookup = float("inf")
         self._wait_until = time.monotonic() + FIRST_LOOKUP_WAIT
         self._looked_up = threading.Event()
+        self._wait_left, self._stuck = 0.0, False
         if target.path or _is_ip(target.host):
-            self._address = resolve(target)
+            with suppress(OSError):
+                self._address = resolve(target)
         else:
             self._start_lookup()
 
+    def begin_push(self) -> None:
+        """Allow another short wait, unless the receiver has read nothing since the last one."""
+        self._wait_left = ROOM_WAIT if self._target.path and not self._stuck else 0.0
+
     def send(self, data: bytes) -> None:
+        """Send one datagram, or count it as dropped."""
         if (now := time.monotonic()) >= self._next_lookup:
             self._start_lookup()
         if self._address is None:
@@ -104,15 +119,34 @@ class DatagramSocket:
             if family not in self._sockets:
                 self._sockets[family] = socket.socket(family, socket.SOCK_DGRAM)
                 self._sockets[family].setblocking(False)
-            self._sockets[family].sendto(data, address)
+            self._send_when_there_is_room(self._sockets[family], data, address)
         except OSError as error:
             self._dropped(type(error).__name__)
         return None
 
+    def _send_when_there_is_room(self, through: socket.socket, data: bytes, address: Any) -> None:
+        while True:
+            try:
+                through.sendto(data, address)
+            except OSError as error:
+                self._stuck = error.errno in (errno.EAGAIN, errno.ENOBUFS)  # full, on Linux and on macOS
+                if not self._stuck or self._wait_left <= 0:
+                    raise
+                started = time.monotonic()
+                time.sleep(_ROOM_POLL)  # `select` says nothing of the receiver of an unconnected socket
+                self._wait_left -= time.monotonic() - started
+            else:
+                if self._stuck and not self._wait_left:  # the receiver reads again
+                    self._wait_left = ROOM_WAIT if self._target.path else 0.0
+                self._stuck = False
+                return
+
     def getsockopt(self, *_: int) -> int:
+        """The socket's type, which is all that the client asks."""
         return socket.SOCK_DGRAM
 
     def close(self) -> None:
+        """Close the sockets. The next datagram opens its own."""
         while self._sockets:
             self._sockets.popitem()[1].close()
 

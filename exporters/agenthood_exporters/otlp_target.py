@@ -1,26 +1,61 @@
-"""Where spans go, from the setting and the standard `OTEL_*` variables."""
+"""Where spans and metrics go, from the setting and the standard `OTEL_*` variables."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-_PATH = "/v1/traces"
+Signal = Literal["traces", "metrics"]
+SIGNALS: tuple[Signal, ...] = ("traces", "metrics")
+# The specification's exporters. Only "otlp" and "console" are built in, and any other word is ignored.
+_EXPORTERS = {"otlp", "console", "logging", "none", "zipkin", "prometheus", "otlp/stdout"}
 
 
 class OtlpTarget(NamedTuple):
-    url: str
+    """Where one signal goes: to a collector, to the console, or to both."""
+
+    signal: Signal
+    url: str  # empty for the console alone
     grpc: bool = False
+    console: bool = False
+    trusted: bool = True  # whether this address may be given headers and a client certificate
+    asked: bool = False  # a variable names this very signal, so a collector that lacks it is at fault
 
 
-def find_otlp_target(configured: str | None, environ: Mapping[str, str]) -> OtlpTarget | None:
-    def variable(name: str) -> str:
-        return environ.get(f"OTEL_{name}", "").strip()
+def exporters_named(signal: Signal, environ: Mapping[str, str]) -> set[str]:
+    """The exporters in `OTEL_TRACES_EXPORTER` or `OTEL_METRICS_EXPORTER`."""
+    if environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
+        return {"none"}
+    listed = environ.get(f"OTEL_{signal.upper()}_EXPORTER", "").lower().split(",")
+    return {name.strip() for name in listed} & _EXPORTERS
 
-    if variable("SDK_DISABLED").lower() == "true" or variable("TRACES_EXPORTER").lower() == "none":
+
+def otlp_variable(signal: Signal, name: str, environ: Mapping[str, str]) -> str:
+    """A variable such as `OTEL_EXPORTER_OTLP_TRACES_HEADERS`, or else the one for all signals."""
+    own = environ.get(f"OTEL_EXPORTER_OTLP_{signal.upper()}_{name}", "").strip()
+    return own or environ.get(f"OTEL_EXPORTER_OTLP_{name}", "").strip()
+
+
+def find_otlp_target(
+    configured: str | None, environ: Mapping[str, str], signal: Signal = "traces", trusted: bool = True
+) -> OtlpTarget | None:
+    """None if the signal goes nowhere. `trusted` is False if only a project's file names `configured`."""
+    named = exporters_named(signal, environ)
+    if "none" in named:
         return None
-    grpc = (variable("EXPORTER_OTLP_TRACES_PROTOCOL") or variable("EXPORTER_OTLP_PROTOCOL")) == "grpc"
-    if not configured and (exact := variable("EXPORTER_OTLP_TRACES_ENDPOINT")):
-        return OtlpTarget(exact, grpc)
-    base = (configured or variable("EXPORTER_OTLP_ENDPOINT")).rstrip("/")
-    if not base:
-        return None
-    return OtlpTarget(base if grpc or base.endswith(_PATH) else base + _PATH, grpc)
+    grpc = otlp_variable(signal, "PROTOCOL", environ).lower() == "grpc"
+    exact = environ.get(f"OTEL_EXPORTER_OTLP_{signal.upper()}_ENDPOINT", "").strip()
+    general = environ.get("OTEL_EXPORTER_OTLP_ENDPOINT", "").strip()
+    if (exact and signal == "metrics") or (not trusted and (exact or general)):
+        configured = None  # the setting is for both signals, so it yields to a variable for metrics alone
+    default = f"http://localhost:{4317 if grpc else 4318}" if "otlp" in named else ""
+    url = (configured or general or default).rstrip("/")
+    if named and "otlp" not in named:
+        url = ""
+    elif exact and not configured:
+        url = exact
+    elif url.endswith("/v1/traces"):  # an address for spans alone
+        url = url if signal == "traces" else url.replace("/v1/traces", "/v1/metrics") if named else ""
+    elif url and not grpc:
+        url += f"/v1/{signal}"
+    console = bool(named & {"console", "logging"})
+    target = OtlpTarget(signal, url, grpc, console, trusted or not configured, bool(named or exact))
+    return target if url or console else None

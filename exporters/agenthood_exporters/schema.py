@@ -1,69 +1,21 @@
-"""Every metric, once. This table drives StatsD, Prometheus and the reference page."""
+"""Every metric, once. This table drives StatsD, Prometheus, OpenTelemetry and the reference page."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
-
-from agenthood_exporters.counters import FAMILIES, Counters, Fields, Labels
+from agenthood_exporters.counters import (
+    FAMILIES,
+    FIRST_TOKEN,
+    INPUT_TOKENS,
+    OPERATION_TIME,
+    OUTPUT_TOKENS,
+    RUN_COST,
+)
+from agenthood_exporters.metric import Metric
 
 NANO = 10**9
 OUTCOMES = ("succeeded", "failed", "parked", "cancelled")
 BUCKETS = ("input", "cache_read", "cache_write", "output")
 DIRECTIONS = ("input", "output")
 
-
-@dataclass(frozen=True)
-class Metric:
-    prometheus: str
-    statsd: str | None
-    help: str
-    family: str
-    by: Labels  # the family's labels that are kept
-    fields: tuple[str, ...] = ()  # added up, unless `split` names a label that tells them apart
-    kind: Literal["counter", "gauge", "histogram"] = "counter"
-    split: str | None = None
-    over: tuple[str, ...] = ()  # a ratio's denominator
-    unit: int = 1  # stored units in one exported unit
-
-    @property
-    def labels(self) -> Labels:
-        return (*self.by, self.split) if self.split else self.by
-
-    @cached_property
-    def _places(self) -> list[int]:
-        return [FAMILIES[self.family].index(label) for label in self.by]
-
-    def select(self, labels: Labels) -> Labels:
-        return tuple([labels[place] for place in self._places])
-
-    def group(self, counters: Counters) -> Mapping[Labels, Fields]:
-        """The family's rows, added up over the labels that this metric drops."""
-        rows = counters.rows(self.family)
-        if self.by == FAMILIES[self.family]:
-            return rows
-        groups: dict[Labels, Fields] = defaultdict(lambda: defaultdict(int))
-        for labels, fields in rows.items():
-            group = groups[self.select(labels)]
-            for name, value in fields.items():
-                group[name] += value
-        return groups
-
-    def samples(self, counters: Counters) -> Iterator[tuple[Labels, int | float]]:
-        """A counter's or gauge's series. One with no data is left out."""
-        for labels, fields in self.group(counters).items():
-            present = [name for name in self.fields if name in fields]
-            if self.split:
-                yield from (((*labels, name), fields[name]) for name in present)
-                continue
-            total = sum([fields[name] for name in present])
-            divisor = self.unit * (sum([fields.get(name, 0) for name in self.over]) if self.over else 1)
-            if divisor and (present or self.over):
-                yield labels, total if divisor == 1 else total / divisor
-
-
-_MEMBER, _PROVIDER, _MODEL = ("member",), ("provider",), ("provider", "model")
+_MEMBER, _PROVIDER, _MODEL = ("member",), ("provider",), FAMILIES["model"]
 _TOOL, _HOOK, _HOST, _BUDGET = FAMILIES["tool"], FAMILIES["hook"], FAMILIES["host"], FAMILIES["budget"]
 
 # fmt: off
@@ -84,6 +36,15 @@ METRICS = (
            "run", _MEMBER, ("duration_us",), "gauge", over=OUTCOMES, unit=1000),
     Metric("agenthood_member_duration_seconds", "agenthood.member.duration",
            "Run time.", "run", _MEMBER, kind="histogram"),
+    Metric("agenthood_member_run_cost_usd", "agenthood.member.run_cost_usd",
+           "Cost in US dollars of each finished run that has one, with its nested runs.",
+           "run", _MEMBER, kind="histogram", scale=RUN_COST),
+    Metric("agenthood_member_open_run_cost_usd", "agenthood.member.open_run_cost_usd",
+           "Cost in US dollars so far of the dearest run that is still running.",
+           "open_runs", _MEMBER, ("cost",), "gauge", unit=NANO),
+    Metric("agenthood_member_unfinished_runs", "agenthood.member.unfinished_runs",
+           "Runs of the last 24 hours whose process died before their end.",
+           "open_runs", _MEMBER, ("unfinished",), "gauge"),
     Metric("agenthood_member_tokens_total", "agenthood.member.tokens_total",
            "Model tokens by member.", "model", _MEMBER, BUCKETS),
     Metric("agenthood_member_cost_usd_total", "agenthood.member.cost_usd_total",
@@ -104,12 +65,29 @@ METRICS = (
            "Model tokens in four disjoint buckets.", "model", _MODEL, BUCKETS, split="bucket"),
     Metric("agenthood_model_cost_usd_total", "agenthood.model.cost_usd_total",
            "Model cost in US dollars by model.", "model", _MODEL, ("cost",), unit=NANO),
+    Metric("agenthood_model_cost_nano_usd_total", "agenthood.model.cost_nano_usd",
+           "The same in billionths of a dollar: a whole number, for servers that drop fractions.",
+           "model", _MODEL, ("cost",)),
     Metric("agenthood_model_unpriced_calls_total", "agenthood.model.unpriced_calls",
            "Model requests with no known price.", "model", _MODEL, ("unpriced",)),
     Metric("agenthood_model_estimated_calls_total", "agenthood.model.estimated_calls",
            "Model requests whose usage is an estimate.", "model", _MODEL, ("estimated",)),
     Metric("agenthood_model_duration_seconds", "agenthood.model.duration",
            "Model request time, where it is known.", "model", _MODEL, kind="histogram"),
+    Metric("agenthood_model_first_token_seconds", "agenthood.model.first_token",
+           "Time to the first token of a streamed reply.",
+           "model", _MODEL, kind="histogram", scale=FIRST_TOKEN),
+    Metric("agenthood_model_failed_attempts_total", "agenthood.model.failed_attempts",
+           "Attempts at a request that failed, retried or not. Status 429 is a rate limit.",
+           "attempt", FAMILIES["attempt"], ("count",)),
+    Metric("agenthood_model_unseen_calls_total", "agenthood.model.unseen_calls",
+           "Uses of a client or transport that cannot be metered.", "unseen", FAMILIES["unseen"], ("count",)),
+    Metric("agenthood_cause_cost_usd_total", "agenthood.cause.cost_usd_total",
+           "Model cost in US dollars by what caused it, where the conversation was seen.",
+           "cause", FAMILIES["cause"], ("cost",), unit=NANO),
+    Metric("agenthood_cache_loss_usd_total", "agenthood.cache.loss_usd_total",
+           "What cache misses cost in US dollars above the price of a read.",
+           "cache_loss", FAMILIES["cache_loss"], ("cost",), unit=NANO),
     Metric("agenthood_tool_calls_total", "agenthood.tool.calls",
            "Tool calls.", "tool", _TOOL, ("calls",)),
     Metric("agenthood_tool_errors_total", "agenthood.tool.errors",
@@ -123,7 +101,7 @@ METRICS = (
     Metric("agenthood_tool_cost_share_usd_total", "agenthood.tool.cost_share_usd",
            "A tool's estimated share of model cost in US dollars.", "tool", _TOOL, ("cost",), unit=NANO),
     Metric("agenthood_tool_duration_seconds", "agenthood.tool.duration",
-           "Tool call time.", "tool", ("server", "tool"), kind="histogram"),
+           "Tool call time.", "tool", ("server", "tool", "seen_by"), kind="histogram"),
     Metric("agenthood_tool_definition_tokens_total", "agenthood.tool.definition_tokens",
            "Tokens in tool definitions, once per session or run.", "tool_defs", _TOOL, DIRECTIONS),
     Metric("agenthood_hook_calls_total", "agenthood.hook.calls",
@@ -145,7 +123,20 @@ METRICS = (
     Metric("agenthood_budget_used_ratio", "agenthood.budget.used_ratio",
            "The part of a budget that is spent; above 1 it is passed.",
            "budget", _BUDGET, ("spent",), "gauge", over=("limit",)),
+    Metric("agenthood_incomplete_calls_total", "agenthood.incomplete_calls",
+           "Model calls that cost totals lack. While this grows, they are too low.",
+           "incomplete", FAMILIES["incomplete"], ("count",)),
     Metric("agenthood_telemetry_errors_total", "agenthood.telemetry.errors",
            "Errors that agenthood swallowed and data that it dropped.", "fault", ("place",), ("count",)),
+)
+# OpenTelemetry's GenAI conventions. Rows that share a name are one metric there.
+_GEN_AI, _TOKENS = FAMILIES["gen_ai"], "gen_ai.client.token.usage"
+GEN_AI_METRICS = (
+    Metric("", _TOKENS, "Tokens in each request, with the cache, and in each reply.",
+           "gen_ai", _GEN_AI[:-1], kind="histogram", scale=INPUT_TOKENS),
+    Metric("", _TOKENS, "Tokens in each request, with the cache, and in each reply.",
+           "gen_ai", _GEN_AI[:-1], kind="histogram", scale=OUTPUT_TOKENS),
+    Metric("", "gen_ai.client.operation.duration", "Model request time.",
+           "gen_ai", _GEN_AI, kind="histogram", scale=OPERATION_TIME),
 )
 # fmt: on

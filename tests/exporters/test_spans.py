@@ -66,9 +66,10 @@ def test_the_private_provider_sends_the_tree_and_leaves_the_global_one_alone(box
     assert (tool.trace, tool.resource["service.name"], tool.raw.status.code) == (TRACE, "bots", 0)
     assert run.raw.start_time_unix_nano <= tool.raw.start_time_unix_nano
     assert tool.raw.end_time_unix_nano <= run.raw.end_time_unix_nano
-    assert [(path, headers["dd-otlp-source"]) for path, headers in collector.requests] == [
-        ("/v1/traces", "llmobs")
-    ]
+    assert {(path, headers["dd-otlp-source"]) for path, headers in collector.requests} == {
+        ("/v1/traces", "llmobs"),
+        ("/v1/metrics", "llmobs"),
+    }
 
 
 def test_an_unsampled_parent_suppresses_spans_and_not_counts(box, collector):

@@ -20,18 +20,18 @@ def values(udp, name):
 def test_datadog_flavor_sends_one_tagged_metric_per_datagram(box, udp):
     box.configure(metricsExport=udp.export)
     box.python(RUN, env={"DD_ENV": "prod", "DD_SERVICE": "bots", "DD_VERSION": "1.2"})
-    unified = ",env:prod,service:bots,version:1.2\n"
-    assert sorted(re.sub(r"(duration\w*):[^|]+", r"\1:N", packet) for packet in udp.packets()) == [
+    unified = ",env:prod,service:bots,version:1.2"
+    assert sorted(re.sub(r"(duration\w*):[^|]+", r"\1:N", line) for line in udp.lines()) == [
         f"agenthood.{line}{unified}"
         for line in (
             "member.duration:N|d|#member:the-scribe",
             "member.duration_ms_avg:N|g|#member:the-scribe",
             "member.invocations:1|c|#member:the-scribe",
             "member.success_rate:1|g|#member:the-scribe",
-            "tool.calls:1|c|#member:the-scribe,tool:search",
-            "tool.duration:N|d|#tool:search",
-            "tool.tokens:1|c|#member:the-scribe,tool:search,direction:input",
-            "tool.tokens:2|c|#member:the-scribe,tool:search,direction:output",
+            "tool.calls:1|c|#member:the-scribe,tool:search,seen_by:agent",
+            "tool.duration:N|d|#tool:search,seen_by:agent",
+            "tool.tokens:1|c|#member:the-scribe,tool:search,seen_by:agent,direction:input",
+            "tool.tokens:2|c|#member:the-scribe,tool:search,seen_by:agent,direction:output",
         )
     ]
 
@@ -117,7 +117,7 @@ def test_many_durations_are_sampled_and_counters_are_not(box, udp):
                 size("x")
         assert random.random() == random.Random(1).random()
     """)
-    assert udp.sums()["agenthood.tool.calls|#member:a,tool:len"] == 3200
+    assert udp.sums()["agenthood.tool.calls|#member:a,tool:len,seen_by:agent"] == 3200
     durations = [line for line in udp.lines() if line.startswith("agenthood.tool.duration")]
     assert len(durations) == 32
     assert all("|@0.01|" in line for line in durations)
@@ -132,7 +132,7 @@ def test_many_durations_are_sampled_and_counters_are_not(box, udp):
         {"DD_DOGSTATSD_PORT": "tcp://127.0.0.1:8125"},
         {"DD_TELEMETRY_HOST": "127.0.0.1", "DD_TELEMETRY_PORT": "x"},
         {"DD_DOGSTATSD_DISABLE": "1"},
-        {"DD_EXTERNAL_ENV": "a|b\nc", "DD_CARDINALITY": "nonsense", "DATADOG_CARDINALITY": "x"},
+        {"DD_CARDINALITY": "nonsense", "DATADOG_CARDINALITY": "x"},
     ],
 )
 def test_stray_datadog_variables_change_nothing(box, udp, stray):

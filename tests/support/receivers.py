@@ -1,5 +1,7 @@
 """Loopback listeners that keep what they are sent."""
 
+import gzip
+import re
 import socket
 import threading
 import time
@@ -7,6 +9,7 @@ from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 
@@ -55,7 +58,8 @@ class Datagrams:
         return [packet.decode() for packet in self._packets]
 
     def lines(self):
-        return [packet.removesuffix("\n") for packet in self.packets()]
+        """The same without the container's id, which only some machines have."""
+        return [re.sub(r"\|c:[^|]+", "", packet.removesuffix("\n")) for packet in self.packets()]
 
     def sums(self):
         """Counters added up as a server would, by `name` or `name|#tags`."""
@@ -84,12 +88,15 @@ class Datagrams:
 
 
 class Collector(ThreadingHTTPServer):
-    """OTLP over HTTP. Set `status` or `delay` to make it misbehave."""
+    """OTLP over HTTP. Set `status`, `metrics_status` or `delay` to make it misbehave."""
+
+    request_queue_size = 128
 
     def __init__(self, port=0):
         super().__init__(("127.0.0.1", port), _Export)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.bodies, self.requests, self.status, self.delay = [], [], 200, 0
+        self.metric_bodies, self.metrics_status = [], None
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def spans(self):
@@ -111,6 +118,33 @@ class Collector(ThreadingHTTPServer):
             for span in scope.spans
         ]
 
+    def points(self, name=None, **attributes):
+        """Metrics' data points, of one name and with these attributes. A histogram's `value` is its sum."""
+        points = [
+            SimpleNamespace(
+                name=metric.name,
+                kind=kind,
+                unit=metric.unit,
+                temporality={1: "delta", 2: "cumulative"}.get(getattr(data, "aggregation_temporality", 0)),
+                attributes=_values(point.attributes),
+                resource=_values(resource.resource.attributes),
+                value=point.sum if kind == "histogram" else point.as_int or point.as_double,
+                raw=point,
+            )
+            for body in self.metric_bodies
+            for resource in ExportMetricsServiceRequest.FromString(body).resource_metrics
+            for scope in resource.scope_metrics
+            for metric in scope.metrics
+            for kind in [metric.WhichOneof("data")]
+            for data in [getattr(metric, kind)]
+            for point in data.data_points
+        ]
+        return [p for p in points if name in (None, p.name) and attributes.items() <= p.attributes.items()]
+
+    def total(self, name, **attributes):
+        """A metric's deltas, added up as a backend would."""
+        return sum(point.value for point in self.points(name, **attributes))
+
     def handle_error(self, request, client_address):
         """Senders that give up on a slow answer hang up."""
 
@@ -124,9 +158,12 @@ class _Export(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.requests.append((self.path, self.headers))
         time.sleep(self.server.delay)
-        if self.server.status == 200:
-            self.server.bodies.append(body)
-        self.send_response(self.server.status)
+        metrics = self.path.endswith("/metrics")
+        status = (metrics and self.server.metrics_status) or self.server.status
+        if status == 200:
+            body = gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body
+            (self.server.metric_bodies if metrics else self.server.bodies).append(body)
+        self.send_response(status)
         self.send_header("Content-Length", "0")
         self.end_headers()
 
@@ -135,4 +172,9 @@ class _Export(BaseHTTPRequestHandler):
 
 
 def _values(attributes):
-    return {each.key: getattr(each.value, each.value.WhichOneof("value")) for each in attributes}
+    return {each.key: _value(each.value) for each in attributes}
+
+
+def _value(any_value):
+    value = getattr(any_value, kind := any_value.WhichOneof("value"))
+    return list(map(_value, value.values)) if kind == "array_value" else value

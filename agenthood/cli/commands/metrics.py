@@ -32,9 +32,9 @@ def command(
     counters = metrics.snapshot(settings)
     if once or as_json:
         if as_json:
-            print_json(metrics.as_report(counters).document())
+            print_json(metrics.as_report(settings, counters).document())
         else:
-            sys.stdout.buffer.write(prometheus.render(counters))
+            sys.stdout.buffer.write(prometheus.render(counters, settings.metrics_export.labels))
         empty = [] if counters.families else [f"nothing is recorded in {settings.home} yet"]
         return say(*metrics.describe_export(settings), *metrics.notes(settings, counters), *empty)
 
@@ -42,7 +42,7 @@ def command(
     host, port = host or default_host, default_port if port is None else port
     try:
         server = prometheus.MetricsServer(
-            host, port, lambda: metrics.snapshot(settings), lambda error: say(str(error))
+            host, port, lambda: metrics.scrape(settings), lambda error: say(str(error))
         )
     except OSError as error:
         key = (

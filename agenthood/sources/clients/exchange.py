@@ -34,9 +34,9 @@ class Exchange:
         if kind == "chat" and model:
             buffer.model = model
         if tracing := shared.tracing():
-            from agenthood.sources.clients.tracing import Place
+            from agenthood.sources.clients.tracing import CallSpans
 
-            traffic.place = Place(tracing, buffer.span)
+            traffic.place = CallSpans(tracing, buffer.span)
 
     def __enter__(self) -> None:
         """Goes around the SDK's sending, up to the answer's headers."""
@@ -51,7 +51,10 @@ class Exchange:
         """`body` is JSON bytes, or a dict that nothing will change."""
         self.traffic.url, self.traffic.body = url, body
         if self.traffic.place:
-            self.traffic.place.look_for_model_span()
+            traffic = self.traffic
+            traffic.model_span = self.traffic.place.model_span(
+                f"{traffic.kind} {traffic.model}", traffic.start_ns
+            )
         self._open[self] = None
 
     def expect(self, decompress: Callable[[bytes], bytes] | None = None) -> None:

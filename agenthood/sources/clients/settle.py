@@ -64,8 +64,7 @@ class _Turn:
         with guard("instrument"):
             self._estimate(request, output)
         operation = "embeddings" if traffic.kind == "embeddings" else "chat"
-        name = f"{operation} {self._call.model}"
-        span = traffic.place.model_span(name, traffic.start_ns) if traffic.place else None
+        span = traffic.model_span
         events.append(settle_model_call(self._call, self._usage, span, operation))
         if request:
             with guard("instrument"):

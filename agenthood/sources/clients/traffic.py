@@ -10,7 +10,8 @@ from agenthood.runtime.recorder import RunBuffer
 from agenthood.sources.clients.endpoints import Kind
 
 if TYPE_CHECKING:
-    from agenthood.sources.clients.tracing import Place
+    from agenthood.runtime.spans import Finishable
+    from agenthood.sources.clients.tracing import CallSpans
 
 
 @dataclass(slots=True, eq=False)
@@ -19,7 +20,8 @@ class Traffic:
     kind: Kind
     model: str  # as requested
     start_ns: int
-    place: "Place | None" = None  # None while no span could go anywhere
+    model_span: "Finishable | None" = None
+    place: "CallSpans | None" = None  # None while no span could go anywhere
     url: object = ""
     body: object = b""
     pieces: list[bytes] = field(default_factory=list)  # of the response's body

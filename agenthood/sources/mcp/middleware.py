@@ -117,7 +117,7 @@ class _Exchange:
         self._sdk_span = self._own_span = None
         with guard("spans"):
             tracing = process.current().tracing()
-            if tracing and tracing.tracer() and not sdks.traces_out_of_reach(server):
+            if tracing and tracing.is_on() and not sdks.traces_out_of_reach(server):
                 from agenthood.sources.mcp import spans
 
                 self._sdk_span = spans.sdk_span(request.method)
