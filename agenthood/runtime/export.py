@@ -130,7 +130,7 @@ class Exports:
     def flush(self, when: When) -> None:
         """Wait for queued spans and metrics to leave.
 
-        Where the process may be frozen or end with no exit handler, that includes the application's providers.
+        Before a freeze, or an end with no exit handler, that includes the application's providers.
         """
         senders: list[Sender[Any]] = [self._otlp.sender] if self._otlp else []
         senders += self._tracing.senders() if self._tracing else []

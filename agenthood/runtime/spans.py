@@ -141,6 +141,7 @@ class LazySpan(Span):
         if resumable:
             self._inside = _get()
         _set(self._outside)  # `detach` logs an error when a generator ends in another task
+        self._outside = _NO_CONTEXT
 
     def start(self, attributes: Attributes) -> None:
         """Begin now if the span is the application's, whose sampler and processors expect that."""
@@ -172,11 +173,7 @@ class LazySpan(Span):
             span.set_status(StatusCode.ERROR)
         span.end(times[1])
         # Without this, each run that starts the next would keep all the earlier ones alive.
-        self._begun, self._inside, self._outside = (
-            (tracing, name, start_ns, None, kind, _NO_CONTEXT),
-            None,
-            _NO_CONTEXT,
-        )
+        self._begun, self._inside = (tracing, name, start_ns, None, kind, _NO_CONTEXT), None
 
     def discard(self) -> None:
         """Nothing has been sent, so there is nothing to undo."""

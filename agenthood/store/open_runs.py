@@ -12,8 +12,9 @@ from agenthood_exporters.counters import Counters, LabelLimit
 
 UNFINISHED_MS = 24 * 3_600_000  # how long after its last step a dead run is counted
 _RECHECK_MS = 1000  # before the system is asked again whether a run's process is alive
+# The first condition is the index's.
 _SELECT = """SELECT id, member, machine, pid, max(ts, last_ts), ifnull(cost, 0)
-    FROM runs INDEXED BY runs_unfinished WHERE outcome IS NULL AND max(ts, last_ts) >= ?"""
+    FROM runs WHERE outcome IS NOT 'succeeded' AND outcome IS NULL AND max(ts, last_ts) >= ?"""
 
 
 @dataclass(slots=True)

@@ -81,7 +81,7 @@ class OtlpMetrics:
                     counts,
                     bounds,
                     None,
-                    None,  # type: ignore[arg-type]
+                    None,
                 )
                 for labels, counts, total in metric.histograms(counters, exported)
             ]

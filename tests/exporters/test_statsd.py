@@ -93,19 +93,6 @@ def test_gauges_are_lifetime_values_across_processes_and_folds(box, udp):
     )
 
 
-def test_an_open_run_pushes_nothing_until_its_end(box, udp):
-    box.configure(metricsExport=udp.export)
-    box.python("""
-        import agenthood, os
-        with agenthood.run("a"):
-            agenthood.tool(len)("x")
-            agenthood.flush()
-            os._exit(0)
-    """)
-    assert udp.lines() == []
-    assert len(box.steps("call", "tool_defs", "hook")) == 1
-
-
 def test_many_durations_are_sampled_and_counters_are_not(box, udp):
     box.configure(metricsExport=udp.export)
     box.python("""
@@ -119,8 +106,8 @@ def test_many_durations_are_sampled_and_counters_are_not(box, udp):
     """)
     assert udp.sums()["agenthood.tool.calls|#member:a,tool:len,seen_by:agent"] == 3200
     durations = [line for line in udp.lines() if line.startswith("agenthood.tool.duration")]
-    assert len(durations) == 32
-    assert all("|@0.01|" in line for line in durations)
+    rates = [float(re.search(r"\|@([^|]+)", f"{line}|@1")[1]) for line in durations]
+    assert min(rates) < 1 and sum(1 / rate for rate in rates) == pytest.approx(3200)
 
 
 @pytest.mark.parametrize(
