@@ -149,6 +149,7 @@ class Sections:
     telemetry: Telemetry = Telemetry()
     ledger: Ledger = Ledger()
     prices: dict[str, Price] = field(default_factory=dict)
+    model_aliases: dict[str, str] = field(default_factory=dict)  # a deployment's name: its model
     budgets: Budgets = Budgets()
 
 

@@ -48,7 +48,7 @@ def check_prices(db: Connection, config: Config) -> Iterator[Finding]:
     """Whether every model that was called has a price."""
     models = ask.sums(db, "model", Query(), "provider", "model")
     unpriced = Counter({names: sums.unpriced for names, sums in models.items()})
-    book = PriceBook(config.prices)
+    book = PriceBook(config.prices, config.model_aliases)
     unpriced = +unpriced
     unknown = Counter(
         {

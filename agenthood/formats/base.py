@@ -21,6 +21,7 @@ class Summary:
 
     def __init__(self) -> None:
         self.id = self.model = ""  # as sent, so not yet fit to record
+        self.batch_key = ""  # the name that the user gave the request, if it was in a batch
         self.error = ""  # one word
         self.finish_reasons: tuple[str, ...] = ()
         self.finished: bool | None = None  # None: only the body's end can tell

@@ -3,7 +3,7 @@
 from typing import Any
 
 from agenthood.formats.base import Format
-from agenthood.formats.values import field, text
+from agenthood.formats.values import field, items, text
 
 
 class BatchFiles(Format):
@@ -21,15 +21,23 @@ class BatchFiles(Format):
 
 
 def unwrap(entry: object) -> tuple[str, Any] | None:
-    """An entry's own id, if that is unique, and its response, if it has one. None if it is no entry."""
+    """An entry's name within its batch, and its response, if it has one. None if it is no entry."""
     response = field(entry, "response")
+    key = text(entry, "custom_id", "recordId", "key")
     if field(entry, "custom_id") is not None:
         if (result := field(entry, "result")) is not None:  # Anthropic
-            return "", field(result, "message")
+            return key, field(result, "message")
         if response is not None or field(entry, "error") is not None:
-            return text(entry, "id"), field(response, "body") or response
+            return key, field(response, "body") or response
     elif field(entry, "modelInput") is not None:  # Bedrock
-        return "", field(entry, "modelOutput")
+        return key, field(entry, "modelOutput")
     elif field(response, "usageMetadata", "usage_metadata") is not None:  # Gemini and Vertex
-        return "", response
+        return key, response
     return None
+
+
+def inlined(job: object) -> list[Any]:
+    """The results that a Gemini batch job has in itself, on the wire or as the SDK's object."""
+    holder = field(job, "dest") or field(field(job, "metadata"), "output") or field(job, "response")
+    inner = field(holder, "inlinedResponses")
+    return list(items(inner if isinstance(inner, dict) else holder, "inlinedResponses", "inlined_responses"))

@@ -4,10 +4,10 @@ import re
 from typing import Any
 
 from agenthood.formats.base import Summary
-from agenthood.formats.batch_files import unwrap
+from agenthood.formats.batch_files import inlined, unwrap
 from agenthood.formats.framing import salvage
 from agenthood.formats.registry import summarize_batch_result
-from agenthood.formats.values import field, items, load
+from agenthood.formats.values import field, load
 from agenthood.guard import note_fault
 from agenthood.model import hashed_id
 
@@ -73,10 +73,3 @@ class BatchReader:
                 results.append(found[1])
         self._results += len(results)
         return results
-
-
-def inlined(job: object) -> list[Any]:
-    """The results that a Gemini batch job has in itself, on the wire or as the SDK's object."""
-    holder = field(job, "dest") or field(field(job, "metadata"), "output") or field(job, "response")
-    inner = field(holder, "inlinedResponses")
-    return list(items(inner if isinstance(inner, dict) else holder, "inlinedResponses", "inlined_responses"))

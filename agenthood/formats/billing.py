@@ -9,7 +9,7 @@ from agenthood.model import NANO, Usage
 
 Tier = tuple[tuple[str, str], ...]
 BATCH: Tier = (("processing", "batch"),)
-_STANDARD = ("", "standard", "auto", "on_demand", "unspecified", "global", "not_available")
+_STANDARD = ("", "standard", "default", "auto", "on_demand", "unspecified", "global", "not_available")
 
 
 class Iteration(NamedTuple):

@@ -20,7 +20,7 @@ _NEEDS = (
     "prompt.id",
 )
 _RUNNING = ("queued", "in_progress")
-_DEFAULT_IMAGE_MODEL = "gpt-image-1"
+_DEFAULT_IMAGE_MODEL = "gpt-image-2.6-sunburst"
 # On a WebSocket, a request is a message of the first type, and its reply ends with one of the others.
 CREATE = re.compile(rb'"type":\s*"response\.create"')
 LAST_EVENT = re.compile(rb'"type":\s*"(response\.(completed|failed|incomplete|done)|error)"')
@@ -42,7 +42,7 @@ class Responses(Format):
 
     def claims(self, response: object, usage: object) -> bool:
         details = field(usage, "input_tokens_details", "input_token_details", "output_token_details")
-        return details is not None or text(response, "object") == "response"
+        return details is not None or field(usage, "cache_read_tokens") is not None
 
     def take(self, summary: Summary, event: Any) -> None:
         response = field(event, "response")

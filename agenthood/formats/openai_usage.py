@@ -62,6 +62,8 @@ class OpenAIUsage(Counts, gc=False):
     cached_tokens: Count = None
     cached_tokens_details: _Cached | None = None
     service_tier: str | None = None
+    cache_read_tokens: Count = None  # pydantic-ai
+    cache_write_tokens: Count = None
     prompt_cache_hit_tokens: Count = None  # DeepSeek
     cache_read_input_tokens: Count = None  # gateways to Claude
     cache_creation_input_tokens: Count = None
@@ -91,11 +93,11 @@ class OpenAIUsage(Counts, gc=False):
             self.prompt_tokens or self.input_tokens or 0,
             self.completion_tokens or self.output_tokens or 0,
         )
-        read = sent.cached_tokens or sent.cache_read or sent.cache_read_input_tokens
+        read = sent.cached_tokens or self.cache_read_tokens or sent.cache_read or sent.cache_read_input_tokens
         read = read or self.prompt_cache_hit_tokens or self.cached_tokens or self.cache_read_input_tokens or 0
         hour = sent.ephemeral_1h_input_tokens or 0
         write = sent.cache_write_tokens or sent.cache_creation or self.cache_creation_input_tokens or 0
-        write = max(write, hour + (sent.ephemeral_5m_input_tokens or 0))
+        write = max(write, self.cache_write_tokens or 0, hour + (sent.ephemeral_5m_input_tokens or 0))
         reasoning = got.reasoning_tokens or got.reasoning or self.reasoning_tokens or 0
         if self.citation_tokens is not None:  # Perplexity counts both apart
             output += self.citation_tokens + (self.reasoning_tokens or 0)

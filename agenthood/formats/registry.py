@@ -41,16 +41,16 @@ def summarize(response: object) -> tuple[Format, Summary] | None:
     for form in FORMATS:
         if form.claims(response, response if usage is None else usage):
             form.take(summary := Summary(), response)
-            if summary.counts is None and usage is None:
-                form.take(summary, {"usage": response})
+            if summary.counts is None:
+                form.take(summary, {"usage": response if usage is None else usage})
             return form, summary
     return None
 
 
 def summarize_batch_result(entry: object) -> tuple[Format, Summary] | None:
     """Read one entry of a batch's results, at the batch price. None if it is no such entry, or failed."""
-    entry_id, response = unwrap(entry) or ("", None)
+    key, response = unwrap(entry) or ("", None)
     if found := summarize(response):
         summary = found[1]
-        summary.id, summary.tier = summary.id or entry_id, BATCH
+        summary.batch_key, summary.tier = key, BATCH
     return found

@@ -97,7 +97,7 @@ def _conversations(db: Connection, config: Config, query: Query) -> Iterable[lis
     where = {key: values for key, values in query.where.items() if key not in ("model", "provider")}
     contexts = ask.steps(db, ["context"], replace(query, where=where))
     parts = {(step.conversation, step.id): step.parts for step in contexts}
-    prices, talks = PriceBook(config.prices), defaultdict[str, list[Exchange]](list)
+    prices, talks = PriceBook(config.prices, config.model_aliases), defaultdict[str, list[Exchange]](list)
     for step in ask.steps(db, ["model"], query) if parts else ():
         if (changes := parts.pop((step.conversation, step.id), None)) is not None:
             rates = prices.rates(step.provider, step.model, step.usage, step.ts)

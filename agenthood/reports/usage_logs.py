@@ -26,7 +26,7 @@ class Logs(Selection):
     def __init__(
         self, index: Index, config: Config, query: Query, progress: Progress = no_progress, *notes: str
     ) -> None:
-        super().__init__(index.db, query, PriceBook(config.prices))
+        super().__init__(index.db, query, PriceBook(config.prices, config.model_aliases))
         self.index, self.config, self.progress, self.notes = index, config, progress, [*notes]
 
     @property

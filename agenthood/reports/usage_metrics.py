@@ -38,7 +38,7 @@ def add_host_usage(counters: Counters, config: Config) -> None:
         name = f"served {digest(config.home)}"  # each home has its own prices
 
         def read() -> tuple[_Served, int]:
-            basis = digest(f"{index.fact('revision')} {config.prices}")
+            basis = digest(f"{index.fact('revision')} {config.prices} {config.model_aliases}")
             return msgspec.json.decode(index.fact(name) or "{}", type=_Served), basis
 
         with suppress(BlockingIOError):  # a scrape does not wait for another process's scan

@@ -1,26 +1,31 @@
-"""Model calls: `record_usage`, and the pricing and span that every adapter's calls go through."""
+"""Model calls: the one way to finish a model step, and `record_usage`."""
 
 import logging
-import re
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from time import time_ns
 from typing import TYPE_CHECKING
 
-from agenthood.formats.usage import field, read_model, read_usage
+from msgspec.structs import replace
+
+from agenthood.formats import registry
+from agenthood.formats.base import Format, Summary
+from agenthood.formats.batch_files import inlined, unwrap
+from agenthood.formats.billing import BATCH, Iteration
+from agenthood.formats.providers import UNKNOWN, model_name
+from agenthood.formats.values import field, text
 from agenthood.guard import guard, note_fault
-from agenthood.model import Confidence, Step, Usage, clean_name
-from agenthood.runtime import attributes, process
+from agenthood.model import Confidence, Step, hashed_id
+from agenthood.runtime import attributes, process, receipts
+from agenthood.runtime.attributes import ModelDetails
 from agenthood.runtime.context import current_buffer
+from agenthood.runtime.recorder import RunBuffer
 
 if TYPE_CHECKING:
     from agenthood.runtime.spans import Finishable
 
-UNKNOWN = "unknown"
-_PATH = re.compile(r"^[/~.]|^[A-Za-z]:/|\\|\.gguf$")
-
-# Each tells whether its adapter has recorded a response already.
-recorded_elsewhere: list[Callable[[object], bool]] = []
+# What a call that succeeded and reports no usage is taken to have used, so that it shows as unpriced.
+_UNCOUNTED = (("requests", 1),)
 
 _log = logging.getLogger("agenthood")
 _log.addHandler(logging.NullHandler())
@@ -32,48 +37,151 @@ def record_usage(response: object, provider: str | None = None, model: str | Non
     Without `provider`, the model's name decides. `model` is for responses that do not name theirs.
     """
     with guard("record_usage"):
-        shared = process.current()
-        if not shared.enabled or any(seen(response) for seen in recorded_elsewhere):
+        if not process.current().enabled:
             return
-        if (usage := read_usage(response)) is None:
-            if field(response, "object") != "chat.completion.chunk":  # only a stream's last chunk has usage
-                note_fault("record_usage", "NoUsage")
-            return
-        if not provider and field(response, "prompt_eval_count", "eval_count") is not None:
-            provider = "ollama"
-        buffer, now_ns = current_buffer(), time_ns()
-        buffer.model = model_name(model or read_model(response)) or UNKNOWN
-        call = buffer.step("model", provider=provider or "", model=buffer.model, confidence=Confidence.NATIVE)
-        tracing = shared.tracing()
-        span = tracing.span(f"chat {call.model}", now_ns, buffer.span, "CLIENT") if tracing else None
-        buffer.submit(lambda: [settle_model_call(call, usage, span)])
+        buffer = current_buffer()
+        if entries := [response] if unwrap(response) else inlined(response):
+            for form, summary in filter(None, map(registry.summarize_batch_result, entries)):
+                record_batch(buffer, [summary], provider or form.provider, model or "")
+        elif (found := registry.summarize(response)) and (iterations := found[1].iterations()):
+            _record(buffer, response, *found, iterations, provider or "", model or "")
+        elif field(response, "object") != "chat.completion.chunk":  # only a stream's last chunk has usage
+            note_fault("record_usage", "NoUsage")
 
 
-@lru_cache(maxsize=1024)
-def model_name(model: str) -> str:
-    """Local servers name a model by the path of its file, and no path is ever recorded."""
-    return clean_name(re.split(r"[/\\]", model.rstrip("/\\"))[-1] if _PATH.search(model) else model)
+def record_batch(buffer: RunBuffer, results: Iterable[Summary], provider: str, model: str = "") -> None:
+    """Record results of a batch. Each counts once, however often and by whom it is fetched."""
+    steps: list[Step] = []
+    for summary in results:
+        if (iterations := summary.iterations()) and (not summary.id or receipts.is_new_batch_result(summary)):
+            name = model_name(model or iterations[0].model) or UNKNOWN
+            step = buffer.step("model", provider=provider, model=name, confidence=Confidence.NATIVE)
+            if summary.id:
+                step.id, step.once = hashed_id(f"{summary.id} {summary.batch_key}"), True
+            steps += _steps(step, iterations)
+    if steps:
+        _write(buffer, steps, None, None)
 
 
-def settle_model_call(call: Step, usage: Usage, span: "Finishable | None", operation: str = "chat") -> Step:
-    """Fill in tokens, provider and cost, and end the span. Call it from a job: prices load slowly."""
-    shared = process.current()
-    call.set_usage(usage)
-    call.outcome = "failed" if call.error else "succeeded"
+def finish(
+    buffer: RunBuffer,
+    step: Step,
+    iterations: Sequence[Iteration],
+    span: "Finishable | None" = None,
+    details: ModelDetails | None = None,
+) -> list[Step]:
+    """Give a model step its usage and price, and journal it now. The worker pushes it and ends its span.
+
+    A price that needs the list to be loaded is left pending: a job that is submitted later sees it.
+    Each further iteration gets a step of its own, which counts as no call.
+    """
+    _write(buffer, steps := _steps(step, iterations), span, details)
+    return steps
+
+
+def finish_in_job(
+    step: Step,
+    iterations: Sequence[Iteration],
+    span: "Finishable | None" = None,
+    details: ModelDetails | None = None,
+) -> list[Step]:
+    """As `finish`, for usage that the worker has had to estimate. The job must return the steps."""
+    steps = _steps(step, iterations)
+    for each in steps:
+        with guard("prices"):
+            process.current().prices.price(each)
+    _report(steps, span, details)
+    return steps
+
+
+def _record(
+    buffer: RunBuffer,
+    response: object,
+    form: Format,
+    summary: Summary,
+    iterations: list[Iteration],
+    provider: str,
+    model: str,
+) -> None:
+    # LangChain and pydantic-ai keep the provider's names apart from their own.
+    theirs = field(response, "response_metadata") or response
+    reply_id = text(theirs, "provider_response_id") or (
+        summary.id if theirs is response else text(theirs, "id")
+    )
+    if receipts.is_recorded(buffer, form, reply_id, iterations[0].usage):
+        return
+    provider = provider or form.provider
+    if BATCH[0] in iterations[0].usage.tier:
+        record_batch(buffer, [summary], provider, model)
+        return
+    buffer.model = model_name(model or iterations[0].model or text(theirs, "model_name", "model")) or UNKNOWN
+    step = buffer.step("model", provider=provider, model=buffer.model, confidence=Confidence.NATIVE)
+    step.id, step.error = hashed_id(reply_id) if reply_id else "", summary.error
+    tracing = process.current().tracing()
+    span = tracing.span(f"chat {step.model}", time_ns(), buffer.span, "CLIENT") if tracing else None
+    finish(
+        buffer,
+        step,
+        iterations,
+        span,
+        ModelDetails(response_id=reply_id, finish_reasons=summary.finish_reasons),
+    )
+
+
+def _steps(step: Step, iterations: Sequence[Iteration]) -> list[Step]:
+    """`step` names the model of the first iteration, as its provider sells it."""
+    steps = [step]
+    if step.error:
+        step.outcome = "failed"
+    if not iterations:
+        step.input_tokens = step.output_tokens = 0
+        step.extras = _UNCOUNTED if step.outcome == "succeeded" and not step.partial else ()
+    for at, (model, usage, charge) in enumerate(iterations):
+        each = step
+        if at:
+            each = replace(
+                step, count=0, duration_us=None, first_token_us=None, partial=False, conversation=""
+            )
+            each.id = step.id and hashed_id(f"{step.id} {at}")
+            each.model = model_name(model) if model and model != iterations[0].model else step.model
+            steps.append(each)
+        each.set_usage(usage)
+        each.cost = charge
+    return steps
+
+
+def _write(
+    buffer: RunBuffer, steps: list[Step], span: "Finishable | None", details: ModelDetails | None
+) -> None:
     with guard("prices"):
-        shared.prices.price(call)
-    if call.unpriced:
-        _warn_once(call.provider, call.model)
+        book = process.current().prices
+        for step in steps:
+            book.price_now(step)
+    buffer.write(*steps)
+    if span or any(step.unpriced for step in steps):
+        buffer.submit(lambda: _report(steps, span, details))
+
+
+def _report(steps: list[Step], span: "Finishable | None", details: ModelDetails | None) -> tuple[()]:
+    """Warn of a missing price, and end the span, which has the figures of all iterations."""
+    for step in steps:
+        if step.unpriced:
+            _warn_once(step.provider, step.model)
     if span:
         with guard("spans"):
-            described = {
-                **attributes.of_model_call(call),
-                "gen_ai.operation.name": operation,
-            }
-            span.finish(call.duration_us or 0, described, call.error)
-    return call
+            call = replace(steps[0])
+            for other in steps[1:]:
+                sums = (ours + theirs for ours, theirs in zip(call.usage[:6], other.usage[:6], strict=True))
+                call.set_usage(call.usage._make((*sums, call.extras, call.tier)))
+                call.cost = None if call.cost is None or other.unpriced else call.cost + (other.cost or 0)
+            span.finish(
+                call.duration_us or 0, attributes.of_model_call(call, details or ModelDetails()), call.error
+            )
+    return ()
 
 
 @lru_cache(maxsize=1024)
 def _warn_once(provider: str, model: str) -> None:
-    _log.warning('no price is known for %s/%s; add it under "prices" in config.json', provider, model)
+    _log.warning(
+        'no price is known for %s/%s; add it under "prices" or "modelAliases" in config.json', provider, model
+    )

@@ -56,7 +56,7 @@ class Process:
         """The user's prices and the list's."""
         from agenthood.measure.prices import PriceBook
 
-        return PriceBook(self.config.prices)
+        return PriceBook(self.config.prices, self.config.model_aliases)
 
     def tracing(self) -> "Tracing | None":
         """None while no span could go anywhere."""

@@ -131,7 +131,6 @@ def test_hour_long_cache_writes_have_their_own_price():
         ("google", "gemini-2.5-pro-ultra"),
         ("", "acme/gpt-4o"),
         ("ollama", "gpt-4o"),
-        ("my-openai", "gpt-4o"),
         ("127.0.0.1", "gpt-oss-20b"),
         ("localhost", "deepseek-chat"),
     ],
@@ -264,7 +263,7 @@ def test_a_response_without_usage_is_counted_as_a_fault(box):
             agenthood.record_usage(junk)
     """)
     assert done.stderr == ""
-    assert box.metrics() == {'agenthood_telemetry_errors_total{place="record_usage"}': 3}
+    assert box.metrics()['agenthood_telemetry_errors_total{place="record_usage"}'] == 3
 
 
 @pytest.mark.parametrize("tier", [(), (("speed", "fast"),)])

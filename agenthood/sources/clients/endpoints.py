@@ -3,7 +3,6 @@
 import re
 from functools import lru_cache
 from typing import Literal
-from urllib.parse import urlsplit
 
 # "media" is sold in other units than text, so it gets no estimate. A "poll" fetches a background call.
 Kind = Literal["chat", "embeddings", "media", "poll"]
@@ -18,8 +17,6 @@ _KINDS: tuple[tuple[Kind, str], ...] = (
     ("media", r"POST .*(/videos|:predict|:predictLongRunning)"),
 )
 _MODEL = re.compile(r"/([^/]+):\w+$")
-_LOOPBACK = re.compile(r"localhost|127\.[\d.]+|::1|0\.0\.0\.0")
-OLLAMA_PORT = 11434
 
 
 @lru_cache(maxsize=512)
@@ -33,20 +30,3 @@ def route(method: str, url: str) -> tuple[Kind, str] | None:
             named = _MODEL.search(path)
             return kind, named[1] if named else ""
     return None
-
-
-@lru_cache(maxsize=256)
-def provider_of(url: str) -> str:
-    """A known provider's name, else the host's. Call it from a job: the catalog loads slowly."""
-    from agenthood.measure import catalog
-
-    parts = urlsplit(url)
-    host = parts.hostname or ""
-    if known := catalog.provider_of_url(f"{parts.scheme}://{host}{parts.path}"):
-        return known
-    if parts.port == OLLAMA_PORT:
-        return "ollama"
-    if _LOOPBACK.fullmatch(host):
-        return "localhost"
-    # With its port, a container that is called "openai" is not taken for OpenAI.
-    return host if "." in host else f"{host}:{parts.port or (443 if parts.scheme == 'https' else 80)}"

@@ -7,12 +7,14 @@ from time import perf_counter_ns, time_ns
 from typing import Any, ClassVar
 
 from agenthood import system
+from agenthood.formats.providers import model_name
+from agenthood.formats.reply import Reply
+from agenthood.formats.routes import route
 from agenthood.guard import guard
-from agenthood.runtime import process
+from agenthood.runtime import process, receipts
 from agenthood.runtime.context import current_buffer
-from agenthood.runtime.models import model_name
 from agenthood.runtime.outcomes import error_type, outcome_of
-from agenthood.sources.clients import endpoints, receipts, settle
+from agenthood.sources.clients import endpoints, settle
 from agenthood.sources.clients.traffic import Traffic
 
 MAX_STREAM_BYTES = 64 * 2**20  # past this only a stream's end is kept, which is where its usage is
@@ -28,6 +30,7 @@ class Exchange:
         buffer = current_buffer()
         self.traffic = traffic = Traffic(buffer, kind, model, time_ns())
         self.answered = False
+        self._reply: Reply | None = None
         self._clock = perf_counter_ns()
         self._last = self._size = 0
         self._end: deque[bytes] = deque(maxlen=_END_PIECES)
@@ -61,11 +64,15 @@ class Exchange:
         """The provider has accepted the call, and its body is on the way."""
         self.answered = True
         self.traffic.decompress = decompress
-        receipts.expect(self.traffic)
+        if found := route("POST", str(self.traffic.url)):
+            self._reply = Reply(found.format)
+            receipts.expect(self.traffic.buffer, self._reply)
 
     def receive(self, piece: bytes) -> None:
         self._last = perf_counter_ns()
         self._size += len(piece)
+        if self._reply:
+            self._reply.feed(piece)
         if self._size <= MAX_STREAM_BYTES or self.traffic.decompress or not self.traffic.pieces:
             self.traffic.pieces.append(piece)
         else:
@@ -85,6 +92,8 @@ class Exchange:
             return
         with guard("instrument"):
             traffic, outcome = self.traffic, outcome_of(error)
+            if self._reply:
+                receipts.issue(traffic.buffer, self._reply)
             traffic.pieces += self._end
             traffic.exhausted = exhausted
             traffic.error = traffic.error or error_type(error, outcome)

@@ -12,9 +12,9 @@ import msgspec
 from msgspec import Raw
 
 from agenthood.formats.messages import Message, Result, Use, read_message
+from agenthood.formats.providers import UNKNOWN
 from agenthood.formats.wire import load
 from agenthood.measure.payloads import measure
-from agenthood.runtime.models import UNKNOWN
 from agenthood.sources.clients.recent import Recent
 from agenthood.sources.clients.shares import Bill, Tool
 

@@ -4,16 +4,18 @@ import threading
 from collections.abc import Iterable
 
 from agenthood import system
+from agenthood.formats.billing import Iteration
 from agenthood.formats.messages import Message, read_message
+from agenthood.formats.providers import UNKNOWN, model_name, provider_of
 from agenthood.formats.replies import Reply
 from agenthood.formats.usage import field
 from agenthood.formats.wire import load
 from agenthood.guard import guard
 from agenthood.measure.tokens import count_tokens
 from agenthood.model import Confidence, Step, Usage
-from agenthood.runtime.models import UNKNOWN, model_name, settle_model_call
-from agenthood.sources.clients import receipts, toolcalls
-from agenthood.sources.clients.endpoints import provider_of
+from agenthood.runtime.attributes import ModelDetails
+from agenthood.runtime.models import finish_in_job
+from agenthood.sources.clients import toolcalls
 from agenthood.sources.clients.history import Histories, Request
 from agenthood.sources.clients.recent import Recent
 from agenthood.sources.clients.traffic import Traffic
@@ -26,7 +28,7 @@ _background: Recent[str, Traffic] = Recent(1024)
 def settle(traffic: Traffic) -> Iterable[Step]:
     reply, usage = Reply(), Usage()
     with guard("instrument"):  # a body that makes no sense still leaves a call, with an estimate
-        reply = receipts.issue(traffic)
+        reply = traffic.reply()
         usage = reply.usage() or usage
     with _lock:
         if traffic.kind == "poll":
@@ -65,7 +67,7 @@ class _Turn:
             self._estimate(request, output)
         operation = "embeddings" if traffic.kind == "embeddings" else "chat"
         span = traffic.model_span
-        events.append(settle_model_call(self._call, self._usage, span, operation))
+        events += finish_in_job(self._call, [Iteration("", self._usage)], span, ModelDetails(operation))
         if request:
             with guard("instrument"):
                 events += self._tools(request, output)

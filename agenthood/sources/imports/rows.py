@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.json import Decoder
 
 from agenthood.measure.prices import PriceBook
+from agenthood.measure.sellers import provider_id
 from agenthood.model import NANO, Confidence, Step, Usage, clean_name
 from agenthood.sources.imports.values import UNKNOWN, Count, Epoch, Moment, epoch_ms
 
@@ -29,7 +30,7 @@ class Cost(Struct, rename="camel", gc=False):
         from agenthood.measure import catalog  # slow to import
 
         model = clean_name(self.model or UNKNOWN)
-        provider = clean_name(catalog.provider_id(self.provider or "") or catalog.maker_of(model) or UNKNOWN)
+        provider = clean_name(provider_id(self.provider or "") or catalog.maker_of(model) or UNKNOWN)
         # Some providers count reasoning in the total alone.
         output = max(self.completion_tokens, (self.total_tokens or 0) - self.prompt_tokens)
         call = Step(epoch_ms(self.timestamp), "model", "", clean_name(self.member or ""))

@@ -57,5 +57,10 @@ def _edition() -> str:
     table, ours = (
         Path(getattr(find_spec(name), "origin", "")) for name in ("genai_prices", PriceBook.__module__)
     )
-    sources = table.with_name("data.py"), table.with_name("types.py"), ours, ours.with_name("catalog.py")
+    sources = (
+        table.with_name("data.py"),
+        table.with_name("types.py"),
+        ours,
+        *map(ours.with_name, ("catalog.py", "sellers.py")),
+    )
     return " ".join(f"{zlib.crc32(source.read_bytes()):x}" for source in sources)

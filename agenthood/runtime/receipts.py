@@ -1,0 +1,103 @@
+"""What this process has recorded of model calls, so that `record_usage` does not count one again.
+
+A response comes back as an object, its dict, one of its chunks or its usage alone. It is a recorded call
+if it has that call's id and counts: mocks and some servers reuse one id. With no id to compare, it is one
+only in the same run, before the next request begins, and with the same counts.
+"""
+
+from collections import OrderedDict, deque
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from agenthood.formats.base import Format, Summary
+from agenthood.formats.reply import Reply
+from agenthood.model import Usage
+from agenthood.runtime.recorder import RunBuffer
+
+MAX_IDS, MAX_BATCH_IDS, _MAX_OPEN, _MAX_PER_TURN = 2**15, 2**18, 4096, 1024
+
+
+@dataclass(slots=True)
+class _Receipt:
+    form: type[Format] | None
+    id: str
+    prompt: int
+    output: int
+    streamed: bool
+    claimed: bool = False
+
+    def has_counts(self, usage: Usage) -> bool:
+        """A stream's earlier chunks have less output, and its last may leave the prompt out."""
+        if self.streamed and usage.prompt == self.prompt:
+            return usage.output <= self.output
+        return usage.output == self.output and usage.prompt in (self.prompt, 0 if self.streamed else None)
+
+
+# No locks, so that forks and signal handlers are safe: each step below is one operation on a container.
+_open: OrderedDict[Reply, RunBuffer] = OrderedDict()
+_by_id: OrderedDict[str, tuple[_Receipt, ...]] = OrderedDict()
+_turns: WeakKeyDictionary[RunBuffer, deque[_Receipt]] = WeakKeyDictionary()
+_batch_results: OrderedDict[int, None] = OrderedDict()
+
+
+def expect(buffer: RunBuffer, reply: Reply) -> None:
+    """A reply has begun, and with it a turn. `issue` must follow."""
+    if not any(each is buffer for each in tuple(_open.values())):
+        for each in (*buffer.enclosing, buffer):
+            _turns.pop(each, None)
+    _remember(_open, reply, buffer, _MAX_OPEN)
+
+
+def issue(buffer: RunBuffer, reply: Reply) -> None:
+    """A reply has ended, and is being recorded."""
+    note(buffer, reply.summary(), reply.format)
+    _open.pop(reply, None)
+
+
+def note(buffer: RunBuffer, summary: Summary, form: Format | None = None) -> None:
+    """Remember a call that is being recorded."""
+    if receipt := _receipt(summary, form):
+        if receipt.id:
+            _remember(_by_id, receipt.id, (receipt, *_by_id.get(receipt.id, ())[:63]), MAX_IDS)
+        for each in (*buffer.enclosing, buffer):
+            _turns.setdefault(each, deque(maxlen=_MAX_PER_TURN)).append(receipt)
+
+
+def is_recorded(buffer: RunBuffer, form: Format, reply_id: str, usage: Usage) -> bool:
+    """Whether a response is that of a call that has been recorded, or is about to be."""
+    same_id, same_turn = list(_by_id.get(reply_id, ())), list(_turns.get(buffer, ()))
+    for reply, owner in _open.copy().items():
+        if receipt := _receipt(reply.summary(), reply.format):
+            same_id += [receipt] if reply_id and receipt.id == reply_id else []
+            same_turn += [receipt] if owner is buffer else []
+    if any(each.has_counts(usage) for each in same_id) or (reply_id and hash(reply_id) in _batch_results):
+        return True
+    for receipt in same_turn:
+        # A library that translates a response to another format, as LiteLLM does, makes up its id.
+        differs = reply_id and receipt.id and receipt.form is type(form)
+        if not differs and not receipt.claimed and receipt.has_counts(usage):
+            receipt.claimed = usage.output == receipt.output  # counts can coincide, so they match once
+            return True
+    return False
+
+
+def is_new_batch_result(summary: Summary) -> bool:
+    """Whether this process has yet to see a batch's result, which it has from now on."""
+    if hash(key := (summary.id, summary.batch_key)) in _batch_results:
+        return False
+    for each in (key, summary.id):
+        _remember(_batch_results, hash(each), None, MAX_BATCH_IDS)
+    return True
+
+
+def _receipt(summary: Summary, form: Format | None) -> _Receipt | None:
+    for _, usage, _ in summary.iterations():
+        return _Receipt(form and type(form), summary.id, usage.prompt, usage.output, summary.streamed)
+    return None
+
+
+def _remember(latest: OrderedDict[Any, Any], key: object, value: object, limit: int) -> None:
+    latest[key] = value
+    if len(latest) > limit:
+        latest.popitem(last=False)
