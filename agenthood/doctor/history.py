@@ -62,7 +62,7 @@ def check_prices(db: Connection, config: Config) -> Iterator[Finding]:
             "fail",
             f"{provider}/{model} has no price, so cost and budgets leave out {counted(calls, 'call')}",
             f'add "prices": {{"{model}": {{"input": 3, "output": 15}}}} to config.json, '
-            "with its own US dollars per million tokens",
+            'with its own US dollars per million tokens, or name the model that it is under "modelAliases"',
         )
     if len(unknown) > MAX_LISTED:
         yield Finding("note", f"{counted(len(unknown) - MAX_LISTED, 'more model')} without a price")

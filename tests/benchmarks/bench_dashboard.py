@@ -2,17 +2,17 @@
 
 import time
 
-from agenthood.model import Share, now_ms
+from agenthood.model import now_ms
 from agenthood.store import journal, prune
 from agenthood.store.ledger import open_ledger
 from tests.benchmarks.harness import AGENTHOOD, Figure, sandbox, start_timed, timed, timing_of
 from tests.reports.browser import chromium, visit
-from tests.support.ledgers import DAY, call, fill, model, run, store
+from tests.support.ledgers import DAY, call, fill, model, run, share, store
 
 
 def measure():
     yield from growth()
-    for runs in (100, 10_000, 100_000):
+    for runs in (100, 35_000):
         with sandbox() as box:
             events = fill(box.home, runs, days=365)
             size = f"{events:,} events"
@@ -42,7 +42,9 @@ def growth(count=30_000):
         "model call": lambda ts, n: model(ts, 0.02, **names(n)),
         "tool call in a run": lambda ts, n: call(ts, f"tool_name_{n % 20}", duration_us=n, **names(n)),
         "proxied tool call": lambda ts, n: call(ts, f"tool_name_{n % 20}", server="github", **proxied(n)),
-        "cost share": lambda ts, n: Share(ts, f"tool_name_{n % 20}", "the-member-1", "github", 9000, 10**7),
+        "cost share": lambda ts, n: share(
+            ts, f"tool_name_{n % 20}", 9000, 10**7, server="github", **names(n)
+        ),
     }
     start = now_ms() - 90 * DAY
     for kind, make in kinds.items():
@@ -60,7 +62,7 @@ def page(file, size):
 
 
 def pruning(box, size):
-    """Beside a writer, and a reader that must fold what it wrote, as a scrape does."""
+    """Beside a writer, and a reader that must ingest what it wrote, as a scrape does."""
     home, appends, reads = str(box.home), [0.0], [0.0]
     writer, before = journal.Writer(home), prune.size_on_disk(home)
     process = start_timed(box, *AGENTHOOD, "prune", "--older-than", "90d")

@@ -38,5 +38,5 @@ def visit(browser, file, width=1280, height=900, scheme="light", **options):
 
 
 def choose(page, label):
-    page.get_by_role("button", name=label).click()
+    page.locator("#ranges").get_by_role("button", name=label).click()
     page.wait_for_selector(f'body[data-drawn="{label}"]')

@@ -18,7 +18,7 @@ EXTENSIONS = {
 }
 
 
-def furnish(box, runs=3000):
+def furnish(box, runs=1500):
     """A ledger, extensions and two coding agents' logs."""
     box.configure(budgets={"daily": 10, "monthly": 200})
     fill(box.home, runs, days=60)
@@ -59,7 +59,7 @@ if __name__ == "__main__":
     with sandbox() as box, chromium() as browser:
         furnish(box)
         box.cli("dashboard")
-        with visit(browser, box.work / "agenthood-dashboard.html", height=1600) as page:
-            tools = page.locator("#tools").bounding_box()
-            clip = {"x": 0, "y": 0, "width": 1280, "height": tools["y"] + tools["height"] + 20}
+        with visit(browser, box.work / "agenthood-dashboard.html", height=2400) as page:
+            last = page.locator("#change").bounding_box()
+            clip = {"x": 0, "y": 0, "width": 1280, "height": last["y"] + 480}
             page.screenshot(path=ROOT / "docs" / "dashboard.png", clip=clip)

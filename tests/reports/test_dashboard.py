@@ -3,19 +3,15 @@
 import json
 import re
 import sys
-import time
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from agenthood.model import Confidence, RunTotals, Share, now_ms
-from agenthood.reports.dashboard import timeline
+from agenthood.model import Confidence, Step, now_ms
 from tests.reports.browser import choose, chromium, visit
 from tests.reports.screenshot import furnish
 from tests.sources.logs.made_up import reply, result, use, write
-from tests.support.ledgers import DAY, HOUR, call, fill, model, run, store
+from tests.support.ledgers import DAY, HOUR, call, fill, model, run, share, store
 
 MARKUP = [
     "</script><script>document.title='ran'</script>",
@@ -43,248 +39,264 @@ def data_of(file):
 
 
 def tiles(page):
-    return page.locator(".tile strong").all_inner_texts()
+    return page.locator("#cost .tile strong").all_inner_texts()
 
 
-def rows(page, section, title):
-    card = page.locator(f"#{section} .card", has=page.get_by_role("heading", name=title))
-    return [row.locator("td").all_text_contents() for row in card.locator("tbody tr, tfoot tr").all()]
+def card(page, title, section=""):
+    return page.locator(f"{section} .card", has=page.get_by_role("region", name=title, exact=True))
 
 
-def charted(page, section):
-    """What each chart over time adds up to, as the library holds it."""
-    return page.locator(f"#{section} .chart").evaluate_all(
-        "charts => charts.slice(0, 2).map(c => c.data.flatMap(t => t.y).reduce((a, b) => a + b))"
+def rows(page, title, section=""):
+    cells = "all => all.map(row => [...row.cells].map(cell => cell.textContent))"
+    return card(page, title, section).locator("tbody tr").evaluate_all(cells)
+
+
+def bars(page):
+    """What a screen reader hears of each bar of the first chart."""
+    labels = "all => all.map(bar => bar.ariaLabel.split(/: (?=.)/))"
+    return dict(page.locator("#cost .chart").first.locator(".bar").evaluate_all(labels))
+
+
+def charted(page):
+    return sum(float(re.match(r"\$([\d.]+)", text)[1]) for text in bars(page).values())
+
+
+def problems(page):
+    return page.locator(".problems li").evaluate_all(
+        "all => all.map(li => [...li.children].map(e => e.textContent))"
     )
 
 
-def test_an_empty_ledger_says_what_to_do_next(box, browser):
+def test_an_empty_ledger_says_what_to_do_next_and_its_examples_run(box, browser):
     with visit(browser, written(box)) as page:
-        text = page.inner_text("main")
-    assert all(
-        words in text for words in ("Nothing to show yet", "agenthood run", "agenthood install", "doctor")
-    )
+        assert "Nothing to show yet" in page.inner_text("main")
+        examples = page.locator(".steps code").all_text_contents()
     assert not box.home.exists()
+    for example in examples:
+        box.run("sh", "-ec", example)
+    assert [(row["runs"], row["tools"][0]["name"]) for row in box.report("status")["rows"]] == [(2, "search")]
 
 
-def test_the_filter_changes_every_figure(box, browser):
-    now, tool = now_ms(), {"member": "the-scribe", "server": "docs"}
-    for age, outcome, dollars, seconds in (
-        (HOUR, "succeeded", 1, 1),
-        (3 * DAY, "failed", 2, 3),
-        (20 * DAY, "parked", 4, 5),
-        (60 * DAY, "succeeded", 8, 7),
-        (400 * DAY, "succeeded", 16, 9),
-    ):
-        ts = now - age
-        share = Share(ts, "search", carried_tokens=300, cost=250_000_000, **tool)
-        spent = model(ts, dollars, member="the-scribe")
-        store(box.home, [run(ts, outcome=outcome, seconds=seconds), spent, call(ts, **tool), share])
-    with visit(browser, written(box)) as page:
-        assert tiles(page) == ["$7.00", "3,000", "3", "50%"]
-        for count, (label, dollars, rate) in enumerate(
-            [
-                ("24 hours", 1, "100%"),
-                ("7 days", 3, "50%"),
-                ("30 days", 7, "50%"),
-                ("90 days", 15, "66.7%"),
-                ("All", 31, "75%"),
-            ],
-            1,
-        ):
+def test_each_range_states_its_dates_and_equals_the_terminal(box, browser):
+    month = datetime.now(UTC).replace(day=1, hour=0, minute=0, second=0, microsecond=0)
+    edge, now = int(month.timestamp() * 1000), now_ms()
+    times = [now - HOUR, now - 3 * DAY, now - 7 * DAY - HOUR, now - 60 * DAY, now - 400 * DAY, edge, edge - 1]
+    for at, ts in enumerate(times):
+        store(box.home, [run(ts, outcome="failed" if at % 3 else "succeeded"), model(ts, 2**at)])
+    with visit(browser, written(box, "--timezone", "UTC")) as page:
+        labels = page.locator("#ranges button").all_inner_texts()
+        assert labels == ["24 hours", "7 days", "30 days", "90 days", "This month", "Last month", "All"]
+        for label in labels:
             choose(page, label)
-            assert tiles(page) == [f"${dollars}.00", f"{count},000", str(count), rate]
-            assert charted(page, "agents") == [dollars, count * 1000]
-            assert rows(page, "surfaces", "Runtime")[-1] == [
-                "Total",
-                f"{count}0",
-                f"{count}00",
-                f"{count * 110}",
+            totals = box.report("status", "--timezone", "UTC", *page.inner_text("#dates code").split())[
+                "totals"
             ]
-        assert rows(page, "agents", "Members") == [
-            ["the-scribe", "5", "75%", "5 s", "9 s", "5,000", "$31.00"]
+            assert tiles(page)[:3] == [
+                f"${totals['cost_usd']:.2f}",
+                f"{totals['total_tokens']:,}",
+                str(totals["runs"]),
+            ]
+            assert charted(page) == totals["cost_usd"]
+        choose(page, "Last month")
+        last = month - timedelta(1)
+        assert page.inner_text("#dates").startswith(f"{last:%Y-%m}-01 00:00 to {last:%F} 23:59 UTC")
+
+
+def test_the_command_takes_a_period_a_zone_and_filters(box, browser):
+    midnight = 1_773_014_400_000 - 345 * 60_000  # of 9 March, in Kathmandu
+    store(
+        box.home,
+        [model(midnight + at, dollars, labels={"tenant": "acme"}) for at, dollars in ((-1, 1), (0, 2))],
+    )
+    store(box.home, [model(midnight, 4, labels={"tenant": "globex"}), model(midnight + 30 * DAY, 8)])
+    options = "--since 2026-03-07 --until 2026-03-09 --timezone Asia/Kathmandu --where tenant=acme"
+    with visit(browser, written(box, *options.split())) as page:
+        assert bars(page) == {"2026-03-07": "$0.00", "2026-03-08": "$1.00", "2026-03-09": "$2.00"}
+        assert rows(page, "By tenant") == [["acme", "0", "2,000", "$3.00"]]
+    assert "no run has that label" in box.cli("dashboard", "--where", "tennant=acme", code=1).stderr
+
+
+def test_a_days_total_can_be_read_by_keyboard(box, browser):
+    now = now_ms()
+    store(box.home, [model(now - DAY, 1, member="a"), model(now - DAY, 2, member="b"), model(now, 7)])
+    with visit(browser, written(box)) as page:
+        page.get_by_role("button", name="Tokens").first.focus()
+        page.keyboard.press("Tab")
+        assert page.inner_text(".readout strong").endswith(": $7.00")
+        page.keyboard.press("ArrowLeft")
+        assert page.inner_text(".readout strong") == f"{datetime.fromtimestamp((now - DAY) / 1000):%F}: $3.00"
+
+
+def test_with_200_members_and_500_tools_what_matters_stands_out(box, browser):
+    now = now_ms()
+    store(box.home, (model(now, 0.01, member=f"m{n}", input_tokens=10**6) for n in range(199)))
+    store(
+        box.home, [model(now, 18.3, member="dear", input_tokens=1), *(run(now, f"m{n}") for n in range(199))]
+    )
+    store(box.home, [call(now, f"t{n}", 1000 + n, seen_by="agent", member="m3") for n in range(499)])
+    store(
+        box.home,
+        [
+            call(now, "broken", 1, outcome="failed", seen_by="agent", member="m3"),
+            share(now, "t7", 5, 10**9, member="m3"),
+        ],
+    )
+    store(box.home, [*(run(now, "m1", None) for _ in range(4)), run(now, "m2", "failed")])
+    box.configure(budgets={"members": {f"m{n}": {"daily": 0.001} for n in range(6)}})
+    with visit(browser, file := written(box), width=360) as page:
+        members, tools = rows(page, "Members"), rows(page, "Tools")
+        assert (len(members), members[0][0], members[0][-1], len(tools), tools[0][0]) == (
+            200,
+            "dear",
+            "$18.30",
+            500,
+            "t7",
+        )
+        assert (tiles(page)[0], tiles(page)[-1], page.inner_text(".readout span")) == (
+            "$20.29",
+            "9",
+            "dear $18.30",
+        )
+        assert [kind for kind, _, _ in problems(page)].count("Budget") == 6
+        assert problems(page)[6:] == [
+            ["Member", "m2", "1 of 2 runs failed"],
+            ["Member", "m1", "4 runs started and never finished"],
+            ["Tool", "broken", "1 of 1 call failed"],
         ]
-        assert rows(page, "tools", "Heaviest tools") == [["searchdocs", "5", "0", "550", "≈1,500", "≈$1.25"]]
-        assert rows(page, "tools", "Heaviest servers") == [["docs", "5", "0", "550", "≈1,500", "≈$1.25"]]
+        assert page.get_by_text("4 unfinished").is_visible()
+        card(page, "Tools").get_by_role("button", name="Failed").click()
+        assert rows(page, "Tools")[0][0] == "broken"
+        for first in ("dear", "m99"):
+            card(page, "Members").get_by_role("button", name="Member").click()
+            assert rows(page, "Members")[0][0] == first
+    assert file.stat().st_size < 10**6
 
 
-def test_axes_are_kept_apart(box, browser):
+def test_a_home_with_only_a_killed_run_is_not_blank(box, browser):
+    store(box.home, [run(now_ms() - 200 * DAY, "killed", None)])
+    with visit(browser, written(box)) as page:
+        assert problems(page) == [["Member", "killed", "1 run started and never finished"]]
+
+
+def test_the_two_bills_and_the_scopes_are_kept_apart(box, browser):
     now = now_ms()
     turn = model(now, None, scope="model_turn", host="gemini-cli", input_tokens=6900)
     definition, hook = call(now, scope="tool_defs", tokens=5000), call(now, "Stop", 20, scope="hook")
-    store(box.home, [model(now), call(now), turn, definition, hook])
+    store(box.home, [model(now), call(now), call(now, seen_by="agent"), turn, definition, hook])
     box.configure(prices={"nova": {"input": 1000, "output": 1000}})
     when = {"timestamp": datetime.now().astimezone().isoformat()}
     write(
         box.user / ".claude" / "projects" / "shop" / "s1.jsonl",
         reply("a", 2000, 100, content=[use("t", "Grep")], **when),
-        result("t", "word " * 200, **when),
+        result("t", "word " * 400, **when),
         reply("b", 2800, 100, **when),
     )
-    for name in ("commands/review.md", "skills/deploy/SKILL.md", "agents/auditor.md"):
-        write(box.user / ".claude" / name, "---\ndescription: one\n---\ntwo")
+    write(box.user / ".claude" / "commands" / "review.md", "---\ndescription: one\n---\ntwo")
     with visit(browser, written(box, "--host-tools")) as page:
-        assert tiles(page)[:2] == ["$1.00", "1,000"]
-        assert rows(page, "tools", "Heaviest tools") == [["search", "1", "0", "110", "–", "–"]]
-        assert [row[-1] for row in rows(page, "surfaces", "Runtime")] == ["110", "30", "140"]
-        assert set(page.locator("#surfaces small").all_inner_texts()) == {
-            "server",
-            "hook",
-            "command",
-            "skill",
-            "subagent",
-        }
-        assert (
-            rows(page, "surfaces", "Static")[-1][-1]
-            == f"≈{box.report('footprint')['totals']['total_tokens']}"
+        assert (tiles(page)[:2], tiles(page)[4]) == (["$1.00", "1,000"], "$5.00")
+        assert sorted((row[0], row[1], row[4]) for row in rows(page, "Tools")) == [
+            ("searchseen by agent", "1", "110"),
+            ("searchseen by server", "1", "110"),
+        ]
+        for title in ("Hosts", "Projects", "Sessions"):
+            assert [row[1:] for row in rows(page, title)] == [["2", "5,000", "$5.00"]]
+        assert (rows(page, "Hooks")[0][-1], rows(page, "Turns reported to hooks")[0][-1]) == ("30", "7,000")
+        assert rows(page, "Commands, skills and subagents")[0][0] == "reviewcommand"
+        flames = page.locator(".flame").all_inner_texts()
+        assert flames[0] == "The bill $5.00" and any(each.startswith("Grep $0.") for each in flames)
+        assert page.locator("#change .bar").count() == 2
+
+
+def test_explain_is_drawn_with_the_terminals_figures(box, browser):
+    fill(box.home, runs=60, days=5)
+    explained = box.report("explain", "--since", "30d")
+    (dearest,) = box.report("runs", "--limit", "1")["rows"]
+    with visit(browser, written(box)) as page:
+        bill, *kinds = page.locator(".flame").evaluate_all(
+            "all => all.map(e => [e.firstChild.textContent, e.offsetWidth])"
         )
-        assert rows(page, "hosts", "By model")[-1][-2:] == ["5,000", "$5.00"]
-        assert charted(page, "hosts") == [5, 5000]
-        (grep,) = rows(page, "hosts", "Heaviest tools")
-        assert grep[0] == "Grep" and grep[-1].startswith("≈$0.")
-        assert rows(page, "turns", "By model")[-1][-1] == "7,000"
+        tools = sum(row["cost_usd"] for row in explained["rows"] if row["kind"] == "tool")
+        assert dict(kinds)["Tools"] / bill[1] == pytest.approx(
+            tools / explained["totals"]["cost_usd"], abs=0.005
+        )
+        assert (
+            page.locator(".savings p").all_inner_texts()
+            == [row["advice"] for row in explained["savings"][:10]]
+            != []
+        )
+        growth = page.locator(".cards.small .card").first
+        assert (dearest["id"] in growth.inner_text(), growth.locator(".bar").count()) == (
+            True,
+            dearest["model_calls"],
+        )
 
 
 def test_estimates_and_unknown_prices_are_marked(box, browser):
     now = now_ms()
-    events = [
+    steps = [
         model(now, 1, member="exact"),
         model(now, 2, member="guessed", confidence=Confidence.APPROX),
-        model(now, None, member="unpriced"),
+        model(now - DAY, None, member="unpriced"),
         *(model(now, dollars, member="partly") for dollars in (4, None)),
         model(now, 0, member="free"),
-        call(now, "approx", confidence=Confidence.APPROX),
-        call(now, "unmeasured", output_tokens=None),
+        Step(now, "unseen", "grpc", "unseen"),
     ]
-    store(box.home, events)
+    store(box.home, steps)
     with visit(browser, written(box)) as page:
-        assert tiles(page)[:2] == ["≈$7.00+", "≈6,000"]
-        costs = {row[0]: row[-1] for row in rows(page, "agents", "Members")}
-        assert costs == {
-            "exact": "$1.00",
-            "guessed": "≈$2.00",
+        assert tiles(page)[0] == "≈$7.00+"
+        costs = {"partly": "$4.00+", "guessed": "≈$2.00", "exact": "$1.00", "free": "$0.00"}
+        assert {row[0]: row[-1] for row in rows(page, "Members")} == costs | {
             "unpriced": "unknown",
-            "partly": "$4.00+",
-            "free": "$0.00",
+            "unseen": "unknown",
         }
-        assert [row[3] for row in rows(page, "tools", "Heaviest tools")] == ["≈110", "10+"]
-        hatched = "all => all.map(c => c.data.filter(t => t.marker.pattern.shape.includes('/')).length)"
-        assert page.locator("#agents .chart").evaluate_all(hatched) == [2, 1]  # a price does not touch tokens
-        assert page.inner_text("[aria-pressed=true]") == "24 hours"
+        assert list(bars(page).values())[-2:] == ["$0.00, and 1 unpriced call", "$7.00, and 1 unpriced call"]
+        assert [name for _, name, _ in problems(page)] == ["grpc", "gpt-4o"]
 
 
 def test_names_stay_text(box, browser):
     now = now_ms()
-    box.configure(budgets={"members": {MARKUP[1]: {"daily": 1}}})
-    for at, name in enumerate(MARKUP):
-        store(
-            box.home, [run(now, name, seconds=at + 1), model(now, member=name), call(now, name, server=name)]
-        )
+    box.configure(budgets={"members": {MARKUP[1]: {"daily": 0.1}}})
+    for name in MARKUP:
+        spent = model(now, member=name, labels={"__proto__": name}), share(now, name, 1, 10**8, server=name)
+        store(box.home, [run(now, name, "failed"), *spent, call(now, name, server=name, seen_by="agent")])
     with visit(browser, written(box)) as page:
-        assert {row[0] for row in rows(page, "agents", "Members")} == set(MARKUP)
-        assert {row[0] for row in rows(page, "tools", "Heaviest servers")} == set(MARKUP)
-        chart, hovered = page.locator("#agents .chart").last, set()
-        for point in range(len(MARKUP)):
-            chart.evaluate("(c, n) => Plotly.Fx.hover(c, [{curveNumber: 0, pointNumber: n}])", point)
-            page.wait_for_function(
-                "seen => !seen.includes(document.querySelector('.hovertext .line')?.textContent ?? seen[0])",
-                arg=["", *hovered],
-            )
-            hovered.add(page.locator(".hovertext .line").first.text_content())
-            assert page.locator("main a, main img, main script").count() == 0
-        assert hovered == {name if len(name) <= 40 else name[:39] + "…" for name in MARKUP}
-        assert page.title() == "agenthood"
+        for title in ("Members", "Servers", "By __proto__"):
+            assert {row[0] for row in rows(page, title)} >= set(MARKUP)
+        for names in (".readout span bdi", ".flame bdi", ".problems bdi"):
+            assert set(page.locator(names).all_text_contents()) >= set(MARKUP)
+        assert (page.locator("main a, main img, main script").count(), page.title()) == (0, "agenthood")
 
 
 def test_light_dark_and_narrow(box, browser):
-    furnish(box, runs=150)
-    store(box.home, [run(now_ms(), "w" * 120), call(now_ms(), "t" * 120, 10**6, server="s" * 120)])
-    file = written(box)
-    brightness = (
-        "c => getComputedStyle(c)[c.matches('text') ? 'fill' : 'backgroundColor']"
-        ".match(/\\d+/g).slice(0, 3).reduce((a, b) => +a + +b) / 3"
-    )
-    with visit(browser, file, width=360) as page:
-        overflow = "nodes => nodes.filter(node => node.scrollWidth > node.clientWidth + 1).length"
-        assert page.locator("html, .card, .scroll").evaluate_all(overflow) == 0
-        assert page.locator(".chart .main-svg:first-child").count() == 5
+    furnish(box, runs=100)
+    store(box.home, [run(now_ms(), "w" * 120, "failed"), call(now_ms(), "t" * 120, 10**6, server="s" * 120)])
+    brightness = "(s, key) => getComputedStyle(document.querySelector(s))[key]"
+    brightness += ".match(/\\d+/g).reduce((a, b) => +a + +b) / 3"
+    with visit(browser, written(box), width=360) as page:
+        overflow = "nodes => nodes.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.innerText)"
+        assert page.locator("html, .card, .scroll").evaluate_all(overflow) == []
         for scheme, sign in (("light", 1), ("dark", -1)):
             page.emulate_media(color_scheme=scheme)
-            page.wait_for_function(
-                f"sign => {{ const of = {brightness}, one = (s) => document.querySelector(s);"
-                "return one('.ytick text') && sign * (of(one('.card')) - of(one('.ytick text'))) > 120 }",
-                arg=sign,
+            contrast = page.evaluate(
+                f"(of => of('.card', 'backgroundColor') - of('.scale', 'color'))({brightness})"
             )
+            assert sign * contrast > 120
 
 
-def test_the_file_is_self_contained_and_holds_no_path(box):
+def test_a_year_of_use_is_one_small_file_with_no_path(box):
     furnish(box, runs=20)
+    fill(box.home, runs=1000, days=365)
     html = written(box).read_text()
-    assert "default-src 'none'" in html and re.search(
-        r"Copyright [\d-]+, Plotly, Inc.\n.*\n.*MIT license", html
-    )
+    assert "default-src 'none'" in html and len(html) < 300_000
     assert str(box.root) not in html and sys.prefix not in html
 
 
-def test_it_agrees_with_status_and_stays_small_with_many_names(box):
-    fill(box.home, runs=300, days=300)
-    now = now_ms()
-    for make in (
-        lambda n: run(now, f"m{n}"),
-        lambda n: model(now, member=f"m{n}"),
-        lambda n: call(now, f"t{n}"),
-    ):
-        store(box.home, map(make, range(1500)))
-    data, status = data_of(written(box)), box.report("status")["totals"]
-    agents = data["ranges"][-1]["agents"]
-    for key in ("runs", "failed", "success_rate", "total_tokens", "cost_usd"):
-        assert agents["totals"][key] == status[key]
-    assert sum(sum(series["tokens"]) for series in agents["spend"]["series"]) == status["total_tokens"]
-    assert len(agents["members"]["rows"]) + agents["members"]["more"] == 1505
-    assert len(json.dumps(data)) < 200_000 and data["notices"] == []
-
-
-def test_what_was_pruned_or_imported_is_pointed_out(box, browser):
-    store(
-        box.home, [run(now_ms() - 100 * DAY), model(now_ms() - 100 * DAY), RunTotals(now_ms(), "old", 4, 1)]
-    )
-    assert data_of(written(box))["first"] == 4  # nothing is recent, so it opens on all time
+def test_pruned_history_is_pointed_out(box):
+    store(box.home, [run(now_ms() - 100 * DAY), model(now_ms() - 100 * DAY)])
+    assert data_of(written(box))["first"] == "All"  # nothing is recent
     box.cli("prune", "--older-than", "90d")
-    with visit(browser, written(box)) as page:
-        assert "6 of the runs and 1 of the model calls" in page.inner_text(".notice")
-
-
-def test_days_are_local(box):
-    midnight = now_ms() // DAY * DAY - 2 * DAY - 345 * 60_000  # in Kathmandu
-    store(box.home, [model(midnight - 1, 1), model(midnight, 2)])
-    spend = data_of(written(box, env={"TZ": "<+0545>-5:45"}))["ranges"][1]["agents"]["spend"]
-    day = datetime(1970, 1, 1) + timedelta(days=midnight // DAY + 1)
-    assert {
-        start: cost for start, cost in zip(spend["starts"], spend["series"][0]["cost"], strict=True) if cost
-    } == {
-        f"{day - timedelta(1):%Y-%m-%d} 00:00": 1,
-        f"{day:%Y-%m-%d} 00:00": 2,
-    }
-
-
-@given(
-    st.lists(
-        st.tuples(st.integers(-DAY, 9000 * DAY), st.sampled_from("abcdefghij"), st.integers(1, 99)),
-        min_size=1,
-    )
-)
-def test_bars_add_up_and_their_number_is_bounded(spent):
-    now = int(time.mktime((2026, 3, 29, 12, 7, 0, 0, 0, -1))) * 1000
-    points = [timeline.Point(now - age, name, 0, tokens, 0, 0) for age, name, tokens in spent]
-    first = min(now, *(point.ts for point in points))
-    spans = timeline.ranges(first, now)
-    assert spans[-1].starts[0] <= first
-    for span in spans:
-        series = timeline.stack(points, span)["series"]
-        assert sum(sum(each["tokens"]) for each in series) == sum(
-            p.tokens for p in points if p.ts >= span.since
-        )
-        assert len(span.starts) <= timeline.MAX_BARS and len(series) <= timeline.MAX_SERIES + 1
+    data = data_of(written(box))
+    assert (data["ranges"][-1]["agents"]["totals"]["cost_usd"], "Pruned" in data["notices"][0]) == (1, True)
 
 
 def test_where_it_writes(box):

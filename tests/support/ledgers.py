@@ -2,10 +2,13 @@
 
 import random
 
-from agenthood.model import NANO, Confidence, Run, Step, now_ms
+from agenthood.analysis.shares import Shares
+from agenthood.measure.prices import PriceBook
+from agenthood.model import NANO, Confidence, Part, Run, Step, Usage, now_ms
 from agenthood.store.ingest import apply
 from agenthood.store.ledger import open_ledger
 
+_PRICES = PriceBook()
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 
 # Name: how often it runs, how often it fails, its usual seconds, and its model.
@@ -66,7 +69,7 @@ def run(ts, member="the-scribe", outcome="succeeded", seconds=1, **fields):
 
 
 def team_at_work(runs, days, seed=1):
-    """About ten events for each run, in order of time, busier on some days than on others."""
+    """About thirty steps for each run, in order of time, busier on some days than on others."""
     chance, now = random.Random(seed), now_ms()
     pace = [
         chance.uniform(0.6, 1.3) * (0.35 if day % 7 in (3, 4) else 1) / (1 + day / 45) for day in range(days)
@@ -87,25 +90,39 @@ def fill(home, runs, days):
 
 
 def _one_run(chance, ts, member):
+    """A conversation of a few turns, each of which calls a tool. The librarian's is never cached."""
     _, failing, seconds, (provider, name) = MEMBERS[member]
     outcome = "failed" if chance.random() < failing else "succeeded"
-    whole = run(ts, member, outcome, seconds * chance.lognormvariate(0, 0.5), pid=4242, machine="build-01")
+    labels = {"tenant": chance.choices(["acme", "globex", "initech", "umbrella"], [8, 4, 2, 1])[0]}
+    whole = run(ts, member, outcome, seconds * chance.lognormvariate(0, 0.5), pid=4242, labels=labels)
     yield whole
-    common = {"member": member, "run": whole.id, "project": "storefront"}
-    rate = {"anthropic": 5000, "openai": 2500, "google": 1250}[provider]  # nano-dollars a token
-    level = Confidence.EXACT if provider == "openai" else Confidence.APPROX
-    for server, tool, usual in chance.sample(TOOLS, 3):
-        tokens = int(usual * chance.lognormvariate(0, 0.4))
-        ended = "failed" if chance.random() < 0.02 else "succeeded"
+    common = {"member": member, "run": whole.id, "project": "storefront", "labels": labels}
+    parts = [Part("added", "start", 9000, "system prompt"), Part("added", "user", 700)]
+    parts += [
+        Part("added", "start", 1600, "tool definitions", server, item=tool) for server, tool, _ in TOOLS
+    ]
+    shares, prompt, cached = Shares(), 5600, 0
+    for turn in range(1 + int(chance.expovariate(0.4))):
+        server, tool, usual = chance.choice(TOOLS)
+        tokens, output = int(usual * chance.lognormvariate(0, 0.4)), chance.randrange(100, 700)
+        cached = 0 if member == "the-librarian" or chance.random() < 0.05 else cached
+        step = model(ts + turn, None, name, provider=provider, duration_us=2_000_000, **common)
+        step.id, step.conversation = f"{whole.id}{turn}", whole.id
+        step.set_usage(Usage(prompt - cached, cached, 0, output))
+        rates = _PRICES.rates(provider, name, step.usage, ts)
+        step.cost = rates.cost(step.usage)
+        parts += [
+            Part("written", "assistant", output * 3),
+            Part("written", "tool", 90, tool, server, turn + 1),
+        ]
+        yield step
+        yield step.beside("context", id=step.id, conversation=whole.id, parts=tuple(parts))
+        yield from shares.steps(step, parts, rates)
+        ended = "failed" if chance.random() < (0.3 if tool == "query" else 0.02) else "succeeded"
         spent = int(chance.lognormvariate(11, 1))
-        yield call(
-            ts, tool, tokens, server=server, outcome=ended, confidence=level, duration_us=spent, **common
-        )
-        yield share(ts, tool, tokens * 2, tokens * rate * 6 // 5, server=server, **common)
-        cached, output = chance.randrange(4000, 30_000), chance.randrange(100, 900)
-        buckets = {"input_tokens": tokens + 800, "cache_read_tokens": cached, "output_tokens": output}
-        cost = (tokens + 800 + cached // 10 + output * 5) * rate
-        yield model(ts, None, name, provider=provider, cost=cost, duration_us=2_000_000, **buckets, **common)
+        yield call(ts + turn, tool, tokens, server=server, outcome=ended, duration_us=spent, **common)
+        parts = [Part("added", "tool", int(tokens * 3.4), tool, server, turn + 1, ended == "failed")]
+        prompt, cached = prompt + output + tokens, prompt
     if chance.random() < 0.5:
         event = chance.choice(["PreToolUse", "PostToolUse", "SessionStart"])
-        yield call(ts, event, 60, scope="hook", server="guardrails", input_tokens=900, confidence=level)
+        yield call(ts, event, 60, scope="hook", server="guardrails", input_tokens=900)

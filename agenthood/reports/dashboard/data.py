@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from agenthood.config import Config
 from agenthood.reports import budgets, caveats, status, usage
 from agenthood.reports.dashboard import agents, hosts
+from agenthood.reports.dashboard.explained import Explainer
 from agenthood.reports.dashboard.ranges import ALL, USUAL, ranges
 from agenthood.reports.dashboard.tables import table
 from agenthood.reports.footprint import footprint
@@ -38,10 +39,13 @@ def collect(
             times += [ts for each in subtotals for ts in (each.first, each.last)]
             notes = usage.notes(logs, subtotals) if subtotals else []
         spans = ranges(asked, (min(times), max(times)) if times else None)
-        views = [
+        views: list[Row] = [
             {**span.heading(), "agents": agents.view(db, span), "hosts": logs and hosts.view(logs, span)}
             for span in spans
         ]
+        explainer = Explainer()
+        for view, explained in zip(views, explainer.of_runs(db, config, spans), strict=True):
+            view["agents"]["explained"] = explained
         limits = sorted(budgets.rows(db, config), key=lambda row: -row["used"])
         notes = [*caveats.of_ledger(db, config, asked), *extensions.notes, *notes]
 
@@ -60,7 +64,7 @@ def collect(
         "budgets": limits,
         "problems": [_over_budget(row) for row in limits if row["passed"]],
         "extensions": table(extensions.rows, "surface", "always_loaded_tokens", "total_tokens", "confidence"),
-        "conversations": {},
+        "conversations": explainer.conversations,
         "notices": _notices(config, views[-1], extensions),
     }
     return page, notes
@@ -74,7 +78,7 @@ def _has_activity(view: Row) -> bool:
 
 def _over_budget(row: Row) -> Row:
     text = f"the {row['period']} budget is passed: ${row['cost_usd']:,.2f} of ${row['limit_usd']:,.2f}"
-    return agents.problem("Budget", row["name"], text)
+    return agents.problem("Budget", "All members" if row["name"] == "(all)" else row["name"], text)
 
 
 def _notices(config: Config, widest: Row, extensions: Report) -> list[str]:

@@ -45,7 +45,7 @@ function bars(all, show, first) {
   return [element("div.chart", scale, element(all.length > 130 ? "div.plot.dense" : "div.plot", marks), element("div.ends", ends)), readout];
 }
 
-function overTime(spend) {
+function overTime(whose, spend) {
   if (!spend.series.length) return null;
   const body = element("div");
   const draw = (measure) => {
@@ -70,7 +70,7 @@ function overTime(spend) {
     if (unpriced) body.append(note(`? marks ${some(unpriced, "call")} with no known price. The chart of tokens has them.`));
   };
   const priced = spend.series.some((series) => series.cost.some(Boolean));
-  return card([`By ${spend.unit}`, element("nav", choices(["Cost", "Tokens"], priced ? "Cost" : "Tokens", draw))], body);
+  return card([`${whose}, by ${spend.unit}`, element("nav", choices(["Cost", "Tokens"], priced ? "Cost" : "Tokens", draw))], body);
 }
 
 // The bill as a flame graph: each cause under its kind, and a server's tools under the server.
@@ -78,7 +78,7 @@ function flameGraph(list) {
   const root = { name: "The bill", cost: 0, children: new Map(), background: REST };
   for (const row of objects(list).filter((each) => each.cost_usd > 0)) {
     const [kind, at] = CAUSES[row.kind] ?? ["Not in the record"];
-    const within = ["tool", "start"].includes(row.kind) ? [row.server, row.name].filter(Boolean) : [];
+    const within = ({ tool: [row.server, row.name], start: [row.name, row.server] }[row.kind] ?? []).filter(Boolean);
     let node = root;
     root.cost += row.cost_usd;
     for (const name of [kind, ...within]) {
@@ -107,9 +107,9 @@ function flameGraph(list) {
 function growth(turns) {
   const all = objects(turns).map((turn) => ({
     name: turn.name,
-    text: [`${count(turn.prompt_tokens)} tokens`, dollars(turn.cost_usd), turn.compacted && "compacted", turn.cache_miss && "the cache missed"].filter(Boolean).join(", "),
+    text: [`${count(turn.context_tokens)} tokens`, dollars(turn.cost_usd), turn.compacted && "compacted", turn.cache_miss && "the cache missed"].filter(Boolean).join(", "),
     flag: (turn.cache_miss && "!") || (turn.compacted && "▾"),
-    parts: [[turn.prompt_tokens, turn.cache_miss ? "var(--bad)" : colour(0)]],
+    parts: [[turn.context_tokens, turn.cache_miss ? "var(--bad)" : colour(0)]],
   }));
   return bars(all, count, all.length - 1);
 }

@@ -36,8 +36,8 @@ function costs({ agents, hosts }, problems) {
       tile("Problems", alarm(whole(problems.length), problems.some((each) => each.serious)), problems.length ? button("See what is wrong", () => document.getElementById("wrong").scrollIntoView()) : "none found"),
     ),
     !own && !hosts && note("Nothing was spent in this range."),
-    cards(overTime(agents.spend), table("Members", agents.members, members)),
-    hosts && cards(overTime(hosts.spend), usageTable("Coding agents", "Host", hosts.platform)),
+    cards(overTime("Your agents", agents.spend), table("Members", agents.members, members)),
+    hosts && cards(overTime("Coding agents", hosts.spend), usageTable("Hosts", "Host", hosts.platform)),
   );
 }
 
@@ -59,9 +59,14 @@ function budget(row) {
   return tile(title, used, `${cost(row)} of ${dollars(row.limit_usd)}`, element("div.track", meter(row.used, row.passed ? ".bad" : "")));
 }
 
+const SAVINGS = {
+  cache_expired: "The cache expired", cache_broken: "The cache was broken", uncached_prefix: "Never cached",
+  large_result: "Large results", unused_definitions: "Loaded and never used", repeated_failure: "Failures, retried",
+};
+
 function whatToChange(view) {
   const bills = [["Your agents", view.agents.explained, "runs"], ["Coding agents", view.hosts?.explained, "sessions"]].filter(([, each]) => each);
-  const saving = (row) => element("li", element("strong", dollars(row.cost_usd)), element("span", element("bdi", row.name), note(row.advice)));
+  const saving = (row) => element("li", element("strong", dollars(row.cost_usd)), element("span", named(SAVINGS[row.kind] ?? row.kind, row.name === "unknown" ? "" : row.name), note(row.advice)));
   const conversation = (id) => {
     const each = data.conversations[id];
     return each && card([named(each.name, each.id), element("small", dollars(each.cost_usd))], growth(each.turns));
