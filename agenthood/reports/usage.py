@@ -95,6 +95,15 @@ def notes(logs: Logs, subtotals: list[Subtotal]) -> list[str]:
         found.append(
             f"output is a lower bound: the host never wrote the final count of {counted(partial, 'request')}"
         )
+    sessions = {(each.origin.platform, each.origin.session) for each in subtotals}
+    short = {session: tokens for session, tokens in logs.shortfalls().items() if session in sessions}
+    for platform in sorted({platform for platform, _ in short}):
+        own = {session: tokens for (host, session), tokens in short.items() if host == platform}
+        found.append(
+            f"{platform}: the host's total differs from the requests that it logged: "
+            f"it has {sum(own.values()):,} tokens more in {counted(len(own), 'session')}, "
+            f"the most in {max(own, key=own.__getitem__)}"
+        )
     if not subtotals and not usage_query.is_empty(logs.db):
         found.append("no usage matches these options")
     return found

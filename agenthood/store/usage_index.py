@@ -1,7 +1,7 @@
 """The index of hosts' logs: names and numbers, with ids and paths as hashes.
 
-Requests are only added or corrected, so history outlives the logs. `cost` is at list prices; a user's own
-prices are applied when the index is read. `sums` and the `duplicate` column follow from the rest.
+Requests are only added or corrected, so they outlive the logs. `cost` is at list prices unless it was
+`charged`; own prices are applied when the index is read. `sums` and `duplicate` follow from the rest.
 """
 
 import os
@@ -30,7 +30,7 @@ _SINCE_VERSION_2 = f"""
         input INTEGER NOT NULL, cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL,
         output INTEGER NOT NULL, cache_write_1h INTEGER NOT NULL, reasoning INTEGER NOT NULL,
         extras TEXT NOT NULL, summed INTEGER NOT NULL, partial INTEGER NOT NULL, cost INTEGER,
-        rank INTEGER NOT NULL, file INTEGER NOT NULL, reading INTEGER NOT NULL,
+        charged INTEGER NOT NULL, rank INTEGER NOT NULL, file INTEGER NOT NULL, reading INTEGER NOT NULL,
         duplicate INTEGER NOT NULL DEFAULT 0
     );
     CREATE INDEX requests_by_origin ON requests (origin);
@@ -45,6 +45,11 @@ _SINCE_VERSION_2 = f"""
         input INTEGER NOT NULL, cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL,
         output INTEGER NOT NULL, cache_write_1h INTEGER NOT NULL, calls INTEGER NOT NULL,
         partial INTEGER NOT NULL, unpriced INTEGER NOT NULL, cost INTEGER NOT NULL, PRIMARY KEY (origin, slot)
+    ) WITHOUT ROWID;
+    CREATE INDEX sums_by_time ON sums (last, first);
+    CREATE TABLE totals (
+        platform TEXT NOT NULL, session TEXT NOT NULL, lineage INTEGER NOT NULL, tokens INTEGER NOT NULL,
+        PRIMARY KEY (platform, session)
     ) WITHOUT ROWID;
     CREATE TABLE quotas (
         platform TEXT NOT NULL, name TEXT NOT NULL, minutes INTEGER NOT NULL, slot INTEGER NOT NULL,
@@ -74,8 +79,8 @@ def _from_version_1(db: sqlite3.Connection) -> None:
             iif(subagent = 'compaction', subagent, ''), '', provider, model,
             iif(speed = '', '', json_array(json_array('speed', speed))) FROM labels;
         INSERT INTO requests SELECT key, label, ts, input, cache_read, cache_write, output, cache_write_1h, 0,
-            iif(searches, json_array(json_array('web_searches', searches)), ''), summed, partial, cost, rank,
-            file, reading, key IN copies FROM turns ORDER BY label, ts;
+            iif(searches, json_array(json_array('web_searches', searches)), ''), summed, partial, cost, 0,
+            rank, file, reading, key IN copies FROM turns ORDER BY label, ts;
         INSERT INTO duplicate_keys SELECT * FROM marks;
         INSERT INTO rules SELECT * FROM conditions;
         {ADD_UP} GROUP BY 1, 2""",

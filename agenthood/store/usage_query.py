@@ -19,7 +19,9 @@ from agenthood.store.usage_index import FIGURES
 
 Names = tuple[str, ...]
 USAGE_COLUMNS = ("input", "cache_read", "cache_write", "output", "cache_write_1h", "reasoning", "extras")
-_SINGLE = f"SELECT origin, ts, ts, {', '.join(FIGURES.values())} FROM requests WHERE NOT duplicate"
+_CHOSEN = "origin IN (SELECT value FROM json_each(:origins))"
+_SINGLE = f"""SELECT origin, ts, ts, {", ".join(FIGURES.values())} FROM requests
+    WHERE NOT duplicate AND ts >= :since AND ts < :until"""
 
 
 class Origin(NamedTuple):
@@ -87,11 +89,13 @@ class Selection:
 
     @cached_property
     def origins(self) -> dict[int, Origin]:
-        """The origins that pass the filters and have requests in about the period."""
+        """The origins that pass the filters, without those whose last request came before the period."""
         projects = usage_projects.names(self.db)
+        sessions, since = self.query.where.get("session", ("",)), self.query.since
+        tests = " OR ".join(["instr(session, ?) = 1"] * len(sessions))
+        recent = "origin IN (SELECT origin FROM sums INDEXED BY sums_by_time WHERE last >= ?)"
         rows = self.db.execute(
-            "SELECT * FROM origins WHERE origin IN (SELECT origin FROM sums WHERE last >= ? AND first < ?)",
-            [self.query.since, self.query.until],
+            f"SELECT * FROM origins WHERE ({tests}) AND {recent if since else '? = 0'}", [*sessions, since]
         )
         found = {row[0]: Origin._make((row[1], projects[row[2]], *row[3:9], pairs(row[9]))) for row in rows}
         for key, values in self.query.where.items():
@@ -109,24 +113,21 @@ class Selection:
 
     def subtotals(self, *, in_time: bool = False) -> list[Subtotal]:
         """The requests added up by origin and, if asked, by quarter hour."""
-        period = {"since": self.query.since, "until": self.query.until}
         whole = "first >= :since AND last < :until"
         figures = ", ".join(name if in_time else f"sum({name})" for name in FIGURES)
         select = f"first, last, {figures}" if in_time else f"min(first), max(last), {figures}"
         rows = self.db.execute(
-            f"""SELECT origin, {select} FROM sums WHERE {whole} {"" if in_time else "GROUP BY origin"}
-            UNION ALL {_SINGLE} AND ts >= :since AND ts < :until AND (origin, ts / {SLOT_MS}) IN (
-                SELECT origin, slot FROM sums WHERE last >= :since AND first < :until AND NOT ({whole}))""",
-            period,
+            f"""SELECT origin, {select} FROM sums WHERE {_CHOSEN} AND {whole}
+            {"" if in_time else "GROUP BY origin"}
+            UNION ALL {_SINGLE} AND (origin, ts / {SLOT_MS}) IN (SELECT origin, slot FROM sums
+                WHERE {_CHOSEN} AND last >= :since AND first < :until AND NOT ({whole}))""",
+            self._values(),
         )
         return list(self._priced(rows))
 
     def requests(self) -> Iterator[Subtotal]:
         """Each request by itself, oldest first."""
-        origins = json.encode([*self.origins]).decode()
-        select = f"{_SINGLE} AND ts >= ? AND ts < ? AND origin IN (SELECT value FROM json_each(?))"
-        period = self.query.since, self.query.until
-        return self._priced(self.db.execute(f"{select} ORDER BY ts, key", [*period, origins]))
+        return self._priced(self.db.execute(f"{_SINGLE} AND {_CHOSEN} ORDER BY ts, key", self._values()))
 
     def grouped(self, subtotals: Sequence[Subtotal], by: Names) -> dict[Names, list[Subtotal]]:
         """Subtotals by their values of some keys, in the order of those values."""
@@ -149,6 +150,27 @@ class Selection:
             [self.query.since, self.query.until],
         )
         return [Quota(*row) for row in rows if row[0] in self.query.where.get("platform", row[:1])]
+
+    def shortfalls(self) -> dict[tuple[str, str], int]:
+        """By platform and session: the tokens by which its host's own total is above its requests."""
+        lineages = defaultdict(list)
+        for platform, session, lineage, tokens in self.db.execute("SELECT * FROM totals"):
+            lineages[platform, lineage or session].append((tokens, session))
+        rows = self.db.execute(
+            """SELECT platform, session, sum(input + cache_read + cache_write + output) FROM origins
+            CROSS JOIN sums USING (origin) WHERE (platform, session) IN (SELECT platform, session FROM totals)
+            GROUP BY 1, 2"""
+        )
+        counted, found = {row[:2]: row[2] for row in rows} if lineages else {}, {}
+        for (platform, _), totals in lineages.items():
+            tokens, session = max(totals)
+            if (missing := tokens - sum(counted.get((platform, each), 0) for _, each in totals)) > 0:
+                found[platform, session] = missing
+        return found
+
+    def _values(self) -> dict[str, object]:
+        origins = json.encode([*self.origins]).decode()
+        return {"since": self.query.since, "until": self.query.until, "origins": origins}
 
     def _priced(self, rows: Iterable[Any]) -> Iterator[Subtotal]:
         origins = self.origins
@@ -193,7 +215,7 @@ def as_text(value: tuple[tuple[str, Any], ...]) -> str:
 
 def _passes(key: str, name: str, values: Names) -> bool:
     if key == "session":
-        return name.startswith(values)
+        return True  # the database has tested it
     return name in values or (
         key == "project" and name.rpartition(usage_projects.TWIN)[0] in {*values} - {""}
     )

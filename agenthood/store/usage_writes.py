@@ -14,7 +14,18 @@ from agenthood.store.usage_query import USAGE_COLUMNS, pairs, usage_of
 
 Rows = list[tuple[object, ...]]
 
-_REPLACED = ("origin", "ts", *USAGE_COLUMNS, "summed", "partial", "cost", "rank", "file", "reading")
+_REPLACED = (
+    "origin",
+    "ts",
+    *USAGE_COLUMNS,
+    "summed",
+    "partial",
+    "cost",
+    "charged",
+    "rank",
+    "file",
+    "reading",
+)
 # A file that was rewritten corrects what it said before, even downwards.
 _ADD_REQUEST = f"""INSERT INTO requests VALUES (?{", ?" * len(_REPLACED)}, 0) ON CONFLICT (key) DO UPDATE
     SET {", ".join(f"{column} = excluded.{column}" for column in _REPLACED)}
@@ -64,6 +75,7 @@ class Batch(Struct):
     duplicate_keys: dict[int, int] = {}  # each with the first request to have it
     rules: Rows = []
     quotas: Rows = []
+    totals: Rows = []
     events: Rows = []
     cursor: Cursor | None = None  # in a file's last batch
 
@@ -96,6 +108,7 @@ def add(index: Index, batch: Batch) -> None:
         ("INSERT OR IGNORE INTO stale VALUES (?)", [row[:1] for row in origins]),
         ("INSERT OR IGNORE INTO rules VALUES (?, ?, ?)", batch.rules),
         ("INSERT INTO doubtful VALUES (?)", [row[1:2] for row in batch.rules]),
+        ("INSERT OR REPLACE INTO totals VALUES (?, ?, ?, ?)", batch.totals),
         (_ADD_QUOTA, batch.quotas),
         (f"INSERT OR REPLACE INTO files VALUES (?{', ?' * 7})", [batch.cursor] if batch.cursor else []),
     ):
@@ -120,7 +133,8 @@ def set_costs(index: Index, cost_of: Callable[[str, str, Usage, int, int], int |
         return cost_of(provider, model, usage_of(columns, pairs(tier)), ts, summed)
 
     db.create_function("cost_of", 3 + len(USAGE_COLUMNS), cost)
-    db.execute(f"UPDATE requests SET cost = cost_of(origin, ts, summed, {', '.join(USAGE_COLUMNS)})")
+    arguments = ", ".join(("origin", "ts", "summed", *USAGE_COLUMNS))
+    db.execute(f"UPDATE requests SET cost = cost_of({arguments}) WHERE NOT charged")
 
 
 def commit(index: Index) -> None:

@@ -1,8 +1,10 @@
 """Usage from each host's own logs, after subagents, resumes, forks and compactions."""
 
-from tests.real_hosts.model import BIN, GEMINI, codex_settings, save
+import json
 
-CHECKED = "its logs give the tokens that were served"
+from tests.real_hosts.model import BIN, GEMINI, save
+
+CHECKED = "its logs give the tokens and the cost that were served"
 TASK = {"description": "look", "prompt": "look around"}
 
 
@@ -14,14 +16,20 @@ def claude(box, model):
         ["/compact", "--continue"],
         ["more", "--continue"],
     )
-    return [["--model", "claude-sonnet-4-5", "-p", *each] for each in turns]
+    fast = ["--model", "opus", "--settings", '{"fastMode": true}', "-p", "go"]
+    return [*(["--model", "claude-sonnet-4-5", "-p", *each] for each in turns), fast]
 
 
 def codex(box, model):
-    save(box, {".codex/config.toml": codex_settings(model.url)})
+    """On its built-in provider, which compacts at the server and leaves that out of the running total."""
+    settings = f'model = "gpt-5.5"\nopenai_base_url = "{model.url}/v1"'
+    save(box, {".codex/config.toml": settings})
+    box.env["CODEX_API_KEY"] = "not-a-key"
     model.to_call.append(("spawn_agent", {"message": "look around", "fork_context": True}))
     resumed, compacted = ["resume", "--last", "more"], ["-c", "model_auto_compact_token_limit=1000"]
-    return [["exec", "--skip-git-repo-check", *each] for each in (["go"], resumed, compacted + resumed)]
+    fast = ["-c", 'service_tier="fast"']
+    turns = ["go"], resumed, compacted + resumed, [*fast, "anew"], fast + compacted + resumed, resumed
+    return [["exec", "--skip-git-repo-check", *each] for each in turns]
 
 
 def gemini(box, model):
@@ -32,11 +40,13 @@ def gemini(box, model):
 
 def opencode(box, model):
     """With a title, since the request that would make one is not logged."""
-    provider = {"openai": {"options": {"baseURL": f"{model.url}/v1"}}}
+    small = {"gpt-5-mini": {"limit": {"context": 20_000, "input": 20_000, "output": 1000}}}  # so it compacts
+    provider = {"openai": {"options": {"baseURL": f"{model.url}/v1"}, "models": small}}
     save(box, {".config/opencode/opencode.json": {"autoupdate": False, "provider": provider}})
     box.env["OPENCODE_DISABLE_MODELS_FETCH"] = "1"
     model.to_call.append(("task", {**TASK, "subagent_type": "general"}))
-    return [["run", "--title", "t", "-m", "openai/gpt-5", "go", *each] for each in ([], ["-c", "--fork"])]
+    turns = ["openai/gpt-5"], ["openai/gpt-5", "-c", "--fork"], ["openai/gpt-5.4-fast"], ["openai/gpt-5-mini"]
+    return [["run", "--title", "t", "go", "-m", *each] for each in turns]
 
 
 def copilot(box, model):
@@ -47,9 +57,10 @@ def copilot(box, model):
 
 
 def qwen(box, model):
-    box.env["OPENAI_MODEL"] = "qwen3-coder-plus"
+    box.env["OPENAI_MODEL"] = "gpt-4.1"
     model.to_call.append(("agent", {**TASK, "subagent_type": "general-purpose"}))
-    return [["--auth-type", "openai", "-p", "go", *each] for each in ([], ["--continue"])]
+    turns = ["go"], ["go", "--continue"], ["/compress", "--continue"]
+    return [["--auth-type", "openai", "-p", *each] for each in turns]
 
 
 def pi(box, model):
@@ -67,4 +78,6 @@ HOSTS = (claude, codex, gemini, opencode, copilot, qwen, pi)
 def check(host, box, model):
     for arguments in host(box, model):
         box.run(BIN / host.__name__, *arguments)
-        model.check(box.report("usage", "report")["totals"])
+        done = box.cli("usage", "report", "--json")
+        model.check(json.loads(done.stdout)["totals"])
+        assert "total differs" not in done.stderr, done.stderr

@@ -4,6 +4,9 @@ import json
 import re
 import threading
 import time
+from datetime import UTC, datetime
+
+import genai_prices
 
 from tests.hosts.samples import write
 from tests.sources.clients.formats import Answer
@@ -20,11 +23,13 @@ class Model(Provider):
 
     def __init__(self):
         super().__init__()
-        self.to_call, self.served, self._lock = [], [], threading.Lock()
+        self.to_call, self.served, self.asked, self._lock = [], [], [], threading.Lock()
 
     def answer(self, path, body):
         if not re.search(r"/messages(\?|$)|/responses$|/completions$|enerateContent", path):
             return Raw({}, 404)
+        if not body:  # a WebSocket's handshake, after which Codex falls back to HTTP
+            return Raw({}, 426)
         if b"function_call_output" in body:  # or Codex may exit before its subagent has logged an answer
             time.sleep(1)
         with self._lock:
@@ -33,6 +38,8 @@ class Model(Provider):
             self.served.append(Answer(calls=calls, fresh=100 + number, cached=20_000 + 1000 * number))
             self.script.append(self.served[-1])
             text = json.dumps(super().answer(path, body).body)
+            self.asked.append((re.search(r'"model(?:Version)?": "([^"]+)', text)[1], _tier(json.loads(body))))
+        text = _as_asked(text, json.loads(body))
         for name, namespace in _CODEX_NAMESPACES.items():
             text = text.replace(f'"name": "{name}"', f'"namespace": "{namespace}", "name": "{name}"')
         return Raw(json.loads(text.replace('"function_call",', '"function_call", "status": "completed",')))
@@ -41,6 +48,32 @@ class Model(Provider):
         served = [sum(getattr(each, key) for each in self.served) for key in ("fresh", "cached", "output")]
         counted = [totals[f"{key}_tokens"] for key in ("input", "cache_read", "output")]
         assert counted == served and self.served, (counted, served)
+        assert abs(totals["cost_usd"] - self.bill()) < 1e-6, (totals["cost_usd"], self.bill())
+
+    def bill(self):
+        """What was served, at the price list's rates for the tier that each request asked for."""
+        total = 0
+        for answer, (model, tier) in zip(self.served, self.asked, strict=True):
+            prompt = {"input_tokens": answer.fresh + answer.cached, "cache_read_tokens": answer.cached}
+            usage = genai_prices.Usage(**prompt, output_tokens=answer.output)
+            prices = genai_prices.calc_price(usage, model).model.get_prices(datetime.now(UTC), tier)
+            total += prices.calc_price(usage)["total_price"]
+        return float(total)
+
+
+def _tier(request):
+    return {key: request[key] for key in ("service_tier", "speed") if request.get(key)}
+
+
+def _as_asked(text, request):
+    """The reply with the tier that served it, and with a compaction if OpenAI was asked for one."""
+    if request.get("speed"):
+        text = text.replace('"usage": {', '"usage": {"speed": "fast", ')
+    if tier := request.get("service_tier"):
+        text = text.replace('"object": "response",', f'"object": "response", "service_tier": "{tier}",')
+    if {"type": "compaction_trigger"} in request.get("input", ()):
+        text = text.replace('"type": "message",', '"type": "compaction", "encrypted_content": "x",')
+    return text
 
 
 def codex_settings(url):

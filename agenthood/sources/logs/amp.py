@@ -1,17 +1,21 @@
 """Amp: a thread is one document, whose ledger and messages describe the same calls."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
+from urllib.parse import unquote
 
 from msgspec import Raw, field
 
+from agenthood.formats import values
+from agenthood.formats.values import items, text
 from agenthood.model import Usage
-from agenthood.sources.logs.projects import project_named
+from agenthood.sources.logs.projects import project_at, project_named
 from agenthood.sources.logs.readers import Document, Log, data_home, under
-from agenthood.sources.logs.records import NO_PROJECT, Count, Record, Request, digest, epoch_ms
+from agenthood.sources.logs.records import Count, Record, Request, digest, epoch_ms
 from agenthood.store.usage_projects import Project
 
 
@@ -54,16 +58,19 @@ class Thread(Record, rename="camel"):
 
 
 class Threads(Document):
+    """One thread."""
+
     RECORD = Thread
 
     def take(self, thread: Thread, path: str) -> Iterator[Request]:
         session = thread.id or os.path.basename(path).removesuffix(".json")
+        project, branch = _workspace(thread.env)
         for name, counts in self._calls(thread).items():
             cache = counts.cache_read_input_tokens or 0, counts.cache_creation_input_tokens or 0
             usage = Usage(counts.input_tokens or 0, *cache, counts.output_tokens or 0)
             ts = epoch_ms(counts.timestamp) if counts.timestamp else thread.created
             key = digest(f"amp {session} {name}")
-            yield Request(key, ts, usage, "", counts.model or "", session, _project(thread.env))
+            yield Request(key, ts, usage, "", counts.model or "", session, project, branch=branch)
 
     def _calls(self, thread: Thread) -> dict[object, Counts]:
         """The ledger's figures win, and the message has the cache's."""
@@ -84,11 +91,16 @@ class Threads(Document):
 
 
 def logs() -> Iterator[Log]:
+    """Every thread."""
     return under(os.path.join(os.path.expanduser(data_home()), "amp", "threads"), "*.json", Threads)
 
 
-def _project(env: object) -> Project:
-    match env:
-        case {"initial": {"trees": [{"displayName": str(name)}, *_]}}:
-            return project_named(name)
-    return NO_PROJECT
+def _workspace(env: object) -> tuple[Project, str]:
+    """The project and the branch of the first folder that the thread began in."""
+    tree = next(iter(items(values.field(env, "initial"), "trees")), None)
+    repository, uri = values.field(tree, "repository"), text(tree, "uri")
+    branch = text(repository, "ref").removeprefix("refs/heads/")
+    if not uri.startswith("file://"):
+        return project_named(text(tree, "displayName")), branch
+    folder = re.sub("^/(?=[A-Za-z]:)", "", unquote(uri.removeprefix("file://")))
+    return project_at(folder, remote=text(repository, "url"), in_git=bool(repository)), branch

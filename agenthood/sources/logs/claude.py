@@ -2,59 +2,35 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
+from glob import escape, glob
+from itertools import chain
 from typing import Annotated
 
-from msgspec import Meta, Raw
+from msgspec import Meta, Raw, json
+from msgspec.structs import astuple, replace
 
+from agenthood.formats.anthropic import AnthropicUsage
+from agenthood.formats.billing import Iteration
 from agenthood.model import Usage
 from agenthood.sources.logs.projects import project_at
-from agenthood.sources.logs.readers import Lines, Log, Reader, roots, under
-from agenthood.sources.logs.records import NO_PROJECT, Count, Record, Request, digest, epoch_ms
+from agenthood.sources.logs.readers import Found, Lines, Log, Reader, application_data, roots, under
+from agenthood.sources.logs.records import (
+    NO_PROJECT,
+    Count,
+    Record,
+    Request,
+    Total,
+    as_name,
+    digest,
+    epoch_ms,
+)
 from agenthood.store.usage_projects import Project
 
 _MOST_BYTES_PER_TOKEN, _BLOCK_BYTES = 12, 40
-
-
-class CacheSplit(Record):
-    ephemeral_5m_input_tokens: Count = 0
-    ephemeral_1h_input_tokens: Count = 0
-
-
-class ServerTools(Record):
-    web_search_requests: Annotated[int, Meta(ge=0, le=10**6)] | None = 0
-
-
-class Counts(Record):
-    input_tokens: Count = 0
-    output_tokens: Count = 0
-    cache_read_input_tokens: Count = 0
-    cache_creation_input_tokens: Count = 0
-    cache_creation: CacheSplit | None = None
-    server_tool_use: ServerTools | None = None
-    speed: str | None = None
-    iterations: "list[Counts] | None" = None
-    type: str | None = None  # of an iteration, with the next
-    model: str | None = None
-
-    def buckets(self) -> Usage:
-        write, hour = self.cache_creation_input_tokens or 0, 0
-        if split := self.cache_creation:
-            hour = split.ephemeral_1h_input_tokens or 0
-            write = max(write, hour + (split.ephemeral_5m_input_tokens or 0))
-        searches = self.server_tool_use.web_search_requests if self.server_tool_use else 0
-        return Usage(
-            self.input_tokens or 0,
-            self.cache_read_input_tokens or 0,
-            write,
-            self.output_tokens or 0,
-            hour,
-            0,
-            (("web_searches", searches),) if searches else (),
-            (("speed", "fast"),) if self.speed == "fast" else (),
-        )
 
 
 class Message(Record):
@@ -62,9 +38,9 @@ class Message(Record):
     model: str | None = None
     content: Raw = Raw()
     stop_reason: str | None = "absent"
-    usage: Counts | None = None
+    usage: AnthropicUsage | None = None
 
-    def rank(self, counts: Counts) -> int:
+    def rank(self, counts: AnthropicUsage) -> int:
         """The largest copy wins, and then a finished one. An odd rank marks an output count that is too low.
 
         That is the count in a stream's first event, which stays if no later line brings the final one.
@@ -100,15 +76,33 @@ class Progress(Record, rename="camel"):
     message: Entry | str | None = None
 
 
+class Spent(Record, rename="camel"):
+    input_tokens: Count = 0
+    cache_read_input_tokens: Count = 0
+    cache_creation_input_tokens: Count = 0
+    output_tokens: Count = 0
+
+
 class Line(Entry):
     data: Progress | None = None
+    attribution_agent: str | None = None
+    start_time: Annotated[int, Meta(ge=0, le=2**62)] | str | None = None
+    model_usage: dict[str, Spent] | None = None  # the session's running total, which a fork takes over
+
+
+class Sidecar(Record, rename="camel"):
+    agent_type: str = ""
 
 
 class Transcript(Lines):
+    """A session's log, or a subagent's."""
+
+    VERSION = 2
     RECORD = Line
-    NEEDLES = (b'put_tokens"',)
+    NEEDLES = (b'put_tokens"', b'"modelUsage"')
 
     project: Project = NO_PROJECT
+    subagent_type: str | None = None
 
     def sift(self, lines: list[Line]) -> list[Line]:
         """Of a response's lines in a row, only the best."""
@@ -127,7 +121,7 @@ class Transcript(Lines):
             kept.append(line)
         return kept
 
-    def take(self, line: Line, path: str) -> list[Request]:
+    def take(self, line: Line, path: str) -> Sequence[Found]:
         entry: Entry = line
         if line.data and isinstance(line.data.message, Entry):  # a subagent's line, inside its parent's log
             entry = line.data.message
@@ -135,27 +129,28 @@ class Transcript(Lines):
             entry.session_id, entry.timestamp = line.session_id, entry.timestamp or line.timestamp
         message = entry.message
         if message is None or message.usage is None or message.model == "<synthetic>":
-            return []
+            return _total(line)
         if entry.timestamp is None:
             self.bad += 1
             return []
-        if self.project == NO_PROJECT:
-            self.project = project_of(line, path)
-        usage, model = message.usage.buckets(), message.model or ""
+        if self.subagent_type is None:
+            self.project, self.subagent_type = project_of(line, path), _type_beside(path)
+        answer, *others = message.usage.billed(message.model or "")
+        model, usage, charge = answer
         session, subagent = whose(entry, path)
-        key, mark = identify(entry, message, usage, session, subagent)
-        ts, rank = epoch_ms(entry.timestamp), message.rank(message.usage)
+        key, shared = identify(entry, message, usage, session, subagent)
         # A subagent may be replaying its parent's response, under a request id of its own.
-        duplicate_keys: tuple[int, ...] = () if subagent else (mark,)
-        superseded_by: tuple[int, ...] = (mark,) if subagent else ()
+        duplicate_keys: tuple[int, ...] = () if subagent else (shared,)
+        superseded_by: tuple[int, ...] = (shared,) if subagent else ()
         if entry.uuid and not (message.id and entry.request_id):  # then a fork's copy has a key of its own
             copied = digest(f"claude line {entry.uuid}")
             duplicate_keys, superseded_by = (*duplicate_keys, copied), (*superseded_by, copied)
-        names = provider_of(model), model, session, self.project, subagent
-        found = Request(
-            key, ts, usage, *names, rank, duplicate_keys, superseded_by, (), rank & 1, 0, line.branch
-        )
-        return [found, *_advice(found, message.usage.iterations)] if message.usage.iterations else [found]
+        rank, kind = message.rank(message.usage), subagent and (line.attribution_agent or self.subagent_type)
+        request = Request(
+            key, epoch_ms(entry.timestamp), usage, provider_of(model), model, session, self.project, subagent,
+            rank, duplicate_keys, superseded_by, (), rank & 1, 0, line.branch, kind, charge,
+        )  # fmt: skip
+        return with_iterations(request, others) if others else (request,)
 
 
 def logs() -> Iterator[Log]:
@@ -165,8 +160,12 @@ def logs() -> Iterator[Log]:
 
 
 def transcripts(reader: type[Reader], *more: tuple[str, type[Reader]]) -> Iterator[Log]:
+    """The logs of Claude Code, and of the Claude desktop app's local agent, each with a reader."""
     config = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
-    for root in roots("CLAUDE_CONFIG_DIR", "~/.claude", f"{config}/claude"):
+    desktop = (
+        f"{escape(each)}/Claude/local-agent-mode-sessions/*/*/*/.claude" for each in application_data()
+    )
+    for root in roots("CLAUDE_CONFIG_DIR", "~/.claude", f"{config}/claude", *chain(*map(glob, desktop))):
         yield from under(os.path.join(root, "projects"), "*.jsonl", reader, *more)
 
 
@@ -179,7 +178,7 @@ def whose(entry: Entry, path: str) -> tuple[str, str]:
 
 
 def identify(entry: Entry, message: Message, usage: Usage, session: str, subagent: str) -> tuple[int, int]:
-    """A response's key, and the mark that its replays share."""
+    """A response's key, and the duplicate key that its replays share."""
     name, request = message.id, entry.request_id
     if not (name and request):
         # Gateways give no request id and reuse message ids, but each request has a prompt of its own size.
@@ -187,28 +186,35 @@ def identify(entry: Entry, message: Message, usage: Usage, session: str, subagen
     return digest(f"claude {name} {request} {not subagent}"), digest(f"claude {name}")
 
 
-def _advice(found: Request, iterations: list[Counts]) -> Iterator[Request]:
-    """An advisor's usage is not in the response's own figures."""
-    for at, counts in enumerate(each for each in iterations if each.type == "advisor_message"):
-        model = counts.model or ""
-        yield Request(
-            digest(f"{found.key} advisor {at}"),
-            found.ts,
-            counts.buckets(),
-            provider_of(model),
-            model,
-            found.session,
-            found.project,
-            found.subagent,
-            found.rank,
-            branch=found.branch,
-            superseded_by=found.superseded_by,
-        )
+def with_iterations(request: Request, others: Sequence[Iteration]) -> list[Request]:
+    """A response, and what its own figures leave out: advisors, compactions and a model that declined."""
+    found = [request]
+    for at, (model, usage, _) in enumerate(others):
+        own = replace(request, key=digest(f"{request.key} advisor {at}"), partial=0, charge=None)
+        own.usage, own.provider, own.model = usage, provider_of(model), model
+        own.duplicate_keys = tuple(digest(f"{each} {at}") for each in request.duplicate_keys)
+        own.superseded_by = tuple(digest(f"{each} {at}") for each in request.superseded_by)
+        found.append(own)
+    return found
+
+
+def _total(line: Line) -> list[Total]:
+    if not (line.model_usage and line.session_id):
+        return []
+    tokens = sum(count or 0 for spent in line.model_usage.values() for count in astuple(spent))
+    return [Total(line.session_id, tokens, line.start_time if isinstance(line.start_time, int) else 0)]
+
+
+def _type_beside(path: str) -> str:
+    """A subagent's type, from the file beside its log."""
+    with suppress(OSError, ValueError), open(f"{path.removesuffix('.jsonl')}.meta.json", "rb") as stream:
+        return as_name(json.decode(stream.read(2**16), type=Sidecar).agent_type)
+    return ""
 
 
 @lru_cache(maxsize=16)
 def _from_path(path: str) -> tuple[str, str]:
-    *folders, name = path.removesuffix(".jsonl").split(os.sep)
+    *folders, name = "projects", *path.removesuffix(".jsonl").split(os.sep)
     inner = folders[len(folders) - folders[::-1].index("projects") :]
     if "subagents" in inner[2:]:
         return inner[1], name
@@ -217,6 +223,7 @@ def _from_path(path: str) -> tuple[str, str]:
 
 @lru_cache(maxsize=64)
 def provider_of(model: str) -> str:
+    """The seller, as far as a model's name tells."""
     return "anthropic" if model.startswith("claude") else "aws" if "anthropic.claude" in model else ""
 
 

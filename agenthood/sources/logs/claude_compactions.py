@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
+from agenthood.formats.anthropic import AnthropicUsage
 from agenthood.sources.logs import claude
 from agenthood.sources.logs.readers import Lines
-from agenthood.sources.logs.records import Record, Request, as_name, digest, epoch_ms
+from agenthood.sources.logs.records import COMPACTION, Record, Request, as_name, digest, epoch_ms
 
 
 class Half(Record):
     model: str | None = None
-    usage: claude.Counts | None = None
+    usage: AnthropicUsage | None = None
 
 
 class ModelCall(Record):
@@ -38,7 +39,8 @@ class Compactions(Lines):
             self.model = as_name(call.sent.model or "")
         if call.came and call.came.usage and line.timestamp:
             key, ts = digest(f"claude compact {line.uuid} {line.timestamp}"), epoch_ms(line.timestamp)
-            where = claude.whose(line, path)[0], claude.project_of(line, path), "compaction"
-            yield Request(
-                key, ts, call.came.usage.buckets(), claude.provider_of(self.model), self.model, *where
-            )
+            (model, usage, charge), *others = call.came.usage.billed(self.model)
+            where = claude.whose(line, path)[0], claude.project_of(line, path), COMPACTION
+            request = Request(key, ts, usage, claude.provider_of(model), model, *where, charge=charge)
+            request.branch, request.subagent_type = line.branch, COMPACTION
+            yield from claude.with_iterations(request, others)

@@ -1,13 +1,20 @@
-"""Codex: running totals, which are written again unchanged and replayed at the start of a fork."""
+"""Codex: running totals, which are written again unchanged and replayed at the start of a fork.
+
+Newer versions also write a record for each response, just before its count. A compaction that the server
+made has a record and no count.
+"""
 
 import os
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from agenthood.formats.usage import field
+from msgspec import Meta
+
+from agenthood.formats.billing import Tier, modifiers, units
+from agenthood.formats.values import field, text
 from agenthood.sources.logs.projects import project_at
-from agenthood.sources.logs.readers import Found, Lines, Log, Reader, roots, under
+from agenthood.sources.logs.readers import PACKED, Found, Lines, Log, Reader, roots, under
 from agenthood.sources.logs.records import (
     NO_PROJECT,
     Count,
@@ -19,8 +26,9 @@ from agenthood.sources.logs.records import (
     epoch_ms,
 )
 from agenthood.store.usage_projects import Project
+from agenthood.store.usage_query import Quota
 
-Figures = tuple[int, ...]
+Figures = tuple[int, ...]  # the prompt, cache reads, cache writes and the output
 _REPLAY_MS = 1000  # copies are written at once, and a real response takes longer
 
 
@@ -29,8 +37,10 @@ class Counts(Record):
     cached_input_tokens: Count = 0
     cache_write_input_tokens: Count = 0
     output_tokens: Count = 0
+    reasoning_output_tokens: Count = 0
 
     def figures(self) -> Figures:
+        """The counts by which copies are known."""
         cache = self.cached_input_tokens or 0, self.cache_write_input_tokens or 0
         return self.input_tokens or 0, *cache, self.output_tokens or 0
 
@@ -40,16 +50,44 @@ class Info(Record):
     last_token_usage: Counts | None = None
 
 
+class Window(Record):
+    used_percent: Annotated[float, Meta(ge=0, le=10**6)] | None = None
+    window_minutes: Count = None
+    resets_at: Annotated[int, Meta(ge=0, le=10**10)] | str | None = None
+    resets_in_seconds: Annotated[int, Meta(ge=0, le=10**9)] | None = None
+
+
+class Limits(Record):
+    limit_id: str | None = None
+    primary: Window | None = None
+    secondary: Window | None = None
+
+
+class Settings(Record):
+    model_provider_id: str | None = None
+    service_tier: str | None = None
+
+
 class Payload(Record):
     type: str | None = None
     id: str | None = None
     session_id: str | None = None
+    thread_id: str | None = None
+    parent_thread_id: str | None = None
+    forked_from_id: str | None = None
     cwd: str | None = None
+    git: Any = None
+    source: Any = None
     model: str | None = None
     model_provider: str | None = None
-    forked_from_id: str | None = None
-    source: Any = None
+    thread_settings: Settings | None = None
     info: Info | None = None
+    rate_limits: Limits | None = None
+    response_id: str | None = None
+    usage: Counts | None = None
+    thread_token_usage: Counts | None = None
+    action: Any = None
+    status: Any = None
 
 
 class Line(Record):
@@ -59,37 +97,87 @@ class Line(Record):
 
 
 class Rollout(Lines):
+    """One thread's log."""
+
+    VERSION = 2
     RECORD: ClassVar[Any] = Line
-    NEEDLES: ClassVar[tuple[bytes, ...]] = (b"token_count", b"turn_context", b"session_meta")
+    NEEDLES: ClassVar[tuple[bytes, ...]] = (
+        b'"token_', b"turn_context", b"session_meta", b"thread_settings", b"web_search_call",
+    )  # fmt: skip
 
     thread: str = ""
-    parent: str = ""
+    parent: str = ""  # the thread whose history this one begins with
     session: str = ""
+    subagent_type: str = ""
     project: Project = NO_PROJECT
+    branch: str = ""
     provider: str = "openai"
     model: str = ""
+    tier: Tier = ()
+    searches: int = 0  # since the last request
     totals: Figures = (0, 0, 0, 0)
     falls: int = 0  # totals that start again can repeat earlier ones
     replay_ends: int = 0
+    recorded: Request | None = None  # a response whose count has not come yet
+    counted: Figures = ()  # a count whose record has not come yet
+    stated: int | None = None  # the thread's total in the last record
+
+    def read(self, path: str) -> Iterator[list[Found]]:
+        yield from super().read(path)
+        if self.recorded:  # its count supersedes it, if that comes after all
+            yield [self.recorded]
 
     def take(self, line: Line, path: str) -> Iterator[Found]:
+        payload = line.payload
         if line.type == "session_meta" and not self.thread:  # later ones are a parent's, replayed
             self._begin(line)
         elif line.type == "turn_context":
-            self.model = as_name(line.payload.model or self.model)
-        elif line.payload.type == "token_count" and line.payload.info:
-            self.thread = self.thread or as_name(os.path.basename(path).removesuffix(".jsonl"))
-            yield from self._count(line.payload.info, epoch_ms(line.timestamp))
+            self.model = as_name(payload.model or self.model)
+        elif settings := payload.thread_settings:
+            tier = "priority" if settings.service_tier == "fast" else settings.service_tier
+            self.tier = modifiers(service_tier=None if tier == "default" else tier)
+            self.provider = as_name(settings.model_provider_id or self.provider)
+        elif payload.type == "web_search_call" and payload.status != "failed":
+            self.searches += field(payload.action, "type") in (None, "search")
+        elif line.type == "token_usage_record" or payload.type == "token_count":
+            self.thread, ts = self.thread or as_name(_name_of(path)), epoch_ms(line.timestamp)
+            if payload.usage:
+                yield from self._record(payload, payload.usage, ts)
+            elif payload.info:
+                yield from self._count(payload.info, ts)
+            if payload.rate_limits and not (self.parent and ts < self.replay_ends):
+                yield from _quotas(payload.rate_limits, ts)
 
     def _begin(self, line: Line) -> None:
         meta = line.payload
-        spawner = field(field(field(meta.source, "subagent"), "thread_spawn"), "parent_thread_id")
-        self.thread, self.replay_ends = meta.id or "", epoch_ms(line.timestamp) + _REPLAY_MS
-        if isinstance(spawner, str):
-            self.parent = spawner
-            self.session = meta.session_id if meta.session_id and meta.session_id != meta.id else spawner
-        self.parent = meta.forked_from_id or self.parent
-        self.project, self.provider = project_at(meta.cwd), meta.model_provider or self.provider
+        self.thread, self.replay_ends = as_name(meta.id or ""), epoch_ms(line.timestamp) + _REPLAY_MS
+        child = field(meta.source, "subagent", "internal")  # a word, or a word with its details
+        spawn = field(child, "thread_spawn")
+        spawner = text(spawn, "parent_thread_id")
+        if child or meta.parent_thread_id:
+            root = meta.session_id if meta.session_id != meta.id else None
+            self.session = as_name(root or spawner or meta.parent_thread_id or self.thread)
+            kind = child if isinstance(child, str) else text(child, "other")
+            self.subagent_type = as_name(kind or text(spawn, "agent_role", "agent_type") or "default")
+        self.parent = as_name(meta.forked_from_id or spawner)
+        self.branch = as_name(text(meta.git, "branch"))
+        self.project = project_at(meta.cwd, remote=text(meta.git, "repository_url"), in_git=bool(meta.git))
+        self.provider = as_name(meta.model_provider or self.provider)
+
+    def _record(self, record: Payload, counts: Counts, ts: int) -> Iterator[Request]:
+        if record.thread_id not in (None, self.thread):  # a parent's, replayed
+            return
+        figures, counted, self.counted = counts.figures(), self.counted, ()
+        if record.thread_token_usage:
+            before, self.stated = self.stated, _tokens(record.thread_token_usage.figures())
+            self.missing += 0 if before is None else max(self.stated - before - _tokens(figures), 0)
+        if figures == counted:
+            return
+        if self.recorded:
+            yield self.recorded
+        key = digest(f"codex response {record.response_id or ts} {figures}")
+        self.recorded = self._request(key, ts, figures, counts.reasoning_output_tokens)
+        self.recorded.model, self.recorded.superseded_by = as_name(record.model or self.model), (key,)
 
     def _count(self, info: Info, ts: int) -> Iterator[Request]:
         before, last = self.totals, info.last_token_usage
@@ -101,28 +189,62 @@ class Rollout(Lines):
         self.falls += sum(self.totals) < sum(before)
         if self.totals == before or min(spent) < 0 or not any(spent):
             return
-        request = Request(
-            digest(f"codex {self.thread} {self.falls} {self.totals}"),
-            ts,
-            cache_inside(*spent),
-            self.provider,
-            self.model,
-            self.session or self.thread,
-            self.project,
-            self.thread if self.session else "",
-            duplicate_keys=(digest(f"codex {self.thread}"), digest(f"codex {self.thread} {self.totals}")),
-        )
-        if self.parent:
-            request.superseded_by = (digest(f"codex {self.parent} {self.totals}"),)
-            if ts < self.replay_ends:  # without the parent's log, only its time gives a copy away
+        if any(before) and self.stated is None:
+            self.missing += max(_tokens(self.totals) - _tokens(before) - _tokens(spent), 0)
+        key = digest(f"codex {self.thread} {self.falls} {self.totals}")
+        request = self._request(key, ts, spent, last.reasoning_output_tokens if last else 0)
+        request.duplicate_keys = digest(f"codex {self.thread}"), digest(f"codex {self.thread} {self.totals}")
+        if self.searches:
+            request.usage, self.searches = request.usage._replace(extras=units(web_searches=self.searches)), 0
+        recorded, self.recorded, self.counted = self.recorded, None, spent
+        if recorded and recorded.usage[:4] == request.usage[:4]:
+            request.duplicate_keys += (recorded.key,)
+            request.model, self.counted = recorded.model, ()
+        else:
+            yield from filter(None, [recorded])
+            if self.parent and ts < self.replay_ends:  # without the parent's log, only time gives a copy away
                 request.requires = (digest(f"codex {self.parent}"),)
                 self.replay_ends = max(self.replay_ends, ts + _REPLAY_MS)
+        if self.parent:
+            request.superseded_by = (digest(f"codex {self.parent} {self.totals}"),)
         yield request
+
+    def _request(self, key: int, ts: int, figures: Figures, reasoning: Count) -> Request:
+        prompt, read, write, output = figures
+        usage = cache_inside(prompt, read, write, output, reasoning)
+        usage = usage._replace(tier=self.tier) if self.tier else usage
+        where = self.session or self.thread, self.project, self.thread if self.session else ""
+        request = Request(key, ts, usage, self.provider, self.model, *where)
+        request.branch, request.subagent_type = self.branch, self.subagent_type
+        return request
 
 
 def logs(reader: type[Reader] = Rollout) -> Iterator[Log]:
+    """Each thread's log once: the active one before the archived, and the plain one before the packed."""
     for root in roots("CODEX_HOME", "~/.codex"):
-        active = list(under(os.path.join(root, "sessions"), "*.jsonl", reader))
-        names = {os.path.basename(log.path) for log in active}
-        archived = under(os.path.join(root, "archived_sessions"), "*.jsonl", reader)
-        yield from (*active, *(log for log in archived if os.path.basename(log.path) not in names))
+        active, archived = (
+            sorted(under(os.path.join(root, folder), "*.jsonl", reader, (f"*.jsonl{PACKED}", reader)))
+            for folder in ("sessions", "archived_sessions")
+        )
+        names, paths = {_name_of(log.path) for log in active}, {log.path for log in (*active, *archived)}
+        for log in (*active, *(log for log in archived if _name_of(log.path) not in names)):
+            if not (log.path.endswith(PACKED) and log.path.removesuffix(PACKED) in paths):
+                yield log
+
+
+def _name_of(path: str) -> str:
+    return os.path.basename(path).removesuffix(PACKED).removesuffix(".jsonl")
+
+
+def _tokens(figures: Figures) -> int:
+    return figures[0] + figures[-1]
+
+
+def _quotas(limits: Limits, ts: int) -> Iterator[Quota]:
+    for window in (limits.primary, limits.secondary):
+        if window and window.window_minutes and window.used_percent is not None:
+            resets = window.resets_at * 1000 if isinstance(window.resets_at, int) else None
+            if window.resets_in_seconds is not None:
+                resets = ts + window.resets_in_seconds * 1000
+            name = as_name(limits.limit_id or "codex")
+            yield Quota("codex", name, window.window_minutes, ts, window.used_percent / 100, resets)

@@ -21,7 +21,6 @@ class Payload(codex.Payload):
     namespace: str | None = None
     arguments: Any = None
     input: Any = None
-    action: Any = None
     output: Any = None
     invocation: Any = None
     result: Any = None
@@ -43,7 +42,8 @@ class Tools(codex.Rollout):
 
     def take(self, line: Line, path: str) -> Iterator[Event]:  # type: ignore[override]
         for turn in super().take(line, path):
-            assert isinstance(turn, Request)
+            if not isinstance(turn, Request) or not turn.duplicate_keys:  # a quota, or a compaction
+                continue
             self.counts_first, self.awaited = self.counts_first is not False, False
             yield Event(Kind.TURN, turn.key)
         item = line.payload

@@ -1,29 +1,34 @@
-"""Copilot CLI: three sources, of which the finest counts for each session and model."""
+"""Copilot CLI. The finest of four sources counts: records, the session store, OpenTelemetry, totals."""
 
 import os
+import sqlite3
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from msgspec import field
+from msgspec import convert, field
 
-from agenthood.formats import usage
+from agenthood.formats import values
+from agenthood.formats.values import text
+from agenthood.sources.logs.copilot_telemetry import Telemetry, source_key
 from agenthood.sources.logs.projects import project_at
-from agenthood.sources.logs.readers import Lines, Log, roots, under
+from agenthood.sources.logs.readers import Database, Found, Lines, Log, roots, select, under
 from agenthood.sources.logs.records import (
+    COMPACTION,
     NO_PROJECT,
     Count,
     Record,
     Request,
+    Total,
     as_name,
+    at_speed,
     cache_inside,
     digest,
     epoch_ms,
 )
 from agenthood.store.usage_projects import Project
 
-# What an OpenTelemetry record may describe, from the finest. Each covers the same calls in its trace.
-_GRAINS = ("chat", "gen_ai.client.inference.operation.details", "copilot_chat.agent.turn", "invoke_agent")
+_DAY_MS, _LONGEST_DAYS = 86_400_000, 30
 
 
 class Counts(Record, rename="camel"):
@@ -35,8 +40,18 @@ class Counts(Record, rename="camel"):
     accounting: Any = None
 
     def figures(self) -> tuple[int, ...]:
+        """The prompt, which has the cache in it, cache reads, cache writes and the output."""
         counts = self.input_tokens, self.cache_read_tokens, self.cache_write_tokens, self.output_tokens
         return tuple(count or 0 for count in counts)
+
+    def key(self, session: str, kind: str = "") -> int:
+        """The duplicate key of a session's requests that have these counts."""
+        return source_key(str(self.figures()), session, kind)
+
+    def request(self, key: int, ts: int, session: str, project: Project, branch: str) -> Request:
+        """The request that had these counts."""
+        model, usage = at_speed(self.model or "", cache_inside(*self.figures()))
+        return Request(key, ts, usage, "", model, session, project, branch=branch)
 
 
 class Requests(Record):
@@ -50,6 +65,7 @@ class Metrics(Record):
 
 class Data(Record, rename="camel"):
     context: Any = None
+    agent_name: str | None = None
     accounting: Any = None
     usage: Counts | None = None
     compaction_tokens_used: Counts | None = None
@@ -65,42 +81,72 @@ class Event(Record, rename="camel"):
 
 
 class Events(Lines):
+    """A session's events."""
+
+    VERSION = 2
     RECORD = Event
-    NEEDLES = (b"session.start", b"session.shutdown", b"session.usage_record", b"compactionTokensUsed")
+    NEEDLES = (
+        b"session.start",
+        b"session.shutdown",
+        b"usage_record",
+        b"compactionTokens",
+        b"subagent.started",
+    )
 
     project: Project = NO_PROJECT
+    branch: str = ""
     itemised: bool = False
+    forked: bool = False
+    subagent_types: dict[str, str] = field(default_factory=dict)
     totals: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    stated: int = 0  # the tokens in all shutdowns' totals
+    last_exit: int = 0
 
-    def take(self, event: Event, path: str) -> Iterator[Request]:
-        session = os.path.basename(os.path.dirname(path))
+    def take(self, event: Event, path: str) -> Iterator[Found]:
+        session, data = os.path.basename(os.path.dirname(path)), event.data
         name, ts = event.id or f"{session} {event.timestamp}", epoch_ms(event.timestamp)
         if event.type == "session.start":
-            self.project = project_at(str(usage.field(event.data.context, "cwd") or ""))
-        elif event.type == "session.usage_record" and (counts := event.data.usage):
-            self.itemised = True
-            accounting, model = counts.accounting or event.data.accounting, counts.model or ""
-            source, sequence = (usage.field(accounting, key) for key in ("sourceSessionId", "sequence"))
+            self.branch = as_name(text(data.context, "branch"))
+            self.project = project_at(text(data.context, "gitRoot", "cwd"), in_git=bool(self.branch))
+        elif event.type == "subagent.started" and event.agent_id:
+            self.subagent_types[as_name(event.agent_id)] = as_name(data.agent_name or "")
+        elif event.type == "session.usage_record" and (counts := data.usage):
+            accounting = counts.accounting or data.accounting
+            source, sequence = (values.field(accounting, key) for key in ("sourceSessionId", "sequence"))
+            self.itemised, self.forked = True, self.forked or source not in (None, session)
             key = digest(f"copilot {source} {sequence}" if source and sequence else f"copilot {name} {ts}")
-            request = Request(key, ts, cache_inside(*counts.figures()), "", model, session, self.project)
+            request = counts.request(key, ts, session, self.project, self.branch)
             request.rank, request.subagent = source == session, event.agent_id or ""
-            request.duplicate_keys = (
-                _source("records", session, model),
-                _source(str(counts.figures()), session, ""),
+            request.subagent_type = self.subagent_types.get(request.subagent, "")
+            request.duplicate_keys = source_key("records", session, counts.model or ""), counts.key(session)
+            yield request
+        elif (counts := data.compaction_tokens_used) and self.itemised:  # unless a record has it too
+            request = counts.request(digest(f"copilot {name} {ts}"), ts, session, self.project, self.branch)
+            request.subagent = request.subagent_type = COMPACTION
+            request.duplicate_keys, request.superseded_by = (
+                (counts.key(session, COMPACTION),),
+                (counts.key(session),),
             )
             yield request
-        elif (counts := event.data.compaction_tokens_used) and self.itemised:  # unless a record has it too
-            key, used = digest(f"copilot {name} {ts}"), cache_inside(*counts.figures())
-            request = Request(key, ts, used, "", counts.model or "", session, self.project, "compaction")
-            request.superseded_by = (_source(str(counts.figures()), session, ""),)
-            yield request
-        elif event.type == "session.shutdown" and not self.itemised:
-            for model, metrics in (event.data.model_metrics or {}).items():
-                *spent, requests = self._since_last(as_name(model), metrics)
-                key = digest(f"copilot {name} {ts} {model}")
-                request = Request(key, ts, cache_inside(*spent), "", model, session, self.project)
-                request.summed, request.superseded_by = requests or 1, (_source("otel", session, model),)
+        elif event.type == "session.shutdown":
+            yield from self._shutdown(data, name, ts, session)
+
+    def _shutdown(self, data: Data, name: str, ts: int, session: str) -> Iterator[Found]:
+        """What was spent since the last exit, unless the session store has requests from those days."""
+        days = range(max(self.last_exit // _DAY_MS, ts // _DAY_MS - _LONGEST_DAYS), ts // _DAY_MS + 1)
+        self.last_exit = ts
+        for model, metrics in (data.model_metrics or {}).items():
+            prompt, read, write, output, requests = self._since_last(as_name(model), metrics)
+            counts, key = Counts(prompt, read, write, output, model), digest(f"copilot {name} {ts} {model}")
+            request = counts.request(key, ts, session, self.project, self.branch)
+            self.stated += sum(request.usage[:4])
+            finer = "otel", *(f"store {day}" for day in days)
+            request.superseded_by = tuple(source_key(kind, session, model) for kind in finer)
+            request.summed = requests or 1
+            if not self.itemised:
                 yield request
+        if not self.forked:
+            yield Total(session, self.stated)
 
     def _since_last(self, model: str, metrics: Metrics) -> tuple[int, ...]:
         """Totals run on across resumes. Where they fall, they were started again."""
@@ -110,61 +156,56 @@ class Events(Lines):
         return now if min(rise) < 0 else rise
 
 
-class Attributes(Record):
-    input: Count = field(default=0, name="gen_ai.usage.input_tokens")
-    read: Count = field(default=0, name="gen_ai.usage.cache_read.input_tokens")
-    write: Count = field(default=0, name="gen_ai.usage.cache_write.input_tokens")
-    created: Count = field(default=0, name="gen_ai.usage.cache_creation.input_tokens")
-    output: Count = field(default=0, name="gen_ai.usage.output_tokens")
-    model: str = field(default="", name="gen_ai.response.model")
-    asked: str = field(default="", name="gen_ai.request.model")
-    conversation: str = field(default="", name="gen_ai.conversation.id")
-    operation: str = field(default="", name="gen_ai.operation.name")
-    event: str = field(default="", name="event.name")
+class Row(Record, array_like=True):
+    session: str
+    created: datetime
+    agent: str | None
+    tool_call: str | None
+    initiator: str | None
+    counts: tuple[Count, Count, Count, Count, str | None]
 
 
-class Signal(Record, rename="camel"):
-    attributes: Attributes = field(default_factory=Attributes)
-    name: str = ""
-    trace_id: str = ""
-    span_id: str = ""
-    span_context: "Signal | None" = None
-    end_time: tuple[int, int] | None = None
-    hr_time: tuple[int, int] | None = None
+class Store(Database):
+    """The session store, which has a row for each request even if the session never shut down."""
 
+    SPARSE = True
 
-class Telemetry(Lines):
-    RECORD = Signal
-    NEEDLES = (b"gen_ai.usage.",)
+    last_row: int = 0
 
-    def take(self, signal: Signal, path: str) -> Iterator[Request]:
-        said, ids = signal.attributes, signal.span_context or signal
-        grain = said.event or said.operation or signal.name.partition(" ")[0]
-        if grain not in _GRAINS:
-            return
-        seconds, nanos = signal.end_time or signal.hr_time or (0, 0)
-        model, session = said.model or said.asked, said.conversation or ids.trace_id
-        finer = [digest(f"copilot {ids.trace_id or session} {each}") for each in _GRAINS]
-        yield Request(
-            digest(f"copilot {ids.trace_id} {ids.span_id} {grain} {signal.hr_time}"),  # logs share a span
-            seconds * 1000 + nanos // 10**6,
-            cache_inside(said.input, said.read, said.write or said.created, said.output),
-            "",
-            model,
-            session,
-            duplicate_keys=(finer[_GRAINS.index(grain)], _source("otel", session, model)),
-            superseded_by=(*finer[: _GRAINS.index(grain)], _source("records", session, model)),
-            summed=grain == "invoke_agent",
+    def query(self, db: sqlite3.Connection) -> Iterator[list[Found]]:
+        sessions = {session: rest for session, *rest in select(db, "sessions", "id", "cwd", "branch")}
+        names = "session_id", "created_at", "agent_id", "parent_tool_call_id", "initiator"
+        counts = (f"{name}_tokens" for name in ("input", "cache_read", "cache_write", "output"))
+        found: list[Found] = []
+        for number, *row in select(
+            db, "assistant_usage_events", *names, *counts, "model", after=self.last_row
+        ):
+            self.last_row = number
+            try:
+                found.append(self._request(convert((*row[:5], row[5:]), Row, strict=False), sessions))
+            except (ValueError, TypeError, AttributeError):
+                self.bad += 1
+        yield found
+
+    def _request(self, row: Row, sessions: dict[str, list[str | None]]) -> Request:
+        session, ts, counts = row.session, epoch_ms(row.created), Counts(*row.counts)
+        directory, branch = sessions.get(session, (None, None))
+        key, model = digest(f"copilot store {session} {self.last_row} {ts}"), counts.model or ""
+        request = counts.request(key, ts, session, project_at(directory, in_git=bool(branch)), branch or "")
+        request.subagent_type = COMPACTION if row.initiator == COMPACTION else ""
+        request.subagent = row.agent or row.tool_call or request.subagent_type
+        request.duplicate_keys = tuple(
+            source_key(kind, session, model) for kind in ("records", f"store {ts // _DAY_MS}")
         )
+        request.superseded_by = counts.key(session), counts.key(session, COMPACTION)
+        return request
 
 
 def logs() -> Iterator[Log]:
+    """Events, the session store, and OpenTelemetry files."""
     for root in roots("COPILOT_HOME", "~/.copilot"):
         yield from under(os.path.join(root, "session-state"), "events.jsonl", Events)
         yield from under(os.path.join(root, "otel"), "*.jsonl", Telemetry)
+        yield Log(os.path.join(root, "session-store.db"), Store)
     if exported := os.environ.get("COPILOT_OTEL_FILE_EXPORTER_PATH"):
         yield Log(os.path.realpath(os.path.expanduser(exported)), Telemetry)
-
-
-def _source(kind: str, session: str, model: str) -> int:
-    return digest(f"copilot {kind} {session} {model}")

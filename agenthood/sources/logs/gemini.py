@@ -2,16 +2,22 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
-from pathlib import PurePath
+from glob import escape, glob
+from pathlib import Path, PurePath
 
 from msgspec import Raw, field
 
+from agenthood.formats import values
+from agenthood.formats.gemini import GeminiUsage
+from agenthood.formats.values import items, load, text
 from agenthood.model import Usage
-from agenthood.sources.logs.projects import project_named
+from agenthood.sources.logs.projects import project_at, project_named
 from agenthood.sources.logs.readers import Document, Lines, Log, Reader, roots, under
-from agenthood.sources.logs.records import Count, Record, Request, digest, epoch_ms
+from agenthood.sources.logs.records import Count, Record, Request, as_name, digest, epoch_ms
+from agenthood.store.usage_projects import Project
 
 
 class Tokens(Record):
@@ -23,10 +29,13 @@ class Tokens(Record):
     total: Count = None
 
     def buckets(self) -> Usage:
-        prompt, cached = (self.input or 0) + (self.tool or 0), self.cached or 0
-        output = (self.output or 0) + (self.thoughts or 0)
-        apart = cached > prompt or self.total == prompt + cached + output
-        return Usage(prompt if apart else prompt - cached, cached, 0, output)
+        """Some versions leave the cache out of the input figure."""
+        prompt, cached, tool = self.input or 0, self.cached or 0, self.tool or 0
+        others = tool + cached + (self.output or 0) + (self.thoughts or 0)
+        if cached > prompt + tool or self.total == prompt + others:
+            prompt += cached
+        billed = GeminiUsage(prompt, cached, tool, self.output, None, self.thoughts or 0).billed()
+        return billed[0].usage if billed else Usage()
 
 
 class Line(Record, rename="camel"):
@@ -42,10 +51,20 @@ class Line(Record, rename="camel"):
 
 
 class Chat(Reader):
+    """A session's messages, or a subagent's."""
+
+    VERSION = 2
     RECORD = Line
 
     session: str = ""
+    project: Project | None = None
+    subagent_type: str = ""
     copies: int = 0
+
+    @classmethod
+    def companions(cls, path: str) -> list[str]:
+        folder, parent = _folders(path)
+        return glob(f"{escape(folder)}/chats/session-*-{escape(parent[:8])}.jsonl") if parent else []
 
     def take(self, line: Line, path: str) -> Iterator[Request]:
         self.session = self.session or line.session_id or ""
@@ -58,8 +77,13 @@ class Chat(Reader):
             self.bad += 1
             return
         self.copies += 1
-        project, parent = _folders(path)
+        folder, parent = _folders(path)
         own = self.session or PurePath(path).stem
+        if self.project is None:
+            self.project, self.subagent_type = (
+                _project(folder),
+                _subagent_type(as_name(own), self.companions(path)),
+            )
         yield Request(
             digest(f"gemini {line.id or f'{own} {line.timestamp}'}"),
             epoch_ms(line.timestamp),
@@ -67,21 +91,25 @@ class Chat(Reader):
             "google",
             line.model or "",
             parent or own,
-            project_named(project),
+            self.project,
             own if parent else "",
             rank=self.copies + (path.endswith(".jsonl") << 40),  # the last copy wins
+            subagent_type=self.subagent_type,
         )
 
 
 class ChatLines(Chat, Lines):
+    """As present versions write it."""
+
     NEEDLES = (b'"tokens"', b'"sessionId"')
 
 
 class ChatDocument(Chat, Document):
-    pass
+    """As older versions wrote it."""
 
 
 def logs() -> Iterator[Log]:
+    """Every project's chats."""
     for home in roots("GEMINI_CLI_HOME", "~"):
         projects = os.path.join(home, ".gemini", "tmp")
         for project in os.listdir(projects) if os.path.isdir(projects) else ():
@@ -90,8 +118,24 @@ def logs() -> Iterator[Log]:
 
 
 def _folders(path: str) -> tuple[str, str]:
-    """The project, and the parent's session if this is a subagent's log."""
+    """The project's folder, and the parent's session if this is a subagent's log."""
     before, _, after = path.rpartition(f"{os.sep}chats{os.sep}")
-    project = os.path.basename(before)
-    hashed = re.fullmatch("[0-9a-f]{64}", project)  # older versions name the folder by a hash of its path
-    return project[:12] if hashed else project, after.partition(os.sep)[0] if os.sep in after else ""
+    return before, after.partition(os.sep)[0] if os.sep in after else ""
+
+
+def _project(folder: str) -> Project:
+    with suppress(OSError):
+        return project_at(Path(folder, ".project_root").read_text("utf-8-sig", "replace").strip())
+    name = os.path.basename(folder)  # older versions name it by a hash of the project's path
+    return project_named(name[:12] if re.fullmatch("[0-9a-f]{64}", name) else name)
+
+
+def _subagent_type(subagent: str, parents: Iterable[str]) -> str:
+    """The name under which its parent called it, which is logged once it has finished."""
+    for parent in parents:
+        with suppress(OSError), open(parent, "rb") as lines:
+            for line in (line for line in lines if subagent.encode() in line):
+                for call in items(load(line), "toolCalls"):
+                    if text(call, "agentId") == subagent:
+                        return as_name(text(values.field(call, "args"), "agent_name") or text(call, "name"))
+    return ""

@@ -29,6 +29,7 @@ class Counts(Record, rename="camel"):
     cache_write_1h: Count = field(default=0, name="cacheWrite1h")
 
     def buckets(self) -> Usage:
+        """The input figure leaves the cache out."""
         write = self.cache_write or 0
         hour = min(self.cache_write_1h or 0, write)
         return Usage(self.input or 0, self.cache_read or 0, write, self.output or 0, hour)
@@ -54,6 +55,8 @@ class Line(Spender, kw_only=True):
 
 
 class Session(Lines):
+    """A session's entries."""
+
     RECORD = Line
     NEEDLES = (b'"usage"', b'"session"', b'"model_change"')
 
@@ -83,5 +86,8 @@ class Session(Lines):
 
 
 def logs() -> Iterator[Log]:
+    """The sessions in pi's own folder, and in the one that the user chose for them."""
+    for folder in roots("PI_CODING_AGENT_SESSION_DIR"):
+        yield from under(folder, "*.jsonl", Session)
     for root in roots("PI_CODING_AGENT_DIR", "~/.pi/agent"):
         yield from under(os.path.join(root, "sessions"), "*.jsonl", Session)

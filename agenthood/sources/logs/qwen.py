@@ -10,6 +10,7 @@ from datetime import datetime
 
 from msgspec import field
 
+from agenthood.formats.gemini import GeminiUsage
 from agenthood.model import Usage
 from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import Lines, Log, roots, under
@@ -18,24 +19,25 @@ from agenthood.sources.logs.records import (
     Count,
     Record,
     Request,
-    cache_inside,
     digest,
     epoch_ms,
 )
 
 
-class Counts(Record, rename="camel"):
-    prompt_token_count: Count = 0
-    cached_content_token_count: Count = 0
-    candidates_token_count: Count = 0
-    thoughts_token_count: Count = 0
-    total_token_count: Count = 0
+def _usage(counts: GeminiUsage) -> Usage:
+    """OpenAI-style backends have the thoughts in the output already, as their total shows."""
+    prompt, cached = counts.prompt_token_count or 0, counts.cached_content_token_count or 0
+    output, thoughts = counts.candidates_token_count or 0, counts.thoughts_token_count or 0
+    if (counts.total_token_count or 0) <= prompt + output:
+        thoughts = min(thoughts, output)
+        counts.candidates_token_count = output - thoughts
+    counts.prompt_token_count, counts.thoughts_token_count = prompt + cached * (cached > prompt), thoughts
+    billed = counts.billed()
+    return billed[0].usage if billed else Usage()
 
-    def buckets(self) -> Usage:
-        prompt, output = self.prompt_token_count or 0, self.candidates_token_count or 0
-        if (self.total_token_count or 0) > prompt + output:
-            output += self.thoughts_token_count or 0
-        return cache_inside(prompt, self.cached_content_token_count, 0, output)
+
+def _usage_of(prompt: Count, cached: Count, output: Count, thoughts: Count, total: Count) -> Usage:
+    return _usage(GeminiUsage(prompt, cached, None, output, None, thoughts, total))
 
 
 class Event(Record):
@@ -48,9 +50,10 @@ class Event(Record):
     thoughts_token_count: Count = 0
     total_token_count: Count = 0
 
-    def counts(self) -> Counts:
+    def usage(self) -> Usage:
+        """The request's tokens."""
         prompt = self.input_token_count, self.cached_content_token_count
-        return Counts(*prompt, self.output_token_count, self.thoughts_token_count, self.total_token_count)
+        return _usage_of(*prompt, self.output_token_count, self.thoughts_token_count, self.total_token_count)
 
 
 class Payload(Record, rename="camel"):
@@ -63,12 +66,16 @@ class Line(Record, rename="camel"):
     uuid: str | None = None
     session_id: str | None = None
     cwd: str | None = None
+    git_branch: str | None = None
     model: str | None = None
-    usage_metadata: Counts | None = None
+    usage_metadata: GeminiUsage | None = None
     system_payload: Payload | None = None
 
 
 class Chat(Lines):
+    """A session's messages and telemetry events."""
+
+    VERSION = 2
     RECORD = Line
     NEEDLES = (b"usageMetadata", b"api_response")
 
@@ -76,18 +83,25 @@ class Chat(Lines):
         session = line.session_id or os.path.basename(path).removesuffix(".jsonl")
         event = line.system_payload.ui_event if line.system_payload else None
         if event and event.name.endswith(".api_response"):
-            usage, model, subagent = event.counts().buckets(), event.model or "", event.subagent_name or ""
+            usage, model, subagent = event.usage(), event.model or "", event.subagent_name or ""
             message, own = _duplicate_keys(session, usage)
             superseded_by = () if subagent else (message,)
         elif line.type == "assistant" and line.usage_metadata:
-            usage, model, subagent, superseded_by = line.usage_metadata.buckets(), line.model or "", "", ()
+            usage, model, subagent, superseded_by = _usage(line.usage_metadata), line.model or "", "", ()
             own, _ = _duplicate_keys(session, usage)
         else:
             return
         key = digest(f"qwen {line.uuid or session} {line.timestamp} {model} {usage[:4]}")
-        names = "", model, session, project_at(line.cwd), subagent
+        names = "", model, session, project_at(line.cwd, in_git=bool(line.git_branch)), subagent
         yield Request(
-            key, epoch_ms(line.timestamp), usage, *names, duplicate_keys=(own,), superseded_by=superseded_by
+            key,
+            epoch_ms(line.timestamp),
+            usage,
+            *names,
+            duplicate_keys=(own,),
+            superseded_by=superseded_by,
+            branch=line.git_branch or "",
+            subagent_type=subagent,
         )
 
 
@@ -105,12 +119,14 @@ class Row(Record, rename="camel"):
 
 
 class Month(Lines):
+    """A month's requests, of all sessions."""
+
     RECORD = Row
     NEEDLES = (b'Tokens"',)
 
     def take(self, row: Row, path: str) -> Iterator[Request]:
         prompt = row.input_tokens, row.cached_tokens
-        usage = Counts(*prompt, row.output_tokens, row.thoughts_tokens, row.total_tokens).buckets()
+        usage = _usage_of(*prompt, row.output_tokens, row.thoughts_tokens, row.total_tokens)
         names = (
             "",
             row.model or "",
@@ -119,10 +135,18 @@ class Month(Lines):
             "" if row.source == "main" else row.source or "",
         )
         key, ts = digest(f"qwen {row.id}"), epoch_ms(row.timestamp)
-        yield Request(key, ts, usage, *names, superseded_by=_duplicate_keys(row.session_id, usage))
+        yield Request(
+            key,
+            ts,
+            usage,
+            *names,
+            superseded_by=_duplicate_keys(row.session_id, usage),
+            subagent_type=names[-1],
+        )
 
 
 def logs() -> Iterator[Log]:
+    """Chats, and the monthly usage files."""
     for root in roots("QWEN_RUNTIME_DIR", *roots("QWEN_HOME", "~/.qwen")):
         found = under(os.path.join(root, "projects"), "*.jsonl", Chat)
         yield from (log for log in found if f"{os.sep}chats{os.sep}" in log.path.removeprefix(root))

@@ -17,7 +17,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 import msgspec
 
-from agenthood.sources.logs.records import Request
+from agenthood.sources.logs.records import Request, Total
 from agenthood.store.usage_query import Quota
 
 MAX_RECORD_BYTES = 256 * 2**20
@@ -33,7 +33,7 @@ class Storable(Protocol):
         """What is stored of it."""
 
 
-Found = Request | Quota | Storable
+Found = Request | Total | Quota | Storable
 
 
 class Reader(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -147,6 +147,7 @@ class Database(Reader):
         try:
             with closing(sqlite3.connect(f"{Path(path).absolute().as_uri()}?{mode}", uri=True)) as db:
                 db.text_factory = lambda data: data.decode(errors="replace")
+                db.execute("BEGIN")  # so that its tables agree with each other
                 yield from self.query(db)
         except sqlite3.Error as error:
             raise OSError(0, str(error)) from error
@@ -174,6 +175,26 @@ def roots(variable: str, *defaults: str) -> list[str]:
 def data_home() -> str:
     """The XDG folder for data, which many hosts use on every system."""
     return os.environ.get("XDG_DATA_HOME") or "~/.local/share"
+
+
+def application_data() -> list[str]:
+    """Where desktop programs keep their data, on Linux, macOS and Windows."""
+    linux, windows = (os.environ.get(name) for name in ("XDG_CONFIG_HOME", "APPDATA"))
+    folders = linux or "~/.config", "~/Library/Application Support", windows or "~/AppData/Roaming"
+    return [os.path.expanduser(each) for each in folders]
+
+
+def select(db: sqlite3.Connection, table: str, *names: str, after: int | None = None) -> Iterable[Any]:
+    """Rows of a table that a host's version may lack, with NULL for the columns that it lacks.
+
+    With `after`, the rows past that rowid, each with its own first.
+    """
+    if not (present := columns(db, table)):
+        return []
+    wanted = ", ".join(f'"{name}"' if name in present else "NULL" for name in names)
+    if after is None:
+        return db.execute(f"SELECT {wanted} FROM {table}")
+    return db.execute(f"SELECT rowid, {wanted} FROM {table} WHERE rowid > ? ORDER BY rowid", [after])
 
 
 def under(folder: str, pattern: str, reader: type[Reader], *more: tuple[str, type[Reader]]) -> Iterator[Log]:

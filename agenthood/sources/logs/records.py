@@ -1,18 +1,22 @@
 """What readers make of a log: model requests, in names and numbers."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
+from agenthood.formats.billing import modifiers
+from agenthood.formats.openai_usage import OpenAIUsage
+from agenthood.formats.values import Count as Count
 from agenthood.model import Usage, clean_name
 from agenthood.store.usage_projects import Project
 
 NO_PROJECT = Project()
-Count = Annotated[int, Meta(ge=0, le=10**12)] | None
+COMPACTION = "compaction"  # as a subagent's name and type, for requests that only summarise the history
 _PATH = re.compile(r"[/~]|\.\.?/|[A-Za-z]:[/\\]")
+_FAST = re.compile(r"((?:gpt|claude)-.+)-fast")
 _SUBSCRIPTIONS = ("github-copilot", "google-gemini-cli", "gemini-cli", "claude-code", "chatgpt-codex")
 
 
@@ -44,6 +48,15 @@ class Request(Struct, gc=False):
     summed: int = 0  # how many requests, if this is a sum whose parts are not known
     branch: str = ""
     subagent_type: str = ""
+    charge: int | None = None  # nano-dollars that a gateway says it charged, which outrank the price list
+
+
+class Total(Struct, gc=False):
+    """A host's own total for a session, whose requests may be in several files. Reports check it."""
+
+    session: str
+    tokens: int
+    lineage: int = 0  # shared by sessions whose totals run on from each other's, as a fork's does
 
 
 def digest(text: str) -> int:
@@ -66,10 +79,30 @@ def as_name(name: str) -> str:
     return clean_name(folder_name(name) if _PATH.match(name) else name)
 
 
-def cache_inside(prompt: int | None, read: int | None, write: int | None, output: int | None) -> Usage:
-    """The four buckets, from a prompt figure that has the cache in it."""
-    prompt, read, write = prompt or 0, read or 0, write or 0
-    return Usage(prompt - read - write if read + write <= prompt else prompt, read, write, output or 0)
+def cache_inside(prompt: Count, read: Count, write: Count, output: Count, reasoning: Count = 0) -> Usage:
+    """From counts that overlap as OpenAI's do: the cache is in the prompt, and reasoning in the output."""
+    counts = OpenAIUsage(
+        prompt, output, cached_tokens=read, cache_creation_input_tokens=write, reasoning_tokens=reasoning
+    )
+    billed = counts.billed()
+    return billed[0].usage if billed else Usage()
+
+
+def at_speed(model: str, usage: Usage) -> tuple[str, Usage]:
+    """Some hosts offer a faster tier as a model of its own, such as `gpt-5.4-fast`."""
+    if not (match := _FAST.fullmatch(model)):
+        return model, usage
+    tier = modifiers(speed="fast") if model.startswith("claude") else modifiers(service_tier="priority")
+    return match[1], usage._replace(tier=tier)
+
+
+def root_of(session: str, parents: Mapping[str, str]) -> str:
+    """The session that a subagent works for, however deep it is nested."""
+    for _ in parents:  # no more steps than there are children, even if they go round in a circle
+        if session not in parents:
+            break
+        session = parents[session]
+    return session
 
 
 def seller(provider: str | None) -> str:

@@ -12,7 +12,7 @@ import msgspec
 from agenthood.guard import swallow
 from agenthood.sources.logs.pricing import cost_of
 from agenthood.sources.logs.readers import PACKED, Database, Lines, Log, Reader
-from agenthood.sources.logs.records import Request, as_name, digest
+from agenthood.sources.logs.records import Request, Total, as_name, digest
 from agenthood.store.usage_query import Quota, as_text
 from agenthood.store.usage_writes import Batch, Cursor
 
@@ -83,6 +83,9 @@ def _read(file: File, stored: Cursor | None) -> Iterator[Piece]:
             elif isinstance(found, Quota):
                 batch.quotas.append(found)
                 continue
+            elif isinstance(found, Total):
+                batch.totals.append((file.platform, as_name(found.session), found.lineage, found.tokens))
+                continue
             else:
                 batch.events.append((file.id, count, *found.row()))
             count += 1
@@ -137,10 +140,10 @@ def _with_requests(batch: Batch, requests: dict[int, Request], file: File, readi
         if names != latest:
             origin, batch.origins[origin] = _origin(file.platform, latest := names)
             batch.projects.add(each.project)
+        cost = each.charge or cost_of(provider, model, usage, ts, each.summed)
         batch.requests.append((
             key, origin, ts, fresh, read, write, output, hour, reasoning, as_text(extras) if extras else "",
-            each.summed, each.partial, cost_of(provider, model, usage, ts, each.summed), each.rank, source,
-            reading,
+            each.summed, each.partial, cost, 1 if each.charge else 0, each.rank, source, reading,
         ))  # fmt: skip
         for shared in each.duplicate_keys:
             batch.duplicate_keys.setdefault(shared, key)

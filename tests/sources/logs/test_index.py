@@ -79,7 +79,7 @@ def test_a_newer_reader_reads_old_files_again(user, monkeypatch):
     write(user.claude / "s1.jsonl", reply("m1", 100))
     with monkeypatch.context() as older:
         older.setattr(claude.Transcript, "VERSION", 0)
-        older.setattr(claude.Counts, "buckets", lambda _: claude.Usage(999))
+        older.setattr(claude.AnthropicUsage, "buckets", lambda *_: claude.Usage(999))
         assert user.buckets()[0] == 999
     assert user.buckets()[0] == 100
 
