@@ -84,8 +84,8 @@ def _try_measure(frozen: "Snapshot | None", model: str | None) -> Size | None:
     try:
         return None if frozen is None else measure(frozen, model)
     except BaseException as error:
-        if isinstance(error, (KeyboardInterrupt, SystemExit)):
-            raise
+        if not isinstance(error, Exception) and "Panic" not in type(error).__name__:
+            raise  # an interrupt, an exit, or gevent's timeout
         swallow("measure", error)  # a panic inside tiktoken is not an `Exception`
         return None
 

@@ -1,23 +1,24 @@
 """Freeze any value, on the caller's thread and quickly, so that it can be counted later.
 
 A value is frozen by pickling its plain parts, which is four times as fast as writing JSON and takes
-cycles in its stride. The pickle never leaves memory and names nothing but builtins and `Blob`.
+cycles in its stride. The pickle never leaves memory and names nothing but builtins and this module.
+None of the user's code runs: `objects` reads whatever is not a builtin.
 """
 
 import dataclasses
 import io
 import json
 import pickle
-from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Set, ValuesView
-from datetime import date, time
-from enum import Enum
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
+from agenthood.guard import from_signal_handler
+from agenthood.measure.objects import Pairs, Unread, reader_of
+
 _IMAGE_MAGIC = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8")
-_BINARY = (bytes, bytearray, memoryview)
-_SCALARS = (str, bool, int, float, type(None))
+_PLAIN = frozenset(map(id, (str, bool, int, float, type(None), dict, list, tuple, Pairs, Unread)))
 MAX_WALKED_VALUES = 1_000_000
+MAX_RECORD_ARGUMENT_BYTES = 2**20  # more than any model writes in a reply
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,36 +30,55 @@ class Blob:
 
     @classmethod
     def of(cls, data: bytes | bytearray | memoryview) -> "Blob":
+        """The blob for some binary data."""
         view = memoryview(data)
         head = view[:12].tobytes() if view.ndim else b""
         return cls(view.nbytes, head.startswith(_IMAGE_MAGIC) or head[8:12] == b"WEBP")
 
 
 class Frozen:
-    """A copy of a value, for `thaw`."""
+    """A copy of a value, for `thaw`. It is not `complete` if a part of the value could not be read."""
 
-    __slots__ = ("data",)
+    __slots__ = ("complete", "data")
 
-    def __init__(self, data: bytes) -> None:
-        self.data = data
+    def __init__(self, data: bytes, complete: bool = True) -> None:
+        self.data, self.complete = data, complete
+
+
+class NotFromModel(Exception):
+    """An argument holds something that no model could have written, such as a session or an index."""
 
 
 # Text, compact JSON in UTF-8, a frozen value, a blob, or several of these to be added up.
 Snapshot: TypeAlias = "str | bytes | Frozen | Blob | tuple[Snapshot, ...]"
+UNREAD = Blob(0)  # stands for a part that was not read, which makes a count a lower bound
 
 
-def snapshot(value: object) -> Snapshot:
-    """A string is itself; anything else will be counted as compact JSON, with binary data set aside."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, _BINARY):
-        return Blob.of(value)
-    buffer = io.BytesIO()
+def snapshot(value: Any, *, argument: bool = False) -> Snapshot:
+    """A string is itself; anything else will be counted as compact JSON, with binary data set aside.
+
+    For an `argument`, raises `NotFromModel` rather than walk what no model could have written.
+    """
+    kind = type(value)
+    if kind is not dict and kind is not list:
+        if issubclass(kind, str):
+            return str.__str__(value)
+        if issubclass(kind, (bytes, bytearray, memoryview)):
+            return Blob.of(value)
+    freezer = _Freezer(sink := _Sink() if argument else io.BytesIO(), 5)
+    freezer.arguments = sink if argument else None
     try:
-        _Freezer(buffer, 5).dump(value)
+        freezer.dump(value)
     except RecursionError:
         return _walk(value)
-    return Frozen(buffer.getvalue())
+    return Frozen(sink.getvalue(), freezer.complete)
+
+
+def is_complete(frozen: Snapshot) -> bool:
+    """Whether all of the value was read."""
+    if isinstance(frozen, tuple):
+        return all(map(is_complete, frozen))
+    return frozen.complete if isinstance(frozen, Frozen) else frozen is not UNREAD
 
 
 def thaw(frozen: Frozen) -> "bytes | tuple[Snapshot, ...]":
@@ -67,14 +87,16 @@ def thaw(frozen: Frozen) -> "bytes | tuple[Snapshot, ...]":
 
 
 def as_json(value: object) -> "bytes | tuple[Snapshot, ...]":
-    """What `thaw` gives, straight from a value that nobody will change."""
+    """What `thaw` gives, straight from a value of builtins that nobody will change."""
     blobs: list[Blob] = []
     try:
         try:
             text = _COMPACT.encode(value)
         except TypeError:
             text = _encoder(lambda odd: _json(odd, blobs)).encode(value)
-    except (TypeError, ValueError, RecursionError):  # an odd key, a cycle or deep nesting
+    except (TypeError, ValueError, RecursionError) as error:  # an odd key, a cycle or deep nesting
+        if from_signal_handler(error):
+            raise
         return _walk(value)
     return _with_blobs(text, blobs)
 
@@ -95,62 +117,75 @@ def weight(frozen: "Snapshot | None") -> int:
     return sum(map(weight, frozen)) if isinstance(frozen, tuple) else 0
 
 
+class _Sink(io.BytesIO):
+    """Stops the copy of an argument that is too large for a model to have written."""
+
+    has_record = False
+
+    def write(self, data: Any, /) -> int:
+        if self.has_record and self.tell() + len(data) > MAX_RECORD_ARGUMENT_BYTES:
+            raise NotFromModel
+        return super().write(data)
+
+
+class _Fields(dict[Any, Any]):
+    """An object's copy, which can be a key or in a set as the object was."""
+
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+
+class _Items(list[Any]):
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+
 class _Freezer(pickle.Pickler):
     """Builtin values are copied in C. Every other object comes here, so none is asked to pickle itself."""
 
+    arguments: Any = None  # the sink, when arguments are being copied
+    complete = True
+
     def reducer_override(self, value: Any) -> Any:
-        if value is dict or value is list or value is Blob or value is _same:
+        if value is _Fields or value is _Items or value is Blob or value is _same or value is _unread:
             return NotImplemented
-        plain = _plain(value)
-        if isinstance(plain, dict):  # filled after it is made, so that it can contain itself
-            return dict, (), None, None, iter(plain.items())
-        if isinstance(plain, list):
-            return list, (), None, iter(plain)
-        return (Blob, (plain.size, plain.image)) if isinstance(plain, Blob) else (_same, (plain,))
+        if self.arguments and type(value) is not Unread and type(value) is not Blob:
+            reader = reader_of(type(value))
+            if not reader.from_model:
+                raise NotFromModel
+            self.arguments.has_record |= reader.is_record
+        plain: Any = _plain(value)
+        kind = type(plain)
+        if kind is dict or kind is Pairs:  # filled after it is made, so that it can contain itself
+            return _Fields, (), None, None, iter(plain.items() if kind is dict else plain)
+        if kind is list:
+            return _Items, (), None, iter(plain)
+        if kind is Unread:
+            self.complete = False
+            return _unread, ()
+        return (Blob, (plain.size, plain.image)) if kind is Blob else (_same, (plain,))
 
 
 def _same(value: object) -> object:
     return value
 
 
+def _unread() -> Blob:
+    return UNREAD
+
+
 def _plain(value: Any) -> object:
-    """An object as a dict, a list, a scalar or a blob. What it contains is left as it is."""
-    try:
-        kind: Any = type(value)
-        if hasattr(kind, "__dataclass_fields__") and kind is not Blob:
-            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        if hasattr(kind, "model_dump"):
-            return _plain(value.model_dump(warnings=False))
-        if kind in _SCALARS or kind is Blob:
-            return value
-        if isinstance(value, Mapping):
-            return dict(value)
-        if isinstance(value, (list, tuple, Set, deque, ValuesView)):
-            return list(value)
-        if isinstance(value, _BINARY):
-            return Blob.of(value)
-        if isinstance(value, Enum):
-            return _plain(value.value)
-        if isinstance(value, (date, time)):
-            return value.isoformat()
-        if isinstance(value, (int, float)):
-            return int(value) if isinstance(value, int) else float(value)
-        if kind.__module__ == "numpy" and hasattr(kind, "tolist"):
-            return _plain(value.tolist())
-        if not isinstance(value, (Iterator, AsyncIterator)):  # reading one would take it from the user
-            if kind.__repr__ is object.__repr__ and kind.__str__ is object.__str__:
-                return {key: item for key, item in vars(value).items() if not key.startswith("_")}
-            return str.__str__(str(value))  # an exact `str`, whatever `__str__` gave
-    except RecursionError:
-        raise
-    except Exception:  # the object's own code failed, which is no fault of the call
-        pass
-    return Blob(0)
+    """An object as a builtin, `Pairs`, a blob or `Unread`. What it contains is left as it is."""
+    kind = type(value)
+    if id(kind) in _PLAIN or kind is Blob:
+        return value
+    if issubclass(kind, (bytes, bytearray, memoryview)):
+        return Blob.of(value)
+    return _plain(reader_of(kind).read(value))
 
 
-def _json(value: object, blobs: list[Blob]) -> object:
-    if isinstance(plain := _plain(value), Blob):
-        blobs.append(plain)
+def _json(value: object, blobs: list[Blob]) -> Any:
+    plain = _plain(value)
+    if isinstance(plain, (Blob, Unread)):
+        blobs.append(plain if isinstance(plain, Blob) else UNREAD)
         return ""
     return plain
 
@@ -184,22 +219,27 @@ def _walk(root: object) -> "bytes | tuple[Snapshot, ...]":
         if id(original) in entered:
             cyclic = True
             parts.append("null")
-        elif isinstance(value := _json(original, blobs), (dict, list)):
+        elif isinstance(value := _json(original, blobs), (dict, list, tuple)):
             entered[id(original)] = original
-            opening, closing = ("{", "}") if isinstance(value, dict) else ("[", "]")
+            opening, closing = ("{", "}") if isinstance(value, (dict, Pairs)) else ("[", "]")
             parts.append(opening)
             stack.append((_members(value), closing, id(original)))
         else:
             parts.append(json.dumps(value, ensure_ascii=False))
     else:
-        blobs.append(Blob(0))  # cut short: a lower bound, labelled as an estimate
+        blobs.append(UNREAD)  # cut short
     return _with_blobs("".join(parts), blobs)
 
 
-def _members(container: dict[Any, Any] | list[Any]) -> Iterator[tuple[str, Any]]:
-    if isinstance(container, list):
+def _members(container: Any) -> Iterator[tuple[str, Any]]:
+    if not isinstance(container, (dict, Pairs)):
         return (("," if at else "", item) for at, item in enumerate(container))
-    return (
-        (f"{',' if at else ''}{json.dumps(str(key), ensure_ascii=False)}:", item)
-        for at, (key, item) in enumerate(container.items())
-    )
+    pairs = container.items() if isinstance(container, dict) else container
+    return ((f"{',' if at else ''}{_key(key)}:", item) for at, (key, item) in enumerate(pairs))
+
+
+def _key(key: object) -> str:
+    plain = _json(key, [])
+    parts = plain if isinstance(plain, tuple) else (plain,)
+    scalars = all(type(part) in (str, int, float, bool, type(None)) for part in parts)
+    return json.dumps(str(plain) if scalars else "", ensure_ascii=False)

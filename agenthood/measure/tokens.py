@@ -1,7 +1,7 @@
 """Count the tokens of a text."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from agenthood.measure import vocabulary
@@ -42,16 +42,16 @@ def _count(text: str, model: str | None) -> TokenCount:
     name, confidence = vocabulary_for(model)
     if not text:
         return TokenCount(0, confidence)
-    encode = vocabulary.encoding(name, text).encode_ordinary
+    count = partial(vocabulary.count, name)
     if len(text) <= CHUNK:
-        return TokenCount(len(encode(text)), confidence)
+        return TokenCount(count(text), confidence)
     if len(text) > MAX_EXACT_CHARACTERS:
         starts = range(0, len(text) - _SAMPLE_SIZE, len(text) // _SAMPLES)
-        sampled = sum(len(encode(text[start : start + _SAMPLE_SIZE])) for start in starts)
+        sampled = sum(count(text[start : start + _SAMPLE_SIZE]) for start in starts)
         return TokenCount(sampled * len(text) // (len(starts) * _SAMPLE_SIZE), Confidence.HEURISTIC)
     tokens = 0
     for chunk, safe in chunks(text):
-        tokens += len(encode(chunk))
+        tokens += count(chunk)
         if not safe:
             confidence = Confidence.APPROX
     return TokenCount(tokens, confidence)

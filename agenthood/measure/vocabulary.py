@@ -1,12 +1,16 @@
-"""The bundled vocabularies as tiktoken encodings. Nothing is ever downloaded."""
+"""The bundled vocabularies, and two ways to count in them that agree exactly. Nothing is ever downloaded.
 
-import binascii
+tiktoken is fast on any text, but holds the GIL for a tenth of a second or more while it loads.
+`PieceCounter` loads in short slices and in a third of the time, and is as fast on text whose words repeat.
+"""
+
 import os
 import re
-import threading
 import zlib
-from collections.abc import Iterable
-from itertools import compress, count, pairwise
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Callable
+from functools import cache
+from heapq import heapify, heappop, heappush
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -33,13 +37,14 @@ PATTERNS = {
 # No token of either vocabulary spans the end of a match, so text can be cut there and count the same.
 SAFE_CUT = re.compile(r'\S(?= )|[^\W_](?=[\n",.:;/，。、])')
 
-_ASCII_CLASSES = {"L": "[A-Za-z]", "Lu": "[A-Z]", "Ll": "[a-z]", "N": "[0-9]"}
-_LONGEST_TOKEN = 128
-_EXCERPT_TEXTS, _EXCERPT_CHARACTERS = 4, 4096
+_ASCII_CLASSES = {"L": "A-Za-z", "Lu": "A-Z", "Ll": "a-z", "N": "0-9"}
+_SLICE_BYTES = 2**17  # of the rank table: a millisecond or two, after which other threads get their turn
+_CHARACTERS_BEFORE_TIKTOKEN = 2**16  # a process that counts less is done before tiktoken would have loaded
+_PIECES_KEPT, _LONGEST_KEPT = 2**16, 64
 
-_locks: "dict[int, threading.RLock]" = {}  # by process, since a forked child may inherit one that is held
-_loaded: dict[str, "Encoding"] = {}
-_excerpts: dict[str, "Excerpt"] = {}
+_encodings: dict[str, "Encoding"] = {}
+_counters: dict[str, "PieceCounter"] = {}
+_may_hold_gil = True
 
 
 def read(name: str) -> bytes:
@@ -48,55 +53,100 @@ def read(name: str) -> bytes:
         return zlib.decompress(stream.read(), wbits=31)
 
 
-class Excerpt:
-    """Encodings that hold only the tokens found in one text.
+def never_hold_the_gil() -> None:
+    """This process has an event loop, which would stand still while tiktoken loads."""
+    global _may_hold_gil
+    _may_hold_gil = False
 
-    Merging never looks up anything but a substring, so the result is the whole vocabulary's, and a
-    short-lived process is spared two thirds of the time that loading takes.
-    """
 
-    def __init__(self, name: str) -> None:
-        self.name, self.uses = name, 0
-        self._tokens = read(name).split()[::2]
+def count(name: str, text: str) -> int:
+    """The tokens of a text in a vocabulary."""
+    if name not in _encodings:
+        counter = _counter(name)
+        counter.characters += len(text)
+        if counter.characters <= _CHARACTERS_BEFORE_TIKTOKEN or not _may_hold_gil:
+            return counter.count(text)
+    return len(encoding(name).encode_ordinary(text))
 
-    def encoding_for(self, text: str) -> "Encoding":
-        self.uses += 1
-        cuts = [0, *(cut.end() for cut in SAFE_CUT.finditer(text)), len(text)]
-        words = {text[start:end].encode() for start, end in pairwise(cuts)} | {b" "}
-        wanted = {
-            binascii.b2a_base64(word[start:end], newline=False)
-            for word in words
-            for start in range(len(word))
-            for end in range(start + 1, min(start + _LONGEST_TOKEN, len(word)) + 1)
-        }
-        pattern = PATTERNS[self.name]
-        if text.isascii():  # Unicode classes are slow to compile
-            pattern = re.sub(r"\\p\{(\w+)\}", lambda match: _ASCII_CLASSES.get(match[1], ""), pattern)
-        return self._encoding(pattern, compress(count(), map(wanted.__contains__, self._tokens)))
 
-    def whole(self) -> "Encoding":
-        return self._encoding(PATTERNS[self.name], range(len(self._tokens)))
-
-    def _encoding(self, pattern: str, ranks: Iterable[int]) -> "Encoding":
+def encoding(name: str = DEFAULT) -> "Encoding":
+    """A vocabulary as tiktoken's encoding."""
+    if name not in _encodings:
         from tiktoken import Encoding
 
-        tokens, decode = self._tokens, binascii.a2b_base64
-        table = {decode(tokens[rank]): rank for rank in ranks}
-        return Encoding(self.name, pat_str=pattern, mergeable_ranks=table, special_tokens={})
+        ranks = {a2b_base64(token): rank for token, rank in _counter(name).ranks.items()}
+        _encodings[name] = Encoding(name, pat_str=PATTERNS[name], mergeable_ranks=ranks, special_tokens={})
+        _counters.pop(name, None)
+    return _encodings[name]
 
 
-def encoding(name: str = DEFAULT, text: str | None = None) -> "Encoding":
-    """The whole vocabulary or, for a process's first few short texts, enough of it for `text`."""
-    if name not in _loaded:
-        with _locks.setdefault(os.getpid(), threading.RLock()):
-            if name not in _loaded:
-                excerpt = _excerpts[name] = _excerpts.get(name) or Excerpt(name)
-                if text and excerpt.uses < _EXCERPT_TEXTS and _is_short(text):
-                    return excerpt.encoding_for(text)
-                _loaded[name] = _excerpts.pop(name).whole()
-    return _loaded[name]
+def _counter(name: str) -> "PieceCounter":
+    """No lock, which a fork could inherit: at worst two threads each load one."""
+    counter = _counters.get(name)
+    return _counters.setdefault(name, PieceCounter(name)) if counter is None else counter
 
 
-def _is_short(text: str) -> bool:
-    """Surrogates are left to the whole vocabulary, since tiktoken rewrites them."""
-    return len(text) <= _EXCERPT_CHARACTERS and not re.search("[\ud800-\udfff]|\\S{256}|\\s{256}", text)
+class PieceCounter(dict[str, int]):
+    """Splits text into pieces as tiktoken does, and remembers how many tokens each piece came to."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.characters = name, 0
+        self.ranks: dict[bytes, int] = {}  # by base64, which spares decoding every token
+        table, start = read(name), 0
+        while start < len(table):
+            end = table.find(b"\n", start + _SLICE_BYTES) + 1 or len(table)
+            tokens, first = table[start:end].split()[::2], len(self.ranks)
+            self.ranks.update(zip(tokens, range(first, first + len(tokens)), strict=True))
+            start = end
+
+    def count(self, text: str) -> int:
+        """The tokens of a text."""
+        if not (is_ascii := text.isascii()):  # tiktoken joins pairs of surrogates, and replaces lone ones
+            text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return sum(map(self.__getitem__, _splitter(self.name, is_ascii)(text)))
+
+    def __missing__(self, piece: str) -> int:
+        data = piece.encode()
+        tokens = 1 if b2a_base64(data, newline=False) in self.ranks else self._merge(data)
+        if len(piece) <= _LONGEST_KEPT:
+            if len(self) >= _PIECES_KEPT:
+                self.clear()
+            self[piece] = tokens
+        return tokens
+
+    def _merge(self, data: bytes) -> int:
+        """Byte-pair encoding: join the neighbours that make the token of lowest rank, until none make one."""
+        rank_of, size = self.ranks.get, len(data)
+        ends, starts = [*range(1, size + 1), 0], [*range(-1, size)]  # of the part after, and before, a cut
+        pairs = [
+            (rank, start, start + 2)
+            for start in range(size - 1)
+            if (rank := rank_of(b2a_base64(data[start : start + 2], newline=False))) is not None
+        ]
+        heapify(pairs)
+        tokens = size
+        while pairs:
+            _, start, end = heappop(pairs)
+            if not (middle := ends[start]) or ends[middle] != end:
+                continue  # one of the two has since joined another
+            ends[start], ends[middle], starts[end] = end, 0, start
+            tokens -= 1
+            for first, last in ((starts[start], end), (start, ends[end])):
+                rank = rank_of(b2a_base64(data[first:last], newline=False)) if 0 <= first < last else None
+                if rank is not None:
+                    heappush(pairs, (rank, first, last))
+        return tokens
+
+
+@cache
+def _splitter(name: str, is_ascii: bool) -> Callable[[str], list[str]]:
+    """A vocabulary's pattern for the standard library, which is faster, or for `regex`, which has Unicode."""
+    pattern = PATTERNS[name].replace("$", r"\Z")
+    if is_ascii:
+        pattern = re.sub(r"\\p\{(\w)\}(?=[{+])", r"[\\p{\1}]", pattern)
+        pattern = re.sub(r"\\p\{(\w+)\}", lambda match: _ASCII_CLASSES.get(match[1], ""), pattern)
+        return re.compile(pattern, re.ASCII).findall
+    import regex  # type: ignore[import-untyped]
+
+    find = regex.compile(pattern).findall
+    return lambda text: find(text, concurrent=False)  # or it would give up the GIL at every piece

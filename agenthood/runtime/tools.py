@@ -8,8 +8,19 @@ from time import perf_counter_ns, time_ns
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from agenthood.guard import guard, swallow
+from agenthood.measure.objects import reader_of
 from agenthood.measure.payloads import fill_sizes
-from agenthood.measure.snapshots import Blob, Frozen, Snapshot, as_json, snapshot, thaw, weight
+from agenthood.measure.snapshots import (
+    Blob,
+    Frozen,
+    NotFromModel,
+    Snapshot,
+    as_json,
+    is_complete,
+    snapshot,
+    thaw,
+    weight,
+)
 from agenthood.measure.tokens import MAX_EXACT_CHARACTERS
 from agenthood.model import Outcome, Step, clean_name
 from agenthood.runtime import attributes, process
@@ -23,6 +34,7 @@ if TYPE_CHECKING:
     from agenthood.runtime.spans import LazySpan
 
 F = TypeVar("F", bound=Callable[..., Any])
+Text = Callable[[Any], object]
 
 _UNCHANGING = (int, float, bool, type(None))
 # What frameworks inject beside the model's arguments, by top-level package and class.
@@ -38,7 +50,12 @@ _INJECTED = {
 
 
 class _Tool:
-    def __init__(self, function: Callable[..., Any], name: str | None, server: str | None) -> None:
+    """A decorated function."""
+
+    def __init__(
+        self, function: Callable[..., Any], name: str | None, server: str | None, text: Text | None
+    ) -> None:
+        self.text = text
         own_name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
         self.name, self.server = clean_name(name or own_name), clean_name(server or "")
         self.function, self.names = own_name, (self.name, own_name)
@@ -69,7 +86,7 @@ class _Tool:
                 if type(value) is str:
                     call.weight += len(value)
                 elif type(value) not in _UNCHANGING:
-                    call.sent = _try(snapshot, self.named(args, kwargs))
+                    call.sent = _try(_arguments_snapshot, self.named(args, kwargs))
                     call.weight = weight(call.sent)
                     break
             else:
@@ -89,10 +106,15 @@ class _Tool:
         named = dict(zip(positional, args, strict=False))
         if len(args) > len(positional):
             named[self._rest] = args[len(positional) :]
-        return {key: value for key, value in (named | kwargs).items() if not _injected(type(value))}
+        return named | kwargs
+
+    def freeze(self, result: object) -> "Snapshot":
+        return snapshot(self.text(result) if self.text else result)
 
 
 class _ToolCall:
+    """One call, from its start to the job that counts it."""
+
     tool: _Tool
     shared: process.Process
     buffer: RunBuffer
@@ -120,7 +142,7 @@ class _ToolCall:
     def produced(self, item: object) -> None:
         if self.items is None:
             self.items = []
-        frozen = _try(snapshot, item)
+        frozen = _try(self.tool.freeze, item)
         if self.weight <= MAX_EXACT_CHARACTERS:
             self.weight += weight(frozen)
             self.items.append(frozen)
@@ -139,26 +161,32 @@ class _ToolCall:
             elif self.items is not None:
                 if result is not None:
                     self.produced(result)
-            elif type(result) is str:
+            elif type(result) is str and not self.tool.text:
                 self.received = result
                 self.weight += len(result)
             else:
-                self.received = _try(snapshot, result)
+                self.received = _try(self.tool.freeze, result)
                 self.weight += weight(self.received)
             self.step = self.buffer.step("call", self.tool.name, self.start_ns // 1_000_000)
-            self.buffer.submit(self._settle, self.weight)
+            self.buffer.submit(self._count, self.weight)
         except Exception as failure:
             swallow("record", failure)
 
     finish_async = finish
 
-    def _settle(self) -> tuple[Step]:
+    def _count(self) -> tuple[Step]:
         tool, buffer, duration_us = self.tool, self.buffer, self.clock // 1000
         call = self.step
         call.server, call.seen_by, call.duration_us = tool.server, "agent", duration_us
         call.outcome, call.error = self.outcome, self.error
         sent = _try(as_json, tool.named(*self.arguments)) if self.arguments else self.sent
-        fill_sizes(call, sent, self.received if self.items is None else _try(_joined, self.items), self.model)
+        received = self.received if self.items is None else _try(_joined, self.items)
+        fill_sizes(call, sent, received, self.model)
+        # Where a part could not be read, the tokens are a lower bound, and the size is unknown.
+        if sent is not None and not is_complete(sent):
+            call.input_bytes = None
+        if received is not None and not is_complete(received):
+            call.output_bytes = None
         digests = (digest(sent), digest(self.received)) if self.model else ()  # only an agent needs them
         buffer.recorded_calls.append(RecordedCall(call, tool.function, *digests))
         if self.span:
@@ -170,13 +198,22 @@ class _ToolCall:
 @overload
 def tool(function: F, /) -> F: ...
 @overload
-def tool(*, name: str | None = None, server: str | None = None) -> Callable[[F], F]: ...
-def tool(function: Any = None, /, *, name: str | None = None, server: str | None = None) -> Any:
-    """Record each call's size in and out, its duration and whether it failed."""
+def tool(
+    *, name: str | None = None, server: str | None = None, text: Text | None = None
+) -> Callable[[F], F]: ...
+def tool(
+    function: Any = None, /, *, name: str | None = None, server: str | None = None, text: Text | None = None
+) -> Any:
+    """Record each call's size in and out, its duration and whether it failed.
+
+    `text` turns a result into what the model is shown, for a result that is not plain data.
+    """
+    if text is not None and not callable(text):
+        raise TypeError("text takes a function from a result to its text, as in @agenthood.tool(text=str)")
     if function is None:
-        return lambda later: tool(later, name=name, server=server)  # type: ignore[call-overload]
+        return lambda later: tool(later, name=name, server=server, text=text)  # type: ignore[call-overload]
     if isinstance(function, (staticmethod, classmethod)):
-        return type(function)(tool(name=name, server=server)(function.__func__))
+        return type(function)(tool(name=name, server=server, text=text)(function.__func__))
     if not callable(function) or isinstance(function, type) or not isinstance(name or server or "", str):
         raise TypeError(
             'agenthood.tool wraps a function: use @agenthood.tool or @agenthood.tool(name="search")'
@@ -188,7 +225,7 @@ def tool(function: Any = None, /, *, name: str | None = None, server: str | None
             from agenthood.runtime import mcp_tools
 
             mcp_tools.follow_tools()
-    wrapper = wrap(function, _Tool(function, name, server).begin)
+    wrapper = wrap(function, _Tool(function, name, server, text).begin)
     wrapper._agenthood_tool = wrapper
     return wrapper
 
@@ -199,6 +236,21 @@ def _try(freeze: "Callable[[Any], Snapshot | None]", value: object) -> "Snapshot
     except Exception as error:  # the call is still a row, marked unmeasured
         swallow("measure", error)
         return None
+
+
+def _arguments_snapshot(named: dict[str, Any]) -> "Snapshot":
+    """Of those arguments that a model could have written."""
+    named = {key: value for key, value in named.items() if _may_be_from_model(type(value))}
+    try:
+        return snapshot(named, argument=True)
+    except NotFromModel:
+        pass
+    for key, value in list(named.items()):
+        try:
+            snapshot(value, argument=True)
+        except NotFromModel:
+            del named[key]
+    return snapshot(named)
 
 
 def _joined(items: "list[Snapshot | None]") -> "Snapshot | None":
@@ -213,10 +265,9 @@ def _joined(items: "list[Snapshot | None]") -> "Snapshot | None":
     return ("".join(texts), *(part for part in parts if isinstance(part, Blob)))
 
 
-def _is_injected(kind: type) -> bool:
-    return any(
+@lru_cache(maxsize=1024)
+def _may_be_from_model(kind: type) -> bool:
+    injected = (
         base.__name__ in _INJECTED.get(str(base.__module__).partition(".")[0], ()) for base in kind.__mro__
     )
-
-
-_injected: Callable[[type], bool] = lru_cache(maxsize=1024)(_is_injected)
+    return kind is type(None) or (reader_of(kind).from_model and not any(injected))

@@ -11,6 +11,7 @@ from typing import Protocol
 
 from agenthood import system
 from agenthood.guard import guard, take_faults
+from agenthood.measure import vocabulary
 from agenthood.runtime import interpreter, process, threads
 
 # A worker that is woken per call costs the caller more than the call's own bookkeeping, so it polls.
@@ -46,6 +47,8 @@ _poller, helper = _new_threads()
 
 def wake() -> bool:
     """Have the worker see to what waits. False if nothing can be left for later."""
+    if threads.running_loop() or threads.is_green():
+        vocabulary.never_hold_the_gil()
     return _poller.start() and not may_vanish()
 
 

@@ -67,7 +67,7 @@ def test_values_are_measured_as_compact_json(value):
             [date(2026, 1, 2), HTTPStatus.OK, HTTPMethod.GET, OrderedDict(a=1)],
             '["2026-01-02",200,"GET",{"a":1}]',
         ),
-        ({HTTPMethod.GET: int}, '{"GET":"<class \'int\'>"}'),
+        ({HTTPMethod.GET: 1}, '{"GET":1}'),
         (Plain(), '{"size":3}'),
     ],
 )

@@ -1,4 +1,6 @@
+import base64
 import hashlib
+import random
 from functools import cache
 
 import pytest
@@ -26,14 +28,13 @@ AWKWARD = st.lists(
     | st.characters(codec="utf-8"),
     max_size=60,
 ).map("".join)
-excerpt = cache(vocabulary.Excerpt)
+counter = cache(vocabulary.PieceCounter)
 
 
 @pytest.mark.parametrize("name", vocabulary.SHA256)
 def test_bundled_vocabularies_and_patterns_are_tiktokens_own(name):
     assert hashlib.sha256(vocabulary.read(name)).hexdigest() == vocabulary.SHA256[name]
     assert vocabulary.PATTERNS[name] == reference.encoding(name)._pat_str
-    assert max(map(len, reference.encoding(name).token_byte_values())) <= vocabulary._LONGEST_TOKEN
 
 
 @pytest.mark.parametrize("name", vocabulary.SHA256)
@@ -45,15 +46,27 @@ def test_chunked_counts_equal_whole_counts(name, text):
     assert sum(reference.tokens(piece, name) for piece in pieces) == reference.tokens(text, name)
 
 
-@settings(max_examples=60)
+@settings(max_examples=1500)
 @given(
     text=AWKWARD | AWKWARD.map(lambda text: text.encode("ascii", "ignore").decode()),
     name=st.sampled_from(sorted(vocabulary.SHA256)),
 )
-def test_an_excerpt_of_the_vocabulary_encodes_as_the_whole_does(text, name):
-    assert excerpt(name).encoding_for(text).encode_ordinary(text) == reference.encoding(name).encode_ordinary(
-        text
-    )
+def test_counting_by_pieces_agrees_with_tiktoken(text, name):
+    assert counter(name).count(text) == reference.tokens(text, name)
+
+
+@pytest.mark.parametrize("name", vocabulary.SHA256)
+def test_counting_by_pieces_agrees_on_source_code_noise_and_long_runs(name):
+    noise = random.Random(1).randbytes(30_000)
+    source = "".join(path.read_text() for path in sorted(ROOT.glob("agenthood/**/*.py")))
+    texts = [
+        source,
+        base64.b64encode(noise).decode(),
+        noise.decode("utf-16", "surrogatepass"),
+        "\ud83d\ude00",
+    ]
+    for text in (*texts, " " * 5000, "ab" * 3000 + "\n\n", "日本語のテキスト" * 500, "x \n"):
+        assert counter(name).count(text) == reference.tokens(text, name)
 
 
 def test_a_long_text_counts_exactly():
