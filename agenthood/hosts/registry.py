@@ -15,6 +15,7 @@ class Traits(NamedTuple):
     tools: bool = False  # a second module, named like the first with `_tools`, reads its conversations
     family: str | None = None  # a model of the family that it runs, if it runs one family
     clients: tuple[str, ...] = ()  # how its `clientInfo` names start in MCP, beside its own name
+    uncounted: str = "it logs no token counts"  # why it has no `logs`
 
 
 class Host(StrEnum):
@@ -37,8 +38,21 @@ class Host(StrEnum):
     AMP = "amp", Traits("Amp", "amp")
     GOOSE = "goose", Traits("Goose", "goose")
     PI = "pi", Traits("pi", "pi")
-    CURSOR = "cursor", Traits("Cursor")
-    VSCODE = "vscode", Traits("Copilot in VS Code", clients=("visual-studio-code",))
+    CURSOR = "cursor", Traits("Cursor", "cursor")
+    VSCODE = "vscode", Traits("Copilot in VS Code", "vscode", clients=("visual-studio-code",))
+    CLINE = "cline", Traits("Cline", "cline")
+    ROO = "roo-code", Traits("Roo Code", "roo")
+    KILO = "kilo", Traits("Kilo Code", "kilo")
+    DROID = "droid", Traits("Factory Droid", "droid")
+    KIMI = "kimi", Traits("Kimi Code", "kimi")
+    OPENCLAW = "openclaw", Traits("OpenClaw", "openclaw")
+    HERMES = "hermes", Traits("Hermes Agent", "hermes")
+    VIBE = "mistral-vibe", Traits("Vibe", "vibe")
+    ZED = "zed", Traits("Zed", "zed")
+    CRUSH = (
+        "crush",
+        Traits("Crush", uncounted="it logs no token counts but those of a session's last request"),
+    )
 
 
 WITH_LOGS = tuple(host.value for host in Host if host.traits.logs)
@@ -52,6 +66,8 @@ def host_named(name: str, among: Iterable[str] = Host, option: str = "--host") -
     for host in hosts:
         if wanted in (host, host.partition("-")[0], spelled(host.traits.title)):
             return host
+    if among is WITH_LOGS and wanted in _BY_NAME:
+        raise AgenthoodError(f"{wanted} has no usage to report: {_BY_NAME[wanted].traits.uncounted}")
     raise AgenthoodError(f"{option} is {name!r}; use one of {', '.join(hosts)}")
 
 

@@ -12,6 +12,7 @@ from agenthood.measure.prices import PriceBook
 from agenthood.reports.report import counted
 from agenthood.sources.logs.rows import File
 from agenthood.sources.logs.scan import Progress, Survey, no_progress, scan, survey
+from agenthood.sources.logs.uncounted import notes_on_uncounted
 from agenthood.store import usage_writes
 from agenthood.store.query import Query
 from agenthood.store.usage_index import Index, open_index
@@ -68,12 +69,13 @@ def open_logs(config: Config, query: Query, progress: Progress = no_progress) ->
     with open_index(home.user_home(), keep=not off, create=bool(found.files)) as index:
         scan(index, found, progress, "Reading logs")
         notes = _warnings(index, found)
+        notes += notes_on_uncounted(platforms, {file.platform for file in found.files})
         if off:
             notes.append(
                 f"telemetry is off ({off}): the logs were read for this report, and nothing was kept"
             )
         if not found.files:
-            notes.append(f"found no logs of {', '.join(platforms)}; docs/usage.md says where it looks")
+            notes.append(f"found no logs of {', '.join(platforms)}; docs/hosts.md says where it looks")
         yield Logs(index, config, query, progress, *notes)
 
 

@@ -71,8 +71,8 @@ def test_install_use_report_and_uninstall(box, scope, form):
         "subagent": ("critic", "static"),
     }
     assert (rows["server"]["server"], rows["server"]["calls"], rows["hook"]["calls"]) == ("démo", 1, 2)
-    assert rows["server"]["output_tokens"] == count_tokens(f"Echo: {MARKER}").tokens
-    subagent = count_tokens("Be exact.").tokens + count_tokens("Reviews a change").tokens
+    assert rows["server"]["output_tokens"] == count_tokens(f"Echo: {MARKER}", "claude").tokens
+    subagent = sum(count_tokens(text, "claude").tokens for text in ("Be exact.", "Reviews a change"))
     assert (rows["subagent"]["input_tokens"], rows["subagent"]["output_tokens"]) == (subagent, 0)
     for kind in ("runtime", "static"):
         parts = [row["total_tokens"] for row in board["rows"] if row["kind"] == kind]

@@ -8,7 +8,7 @@ import pytest
 from agenthood.errors import AgenthoodError
 from agenthood.hosts.recognize import host_of_client
 from agenthood.hosts.registry import WITH_LOGS, WITH_TOOLS, Host, host_named
-from agenthood.sources.logs import find_logs
+from agenthood.sources.logs.scan import survey
 
 
 @pytest.mark.parametrize("name", ["claude", "Claude Code", "claude_code", " CLAUDE-CODE "])
@@ -37,8 +37,8 @@ def test_a_client_is_known_by_whole_words(client, host):
 
 
 def test_every_host_with_logs_has_its_module():
-    assert [log for host in WITH_LOGS for log in find_logs(host)] == []
-    assert [log for host in WITH_TOOLS for log in find_logs(host, tools=True)] == []
+    assert len(WITH_LOGS) >= 18
+    assert survey(WITH_LOGS).files == survey(WITH_TOOLS, tools=True).files == []
 
 
 def test_the_registry_imports_nothing_else():

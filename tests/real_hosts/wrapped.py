@@ -89,7 +89,7 @@ def check_servers_known_by_command(box):
 
     def listed():
         lines = box.run(BIN / "claude", "mcp", "list").stdout.splitlines()
-        return sorted(line.partition(": ")[0] for line in lines if "Connected" in line)
+        return sorted(line.partition(": ")[0] for line in lines if str(HERE) in line)
 
     market = {"name": "market", "owner": {"name": "test"}, "plugins": [{"name": "twin", "source": "./twin"}]}
     plugin = {"name": "twin", "mcpServers": {"its": SERVER}}

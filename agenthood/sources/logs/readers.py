@@ -13,7 +13,7 @@ from fnmatch import filter as matching
 from functools import cache
 from io import BytesIO
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
@@ -33,6 +33,7 @@ class Storable(Protocol):
         """What is stored of it."""
 
 
+Row = TypeVar("Row", bound=msgspec.Struct)
 Found = Request | Total | Quota | Storable
 
 
@@ -141,6 +142,17 @@ class Database(Reader):
         """What is new, in batches."""
         raise NotImplementedError
 
+    def table(self, db: sqlite3.Connection, table: str, shape: type[Row]) -> list[Row]:
+        """Every row, in the columns that `shape` declares and this release of the host has."""
+        present, rows = columns(db, table), []
+        names = [name for name in shape.__struct_fields__ if name in present]
+        for values in db.execute(f"SELECT {', '.join(names)} FROM {table}") if names else ():
+            try:
+                rows.append(msgspec.convert(dict(zip(names, values, strict=True)), shape, strict=False))
+            except ValueError:
+                self.bad += 1
+        return rows
+
     def read(self, path: str) -> Iterator[list[Found]]:
         # Even read-only, SQLite would leave -wal and -shm files beside a database that has none.
         mode = "mode=ro" if os.path.exists(f"{path}-wal") else "immutable=1"
@@ -212,8 +224,16 @@ def under(folder: str, pattern: str, reader: type[Reader], *more: tuple[str, typ
     yield from (Log(error.filename, reader) for error in refused if isinstance(error, PermissionError))
 
 
+def unpack(packed: object) -> bytes | None:
+    """What a zstd value in a database holds; None if it is damaged or over the limit of a record."""
+    with suppress(OSError), _unpacked(BytesIO(packed if isinstance(packed, bytes) else b"?")) as stream:
+        if len(data := stream.read(MAX_RECORD_BYTES + 1)) <= MAX_RECORD_BYTES:
+            return bytes(data)
+    return None
+
+
 @contextmanager
-def _unpacked(path: str) -> Iterator[Any]:
+def _unpacked(path: str | BytesIO) -> Iterator[Any]:
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:

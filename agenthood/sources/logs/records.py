@@ -17,7 +17,10 @@ NO_PROJECT = Project()
 COMPACTION = "compaction"  # as a subagent's name and type, for requests that only summarise the history
 _PATH = re.compile(r"[/~]|\.\.?/|[A-Za-z]:[/\\]")
 _FAST = re.compile(r"((?:gpt|claude)-.+)-fast")
-_SUBSCRIPTIONS = ("github-copilot", "google-gemini-cli", "gemini-cli", "claude-code", "chatgpt-codex")
+_SUBSCRIPTIONS = (
+    *("github-copilot", "google-gemini-cli", "gemini-cli", "claude-code", "chatgpt-codex", "copilot-chat"),
+    *("cline", "cline-pass", "kilo", "vscode-lm", "zed.dev", "nous", "openai-native"),
+)
 
 
 class Record(Struct, gc=False):
