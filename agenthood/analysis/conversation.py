@@ -15,11 +15,10 @@ from agenthood.measure.families import OTHER, family_of
 from agenthood.model import Cause, Part
 
 TOOL_DEFINITIONS, SYSTEM_PROMPT = "tool definitions", "system prompt"  # pieces of the starting context
-UNLOGGED_START = Part("added", "start", None, "system prompt and tools")
 UNLOGGED: Source = ("unlogged", "", "")
 FEES: Source = ("unlogged", "fees", "")
 
-_PROSE = 0.75  # tokens in a byte of prose, over those in a byte of a tool's result
+_PROSE = 0.8  # tokens in a byte of prose, over those in a byte of a tool's result
 _MESSAGE_TOKENS = 4
 # How far estimates may be scaled. Claude's hosts add text that they do not log, so they get less room.
 _NARROW, _WIDE = (0.5, 1.5), (0.2, 5.0)
@@ -46,7 +45,7 @@ class Conversation:
         self.prompt = prompt or Prompt()  # after a turn: that request's prompt
         self.turns = 0
         self._whole, self._family, self._cache = whole, OTHER, cache.Cache()
-        self._waiting: list[Part] = [] if whole else [UNLOGGED_START]
+        self._waiting: list[Part] = []
         self._reply: list[Segment] = []
         self._reply_counted = True
         self._by_ref: dict[int, list[Segment]] = {}
@@ -105,6 +104,8 @@ class Conversation:
         self._remove(removed)
         if turn.compacted:
             self._compact(added)
+        if opening and not self._whole:
+            added = _with_unlogged_start(added)
         starts = self._whole or opening or turn.compacted  # a host adds later instructions as messages
         turn.added = [self._segment(part, part.cause if starts else _later(part.cause)) for part in added]
         self._anchor(turn, reply + turn.added)
@@ -230,6 +231,19 @@ class Conversation:
     def _start_size(self) -> int:
         later = (each.start for each in self.prompt.segments if each.source[0] != "start")
         return next(later, self.prompt.size)
+
+
+def _with_unlogged_start(parts: list[Part]) -> list[Part]:
+    """What a log leaves out of a first prompt is its system prompt or its tools."""
+    logged = {part.name for part in parts if part.cause == "start"}
+    if TOOL_DEFINITIONS in logged:
+        return parts
+    return [
+        Part(
+            "added", "start", None, TOOL_DEFINITIONS if SYSTEM_PROMPT in logged else "system prompt and tools"
+        ),
+        *parts,
+    ]
 
 
 def _later(cause: Cause) -> Cause:

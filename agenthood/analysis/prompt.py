@@ -9,6 +9,14 @@ from agenthood.model import Cause, Part
 
 Source = tuple[Cause, str, str]  # what a bill is split by: a cause, its name and its server
 Bands = list[tuple[int, float]]  # the stretches of a prompt: where each ends, and nano-dollars per token
+_NAMES = {
+    "tool": "(unknown)",
+    "start": "starting context",
+    "assistant": "assistant text",
+    "user": "user text",
+    "attachment": "attachments",
+    "summary": "summaries",
+}
 
 
 class Segment(Struct, eq=False, gc=False):
@@ -105,6 +113,12 @@ class Prompt:
             segment.cost += (rate - later) * (end - segment.start)
             segment.rate_before += rate - later
             later = rate
+
+
+def name_of(source: Source) -> str:
+    """What a cause is called in a report."""
+    cause, name, _ = source
+    return name or _NAMES.get(cause, cause)
 
 
 def price(bands: Bands, start: int, end: int) -> float:

@@ -82,6 +82,8 @@ class Waste:
                     called.add((part.server, part.name))
                 elif part.cause == "start" and (part.item or part.server):
                     self._defined[owner, part.name, part.server, part.item] += segment.cost
+                elif part.item:  # the user named a skill
+                    called.add(("", part.item))
             for part in (*(segment.part for segment in turn.written), *turn.request.unsent):
                 if part.cause == "tool":
                     called.add((part.server, part.name))
@@ -104,7 +106,7 @@ class Waste:
         return {key: saving for key, saving in whole._found.items() if saving.cost > 0}
 
     def _caching(self, turn: Turn) -> None:
-        """A loss is replayed at the read price. Fresh input is replayed as read if it repeats, else written."""
+        """A loss is replayed at the read price. Fresh input is read if it repeats, and else written."""
         usage, prices = turn.request.usage, turn.prices
         if loss := turn.loss:
             kind = "cache_expired" if loss.reason == cache.EXPIRED else "cache_broken"

@@ -81,7 +81,7 @@ def model_for(model: str) -> str | None:
     Claude's generations have different tokenizers, so each model has a factor of its own.
     """
     name = model.lower()
-    if name not in _HOSTS and (match := _CLAUDE.search(name)):  # also inside a Bedrock, Vertex or gateway name
+    if name not in _HOSTS and (match := _CLAUDE.search(name)):  # also inside a Bedrock or gateway name
         return re.sub(r"-v\d+$", "", match[0]).replace(".", "-")
     return (_variable(MODEL_VARIABLE) or DEFAULT_MODEL) if name.startswith("claude") else None
 

@@ -12,7 +12,7 @@ _BROKEN = {
     cache.SYSTEM_CHANGED: "Move what changes, such as the time, out of the system prompt: it broke the cache",
     cache.MESSAGES_CHANGED: "Only append to the history, or edit it seldom: editing it broke the cache",
     cache.MODEL_CHANGED: "Keep one model for a whole conversation: switching lost the cache",
-    cache.UNKNOWN: "Keep each prompt's start and its cache key the same: for no known reason, the cache missed",
+    cache.UNKNOWN: "Keep the prompt's start and cache key the same: for no known reason, the cache missed",
 }
 
 

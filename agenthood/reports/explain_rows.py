@@ -7,22 +7,13 @@ from typing import NamedTuple
 
 from agenthood.analysis.conversation import UNLOGGED
 from agenthood.analysis.profile import DEAREST_RESULTS, Figures, Replay
-from agenthood.analysis.prompt import Source, apportion
+from agenthood.analysis.prompt import Source, apportion, name_of
 from agenthood.analysis.savings import Waste
 from agenthood.model import NANO
 from agenthood.reports import explain_advice
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Report, Row, spend
 from agenthood.store.figures import Sums
-
-_NAMES = {
-    "tool": "(unknown)",
-    "start": "starting context",
-    "assistant": "assistant text",
-    "user": "user text",
-    "attachment": "attachments",
-    "summary": "summaries",
-}
 
 
 class Thread(NamedTuple):
@@ -70,16 +61,10 @@ def split(causes: Mapping[Source, Figures], bill: Sums) -> dict[Source, int]:
     return dict(zip(costs, apportion(bill.cost, list(costs.values())), strict=True))
 
 
-def name_of(source: Source) -> str:
-    """What a row is called."""
-    cause, name, _ = source
-    return name or _NAMES.get(cause, cause)
-
-
 def detail(threads: Sequence[Thread], zone: tzinfo | None) -> Row:
-    """For one run or session: each turn, and the dearest single results. Turns count from 1 in each thread."""
+    """For one run or session: each turn, and the dearest single results. Each thread's turns start at 1."""
     threads = [each for each in threads if each.replay.requests]
-    turns, results = [], []
+    turns, results = list[Row](), list[Row]()
     for number, (subagent, replay) in enumerate(sorted(threads, key=_main_first), 1):
         where = {"conversation": number, "subagent": subagent or None}
         numbers, count = [], 0

@@ -1,9 +1,10 @@
-"""`explain` for metered runs. Causes come from their `share` steps, and savings from replaying `context` steps."""
+"""`explain` for metered runs: causes from their `share` steps, and savings by replaying `context` steps."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from sqlite3 import Connection
+from typing import cast
 
 from msgspec import structs
 
@@ -14,7 +15,7 @@ from agenthood.analysis.savings import Waste
 from agenthood.analysis.shares import request_of
 from agenthood.config import Config
 from agenthood.measure.prices import PriceBook
-from agenthood.model import Cause, Step
+from agenthood.model import Step
 from agenthood.reports import caveats, explain_rows
 from agenthood.reports.explain_rows import Thread
 from agenthood.reports.report import Report, counted
@@ -23,6 +24,7 @@ from agenthood.store import query as ask
 from agenthood.store import runs as stored
 from agenthood.store.figures import Sums
 from agenthood.store.query import Query
+from agenthood.store.sums import Names
 
 MAX_REPLAYED = 50_000  # requests, the latest of a period
 _LOOK_BACK_MS = 3_600_000  # for the start of a conversation that goes on into a period or a run
@@ -45,7 +47,7 @@ def of_periods(db: Connection, config: Config, queries: Sequence[Query]) -> list
     reports = []
     for query, waste in zip(queries, wastes, strict=True):
         bill, unseen = ask.total(db, "model", query), ask.total(db, "unseen", query).calls
-        report = explain_rows.report(causes(db, query), bill, waste, {}, unseen)
+        report = explain_rows.report(_causes(db, query), bill, waste, {}, unseen)
         report.extra["subject"] = {"kind": "runs", "runs": ask.total(db, "run", query).calls}
         report.notes = caveats.incomplete(db, config, query) + _unlogged(report)
         if query.since < first:
@@ -71,7 +73,7 @@ def of_run(db: Connection, config: Config, run: stored.StoredRun, query: Query) 
         threads.append(Thread("" if own else talk[-1][0].member, _replay(talk, billed)))
         waste.add(threads[-1].replay.waste)
     report = explain_rows.report(
-        causes(db, inside), ask.total(db, "model", inside), waste, subagents, run.unseen
+        _causes(db, inside), ask.total(db, "model", inside), waste, subagents, run.unseen
     )
     report.extra |= {
         "subject": {"kind": "run", **row_of(run, query)},
@@ -83,12 +85,16 @@ def of_run(db: Connection, config: Config, run: stored.StoredRun, query: Query) 
     return report
 
 
-def causes(db: Connection, query: Query) -> dict[Source, Figures]:
-    """The recorded shares of a query's requests."""
-    found: dict[tuple[Cause, ...], Sums] = ask.sums(db, "share", query, "cause", "tool", "server")  # type: ignore[assignment]
+def shares(db: Connection, query: Query, *by: str) -> list[tuple[Names, Source, Sums]]:
+    """The recorded shares of a query's requests, by some keys and by their source."""
+    found = ask.sums(db, "share", query, *by, "cause", "tool", "server")
+    return [(names[:-3], cast(Source, names[-3:]), sums) for names, sums in found.items()]
+
+
+def _causes(db: Connection, query: Query) -> dict[Source, Figures]:
     return {
-        (cause, name, server): Figures(sums.cost, sums.carried_tokens, sums.output_tokens)
-        for (cause, name, server), sums in found.items()
+        source: Figures(sums.cost, sums.carried_tokens, sums.output_tokens)
+        for _, source, sums in shares(db, query)
     }
 
 

@@ -11,7 +11,7 @@ from agenthood.hosts.registry import WITH_LOGS, WITH_TOOLS, host_named
 from agenthood.measure.prices import PriceBook
 from agenthood.reports.report import counted
 from agenthood.sources.logs.rows import File
-from agenthood.sources.logs.scan import Progress, Survey, no_progress, scan, survey
+from agenthood.sources.logs.scan import Progress, Survey, file_id, no_progress, scan, survey
 from agenthood.sources.logs.uncounted import notes_on_uncounted
 from agenthood.store import usage_writes
 from agenthood.store.query import Query
@@ -40,9 +40,17 @@ class Logs(Selection):
         return Logs(self.index, self.config, query, self.progress, *self.notes)
 
     def read_conversations(self) -> None:
-        """Bring the events of the selected hosts' conversations up to date."""
-        platforms = [each for each in self.platforms if each in WITH_TOOLS]
-        found = survey(platforms, tools=True, since=self.query.since)
+        """Bring the events of the selected requests' conversations up to date."""
+        platforms = {each.platform for each in self.origins.values()}.intersection(WITH_TOOLS)
+        found = survey(sorted(platforms), tools=True, since=self.query.since)
+        if "session" in self.query.where:  # its subagents' logs have its id in their paths
+            files, named = self.distinct("file"), self.query.where["session"]
+            found.files = [
+                file
+                for file in found.files
+                if file_id(file.platform, file.log.path) in files
+                or any(map(file.log.path.__contains__, named))
+            ]
         scan(self.index, found, self.progress, "Reading conversations")
 
 

@@ -1,20 +1,22 @@
-"""Dollars per tool. docs/tool-cost.md has the method."""
+"""Dollars per tool, from the same replay as `explain`. docs/explain.md has the method."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
+from agenthood.analysis.profile import Figures
 from agenthood.hosts.registry import WITH_TOOLS
-from agenthood.model import NANO, Confidence, weakest
-from agenthood.reports import usage
-from agenthood.reports.report import Report, Row, counted
+from agenthood.model import NANO, Confidence
+from agenthood.reports import explain_logs, usage
+from agenthood.reports.report import Report, Row, counted, listed
 from agenthood.reports.usage_logs import Logs
-from agenthood.reports.usage_shares import Session, Shares
 from agenthood.store.database import transaction
 from agenthood.store.figures import Sums
 from agenthood.store.usage_query import Subtotal
 
 REST = "(rest)"
+
+Session = tuple[str, str]  # platform and id
 
 
 def report(logs: Logs) -> Report:
@@ -23,45 +25,50 @@ def report(logs: Logs) -> Report:
     logs.read_conversations()
     platforms = tuple(each for each in logs.platforms if each in WITH_TOOLS)
     logs = logs.asking(replace(logs.query, where={**logs.query.where, "platform": platforms}))
-    with transaction(logs.index.db, write=False):
-        parts, shares = logs.subtotals(), Shares(logs)
+    tools, sessions, replayed = defaultdict[tuple[str, str], Figures](Figures), Counter[Session](), 0
+    with transaction(logs.db, write=False):
+        parts = logs.subtotals()
+        for paid in explain_logs.conversations(logs):
+            replay = paid.replay()
+            replayed += replay.requests
+            for (cause, name, server), figures in replay.causes.items():
+                if cause == "tool" and (figures.calls or figures.carried):
+                    figures.cost = int(figures.cost + 1e-3)  # downwards, so that no rest is negative
+                    tools[server, name].add(figures)
+                    sessions[paid.origin.platform, paid.origin.session] += figures.cost
 
     bill = Sums.of(part.sums for part in parts)
-    split = _split(bill, shares.sessions.total())
+    split = _split(bill, sessions.total())
     rows = _dearest_first(
-        {"name": name or usage.UNKNOWN, "server": server or None, **_figures(fields, bill)}
-        for (server, name), fields in shares.tools.items()
+        {"name": name or usage.UNKNOWN, "server": server or None, **_figures([each], bill)}
+        for (server, name), each in tools.items()
     )
     if parts:
-        rest = _figures(Counter(cost=bill.cost - shares.sessions.total()), bill)
-        rest.update(cost_usd=split["rest_cost_usd"], cost_complete=not bill.unpriced)
+        rest = _figures([Figures(bill.cost - sessions.total())], bill)
+        rest.update(cost_usd=split["rest_cost_usd"], cost_complete=not bill.unpriced, confidence=None)
         rows.append({"name": REST, "server": None, **rest})
-    totals = {**_figures(_added(shares.tools.values()), bill), **split, "share": 1.0 if bill.cost else None}
+    totals = {**_figures(tools.values(), bill), **split, "share": 1.0 if bill.cost else None}
 
     notes = usage.notes(logs, parts)
     if others:
-        notes.append(f"left out {', '.join(others)}: tools are read from {' and '.join(WITH_TOOLS)} only")
-    if unseen := bill.calls - shares.turns:
+        notes.append(f"left out {listed(others)}: tools are read from {listed([*WITH_TOOLS])} only")
+    if unseen := bill.calls - replayed:
         notes.append(f"{REST} has all of {counted(unseen, 'request')} whose conversation is not in the logs")
-    return Report(
-        rows, totals, {"servers": _servers(shares, bill), "sessions": _sessions(shares, parts)}, notes
-    )
-
-
-def _servers(shares: Shares, bill: Sums) -> list[Row]:
     servers = defaultdict(list)
-    for (server, _), fields in shares.tools.items():
-        if server:
-            servers[server].append(fields)
-    return _dearest_first({"name": name, **_figures(_added(tools), bill)} for name, tools in servers.items())
+    for (server, _), each in tools.items():
+        servers[server].append(each)
+    by_server = _dearest_first(
+        {"name": name, **_figures(each, bill)} for name, each in servers.items() if name
+    )
+    return Report(rows, totals, {"servers": by_server, "sessions": _sessions(sessions, parts)}, notes)
 
 
-def _sessions(shares: Shares, parts: list[Subtotal]) -> list[Row]:
+def _sessions(tools: Counter[Session], parts: list[Subtotal]) -> list[Row]:
     bills: defaultdict[Session, list[Sums]] = defaultdict(list)
     for origin, _, _, part in parts:
         bills[origin.platform, origin.session].append(part)
     return [
-        {"name": name, "platform": platform, **_split(Sums.of(sums), shares.sessions[platform, name])}
+        {"name": name, "platform": platform, **_split(Sums.of(sums), tools[platform, name])}
         for (platform, name), sums in sorted(bills.items())
     ]
 
@@ -77,27 +84,23 @@ def _split(bill: Sums, tools: int) -> Row:
     }
 
 
-def _figures(fields: Counter[str], bill: Sums) -> Row:
-    known = fields["priced"] or not fields["unpriced"]
+def _figures(tools: Iterable[Figures], bill: Sums) -> Row:
+    total = Figures()
+    for each in tools:
+        total.add(each)
+    known = total.cost or not total.unpriced
     return {
-        "calls": fields["calls"],
-        "errors": fields["errors"],
-        "input_tokens": fields["input"],
-        "output_tokens": fields["output"],
-        "total_tokens": fields["input"] + fields["output"],
-        "carried_tokens": fields["carried"],
-        "cost_usd": fields["cost"] / NANO if known else None,
-        "cost_complete": not fields["unpriced"],
-        "share": fields["cost"] / bill.cost if known and bill.cost else None,
-        "confidence": weakest(level for level in Confidence if fields[level]),
+        "calls": total.calls,
+        "errors": total.errors,
+        "input_tokens": total.argument_tokens,
+        "output_tokens": total.result_tokens,
+        "total_tokens": total.argument_tokens + total.result_tokens,
+        "carried_tokens": total.carried,
+        "cost_usd": total.cost / NANO if known else None,
+        "cost_complete": not total.unpriced,
+        "share": total.cost / bill.cost if known and bill.cost else None,
+        "confidence": Confidence.CALIBRATED if total.calls or total.carried else None,
     }
-
-
-def _added(tools: Iterable[Counter[str]]) -> Counter[str]:
-    total: Counter[str] = Counter()
-    for fields in tools:
-        total.update(fields)
-    return total
 
 
 def _dearest_first(rows: Iterable[Row]) -> list[Row]:

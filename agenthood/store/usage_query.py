@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
 from sqlite3 import Connection
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import json
 
@@ -58,9 +58,10 @@ class StoredRequest(NamedTuple):
     """One request as the index has it. Its cost is at list prices."""
 
     origin: int
+    model: str
     ts: int
     cost: int | None
-    duplicate: bool
+    partial: bool
     usage: Usage
 
 
@@ -129,6 +130,13 @@ class Selection:
         """Each request by itself, oldest first."""
         return self._priced(self.db.execute(f"{_SINGLE} AND {_CHOSEN} ORDER BY ts, key", self._values()))
 
+    def distinct(self, column: Literal["key", "file"]) -> set[int]:
+        """The keys of the requests, or the files that they were read from."""
+        select = f"""SELECT requests.{column} FROM json_each(?) CROSS JOIN requests ON origin = value
+            WHERE ts >= ? AND ts < ? AND NOT duplicate"""
+        given = json.encode([*self.origins]).decode(), self.query.since, self.query.until
+        return {value for (value,) in self.db.execute(select, given)}
+
     def grouped(self, subtotals: Sequence[Subtotal], by: Names) -> dict[Names, list[Subtotal]]:
         """Subtotals by their values of some keys, in the order of those values."""
 
@@ -185,11 +193,11 @@ class Selection:
 def requests_by_key(db: Connection, keys: Iterable[int]) -> dict[int, StoredRequest]:
     """The requests that have some keys, whatever their period or origin."""
     rows = db.execute(
-        f"""SELECT requests.key, tier, origin, ts, cost, duplicate, {", ".join(USAGE_COLUMNS)}
+        f"""SELECT requests.key, tier, origin, model, ts, cost, partial, {", ".join(USAGE_COLUMNS)}
         FROM json_each(?) CROSS JOIN requests ON requests.key = value JOIN origins USING (origin)""",
         [json.encode([*keys]).decode()],
     )
-    return {row[0]: StoredRequest._make((*row[2:6], usage_of(row[6:], pairs(row[1])))) for row in rows}
+    return {row[0]: StoredRequest._make((*row[2:7], usage_of(row[7:], pairs(row[1])))) for row in rows}
 
 
 def is_empty(db: Connection) -> bool:

@@ -1,79 +1,195 @@
-"""Claude Code's tool calls, results and compactions."""
+"""Claude Code's conversations: one line for each block of a reply, each message and each attachment."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
-import msgspec
+from msgspec import Raw, field, json, structs
 
-from agenthood.measure.snapshots import snapshot
-from agenthood.sources.logs import claude
-from agenthood.sources.logs.content import as_seen
-from agenthood.sources.logs.events import Event, Kind
+from agenthood.analysis.cache import REASONS
+from agenthood.model import Part, Usage
+from agenthood.sources.logs import claude, claude_context, events
+from agenthood.sources.logs.events import size_of
 from agenthood.sources.logs.readers import Lines, Log
-from agenthood.sources.logs.records import Record, as_name, digest, split_tool
+from agenthood.sources.logs.records import Record, digest
+from agenthood.store.usage_events import Event, Order
+
+_COMMAND = re.compile(r"<command-name>/?([^<]{1,120})</command-name>")
+_UNSEEN_ARGUMENTS = ("ExitPlanMode",)  # the log has the plan in them, and the reply did not
 
 
-class Block(Record):
-    type: str = ""
-    id: str = ""
-    name: str = ""
-    input: Any = None
-    tool_use_id: str = ""
-    content: Any = None
+class Block(events.Block):
+    """A block of a message."""
+
+    thinking: str | None = None
+    id: str | None = None
+    name: str | None = None
+    input: Raw = Raw()
+    tool_use_id: str | None = None
+    content: Raw = Raw()
     is_error: bool | None = False
 
 
+class MissReason(Record):
+    """Why the cache missed."""
+
+    type: str = ""
+
+
+class Diagnostics(Record):
+    """What the API said of a request."""
+
+    cache_miss_reason: MissReason | None = None
+
+
+class Message(claude.Message):
+    """A message with its blocks."""
+
+    content: list[Block] | str | None = None  # type: ignore[assignment]
+    diagnostics: Diagnostics | None = None
+
+
 class Cleared(Record, rename="camel"):
+    """The results that were taken out of the history."""
+
     compacted_tool_ids: tuple[str, ...] = ()
 
 
 class Line(claude.Entry):
+    """A line of a transcript."""
+
+    type: str | None = None
     subtype: str | None = None
+    message: Message | None = None
+    attachment: Raw = Raw()
+    rendered: Raw = Raw()  # the attachment as the model saw it, in newer logs
+    content: Raw = Raw()
+    is_meta: bool | None = False
     is_compact_summary: bool | None = False
+    source_call: str | None = field(default=None, name="sourceToolUseID")
     microcompact_metadata: Cleared | None = None
 
 
-_decode_content = msgspec.json.Decoder(list[Block] | str | None).decode
+class SkillCall(Record):
+    """The arguments of the tool that loads a skill."""
+
+    skill: str = ""
 
 
-class Tools(Lines):
+_decode_result = json.Decoder(list[events.Block] | str | None).decode
+
+
+class Conversations(Lines):
+    """Reads the parts of a transcript's conversations."""
+
+    VERSION = 2
     RECORD = Line
-    NEEDLES = (b"put_tokens", b"tool_use", b"ompact")
+    NEEDLES = (b"}",)
 
-    model: str = ""
+    skills: set[str] = field(default_factory=set)  # those listed: any other name is the model's or the user's
+    described: bool = False  # the present context's tool definitions have been read
 
-    def take(self, line: Line, path: str) -> Iterator[Event]:
-        session, thread = claude.whose(line, path)
-        if line.subtype == "compact_boundary" or line.is_compact_summary:
-            yield Event(Kind.COMPACTED, 0, thread)
-        for call in line.microcompact_metadata.compacted_tool_ids if line.microcompact_metadata else ():
-            yield Event(Kind.CLEARED, digest(call), thread)
-        if (message := line.message) is None or message.model == "<synthetic>":
-            return
-        self.model, kind = (
-            as_name(message.model or self.model),
-            Kind.EARLY_CALL,
-        )  # gateways give usage at the end
-        if message.usage and any((usage := message.usage.buckets())[:4]):
-            kind = Kind.CALL
-            yield Event(Kind.TURN, claude.identify(line, message, usage, session, thread)[0], thread)
-        for block in _blocks(message):
-            if block.type == "tool_use":
-                server, tool = split_tool(block.name)
-                sent = snapshot(block.input)
-                yield Event(kind, digest(block.id), thread, server, tool, sent, model=self.model)
-            elif block.type == "tool_result":
-                ref, seen, failed = digest(block.tool_use_id), as_seen(block.content), bool(block.is_error)
-                yield Event(Kind.RESULT, ref, thread, received=seen, error=failed, model=self.model)
+    def take(self, line: Line, path: str) -> list[Event]:
+        """A line's events."""
+        if not (line.message or line.attachment or line.subtype) or line.type in (
+            "api-request-blob",
+            "progress",
+        ):
+            return []
+        session, subagent = claude.whose(line, path)
+        thread = digest(subagent) if subagent else 0
+        if (message := line.message) is None:
+            if line.attachment:
+                return self._attachment(line, thread)
+            return [Event(thread, 0, part) for part in self._system(line)]
+        if message.usage or line.type == "assistant":
+            return (
+                []
+                if message.model == "<synthetic>"
+                else self._reply(line, message, thread, session, subagent)
+            )
+        if line.source_call:  # a skill's body
+            size = events.size_of_content(message.content)
+            return [Event(thread, 0, events.result(line.source_call, size), Order.EXTRA)]
+        return [Event(thread, 0, part) for part in self._sent(line, message.content)]
+
+    def _reply(self, line: Line, message: Message, thread: int, session: str, subagent: str) -> list[Event]:
+        key, usage = 0, Usage()
+        named = message.id and line.request_id
+        if named or (message.usage and any((usage := message.usage.billed()[0].usage)[:4])):
+            key = claude.identify(line, message, usage, session, subagent)[0]
+        order = Order.AS_LOGGED if key else Order.EARLY  # gateways give usage at the end
+        blocks = [Block("text", message.content)] if isinstance(message.content, str) else message.content
+        found = [Event(thread, key, self._written(block), order) for block in blocks or ()] or [
+            Event(thread, key)
+        ]
+        if key and message.diagnostics and (miss := message.diagnostics.cache_miss_reason):
+            found[0].reason = miss.type if miss.type in REASONS else ""
+        return found
+
+    def _written(self, block: Block) -> Part:
+        if block.text is not None:
+            return Part("written", "assistant", size_of(block.text))
+        if block.name is None:
+            return Part("written", "thinking", size_of(block.thinking) or None)
+        part = events.call(block.id, block.name, 0 if block.name in _UNSEEN_ARGUMENTS else len(block.input))
+        if block.name == "Skill":
+            with suppress(ValueError, RecursionError):
+                if (skill := json.decode(block.input, type=SkillCall).skill) in self.skills:
+                    return structs.replace(part, item=skill)
+        return part
+
+    def _sent(self, line: Line, content: list[Block] | str | None) -> list[Part]:
+        if line.is_compact_summary:
+            size = events.size_of_content(content)
+            return [events.COMPACTED, Part("added", "summary", size)]
+        parts = []
+        if isinstance(content, list):
+            parts = [_result(block) for block in content if block.tool_use_id]
+            if len(parts) == len(content):
+                return parts
+            content = [block for block in content if not block.tool_use_id]
+        said = events.from_user(content, line.uuid)
+        if line.is_meta:
+            said = [structs.replace(part, cause="attachment") for part in said]
+        elif (
+            isinstance(content, str)
+            and (typed := _COMMAND.search(content, 0, 500))
+            and typed[1] in self.skills
+        ):
+            said = [structs.replace(part, item=typed[1]) for part in said]
+        return parts + said
+
+    def _system(self, line: Line) -> list[Part]:
+        if line.subtype == "compact_boundary":
+            self.described = False
+            return [events.COMPACTED]
+        if line.microcompact_metadata:
+            return [
+                Part("removed", ref=digest(call)) for call in line.microcompact_metadata.compacted_tool_ids
+            ]
+        return [Part("added", "user", len(line.content))] if line.subtype == "local_command" else []
+
+    def _attachment(self, line: Line, thread: int) -> list[Event]:
+        parts, snapshot = claude_context.parts_of(line.attachment, len(line.rendered))
+        if not snapshot:
+            self.skills.update(part.item for part in parts if part.name == events.SKILLS)
+            return [Event(thread, 0, part) for part in parts]
+        if self.described or not parts:
+            return []
+        self.described = True
+        return [Event(thread, 0, part, Order.OPENING) for part in parts]
 
 
 def logs() -> Iterator[Log]:
-    return claude.transcripts(Tools)
+    """The transcripts."""
+    return claude.transcripts(Conversations)
 
 
-def _blocks(message: claude.Message) -> list[Block]:
-    with suppress(ValueError, RecursionError):
-        if isinstance(content := _decode_content(message.content), list):
-            return content
-    return []
+def _result(block: Block) -> Part:
+    """`ToolSearch` logs references to the tools that it loads, so that too has no size."""
+    try:
+        size = events.size_of_content(_decode_result(block.content)) if block.content else 0
+    except (ValueError, RecursionError):
+        size = len(block.content)
+    return events.result(block.tool_use_id, size, block.is_error)

@@ -1,38 +1,69 @@
-"""Codex's tool calls, results and compactions."""
+"""Codex's conversations: the items of each request and response, around the counts of their tokens."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from agenthood.formats.usage import field
-from agenthood.measure.snapshots import snapshot
-from agenthood.sources.logs import codex
-from agenthood.sources.logs.content import as_seen
-from agenthood.sources.logs.events import Event, Kind
-from agenthood.sources.logs.readers import Log
-from agenthood.sources.logs.records import Request, digest, split_tool
+from msgspec import structs
 
-_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
+from agenthood.analysis.conversation import SYSTEM_PROMPT
+from agenthood.model import Part
+from agenthood.sources.logs import codex, events
+from agenthood.sources.logs.events import size_of, size_of_value
+from agenthood.sources.logs.readers import Found, Lines, Log
+from agenthood.sources.logs.records import Record, Request, as_name, digest
+from agenthood.store.usage_events import Event, Order
+
+_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call", "web_search_call")
+_OUTPUTS = (*(f"{call}_output" for call in _CALLS), "tool_search_output")
+_EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)", re.MULTILINE)
+_OLD_FAILURE = re.compile(r'"metadata":\{"exit_code":-?[1-9]')
+_HEADER = 300  # characters
+# How the host's own messages begin, with the piece of the starting context that each is.
+_PIECES = {
+    "<skills_instructions>": events.SKILLS,
+    "<environment_context>": events.ENVIRONMENT,
+    "<user_instructions>": events.INSTRUCTIONS,
+    "# AGENTS.md instructions": events.INSTRUCTIONS,
+}
+
+
+class Invocation(Record):
+    """A call of an MCP server's tool."""
+
+    server: str = ""
+    tool: str = ""
+    arguments: Any = None
 
 
 class Payload(codex.Payload):
+    """An item, or an event."""
+
     role: str | None = None
+    content: list[events.Block] | str | None = None
     call_id: str | None = None
     name: str | None = None
     namespace: str | None = None
     arguments: Any = None
     input: Any = None
-    output: Any = None
-    invocation: Any = None
+    output: list[events.Block] | str | dict[str, Any] | None = None
+    invocation: Invocation | None = None
     result: Any = None
+    base_instructions: events.Block | str | None = None
 
 
 class Line(codex.Line):
+    """A line of a rollout."""
+
     payload: Payload
 
 
-class Tools(codex.Rollout):
+class Conversations(codex.Rollout):
+    """Reads the parts of a rollout's conversation."""
+
+    VERSION = 3
     RECORD = Line
-    NEEDLES = (b"payload",)
+    NEEDLES = (b"}",)
 
     # Some versions log a response's counts before its items, and some after. Whichever of the two
     # follows the user's message tells which.
@@ -40,52 +71,91 @@ class Tools(codex.Rollout):
     awaited: bool = False  # items have been logged whose counts have not
     script: int = 0  # a custom tool that is running, and may be calling MCP tools itself
 
-    def take(self, line: Line, path: str) -> Iterator[Event]:  # type: ignore[override]
-        for turn in super().take(line, path):
-            if not isinstance(turn, Request) or not turn.duplicate_keys:  # a quota, or a compaction
-                continue
-            self.counts_first, self.awaited = self.counts_first is not False, False
-            yield Event(Kind.TURN, turn.key)
-        item = line.payload
-        if line.type == "compacted":
-            yield Event(Kind.COMPACTED)
-        elif line.type == "response_item":
-            yield from self._item(item)
-        elif item.type == "mcp_tool_call_end":
-            yield self._echo(item, digest(item.call_id or str(line.timestamp)))
+    def read(self, path: str) -> Iterator[list[Found]]:
+        """Events only, without the request that a rollout may end with."""
+        return Lines.read(self, path)
 
-    def _item(self, item: Payload) -> Iterator[Event]:
-        ref = digest(item.call_id or "")
-        if item.role == "user" and not self.awaited:
-            self.counts_first = None
-        elif item.role == "assistant" or item.type in ("reasoning", *_CALLS):
+    def take(self, line: Line, path: str) -> Iterator[Event]:  # type: ignore[override]
+        """A line's events."""
+        item = line.payload
+        if line.type == "response_item":
+            yield from self._item(item, line)
+            return
+        if (prompt := item.base_instructions) and not self.thread:
+            size = size_of(prompt if isinstance(prompt, str) else prompt.text)
+            yield Event(0, 0, Part("added", "start", size, SYSTEM_PROMPT))
+        for found in super().take(line, path):
+            if isinstance(found, Request) and found.duplicate_keys:  # a compaction has none
+                self.counts_first, self.awaited = self.counts_first is not False, False
+                yield Event(0, found.key)
+        if line.type == "compacted":
+            yield Event(0, 0, events.COMPACTED)
+        elif item.type == "mcp_tool_call_end" and item.invocation:
+            yield from self._echo(item, item.invocation, item.call_id or str(line.timestamp))
+
+    def _item(self, item: Payload, line: Line) -> Iterator[Event]:
+        if item.type in _OUTPUTS:
+            self.script = 0
+            yield Event(0, 0, _result(item))
+        elif item.role == "assistant" or item.type == "reasoning" or item.type in _CALLS:
             self.counts_first = bool(self.counts_first)
             self.awaited = not self.counts_first
-        if item.type in _CALLS:
-            self.script = ref if item.type == "custom_tool_call" else 0
-            server, tool = split_tool(item.name or "shell")
-            if item.namespace and item.namespace.startswith("mcp__"):
-                server, tool = item.namespace.removeprefix("mcp__").rstrip("_"), item.name or ""
-            sent = snapshot(field(item, "arguments", "input", "action") or "")
-            kind = Kind.EARLY_CALL if self.awaited else Kind.CALL
-            yield Event(kind, ref, "", server, tool, sent, model=self.model)
-        elif (item.type or "").removesuffix("_output") in _CALLS:
-            self.script = 0
-            yield Event(Kind.RESULT, ref, received=as_seen(item.output), model=self.model)
+            call_id = item.call_id or str(line.timestamp)
+            if item.type == "web_search_call":  # what it found is in this very request's prompt, unlogged
+                yield Event(0, 0, Part("added", "tool", None, "web_search"), Order.AHEAD)
+            yield Event(0, 0, self._written(item, call_id), Order.EARLY if self.awaited else Order.AS_LOGGED)
+        elif item.role:
+            if item.role == "user" and not self.awaited:
+                self.counts_first = None
+            yield from (Event(0, 0, part) for part in _sent(item))
 
-    def _echo(self, item: Payload, ref: int) -> Event:
-        done, failure = field(item.result, "Ok"), field(item.result, "Err")
-        return Event(
-            Kind.INNER if self.script not in (0, ref) else Kind.ECHO,
-            ref,
-            server=str(field(item.invocation, "server") or ""),
-            tool=str(field(item.invocation, "tool") or ""),
-            sent=snapshot(field(item.invocation, "arguments") or ""),
-            received=as_seen(field(done, "content") or failure),
-            error=failure is not None or bool(field(done, "isError", "is_error")),
-            model=self.model,
-        )
+    def _written(self, item: Payload, call_id: str) -> Part:
+        if item.type == "reasoning":
+            return Part("written", "thinking")
+        if item.role:
+            return Part("written", "assistant", events.size_of_content(item.content) or 0)
+        name = item.name or (item.type or "").removesuffix("_call").removeprefix("local_")
+        if item.namespace and item.namespace.startswith("mcp__"):
+            name = f"{item.namespace.rstrip('_')}__{name}"
+        part = events.call(call_id, name, size_of_value(item.arguments or item.input or item.action))
+        self.script = part.ref if item.type == "custom_tool_call" else 0
+        return part
+
+    def _echo(self, item: Payload, call: Invocation, call_id: str) -> Iterator[Event]:
+        order = Order.ECHO if self.script in (0, digest(call_id)) else Order.INNER
+        part = events.call(call_id, "", size_of_value(call.arguments))
+        yield Event(0, 0, structs.replace(part, name=as_name(call.tool), server=as_name(call.server)), order)
+        match item.result:
+            case {"Ok": dict(done)}:
+                answer, failed = done.get("content"), done.get("isError") or done.get("is_error")
+            case other:
+                answer, failed = other, other is not None
+        yield Event(0, 0, events.result(call_id, size_of_value(answer), failed), order)
 
 
 def logs() -> Iterator[Log]:
-    return codex.logs(Tools)
+    """The rollouts."""
+    return codex.logs(Conversations)
+
+
+def _sent(item: Payload) -> Iterator[Part]:
+    for block in (
+        item.content if isinstance(item.content, list) else [events.Block("text", item.content or "")]
+    ):
+        opening = (block.text or "")[:_HEADER]
+        piece = next((piece for tag, piece in _PIECES.items() if opening.startswith(tag)), "")
+        if piece or item.role != "user":
+            yield Part("added", "start", size_of(block.text), piece or events.INSTRUCTIONS)
+        else:
+            yield from events.from_user([block])
+
+
+def _result(item: Payload) -> Part:
+    output = item.output
+    if isinstance(output, dict):
+        return events.result(item.call_id, size_of_value(output), output.get("success") is False)
+    text = (output[0].text if output and isinstance(output, list) else output) or ""
+    assert isinstance(text, str)
+    code = _EXIT_CODE.search(text, 0, _HEADER)
+    failed = code[1] != "0" if code else bool(_OLD_FAILURE.search(text, max(len(text) - _HEADER, 0)))
+    return events.result(item.call_id, None if output is None else events.size_of_content(output), failed)

@@ -1,46 +1,62 @@
-"""What readers of conversations make of a log."""
+"""What readers of conversations make of a log: sizes and names, never text."""
 
-from enum import IntEnum
+from collections.abc import Sequence
+from typing import Any
 
-from msgspec import Struct
+from msgspec import json
 
-from agenthood.measure.snapshots import Snapshot
-from agenthood.model import RANK
-from agenthood.sources.logs.records import as_name, digest
+from agenthood.model import Part
+from agenthood.sources.logs.records import Record, as_name, digest, split_tool
 
-
-class Kind(IntEnum):
-    """What an event is."""
-
-    TURN = 1
-    CALL = 2
-    EARLY_CALL = 3  # logged before the turn that made it
-    RESULT = 4
-    ECHO = 5  # a call with its result, which may also be logged as the two apart
-    INNER = 6  # a call made by another tool, so the model does not see it
-    CLEARED = 7  # one result was taken out of the history
-    COMPACTED = 8
+# Pieces of the starting context, beside those that `analysis.conversation` names.
+INSTRUCTIONS, SKILLS, SUBAGENTS = "instructions", "skill list", "subagent list"
+SERVER_INSTRUCTIONS, DEFERRED_TOOLS, HOOK_TEXT = "server instructions", "deferred tools", "hook text"
+ENVIRONMENT = "environment"
+COMPACTED = Part("compacted")
 
 
-class Event(Struct, gc=False):
-    """One thing that happened in a conversation. Its payloads are counted and let go."""
+class Block(Record):
+    """A block of a message or a result. One that has no text is an image, a file or the like."""
 
-    kind: Kind
-    ref: int = 0  # a request's key, or a digest of a call's id
-    thread: str = ""  # tells apart conversations that share a file
-    server: str = ""
-    tool: str = ""
-    sent: "Snapshot | None" = None
-    received: "Snapshot | None" = None
-    error: bool = False
-    model: str = ""
+    type: str | None = None
+    text: str | None = None
 
-    def row(self) -> tuple[object, ...]:
-        """What is stored of it."""
-        from agenthood.measure.payloads import measure
 
-        sizes = [None if part is None else measure(part, self.model) for part in (self.sent, self.received)]
-        weakest = min((RANK[size.confidence] for size in sizes if size), default=None)
-        thread, names = digest(self.thread) if self.thread else 0, map(as_name, (self.server, self.tool))
-        tokens = (size.tokens if size else 0 for size in sizes)
-        return thread, int(self.kind), self.ref, *names, *tokens, int(self.error), weakest
+def size_of(text: str | None) -> int:
+    """A text's length in bytes."""
+    return 0 if not text else len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def size_of_content(content: str | Sequence[Block] | None) -> int | None:
+    """The bytes of a result, or None if it has something whose tokens its text does not tell."""
+    if content is None or isinstance(content, str):
+        return size_of(content)
+    texts = [block.text for block in content]
+    return None if None in texts else sum(map(size_of, texts))
+
+
+def size_of_value(value: Any) -> int:
+    """The bytes of text, or of anything else as compact JSON."""
+    return size_of(value) if value is None or isinstance(value, str) else len(json.encode(value))
+
+
+def call(call_id: str | None, name: str | None, size: int) -> Part:
+    """The model's call of a tool, whose name may have its server's in it."""
+    server, tool = split_tool(name or "")
+    return Part("written", "tool", size, as_name(tool), server and as_name(server), digest(call_id or ""))
+
+
+def result(call_id: str | None, size: int | None, failed: bool | None = False) -> Part:
+    """A tool's result. It takes its name from its call."""
+    return Part("added", "tool", size, "", "", digest(call_id or ""), bool(failed))
+
+
+def from_user(content: str | Sequence[Block] | None, message_id: str | None = None) -> list[Part]:
+    """A user's message: its text, and anything else as an attachment."""
+    blocks = [Block("text", content)] if isinstance(content, str) else content or ()
+    size = sum(size_of(block.text) for block in blocks)
+    parts = [Part("added", "user", size, ref=digest(message_id) if message_id else 0)] if size else []
+    if any(block.text is None for block in blocks):
+        ref = digest(f"{message_id} image") if message_id else 0
+        parts.append(Part("added", "attachment", None, "images", ref=ref))
+    return parts

@@ -31,7 +31,12 @@ def is_current(index: Index) -> bool:
 
 def recall(index: Index) -> None:
     """Importing the price list takes longer than all the rest of a report that has a few new requests."""
-    _listed.schedules = dict(json.decode(index.fact(_SCHEDULES) or "[]", type=list[tuple[Product, Schedule]]))
+    _listed.schedules = schedules(index)
+
+
+def schedules(index: Index) -> dict[Product, Schedule]:
+    """The list prices that `remember` kept."""
+    return dict(json.decode(index.fact(_SCHEDULES) or "[]", type=list[tuple[Product, Schedule]]))
 
 
 def remember(index: Index) -> None:

@@ -13,11 +13,12 @@ from fnmatch import filter as matching
 from functools import cache
 from io import BytesIO
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import msgspec
 
 from agenthood.sources.logs.records import Request, Total
+from agenthood.store.usage_events import Event
 from agenthood.store.usage_query import Quota
 
 MAX_RECORD_BYTES = 256 * 2**20
@@ -26,15 +27,8 @@ _BLOCK = 2**16
 _MAX_SALVAGE_TRIES = 1000
 
 
-class Storable(Protocol):
-    """What a reader of conversations finds."""
-
-    def row(self) -> tuple[object, ...]:
-        """What is stored of it."""
-
-
 Row = TypeVar("Row", bound=msgspec.Struct)
-Found = Request | Total | Quota | Storable
+Found = Request | Total | Quota | Event
 
 
 class Reader(msgspec.Struct, kw_only=True, omit_defaults=True):

@@ -13,6 +13,7 @@ from agenthood.guard import swallow
 from agenthood.sources.logs.pricing import cost_of
 from agenthood.sources.logs.readers import PACKED, Database, Lines, Log, Reader
 from agenthood.sources.logs.records import Request, Total, as_name, digest
+from agenthood.store import usage_events
 from agenthood.store.usage_query import Quota, as_text
 from agenthood.store.usage_writes import Batch, Cursor
 
@@ -69,7 +70,7 @@ def _read(file: File, stored: Cursor | None) -> Iterator[Piece]:
     else:
         reader, reading, count = file.log.reader(), stored.reading + 1 if stored else 0, 0
         batch.begun_again = file.id if stored else None
-    done = 0
+    done, events = 0, list[usage_events.Event]()
     for everything in reader.read(file.log.path):
         for found in everything:
             if isinstance(found, Request):
@@ -87,15 +88,17 @@ def _read(file: File, stored: Cursor | None) -> Iterator[Piece]:
                 batch.totals.append((file.platform, as_name(found.session), found.lineage, found.tokens))
                 continue
             else:
-                batch.events.append((file.id, count, *found.row()))
+                events.append(found)
             count += 1
-        if len(requests) + len(batch.events) > _BATCH_ROWS or reader.offset - done > _BATCH_BYTES:
+        if len(requests) + len(events) > _BATCH_ROWS or reader.offset - done > _BATCH_BYTES:
             size = min(reader.offset, file.size) - min(
                 done, file.size
             )  # a packed file holds more than its size
+            batch.events, events = usage_events.rows(file.id, count, events), []
             yield Piece(_with_requests(batch, requests, file, reading), size)
             batch, done, requests = Batch(), reader.offset, {}
     probe, state = _probe(file.log.path, reader.offset), msgspec.json.encode(reader)
+    batch.events = usage_events.rows(file.id, count, events)
     batch.cursor = Cursor(file.id, file.stamp, probe, reading, count, reader.bad, reader.missing, state)
     yield Piece(_with_requests(batch, requests, file, reading), max(file.size - done, 0))
 

@@ -44,7 +44,7 @@ def survey(platforms: Iterable[str], *, tools: bool = False, since: int = 0) -> 
                 if stat.S_ISDIR(status.st_mode):
                     os.listdir(log.path)
                 elif stat.S_ISREG(status.st_mode) and status.st_mtime * 1000 >= since:
-                    name = digest(f"{platform} {tools} {log.path}")
+                    name = file_id(platform, log.path, tools)
                     file = File(platform, log, name, status.st_size, stamp_of(log, status))
                     dated.append((status.st_mtime_ns, log.path, file))
             except (FileNotFoundError, NotADirectoryError):
@@ -53,6 +53,11 @@ def survey(platforms: Iterable[str], *, tools: bool = False, since: int = 0) -> 
                 found.unreadable.append((log.path, str(error.strerror)))
     found.files = [file for _, _, file in sorted(dated, key=lambda entry: entry[:2])]
     return found
+
+
+def file_id(platform: str, path: str, tools: bool = False) -> int:
+    """What the index knows a log by. Its conversations are read apart from its requests."""
+    return digest(f"{platform} {tools} {path}")
 
 
 @contextmanager

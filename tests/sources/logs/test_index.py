@@ -174,7 +174,7 @@ def test_an_index_of_format_version_1_opens(user):
     assert user.tokens("session") == {"s1": 2220, "parent": 300, "child": 40}
     assert user.report().totals["cost_usd"] == 0.00528
     read = user.report("tool").rows[0]
-    assert (read["name"], read["calls"], read["carried_tokens"]) == ("Read", 1, 101)
+    assert (read["name"], read["calls"], read["carried_tokens"]) == ("Read", 1, 138)
     write(user.claude / "s1.jsonl", reply("t1", 1000, 10), reply("t3", 5))
     assert user.tokens("platform")["claude-code"] == 2225
 

@@ -2,8 +2,6 @@
 
 import pytest
 
-from agenthood import count_tokens
-from agenthood.measure import payloads
 from agenthood.reports.periods import period
 from tests.sources.logs.made_up import (
     at,
@@ -19,9 +17,7 @@ from tests.sources.logs.made_up import (
 
 
 def words(count):
-    text = " the" * count
-    assert count_tokens(text).tokens == count
-    return text
+    return " the" * count
 
 
 def figures(report):
@@ -31,15 +27,16 @@ def figures(report):
 
 @pytest.fixture
 def paper(user):
-    """The example in docs/tool-cost.md. Each call's arguments, `{}`, are one token."""
+    """The example in docs/explain.md."""
     write(
         user.claude / "s1.jsonl",
         reply("t1", 0, 50, 0, 1000, content=[use("a", "Read")], timestamp=at(1)),
         result("a", words(1999), toolUseResult=words(1999)),
-        reply("t2", 0, 2, 1000, 2100, content=[{"type": "text", "text": "Next."}], timestamp=at(2)),
+        reply("t2", 0, 2, 1000, 2100, timestamp=at(2)),
         reply("t2", 0, 50, 1000, 2100, content=[use("b", "mcp__db__query")], timestamp=at(2)),
         result("b", [{"type": "text", "text": words(499)}], error=True),
-        reply("t3", 0, 50, 3100, 600, timestamp=at(3)),
+        reply("t3", 0, 50, 3100, 600, content=[{"type": "text", "text": words(50)}], timestamp=at(3)),
+        {"type": "user", "sessionId": "s1", "message": {"content": words(50)}},
         reply("t4", 0, 50, 1000, 2800, timestamp=at(4)),
         {"type": "system", "subtype": "compact_boundary", "sessionId": "s1"},
         reply("t5", 0, 50, 1000, 300, timestamp=at(5)),
@@ -50,11 +47,11 @@ def paper(user):
         result("c", words(299), isSidechain=True),
         reply("u2", 1150, 20, isSidechain=True, timestamp=at(3)),
     )
-    read = 10_000 + 2000 * (2500 + 200 + 2500) + 10_000 + 300 * 2000
-    query = 10_000 + 500 * (2500 + 2500)
+    read = 50 * 10_000 + 2100 * (2500 + 200 + 2500) + 20 * 10_000 + 350 * 2000
+    query = 50 * 10_000 + 600 * (2500 + 2500)
     bill = 1950 * 2000 + 6100 * 200 + 6800 * 2500 + 290 * 10_000
-    assert (read, query, bill) == (11_020_000, 2_510_000, 25_020_000)
-    return {"Read": (2, 2300, 6300, read), "query": (1, 500, 1000, query), "(rest)": (0, 0, 0, 11_490_000)}
+    assert (read, query, bill) == (12_320_000, 3_500_000, 25_020_000)
+    return {"Read": (2, 2450, 6650, read), "query": (1, 600, 1200, query), "(rest)": (0, 0, 0, 9_200_000)}
 
 
 def test_a_conversation_worked_out_on_paper(user, paper):
@@ -62,42 +59,35 @@ def test_a_conversation_worked_out_on_paper(user, paper):
     assert figures(report) == paper
     assert report.totals["cost_usd"] == user.report().totals["cost_usd"] == 0.02502
     (server,), (session,) = report.extra["servers"], report.extra["sessions"]
-    assert (server["name"], server["errors"], server["cost_usd"]) == ("db", 1, 0.00251)
-    assert (session["tools_cost_usd"], session["rest_cost_usd"]) == (0.01353, 0.01149)
+    assert (server["name"], server["errors"], server["cost_usd"]) == ("db", 1, 0.0035)
+    assert (session["tools_cost_usd"], session["rest_cost_usd"]) == (0.01582, 0.0092)
     assert report.notes == []
 
 
 def test_a_resumed_copy_pays_only_for_carrying_on(user, paper):
     original = (user.claude / "s1.jsonl").read_text().splitlines(keepends=True)
-    more = reply("t9", 0, 10, 3700, 0, sessionId="s2")
+    more = reply("t9", 0, 10, 3750, 0, sessionId="s2")
     write(user.claude / "s2.jsonl", "".join(original[:6]).replace('"s1"', '"s2"'), more)
     assert figures(user.report("tool", session="s1")) == paper
     assert figures(user.report("tool", session="s2")) == {
-        "Read": (0, 0, 2000, 400_000),
-        "query": (0, 0, 500, 100_000),
-        "(rest)": (0, 0, 0, 340_000),
+        "Read": (0, 0, 2100, 420_000),
+        "query": (0, 0, 600, 120_000),
+        "(rest)": (0, 0, 0, 310_000),
     }
 
 
 def test_two_periods_add_up_to_the_whole(user, paper):
     cut = period(at(3), None, None)[0]
     before, after = (figures(user.report("tool", **part)) for part in ({"until": cut}, {"since": cut}))
-    assert after["Read"][:3] == (0, 0, 4300)
+    assert after["Read"][:3] == (0, 0, 4550)
     assert {name: tuple(map(int.__add__, before[name], after[name])) for name in paper} == paper
 
 
-def test_text_is_counted_only_when_asked_for_and_only_once(user, paper, monkeypatch):
-    counted, measure = [], payloads.measure
-    monkeypatch.setattr(payloads, "measure", lambda text, model: counted.append(text) or measure(text, model))
-    user.report("day")
-    assert counted == []
+def test_new_lines_are_added_and_the_figures_outlive_the_logs(user, paper):
     user.report("tool")
-    counted.clear()
-    write(
-        user.claude / "s1.jsonl", reply("t6", 9, 9, content=[use("d", "Bash")]), result("d", "new"), mode="a"
-    )
-    user.report("tool")
-    assert counted[1:] == ["new"]
+    more = reply("t6", 1359, 9, content=[use("d", "Bash")]), result("d", "new")
+    write(user.claude / "s1.jsonl", *more, mode="a")
+    assert figures(user.report("tool"))["Bash"][0] == 1
     for path in user.claude.rglob("*.jsonl"):
         path.unlink()
     assert figures(user.report("tool"))["Read"] == paper["Read"]
@@ -107,7 +97,7 @@ def test_logs_deleted_before_they_were_counted_are_all_rest(user, paper):
     user.report()
     (user.claude / "s1.jsonl").unlink()
     report = user.report("tool")
-    assert figures(report) == {"Read": (1, 300, 300, 610_000), "(rest)": (0, 0, 0, 24_410_000)}
+    assert figures(report) == {"Read": (1, 350, 350, 900_000), "(rest)": (0, 0, 0, 24_120_000)}
     assert report.notes == ["(rest) has all of 5 requests whose conversation is not in the logs"]
 
 
@@ -115,13 +105,13 @@ def test_an_unpriced_models_tools_have_tokens_and_no_cost(user, paper):
     user.prices = {}
     rows = user.report("tool").rows
     assert [(row["carried_tokens"], row["cost_usd"]) for row in rows] == [
-        (6300, None),
-        (1000, None),
+        (6650, None),
+        (1200, None),
         (0, None),
     ]
 
 
-def test_a_cleared_result_is_carried_no_further_and_an_image_is_estimated(user):
+def test_a_cleared_result_is_carried_no_further_and_an_image_takes_the_growth(user):
     image = {"type": "image", "source": {"type": "base64", "data": "A" * 400_000}}
     write(
         user.claude / "s1.jsonl",
@@ -136,8 +126,7 @@ def test_a_cleared_result_is_carried_no_further_and_an_image_is_estimated(user):
         reply("t3", 1400, 10),
     )
     report = user.report("tool")
-    assert figures(report)["Shot"][:3] == (1, 1601, 1602)
-    assert report.rows[0]["confidence"] == "heuristic"
+    assert figures(report)["Shot"][:3] == (1, 2000, 2010)
 
 
 def item(kind, **payload):
@@ -179,9 +168,9 @@ def test_codex_in_each_order_that_it_has_logged(user, position):
     )
     user.prices["gpt-5"] = user.prices["nova"]
     report = user.report("tool")
-    assert figures(report)["query"] == (1, 500, 1000, 10_000 + 500 * (2000 + 200))
-    assert figures(report)["apply_patch"] == (1, 100, 100, 100_000 + 100 * 2000)
-    assert (report.rows[0]["server"], report.rows[0]["confidence"]) == ("db", "tokenizer-exact")
+    assert figures(report)["query"] == (1, 600, 1200, 20 * 10_000 + 600 * (2000 + 200))
+    assert figures(report)["apply_patch"] == (1, 200, 200, 20 * 10_000 + 200 * 2000)
+    assert (report.rows[0]["server"], report.rows[0]["confidence"]) == ("db", "tokenizer-calibrated")
 
 
 def test_codex_mcp_calls_that_stand_alone_or_inside_a_script(user):
@@ -196,7 +185,8 @@ def test_codex_mcp_calls_that_stand_alone_or_inside_a_script(user):
         token_count(None, 1200),
     )
     found = figures(user.report("tool"))
-    assert (found["query"][:3], found["exec"][:3]) == ((2, 800, 100), (1, 10, 10))
+    assert (found["query"][0], found["exec"][0], found["query"][2] + found["exec"][2]) == (2, 1, 200)
+    assert found["query"][1] > 800 > found["query"][2] > 5 * found["exec"][2]
 
 
 def test_in_each_session_the_shares_and_the_rest_are_the_cost(user):

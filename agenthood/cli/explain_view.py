@@ -1,0 +1,185 @@
+"""`agenthood explain` for a terminal: causes as bars, the context as a chart, and savings as sentences."""
+
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator
+from itertools import pairwise
+
+from agenthood.cli import output
+from agenthood.reports.report import Report, Row, counted
+
+ROWS, SAVINGS, RESULTS = 12, 6, 3  # shown unless `--limit` says otherwise
+_WIDEST, _CHART_HEIGHT, _AXIS = 100, 4, 7
+_BOLD, _DIM, _CYAN, _GREEN, _YELLOW = "1", "2", "36", "32", "33"
+_KINDS = {"tool": "tool", "start": "start", "attachment": "added"}
+_TO_ASCII = str.maketrans("█▉▊▋▌▍▎▏▁▂▃▄▅▆▇│·…", "####||||....:::|-~")
+
+
+def render(report: Report, limit: int | None) -> str:
+    """The whole view. Lines are cut and wrapped only for a terminal, or where `COLUMNS` is set."""
+    view = _View(report)
+    sections = (
+        view.heading(),
+        view.causes(limit or ROWS),
+        view.growth(),
+        view.results(),
+        view.savings(limit or SAVINGS),
+    )
+    text = "\n\n".join(filter(None, ("\n".join(line.rstrip() for line in lines) for lines in sections)))
+    return text if "utf" in (sys.stdout.encoding or "").lower() else text.translate(_TO_ASCII)
+
+
+class _View:
+    def __init__(self, report: Report) -> None:
+        self._rows, self._totals, self._extra = report.rows, report.totals, report.extra
+        terminal = sys.stdout.isatty()
+        self._fit = terminal or "COLUMNS" in os.environ
+        self._width = min(max(shutil.get_terminal_size().columns, 50), _WIDEST) - 1
+        self._colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+    def heading(self) -> Iterator[str]:
+        subject, totals = self._extra["subject"], self._totals
+        if subject["kind"] == "runs":
+            about = [counted(subject["runs"], "metered run")]
+        elif subject["kind"] == "sessions":
+            about = [f"{counted(subject['sessions'], 'session')} of {', '.join(subject['platforms'])}"]
+        else:
+            about = [f"{subject['name']} {subject['kind']} {subject['id'][:8]}", subject.get("project")]
+            about += [output.time_of_day(subject.get("start", "")), subject.get("outcome")]
+        for line in self._wrapped(" · ".join(map(output.text, filter(None, about)))):
+            yield self._paint(line, _DIM)
+        cost = "An unknown cost" if totals["cost_usd"] is None else output.cost(totals)
+        requests = counted(totals["model_calls"], "model request")
+        yield f"{self._paint(cost, _BOLD)} for {requests} and {_tokens(totals['tokens'])} tokens"
+
+    def causes(self, limit: int) -> Iterator[str]:
+        rows, rest = self._rows[:limit], self._rows[limit:]
+        if len(rest) == 1 and limit == ROWS:
+            rows = self._rows
+        elif rest:
+            sums = {key: sum(row[key] or 0 for row in rest) for key in ("cost_usd", "share", "tokens")}
+            sums = {key: None if rest[0][key] is None else value for key, value in sums.items()}
+            rows.append({"name": f"{len(rest)} more", "kind": "", "server": None, **sums})
+        if not rows:
+            return
+        names = [self._name(row) for row in rows]
+        left = max(len("WHERE IT WENT"), *map(len, names))
+        room = max(self._width - left - 33, 1)
+        measure = "cost_usd" if self._totals["cost_usd"] else "tokens"
+        largest = max(row[measure] or 0 for row in rows) or 1
+        yield self._paint(f"{'WHERE IT WENT':<{left}}  {'':5} {'TOKENS':>6} {'COST':>9} {'SHARE':>6}", _BOLD)
+        for name, row in zip(names, rows, strict=True):
+            kind = self._paint(f"{_KINDS.get(row['kind'], ''):5}", _DIM)
+            bar = self._paint(
+                _bar((row[measure] or 0) / largest * room), _CYAN if row["kind"] == "tool" else _DIM
+            )
+            figures = f"{_tokens(row['tokens']):>6} {self._money(row):>9} {_share(row):>6}"
+            yield f"{name:<{left}}  {kind} {figures}  {bar}"
+        for title, key in (("Servers", "servers"), ("Subagents", "subagents")):
+            found = self._extra[key]
+            if (part := sum(row["share"] for row in found)) >= 0.01:
+                named = [f"{output.text(row['name'])} {self._money(row)}" for row in found[:3]]
+                more = f", and {len(found) - 3} more" if found[3:] else ""
+                share = output.percent(part)
+                for line in self._wrapped(f"{title} are {share} of this: {', '.join(named)}{more}"):
+                    yield self._paint(line, _DIM)
+
+    def growth(self) -> Iterator[str]:
+        turns = [turn for turn in self._extra.get("turns", ()) if turn["conversation"] == 1]
+        if len(turns) < 2 or not (peak := max(turn["context_tokens"] for turn in turns)):
+            return
+        room = self._width - _AXIS
+        columns, each = min(len(turns), room), min(max(room // len(turns), 1), 4)
+        edges = [len(turns) * at // columns for at in range(columns + 1)]
+        groups = [turns[start:end] for start, end in pairwise(edges)]
+        eighths = [
+            max(max(turn["context_tokens"] for turn in group) * _CHART_HEIGHT * 8 // peak, 1)
+            for group in groups
+        ]
+        yield self._paint("CONTEXT BY TURN", _BOLD)
+        for level in reversed(range(_CHART_HEIGHT)):
+            bars = "".join(" ▁▂▃▄▅▆▇█"[min(max(height - level * 8, 0), 8)] * each for height in eighths)
+            label = _tokens(peak) if level == _CHART_HEIGHT - 1 else "" if level else "0"
+            yield self._paint(f"{label:>{_AXIS - 2}} │", _DIM) + self._paint(bars.rstrip(), _CYAN)
+        if (marks := "".join(_mark(group).ljust(each) for group in groups)).strip():
+            yield " " * _AXIS + self._paint(marks.rstrip(), _YELLOW)
+        misses, compactions = (sum(bool(turn[key]) for turn in turns) for key in ("cache_miss", "compacted"))
+        legend = [counted(len(turns), "turn")]
+        legend += [f"! {misses} cache miss{'es' * (misses > 1)}"] * bool(misses)
+        legend += [f"c {counted(compactions, 'compaction')}"] * bool(compactions)
+        yield self._paint(" " * _AXIS + "   ".join(legend), _DIM)
+
+    def results(self) -> Iterator[str]:
+        if not (rows := self._extra.get("results", ())[:RESULTS]):
+            return
+        names = [self._name(row) for row in rows]
+        left = max(len("DEAREST RESULTS"), *map(len, names))
+        yield self._paint(
+            f"{'DEAREST RESULTS':<{left}} {'TURN':>5} {'TOKENS':>7} {'SENT':>6} {'COST':>9}", _BOLD
+        )
+        for name, row in zip(names, rows, strict=True):
+            figures = f"{row['turn']:>5} {_tokens(row['tokens']):>7} {row['sends']:>5}x {self._money(row):>9}"
+            inside = f"  in {output.text(row['subagent'])}" if row["subagent"] else ""
+            yield f"{name:<{left}} {figures}{inside}"[: self._width if self._fit else None]
+
+    def savings(self, limit: int) -> Iterator[str]:
+        if not (rows := self._extra["savings"]):
+            if self._totals["cost_usd"]:
+                yield self._paint("Found nothing that would save 1% or more.", _DIM)
+            return
+        yield self._paint("WHAT WOULD SAVE", _BOLD) + self._paint(
+            "  (these overlap, so do not add them up)", _DIM
+        )
+        left = max(len(self._money(row)) for row in rows[:limit])
+        for row in rows[:limit]:
+            first, *later = self._wrapped(output.text(row["advice"]), left + 7)
+            yield self._paint(f"{self._money(row):>{left}} {row['share']:>4.0%}", _GREEN) + f"  {first}"
+            yield from (" " * (left + 7) + line for line in later)
+        if rows[limit:]:
+            yield self._paint(f"and {len(rows) - limit} smaller; --limit shows more", _DIM)
+
+    def _name(self, row: Row) -> str:
+        name, most = (
+            output.text(f"{row['server']}/{row['name']}" if row["server"] else row["name"]),
+            self._width // 3,
+        )
+        return f"{name[: most - 1]}…" if self._fit and len(name) > most else name
+
+    def _money(self, row: Row) -> str:
+        """All amounts have the same decimals, so that they line up."""
+        if (cost := row["cost_usd"]) is None:
+            return "unknown"
+        if (self._totals["cost_usd"] or 0) < 1:
+            return output.dollars(cost)
+        return "<$0.01" if 0 < cost < 0.005 else f"${cost:,.{2 * (self._totals['cost_usd'] < 10_000)}f}"
+
+    def _wrapped(self, text: str, indent: int = 0) -> list[str]:
+        return textwrap.wrap(text, self._width - indent, break_on_hyphens=False) if self._fit else [text]
+
+    def _paint(self, text: str, code: str) -> str:
+        return f"\033[{code}m{text}\033[0m" if self._colour and text else text
+
+
+def _mark(turns: list[Row]) -> str:
+    return (
+        "c" if any(turn["compacted"] for turn in turns) else "!" * any(turn["cache_miss"] for turn in turns)
+    )
+
+
+def _bar(cells: float) -> str:
+    whole, eighths = divmod(max(round(cells * 8), 1), 8)
+    return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
+
+
+def _tokens(count: int) -> str:
+    return (
+        f"{count / 1000:.0f}k"
+        if 10_000 <= count < 999_500
+        else output.number(max(count, 10**6 * (count >= 10_000)))
+    )
+
+
+def _share(row: Row) -> str:
+    return "-" if row["share"] is None else f"{row['share']:.1%}"
