@@ -1,106 +1,114 @@
 # agenthood's alerts, after the series that they read. Tune the thresholds in your own copy.
-# `increase()` alone would miss a series' first value, such as the first telemetry error.
+#
+# `increase()` would miss a series' first value, such as a first failure. So each "growth" adds up, step by
+# step: how far the counter rose; or all of it if it fell, as its home was replaced; or all of it if it is new
+# on a target that was up already.
 groups:
   - name: agenthood
     rules:
       - record: member:agenthood_runs:growth30m
         expr: |
-          sum by (member) (
-            (agenthood_member_invocations_total - agenthood_member_invocations_total offset 30m >= 0)
-            or (agenthood_member_invocations_total and on (job, instance) up offset 30m == 1)
-            or (agenthood_member_invocations_total and count_over_time(agenthood_member_invocations_total[30m])
-              < on (job, instance) group_left () sum_over_time(up[30m]))
-            or increase(agenthood_member_invocations_total[30m])
-          )
+          sum_over_time(sum by (member) (
+            agenthood_member_invocations_total - last_over_time(agenthood_member_invocations_total[1h] offset 15s) >= 0
+            or agenthood_member_invocations_total < last_over_time(agenthood_member_invocations_total[1h] offset 15s)
+            or agenthood_member_invocations_total and on (job, instance) up offset 15s == 1
+          )[30m:15s])
       - record: member:agenthood_runs:growth1d
         expr: |
-          sum by (member) (
-            (agenthood_member_invocations_total - agenthood_member_invocations_total offset 1d >= 0)
-            or (agenthood_member_invocations_total and on (job, instance) up offset 1d == 1)
-            or (agenthood_member_invocations_total and count_over_time(agenthood_member_invocations_total[1d])
-              < on (job, instance) group_left () sum_over_time(up[1d]))
-            or increase(agenthood_member_invocations_total[1d])
-          )
-      - record: member:agenthood_runs:growth8d
-        expr: |
-          sum by (member) (
-            (agenthood_member_invocations_total - agenthood_member_invocations_total offset 8d >= 0)
-            or (agenthood_member_invocations_total and on (job, instance) up offset 8d == 1)
-            or (agenthood_member_invocations_total and count_over_time(agenthood_member_invocations_total[8d])
-              < on (job, instance) group_left () sum_over_time(up[8d]))
-            or increase(agenthood_member_invocations_total[8d])
-          )
+          sum_over_time(sum by (member) (
+            agenthood_member_invocations_total - last_over_time(agenthood_member_invocations_total[1h] offset 5m) >= 0
+            or agenthood_member_invocations_total < last_over_time(agenthood_member_invocations_total[1h] offset 5m)
+            or agenthood_member_invocations_total and on (job, instance) up offset 5m == 1
+          )[1d:5m])
       - record: member:agenthood_failures:growth30m
         expr: |
-          sum by (member) (
-            (agenthood_member_failures_total - agenthood_member_failures_total offset 30m >= 0)
-            or (agenthood_member_failures_total and on (job, instance) up offset 30m == 1)
-            or (agenthood_member_failures_total and count_over_time(agenthood_member_failures_total[30m])
-              < on (job, instance) group_left () sum_over_time(up[30m]))
-            or increase(agenthood_member_failures_total[30m])
-          )
+          sum_over_time(sum by (member) (
+            agenthood_member_failures_total - last_over_time(agenthood_member_failures_total[1h] offset 15s) >= 0
+            or agenthood_member_failures_total < last_over_time(agenthood_member_failures_total[1h] offset 15s)
+            or agenthood_member_failures_total and on (job, instance) up offset 15s == 1
+          )[30m:15s])
       - record: fleet:agenthood_cost_usd:growth1h
         expr: |
-          sum (
-            (agenthood_cost_usd_total - agenthood_cost_usd_total offset 1h >= 0)
-            or (agenthood_cost_usd_total and on (job, instance) up offset 1h == 1)
-            or (agenthood_cost_usd_total and count_over_time(agenthood_cost_usd_total[1h])
-              < on (job, instance) group_left () sum_over_time(up[1h]))
-            or increase(agenthood_cost_usd_total[1h])
-          )
-      - record: tool:agenthood_output_tokens_per_call:mean30m
+          sum_over_time(sum (
+            agenthood_cost_usd_total - last_over_time(agenthood_cost_usd_total[1h] offset 15s) >= 0
+            or agenthood_cost_usd_total < last_over_time(agenthood_cost_usd_total[1h] offset 15s)
+            or agenthood_cost_usd_total and on (job, instance) up offset 15s == 1
+          )[1h:15s])
+      - record: reason:agenthood_incomplete_calls:growth30m
         expr: |
-          sum by (server, tool) (
-            (agenthood_tool_tokens_total{direction="output"} - agenthood_tool_tokens_total{direction="output"} offset 30m >= 0)
-            or (agenthood_tool_tokens_total{direction="output"} and on (job, instance) up offset 30m == 1)
-            or (agenthood_tool_tokens_total{direction="output"} and count_over_time(agenthood_tool_tokens_total{direction="output"}[30m])
-              < on (job, instance) group_left () sum_over_time(up[30m]))
-            or increase(agenthood_tool_tokens_total{direction="output"}[30m])
-          ) / (sum by (server, tool) (
-            (agenthood_tool_calls_total - agenthood_tool_calls_total offset 30m >= 0)
-            or (agenthood_tool_calls_total and on (job, instance) up offset 30m == 1)
-            or (agenthood_tool_calls_total and count_over_time(agenthood_tool_calls_total[30m])
-              < on (job, instance) group_left () sum_over_time(up[30m]))
-            or increase(agenthood_tool_calls_total[30m])
-          ) > 0)
-      - record: tool:agenthood_output_tokens_per_call:mean_before30m
-        expr: |
-          sum by (server, tool) (agenthood_tool_tokens_total{direction="output"} offset 30m)
-          / sum by (server, tool) (agenthood_tool_calls_total offset 30m)
+          sum_over_time(sum by (instance, reason) (
+            agenthood_incomplete_calls_total - last_over_time(agenthood_incomplete_calls_total[1h] offset 15s) >= 0
+            or agenthood_incomplete_calls_total < last_over_time(agenthood_incomplete_calls_total[1h] offset 15s)
+            or agenthood_incomplete_calls_total and on (job, instance) up offset 15s == 1
+          )[30m:15s])
       - record: place:agenthood_telemetry_errors:growth30m
         expr: |
-          sum by (instance, place) (
-            (agenthood_telemetry_errors_total - agenthood_telemetry_errors_total offset 30m >= 0)
-            or (agenthood_telemetry_errors_total and on (job, instance) up offset 30m == 1)
-            or (agenthood_telemetry_errors_total and count_over_time(agenthood_telemetry_errors_total[30m])
-              < on (job, instance) group_left () sum_over_time(up[30m]))
-            or increase(agenthood_telemetry_errors_total[30m])
-          )
+          sum_over_time(sum by (instance, place) (
+            agenthood_telemetry_errors_total - last_over_time(agenthood_telemetry_errors_total[1h] offset 15s) >= 0
+            or agenthood_telemetry_errors_total < last_over_time(agenthood_telemetry_errors_total[1h] offset 15s)
+            or agenthood_telemetry_errors_total and on (job, instance) up offset 15s == 1
+          )[30m:15s])
+      - record: member:agenthood_prompt_tokens:increase30m
+        expr: sum by (member) (increase(agenthood_model_tokens_total{bucket!="output"}[30m]))
+      - record: member:agenthood_cache_hits:ratio30m
+        expr: |
+          sum by (member) (increase(agenthood_model_tokens_total{bucket="cache_read"}[30m]))
+          / (member:agenthood_prompt_tokens:increase30m > 100000)
+      - record: member:agenthood_cache_hits:ratio_day_before
+        expr: |
+          sum by (member) (increase(agenthood_model_tokens_total{bucket="cache_read"}[1d] offset 30m))
+          / sum by (member) (increase(agenthood_model_tokens_total{bucket!="output"}[1d] offset 30m))
+      - record: tool:agenthood_output_tokens_per_call:mean30m
+        expr: |
+          sum by (server, tool, seen_by) (increase(agenthood_tool_tokens_total{direction="output"}[30m]))
+          / (sum by (server, tool, seen_by) (increase(agenthood_tool_calls_total[30m])) > 0)
+      - record: tool:agenthood_output_tokens_per_call:mean_before30m
+        expr: |
+          sum by (server, tool, seen_by) (agenthood_tool_tokens_total{direction="output"} offset 30m)
+          / sum by (server, tool, seen_by) (agenthood_tool_calls_total offset 30m)
 
       - alert: AgenthoodMemberFailing
-        expr: |
-          member:agenthood_failures:growth30m / member:agenthood_runs:growth30m > 0.25
-        for: 0m
-        labels:
-          severity: warning
+        expr: member:agenthood_failures:growth30m / member:agenthood_runs:growth30m > 0.25
+        labels: {severity: warning}
         annotations:
           summary: '{{ $value | humanizePercentage }} of the runs of {{ $labels.member }} failed in 30 minutes.'
 
       - alert: AgenthoodSpendHigh
-        expr: |
-          fleet:agenthood_cost_usd:growth1h > 10
-        for: 0m
-        labels:
-          severity: warning
+        expr: fleet:agenthood_cost_usd:growth1h > 10
+        labels: {severity: warning}
         annotations:
           summary: 'Models cost ${{ $value | printf "%.2f" }} in an hour.'
 
-      - alert: AgenthoodBudgetPassed
+      - alert: AgenthoodRunSpendingFast
         expr: |
-          agenthood_budget_used_ratio > 1
-        for: 0m
-        labels:
-          severity: warning
+          agenthood_member_open_run_cost_usd
+          - (agenthood_member_open_run_cost_usd offset 10m or 0 * agenthood_member_open_run_cost_usd) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: 'A run of {{ $labels.member }} has spent ${{ $value | printf "%.2f" }} in 10 minutes.'
+
+      - alert: AgenthoodCacheHitRateFell
+        expr: member:agenthood_cache_hits:ratio30m < (member:agenthood_cache_hits:ratio_day_before > 0.2) / 2
+        labels: {severity: warning}
+        annotations:
+          summary: 'The cache hit rate of {{ $labels.member }} fell to {{ $value | humanizePercentage }}.'
+
+      - alert: AgenthoodTotalsIncomplete
+        expr: reason:agenthood_incomplete_calls:growth30m > 0
+        labels: {severity: warning}
+        annotations:
+          summary: 'Totals lack {{ $labels.reason }} model calls; run `agenthood doctor` on {{ $labels.instance }}.'
+
+      - alert: AgenthoodRunsUnfinished
+        expr: agenthood_member_unfinished_runs > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value }} runs of {{ $labels.member }} died before their end, on {{ $labels.instance }}.'
+
+      - alert: AgenthoodBudgetPassed
+        expr: agenthood_budget_used_ratio > 1
+        labels: {severity: warning}
         annotations:
           summary: 'The {{ $labels.period }} budget for {{ or $labels.member "all members" }} is passed.'
 
@@ -109,35 +117,28 @@ groups:
           tool:agenthood_output_tokens_per_call:mean30m > 2000
           and tool:agenthood_output_tokens_per_call:mean30m
             > 3 * tool:agenthood_output_tokens_per_call:mean_before30m
-        for: 0m
-        labels:
-          severity: warning
+        labels: {severity: warning}
         annotations:
           summary: '{{ $labels.tool }} returns {{ $value | printf "%.0f" }} tokens a call, over 3 times its usual.'
 
       - alert: AgenthoodTelemetryErrors
-        expr: |
-          place:agenthood_telemetry_errors:growth30m > 0
-        for: 0m
-        labels:
-          severity: warning
+        expr: place:agenthood_telemetry_errors:growth30m > 0
+        labels: {severity: warning}
         annotations:
           summary: 'Telemetry errors in {{ $labels.place }}; run `agenthood doctor` on {{ $labels.instance }}.'
 
       - alert: AgenthoodMemberSilent
         expr: |
-          member:agenthood_runs:growth8d >= 5 unless member:agenthood_runs:growth1d > 0
+          sum by (member) (increase(agenthood_member_invocations_total[8d])) >= 5
+          unless member:agenthood_runs:growth1d > 0
         for: 1h
-        labels:
-          severity: warning
+        labels: {severity: warning}
         annotations:
           summary: '{{ $labels.member }} ran regularly, and has finished no run for over a day.'
 
       - alert: AgenthoodDown
-        expr: |
-          up{job="agenthood"} == 0
+        expr: up{job="agenthood"} == 0
         for: 5m
-        labels:
-          severity: warning
+        labels: {severity: warning}
         annotations:
           summary: '`agenthood metrics` on {{ $labels.instance }} does not answer, or cannot read its ledger.'

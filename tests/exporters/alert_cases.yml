@@ -1,4 +1,5 @@
-# For `promtool test rules`. Machines are scraped every 5 minutes here, to keep the long cases quick.
+# For `promtool test rules`, which is given each case once more beside a job with two paths. Machines
+# are scraped every 5 minutes here, to keep the long cases quick.
 rule_files: [../../exporters/dashboards/prometheus-alerts.yml]
 evaluation_interval: 5m
 tests:
@@ -13,12 +14,12 @@ tests:
       - {series: 'agenthood_member_failures_total{job="agenthood", instance="b", member="m"}', values: 0x12 1+1x5 6x12}
     alert_rule_test:
       - {alertname: AgenthoodMemberFailing, eval_time: 10m}
-      - {alertname: AgenthoodMemberFailing, eval_time: 75m}  # 3 of 12
+      - {alertname: AgenthoodMemberFailing, eval_time: 75m}  # 3 of 14
       - alertname: AgenthoodMemberFailing
         eval_time: 90m
         exp_alerts:
           - exp_labels: {member: m, severity: warning}
-            exp_annotations: {summary: 50% of the runs of m failed in 30 minutes.}
+            exp_annotations: {summary: 42.86% of the runs of m failed in 30 minutes.}
       - {alertname: AgenthoodMemberFailing, eval_time: 130m}
 
   - name: an old ledger that is scraped for the first time is not new spending
@@ -51,6 +52,79 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: Models cost $11.00 in an hour.}
+
+  - name: spend on both sides of a replaced home counts, also if it was replaced while down or is new
+    interval: 5m
+    input_series:
+      - {series: 'up{job="agenthood", instance="a"}', values: 1x20}
+      - {series: 'agenthood_cost_usd_total{job="agenthood", instance="a"}', values: 1x13 31 31 stale 2x3}
+      - {series: 'up{job="agenthood", instance="down"}', values: 1x14 0 0 1x3}
+      - {series: 'agenthood_cost_usd_total{job="agenthood", instance="down"}', values: 50x13 350 stale _ 20x3}
+      - {series: 'up{job="agenthood", instance="new"}', values: _x12 1x8}
+      - {series: 'agenthood_cost_usd_total{job="agenthood", instance="new"}', values: _x14 3000 3000 200x4}
+    alert_rule_test:
+      - alertname: AgenthoodSpendHigh
+        eval_time: 95m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: Models cost $3552.00 in an hour.}
+
+  - name: one run spends fast, unlike one that is dear and slow
+    interval: 5m
+    input_series:
+      - {series: 'agenthood_member_open_run_cost_usd{instance="a", member="loop"}', values: _x10 2 7 stale}
+      - {series: 'agenthood_member_open_run_cost_usd{instance="a", member="slow"}', values: 0+2x20}
+    alert_rule_test:
+      - {alertname: AgenthoodRunSpendingFast, eval_time: 50m}
+      - alertname: AgenthoodRunSpendingFast
+        eval_time: 55m
+        exp_alerts:
+          - exp_labels: {instance: a, member: loop, severity: warning}
+            exp_annotations: {summary: A run of loop has spent $7.00 in 10 minutes.}
+      - {alertname: AgenthoodRunSpendingFast, eval_time: 60m}
+
+  - name: a cache hit rate falls, unlike one that holds, one that never was and one of few tokens
+    interval: 5m
+    input_series:
+      - {series: 'agenthood_model_tokens_total{member="broke", bucket="cache_read"}', values: 0+90000x24 2170000+10000x10}
+      - {series: 'agenthood_model_tokens_total{member="broke", bucket="input"}', values: 0+10000x24 330000+90000x10}
+      - {series: 'agenthood_model_tokens_total{member="holds", bucket="cache_read"}', values: 0+90000x35}
+      - {series: 'agenthood_model_tokens_total{member="holds", bucket="output"}', values: 0x24 0+900000x10}
+      - {series: 'agenthood_model_tokens_total{member="never", bucket="input"}', values: 0+90000x35}
+      - {series: 'agenthood_model_tokens_total{member="few", bucket="cache_read"}', values: 0+900x24 21600x10}
+      - {series: 'agenthood_model_tokens_total{member="few", bucket="input"}', values: 0+100x24 3400+1000x10}
+    alert_rule_test:
+      - {alertname: AgenthoodCacheHitRateFell, eval_time: 120m}
+      - alertname: AgenthoodCacheHitRateFell
+        eval_time: 155m
+        exp_alerts:
+          - exp_labels: {member: broke, severity: warning}
+            exp_annotations: {summary: The cache hit rate of broke fell to 10%.}
+
+  - name: the very first unpriced call alerts
+    interval: 5m
+    input_series:
+      - {series: 'up{job="agenthood", instance="a"}', values: 1x20}
+      - {series: 'agenthood_incomplete_calls_total{job="agenthood", instance="a", reason="unpriced"}', values: _x5 1x15}
+    alert_rule_test:
+      - {alertname: AgenthoodTotalsIncomplete, eval_time: 20m}
+      - alertname: AgenthoodTotalsIncomplete
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {instance: a, reason: unpriced, severity: warning}
+            exp_annotations: {summary: Totals lack unpriced model calls; run `agenthood doctor` on a.}
+
+  - name: runs stay unfinished, unlike one that was ending during a scrape
+    interval: 5m
+    input_series:
+      - {series: 'agenthood_member_unfinished_runs{instance="a", member="m"}', values: 1 stale 4 4}
+    alert_rule_test:
+      - {alertname: AgenthoodRunsUnfinished, eval_time: 5m}
+      - alertname: AgenthoodRunsUnfinished
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {instance: a, member: m, severity: warning}
+            exp_annotations: {summary: '4 runs of m died before their end, on a.'}
 
   - name: a budget is passed above 1
     interval: 5m

@@ -1,6 +1,7 @@
 """The ready-made dashboards and alerts: against the schema, Datadog's own models and real Prometheus."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -13,10 +14,13 @@ from urllib.request import urlopen
 import pytest
 import yaml
 
-from agenthood.model import Fault, Share, now_ms
+from agenthood import system
+from agenthood.model import NANO, Run, Step, fault, now_ms
+from agenthood.store import totals
+from agenthood.store.ledger import open_ledger
 from agenthood_exporters.schema import BUCKETS, DIRECTIONS, METRICS
 from exporters.dashboards.source.__main__ import FOLDER, generate
-from tests.support.ledgers import call, model, run, store
+from tests.support.ledgers import call, model, run, share, store
 from tests.support.receivers import free_port, wait_for
 from tests.support.sandbox import ROOT, program
 
@@ -53,7 +57,13 @@ def test_the_pages_name_only_real_metrics(page):
 def labels_used(text):
     lists = re.findall(r"\bby [({](.*?)[)}]", text)
     named = re.findall(r"\$labels\.(\w+)|\{\{(\w+)(?:\.name)?\}\}|(\w+)=~?\"", text)
-    return {*re.findall(r"\w+", " ".join(lists)), *map("".join, named)} - {"instance", "job", "value"}
+    return {*re.findall(r"\w+", " ".join(lists)), *map("".join, named)} - {
+        "instance",
+        "job",
+        "value",
+        "label",
+        "tenant",
+    }
 
 
 def test_promql_uses_only_the_schemas_metrics_and_labels():
@@ -64,8 +74,8 @@ def test_promql_uses_only_the_schemas_metrics_and_labels():
         names = re.findall(r"[\w:]*agenthood_[\w:]+", text)
         assert names or 'up{job="agenthood"}' in text
         for name in names:
-            assert labels_used(text.replace('direction="output"', "")) <= known[name], text
-        for name, label, value in re.findall(r'(agenthood_\w+)\{[^}]*?(\w+)="(\w+)"', text):
+            assert labels_used(re.sub(r'(direction|bucket)="\w+"', "", text)) <= known[name], text
+        for name, label, value in re.findall(r'(agenthood_\w+)\{[^}]*?(\w+)!?="(\w+)"', text):
             assert label in known[name] and value in VALUES[label]
         known[recorded] = labels_used(text)
 
@@ -87,6 +97,17 @@ def test_datadog_uses_only_the_schemas_metrics_and_tags():
                 assert tag in metric.labels and value in VALUES[tag]
 
 
+def test_no_query_sums_or_stacks_the_two_views_of_a_tool():
+    documents = json.dumps([GRAFANA, DATADOG, MONITORS, RULES])
+    prometheus = re.findall(r"sum(?: by \(([^)]*)\))? \([\w(\\ ]*?agenthood_tool_", documents)
+    datadog = re.findall(r"agenthood\.tool\.[\w.]+\{.*?\}(?: by \{(.*?)\})?", documents)
+    assert len(prometheus) >= 9 and len(datadog) >= 7
+    assert all("seen_by" in labels for labels in prometheus + datadog)
+    assert not [
+        p["title"] for p in GRAFANA["panels"] if "agenthood_tool_" in (t := json.dumps(p)) and "stacking" in t
+    ]
+
+
 def test_datadogs_own_models_take_the_dashboard_and_monitors():
     from datadog_api_client import Configuration
     from datadog_api_client.model_utils import validate_and_convert_types
@@ -102,13 +123,62 @@ def test_datadogs_own_models_take_the_dashboard_and_monitors():
     assert not understood(json.loads(json.dumps(DATADOG).replace('"toplist"', '"top"')), Dashboard)
 
 
-def test_promtool_passes_the_rules_and_every_alert_has_a_case(box):
-    cases = Path(__file__).with_name("alert_cases.yml")
-    box.run(program("promtool"), "check", "rules", ALERTS)
-    box.run(program("promtool"), "test", "rules", cases)
-    checks = [
-        check for case in yaml.safe_load(cases.read_text())["tests"] for check in case["alert_rule_test"]
+# As Kubernetes has for each node: two series of `up` with one job and instance.
+TWO_PATHS = [
+    {"series": f'up{{job="kubelet", instance="a", metrics_path="{path}"}}', "values": "1x400"}
+    for path in ("/metrics", "/metrics/cadvisor")
+]
+
+
+def promtool_test(box, document):
+    (box.work / "cases.yml").write_text(json.dumps(document))
+    box.run(program("promtool"), "test", "rules", "cases.yml")
+
+
+def for_an_hour(expression):
+    return (
+        re.sub(r"\$__(range|interval)", "1h", expression)
+        .replace("$instance", ".*")
+        .replace("$label", "tenant")
+    )
+
+
+def test_a_panel_is_right_across_resets_first_samples_and_targets_that_come_and_go(box):
+    cases = [  # `up`, the counter, and its growth over the last 12 of 20 steps
+        ("1x20", "1x10 31 31 2x7", 32),
+        ("1x20", "1x10 31 31 stale _ 2x5", 32),
+        ("1x20", "_x11 30 30 2x7", 32),
+        ("1x20", "_x20 3", 3),
+        ("1x20", "5000x15 5007x4", 7),
+        ("_x12 1x8", "_x15 4x5", 4),
+        ("_x12 1x8", "_x12 5000x8", 0),
+        ("1x15 stale", "900x10 905x4 stale", 5),
     ]
+    expression = for_an_hour(PANELS["Model cost"]["expr"])
+    tests = [
+        {
+            "interval": "5m",
+            "input_series": [
+                {"series": 'up{job="agents", instance="a"}', "values": up},
+                {"series": 'agenthood_cost_usd_total{job="agents", instance="a"}', "values": values},
+                *TWO_PATHS,
+            ],
+            "promql_expr_test": [
+                {"expr": expression, "eval_time": "100m", "exp_samples": [{"labels": "{}", "value": grown}]}
+            ],
+        }
+        for up, values, grown in cases
+    ]
+    promtool_test(box, {"tests": tests})
+
+
+def test_promtool_passes_the_rules_and_every_alert_has_a_case(box):
+    cases = yaml.safe_load(Path(__file__).with_name("alert_cases.yml").read_text())
+    for case in cases["tests"]:
+        case["input_series"] += TWO_PATHS
+    box.run(program("promtool"), "check", "rules", ALERTS)
+    promtool_test(box, {**cases, "rule_files": [str(ALERTS)]})
+    checks = [check for case in cases["tests"] for check in case["alert_rule_test"]]
     alerts = {rule["alert"] for rule in RULES if "alert" in rule}
     for fires in (True, False):
         assert {check["alertname"] for check in checks if bool(check.get("exp_alerts")) == fires} == alerts
@@ -125,13 +195,23 @@ def test_the_manuals_prometheus_config_is_valid(box):
 
 
 def test_real_prometheus_answers_every_panel_and_alerts_on_the_first_events(box):
-    """As for a new user: scraping begins on an empty ledger, and each series starts above zero."""
+    """As for a new user: scraping begins on an empty ledger, and each series starts above zero.
+
+    Another job scrapes one instance on two paths.
+    """
     box.expect_faults()
     port, web = free_port(), free_port()
-    box.configure(metricsExport={"type": "prometheus", "port": port}, budgets={"daily": 8})
+    box.configure(
+        metricsExport={"type": "prometheus", "port": port, "labels": ["tenant"]}, budgets={"daily": 8}
+    )
     job = {"job_name": "agenthood", "static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}
+    paths = [
+        {"targets": [f"127.0.0.1:{web}"], "labels": {"__metrics_path__": path, "path": path}}
+        for path in ("/metrics", "/federate")
+    ]
+    other = {"job_name": "kubelet", "static_configs": paths}
     every = {"scrape_interval": "1s", "evaluation_interval": "1s"}
-    settings = {"global": every, "rule_files": [str(ALERTS)], "scrape_configs": [job]}
+    settings = {"global": every, "rule_files": [str(ALERTS)], "scrape_configs": [job, other]}
     (box.work / "prometheus.yml").write_text(json.dumps(settings))
     box.start(sys.executable, "-m", "agenthood", "metrics", stderr=subprocess.DEVNULL)
     paths = ("--config.file=prometheus.yml", "--storage.tsdb.path=data")  # the defaults may be the system's
@@ -140,51 +220,77 @@ def test_real_prometheus_answers_every_panel_and_alerts_on_the_first_events(box)
     )
 
     def ask(expression):
-        query = re.sub(r"\$__(range|interval)", "1h", expression).replace("$instance", ".*")
+        query = for_an_hour(expression)
         with urlopen(f"http://127.0.0.1:{web}/api/v1/query", urlencode({"query": query}).encode()) as answer:
             results = json.load(answer)["data"]["result"]
         return {"/".join(each["metric"].values()): float(each["value"][1]) for each in results}
 
-    wait_for(lambda: ask("up == 1"))
-    now, tool = now_ms(), {"member": "m", "server": "docs"}
+    wait_for(lambda: len(ask("up offset 15s == 1")) == 3)  # as the rules' steps need
+    now, tool = now_ms(), {"member": "m", "server": "docs", "seen_by": "agent"}
+    running = Run(now, "running", "m", pid=os.getpid(), machine=system.machine_name())
+    times = {"duration_us": 12_000_000, "first_token_us": 400_000}
+    with open_ledger(str(box.home), write=True) as db:
+        totals.set_exported_labels(db, ["tenant"])
     store(
         box.home,
         [
-            *(run(now, "m", outcome, seconds=2) for outcome in ("succeeded", "parked", "failed", "failed")),
-            *(model(now, dollars, member="m") for dollars in (12, None)),
+            *(
+                run(now, "m", outcome, seconds=2, cost=2 * NANO)
+                for outcome in ("succeeded", "parked", "failed", "failed")
+            ),
+            running,
+            Run(now, "killed", "m"),
+            model(
+                now, 11, member="m", run="running", labels={"tenant": "acme"}, cache_read_tokens=900, **times
+            ),
+            *(model(now, dollars, member="m") for dollars in (1, None)),
+            Step(now, "attempt", member="m", model="gpt-4o", error="429"),
+            Step(now, "unseen", "grpc", member="m"),
+            Step(now, "cache_loss", "expired", member="m", cost=NANO // 2),
             call(now, tokens=100, **tool),
             call(now, tokens=300, outcome="failed", **tool),
+            call(now, tokens=100, **{**tool, "seen_by": "server"}),
             call(now, "Stop", scope="hook"),
-            Share(now, "search", carried_tokens=800, cost=250_000_000, **tool),
-            Fault(now, "spans", "ExportFailed", 3),
+            share(now, "search", 800, 250_000_000, member="m", server="docs"),
+            fault("spans", "ExportFailed", 3),
         ],
     )
     wait_for(lambda: ask("agenthood_tokens_total"))
     assert {title: ask(target["expr"]) for title, target in PANELS.items()} == {
         "Model cost": {"": 12},
-        "Model tokens": {"": 2000},
+        "Model tokens": {"": 3900},
         "Runs": {"": 4},
         "Failure rate": {"": 0.5},
-        "Unpriced calls": {"": 1},
+        "Calls missing from the cost": {"": 2},
         "Telemetry errors": {"": 3},
         "Cost by member": {"m": 12},
-        "Tokens by bucket": {"input": 1800, "output": 200},
-        "Cost by model": {"gpt-4o/openai": 12},
+        "Cost by cause": {"tool": 0.25},
+        "Cost by label": {"acme": 11, "": 1},
+        "Cost by model": {"m/gpt-4o/openai": 12},
+        "Cost per run, 95th percentile": {"m": pytest.approx(1 + 2 * 0.95)},  # within the bucket from 1 to 3
+        "Dearest open run": {"m": 11},
+        "Calls missing from the cost, by reason": {"m/unpriced": 1, "m/unseen": 1},
         "Budget used, on the fullest machine": {"daily": 1.5},
+        "Tokens by bucket": {"input": 2700, "cache_read": 900, "output": 300},
+        "Cache hit rate": {"m": 0.25},
+        "Lost to cache misses": {"expired": 0.5},
+        "Failed attempts (429 is a rate limit)": {"gpt-4o/429": 1},
+        "Request time, 95th percentile": {"gpt-4o/openai": pytest.approx(10 + 5 * 0.95)},
+        "First token, 95th percentile": {"gpt-4o/openai": pytest.approx(0.25 + 0.25 * 0.95)},
         "Runs by member": {"m": 4},
         "Failures by member": {"m": 2},
         "Failure rate by member": {"m": 0.5},
-        "Run time, 95th percentile": {"m": pytest.approx(1 + 1.5 * 0.95)},  # within the 1 to 2.5 s bucket
-        "Heaviest tools, in tokens": {"docs/search": 420},
-        "Estimated share of cost": {"docs/search": 0.25},
-        "Output tokens per call": {"docs/search": 200},
-        "Tool errors": {"docs/search": 1},
+        "Run time, 95th percentile": {"m": pytest.approx(1.5 + 0.5 * 0.95)},
+        "Unfinished runs, on the worst machine": {"m": 1},
+        "Heaviest tools, in tokens": {"agent/docs/search": 420, "server/docs/search": 110},
+        "Estimated share of cost": {"agent/docs/search": 0.25},
+        "Output tokens per call": {"agent/docs/search": 200, "server/docs/search": 100},
+        "Tool errors": {"agent/docs/search": 1, "server/docs/search": 0},
         "Hook tokens by event": {"Stop": 110},
         "Telemetry errors by place": {"spans": 3},
     }
-    expected = {
-        f"Agenthood{name}" for name in ("MemberFailing", "SpendHigh", "BudgetPassed", "TelemetryErrors")
-    }
+    firing = "MemberFailing SpendHigh RunSpendingFast TotalsIncomplete BudgetPassed TelemetryErrors"
+    expected = {f"Agenthood{name}" for name in firing.split()}
     wait_for(lambda: set(ask('sum by (alertname) (ALERTS{alertstate="firing"})')) == expected)
     with urlopen(f"http://127.0.0.1:{web}/api/v1/rules") as answer:
         loaded = json.load(answer)["data"]["groups"][0]["rules"]

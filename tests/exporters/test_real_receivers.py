@@ -98,7 +98,7 @@ def test_promtool_objects_only_to_the_one_fixed_name(box):
     everything = counters.Counters()
     for metric in schema.METRICS:
         labels = ('a"\\ é',) * len(counters.FAMILIES[metric.family])
-        everything.observe(metric.family, labels, 1500)
+        everything.observe(metric.family, labels, 1500, metric.scale)
         everything.row(metric.family, labels).update(dict.fromkeys(metric.fields + metric.over, 1))
     text = prometheus.render(everything).decode()
     assert text.count("# TYPE") == len(schema.METRICS)

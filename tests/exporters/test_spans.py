@@ -1,10 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
-import pytest
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 
-from agenthood_exporters.otlp_target import find_otlp_target
 from tests.support import reference
 
 TRACE, PARENT = "ab" * 16, "cd" * 8
@@ -168,16 +166,43 @@ def test_grpc(box):
     assert names == ["execute_tool search", "invoke_agent reviewer"]
 
 
-@pytest.mark.parametrize(
-    ("configured", "environ", "url"),
-    [
-        ("http://a:4318/", {}, "http://a:4318/v1/traces"),
-        ("http://a/v1/traces", {}, "http://a/v1/traces"),
-        (None, {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "http://b/x"}, "http://b/x"),
-        ("http://a", {"OTEL_SDK_DISABLED": "true"}, None),
-        ("http://a", {"OTEL_TRACES_EXPORTER": "none"}, None),
-        (None, {}, None),
-    ],
-)
-def test_where_spans_go(configured, environ, url):
-    assert getattr(find_otlp_target(configured, environ), "url", None) == url
+def test_labels_are_on_every_span_and_a_run_has_its_nested_runs_cost(box, collector):
+    box.configure(otel={"endpoint": collector.url})
+    box.python("""
+        import agenthood
+        reply = {"model": "gpt-4o", "usage": {"prompt_tokens": 1000, "completion_tokens": 100}}
+        with agenthood.run("outer", labels={"tenant": "acme"}):
+            agenthood.record_usage(reply)
+            with agenthood.run("inner"):
+                agenthood.record_usage(reply)
+                agenthood.tool(len)("x")
+    """)
+    spans = [span.attributes for span in collector.spans()]
+    assert [span["agenthood.label.tenant"] for span in spans] == ["acme"] * 5
+    assert sorted(span["agenthood.run.cost_usd"] for span in spans if "gen_ai.agent.name" in span) == [
+        0.0035,
+        0.007,
+    ]
+    for key in ("agenthood.cost_usd", "gen_ai.usage.cost", "operation.cost"):
+        assert sum(span.get(key, 0) for span in spans) == 0.007
+
+
+def test_a_private_span_keeps_its_ids_when_code_adds_to_it(box, collector):
+    box.configure(otel={"endpoint": collector.url})
+    done = box.python("""
+        import agenthood
+        from opentelemetry import trace
+        @agenthood.tool
+        def query():
+            print(f"{trace.get_current_span().get_span_context().span_id:016x}")
+            trace.get_current_span().set_attribute("rows", 3)
+        with agenthood.run("a"):
+            query()
+    """)
+    tool, run = collector.spans()
+    assert (tool.id, tool.attributes["rows"], tool.parent, tool.trace) == (
+        done.stdout.strip(),
+        3,
+        run.id,
+        run.trace,
+    )

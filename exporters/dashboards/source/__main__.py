@@ -9,6 +9,7 @@ FOLDER = Path(__file__).parents[1]
 
 
 def generate() -> dict[Path, str]:
+    """Each generated file's text."""
     documents = {
         "datadog-dashboard.json": datadog.dashboard(),
         "datadog-monitors.json": datadog.monitors(),

@@ -4,7 +4,23 @@ from typing import Any
 
 from agenthood_exporters.schema import METRICS
 
-from .panels import BUDGET, CALLS, COST, ERRORS, FAILURES, RUNS, SECTIONS, TOOL_TOKENS, Panel
+from .panels import (
+    BUDGET,
+    CALLS,
+    COST,
+    ERRORS,
+    FAILURES,
+    INCOMPLETE,
+    LABEL,
+    OPEN_COST,
+    RUNS,
+    SECTIONS,
+    TOKENS,
+    TOOL_TOKENS,
+    UNFINISHED,
+    USUAL_LABEL,
+    Panel,
+)
 
 _METRICS = {metric.prometheus: metric for metric in METRICS}
 _AGGREGATES = {"counter": "sum", "gauge": "max", "histogram": "p95"}
@@ -14,6 +30,7 @@ _VARIABLES = ("env", "service", "host")
 
 
 def dashboard() -> dict[str, Any]:
+    """The document that Datadog imports."""
     groups = [
         {"type": "group", "layout_type": "ordered", "title": title, "widgets": list(map(_widget, panels))}
         for title, panels in SECTIONS.items()
@@ -29,10 +46,13 @@ def dashboard() -> dict[str, Any]:
 
 
 def monitors() -> list[dict[str, Any]]:
-    """A monitor ignores data that lacks a tag it groups by, and `server` is not always there, nor
-    `member` outside runs."""
+    """The monitors. One ignores data that lacks a tag it groups by, as `server` and `member` may."""
     runs, failures = (_query(name, ("member",)) for name in (RUNS, FAILURES))
-    output, calls = _query(TOOL_TOKENS, ("tool",), ["direction:output"]), _query(CALLS, ("tool",))
+    tool = "tool", "seen_by"
+    output, calls = _query(TOOL_TOKENS, tool, ["direction:output"]), _query(CALLS, tool)
+    # From the misses, since a cache that is never read sends nothing.
+    missed = _query(TOKENS, ("model",), ["!bucket:output", "!bucket:cache_read"])
+    sent = _query(TOKENS, ("model",), ["!bucket:output"])
     return [
         _monitor(
             "{{member.name}} is failing",
@@ -43,6 +63,26 @@ def monitors() -> list[dict[str, Any]]:
             "spend is high",
             f"sum(last_1h):{_query(COST)} > 10",
             "Models cost {{value}} US dollars in an hour. `agenthood status` shows which member spends.",
+        ),
+        _monitor(
+            "a run of {{member.name}} is spending fast",
+            f"max(last_10m):{_query(OPEN_COST, ('member',))} > 5",
+            "It has cost {{value}} US dollars and is still running. `agenthood runs` shows it.",
+        ),
+        _monitor(
+            "the cache hit rate of {{model.name}} has fallen",
+            f"sum(last_1h):(1 - {missed} / {sent}) / (1 - day_before({missed}) / day_before({sent})) < 0.5",
+            "It is under half of yesterday's. `agenthood explain` says what breaks the cache.",
+        ),
+        _monitor(
+            "totals lack {{reason.name}} model calls",
+            f"sum(last_30m):{_query(INCOMPLETE, ('reason',))} > 0",
+            "Costs and budgets are too low. Run `agenthood doctor` on the machine.",
+        ),
+        _monitor(
+            "{{member.name}} has unfinished runs",
+            f"min(last_10m):{_query(UNFINISHED, ('member',))} > 0",
+            "Their process died before their end. `agenthood runs` shows them.",
         ),
         _monitor(
             "a {{period.name}} budget is passed",
@@ -87,8 +127,16 @@ def _monitor(name: str, query: str, message: str, **options: object) -> dict[str
 
 def _widget(panel: Panel) -> dict[str, Any]:
     scope = [f"${tag}" for tag in _VARIABLES]
-    texts = [_query(panel.metric, panel.by, [*scope, *map(":".join, panel.where)])]
-    texts += [_query(panel.per, panel.by, scope)] if panel.per else []
+    by = tuple(USUAL_LABEL if tag == LABEL else tag for tag in panel.by)
+    texts = [
+        _query(
+            name,
+            by,
+            [*scope, *(f"{'!' * (value[0] == '!')}{tag}:{value.lstrip('!')}" for tag, value in where)],
+        )
+        for name, where in ((panel.metric, panel.where), (panel.per, panel.per_where))
+        if name
+    ]
     scalar = panel.shape in ("number", "top")
     queries = [
         {"name": f"query{at}", "data_source": "metrics", "query": text}

@@ -4,7 +4,7 @@ from typing import Any
 
 from agenthood_exporters.schema import METRICS
 
-from .panels import SECTIONS, Panel
+from .panels import SECTIONS, USUAL_LABEL, Panel
 from .promql import growth
 
 _KINDS = {metric.prometheus: metric.kind for metric in METRICS}
@@ -24,6 +24,7 @@ _COLUMNS = 24
 
 
 def dashboard() -> dict[str, Any]:
+    """The document that Grafana imports."""
     placed: list[dict[str, Any]] = []
     top = 0
     for title, panels in SECTIONS.items():
@@ -42,9 +43,9 @@ def dashboard() -> dict[str, Any]:
         "refresh": 2,
         "multi": True,
         "includeAll": True,
-        "allValue": ".*",
         "current": {"text": "All", "value": "$__all"},
     }
+    label = {"name": "label", "label": "cost by label", "type": "textbox", "query": USUAL_LABEL}
     return {
         "uid": "agenthood",
         "title": "agenthood",
@@ -52,7 +53,7 @@ def dashboard() -> dict[str, Any]:
         "time": {"from": "now-24h", "to": "now"},
         "refresh": "1m",
         "templating": {
-            "list": [{"name": "datasource", "type": "datasource", "query": "prometheus"}, instances]
+            "list": [{"name": "datasource", "type": "datasource", "query": "prometheus"}, instances, label]
         },
         "panels": [{"id": number, **panel} for number, panel in enumerate(placed, 1)],
     }
@@ -90,14 +91,16 @@ def _query(panel: Panel, window: str) -> str:
         case "gauge":
             return f"max by ({', '.join(panel.by)}) ({_series(panel.metric)})"
         case "histogram":
-            buckets = growth(_series(f"{panel.metric}_bucket"), window, (*panel.by, "le"))
+            buckets = growth(_series(f"{panel.metric}_bucket"), _series("up"), window, (*panel.by, "le"))
             return f"histogram_quantile(0.95, {buckets})"
-    query = growth(_series(panel.metric, panel.where), window, panel.by)
+    query = growth(_series(panel.metric, panel.where), _series("up"), window, panel.by)
     if panel.per:
-        query += f" / ({growth(_series(panel.per), window, panel.by)} > 0)"
+        divisor = growth(_series(panel.per, panel.per_where), _series("up"), window, panel.by)
+        query += f" / ({divisor} > 0)"
     return f"sort_desc(topk(10, {query}))" if panel.shape == "top" else query
 
 
 def _series(name: str, where: tuple[tuple[str, str], ...] = ()) -> str:
-    matchers = ['instance=~"$instance"', *(f'{label}="{value}"' for label, value in where)]
+    matchers = ['instance=~"$instance"']
+    matchers += [f'{label}="{value}"'.replace('="!', '!="') for label, value in where]
     return f"{name}{{{', '.join(matchers)}}}"

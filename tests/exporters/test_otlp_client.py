@@ -1,0 +1,84 @@
+"""Credentials, retries and the sender's thread."""
+
+import pytest
+
+from agenthood_exporters.otlp_client import OtlpClient
+from agenthood_exporters.otlp_target import OtlpTarget, find_otlp_target
+
+RUN = """
+        import agenthood
+        from agenthood_exporters import sender
+        sender.PATIENCE = sender.MAX_WAIT = 120
+        def run():
+            with agenthood.run("m"):
+                agenthood.tool(len)("x")
+"""
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_an_address_that_only_a_project_names_gets_no_credentials(collector, monkeypatch, tmp_path, trusted):
+    (tmp_path / "netrc").write_text("default login me password secret")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "api-key=a%20secret=")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_METRICS_HEADERS", "api-key=its own")
+    for signal in ("traces", "metrics"):
+        assert OtlpClient(find_otlp_target(collector.url, {}, signal, trusted)).deliver(b"") is None
+    keys = [headers["api-key"] for _, headers in collector.requests]
+    assert keys == (["a secret=", "its own"] if trusted else [None, None])
+    assert trusted or not any(headers["authorization"] for _, headers in collector.requests)
+
+
+def test_the_variables_outrank_a_projects_file(box, collector):
+    (box.work / ".agenthood").mkdir()
+    (box.work / ".agenthood/config.json").write_text(f'{{"otel": {{"endpoint": "{collector.url}/project"}}}}')
+    env = {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
+        "OTEL_EXPORTER_OTLP_HEADERS": "k=v",
+        "AGENTHOOD_HOME": None,
+    }
+    box.python(f"{RUN}        run()", env=env)
+    assert {path for path, _ in collector.requests} == {"/v1/traces", "/v1/metrics"}
+
+
+@pytest.mark.parametrize(("status", "again"), [(503, True), (400, False), (307, False)])
+def test_only_a_passing_failure_is_tried_again(collector, monkeypatch, status, again):
+    collector.status = status
+    monkeypatch.setattr("time.sleep", lambda seconds: seconds and setattr(collector, "status", 200))
+    failure = OtlpClient(OtlpTarget("traces", collector.url)).deliver(b"", 60)
+    assert (failure, len(collector.requests)) == ((None, 2) if again else (f"HTTP {status}", 1))
+
+
+@pytest.mark.parametrize("first", ["", "run(); agenthood.flush()"], ids=["patched first", "patched late"])
+def test_under_gevent_and_across_its_fork_each_span_and_count_leaves_once(box, collector, first):
+    box.python(
+        f"""{RUN}
+        {first}
+        from gevent import monkey
+        monkey.patch_all()
+        import gevent, os
+        gevent.joinall([gevent.spawn(run) for _ in range(5)])
+        if not (pid := os.fork()):
+            run()
+            gevent.sleep(1.2)
+            os._exit(0)
+        os.waitpid(pid, 0)
+    """,
+        env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url},
+        timeout=100,
+    )
+    runs = 6 + bool(first)
+    assert (len(collector.spans()), collector.total("agenthood.member.invocations")) == (2 * runs, runs)
+
+
+def test_with_no_threads_left_a_flush_sends_by_itself(box, collector):
+    box.expect_faults()
+    box.python(
+        f"""{RUN}
+        import threading
+        def refuse(self): raise RuntimeError("can't start new thread")
+        threading.Thread.start = refuse
+        run()
+    """,
+        env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url},
+    )
+    assert (len(collector.spans()), collector.total("agenthood.member.invocations")) == (2, 1)
