@@ -87,7 +87,7 @@ def test_only_listed_labels_are_tags_and_gauges_have_none(udp):
     assert [line for line in lines if "invocations" in line or "success" in line] == [
         "agenthood.member.invocations:1|c|#member:m,tenant:acme",
         "agenthood.member.invocations:1|c|#member:m",
-        "agenthood.member.success_rate:1|g|#member:m",
+        "agenthood.member.success_rate:1.0|g|#member:m",
     ]
 
 

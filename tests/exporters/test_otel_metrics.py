@@ -11,7 +11,8 @@ RUNS = """
         import agenthood, contextlib, sys
         from agenthood_exporters import sender
         sender.PATIENCE = sender.MAX_WAIT = 120  # a busy machine is no dead collector
-        usage = {"prompt_tokens": 1001, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 400}}
+        usage = {"prompt_tokens": 1001, "completion_tokens": 7}
+        usage["prompt_tokens_details"] = {"cached_tokens": 400}
         for number in range(int(sys.argv[1]) if sys.argv[1:] else 1):
             with contextlib.suppress(KeyError), agenthood.run("m", labels={"tenant": f"t{number % 2}"}):
                 agenthood.record_usage({"model": "gpt-4o", "usage": usage})
