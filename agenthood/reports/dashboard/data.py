@@ -46,6 +46,9 @@ def collect(
         explainer = Explainer()
         for view, explained in zip(views, explainer.of_runs(db, config, spans), strict=True):
             view["agents"]["explained"] = explained
+        if logs and explain_hosts and views[-1]["hosts"]:
+            for view, explained in zip(views, explainer.of_sessions(logs, spans), strict=True):
+                view["hosts"] = view["hosts"] and {**view["hosts"], "explained": explained}
         limits = sorted(budgets.rows(db, config), key=lambda row: -row["used"])
         notes = [*caveats.of_ledger(db, config, asked), *extensions.notes, *notes]
 

@@ -5,10 +5,11 @@ from functools import partial
 from sqlite3 import Connection
 
 from agenthood.config import Config
-from agenthood.reports import explain_runs
+from agenthood.reports import explain_logs, explain_runs, usage
 from agenthood.reports.dashboard.ranges import Range
 from agenthood.reports.dashboard.tables import table
 from agenthood.reports.report import Report, Row
+from agenthood.reports.usage_logs import Logs
 from agenthood.store import runs
 
 DEAREST, MAX_SAVINGS, MAX_BARS = 3, 10, 120
@@ -33,6 +34,19 @@ class Explainer:
             for run in dearest:
                 self._add(run.id, run.member, partial(explain_runs.of_run, db, config, run, span.query))
             found.append(self._view(report, [run.id for run in dearest]))
+        return found
+
+    def of_sessions(self, logs: Logs, spans: list[Range]) -> list[Row | None]:
+        """Coding agents, for each range."""
+        found = []
+        for span, report in zip(
+            spans, explain_logs.of_periods(logs, [span.query for span in spans]), strict=True
+        ):
+            dearest = usage.report(logs.asking(span.query), "session").rows[:DEAREST]
+            for row in dearest:
+                explain = partial(explain_logs.of_session, logs, row["platform"], row["name"])
+                self._add(row["name"], ", ".join(row["projects"]) or row["platform"], explain)
+            found.append(self._view(report, [row["name"] for row in dearest]))
         return found
 
     def _add(self, key: str, name: str, explain: Callable[[], Report]) -> None:

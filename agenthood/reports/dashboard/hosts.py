@@ -7,6 +7,8 @@ from agenthood.reports.dashboard.tables import SPEND, table, timeline
 from agenthood.reports.report import Row
 from agenthood.reports.usage_logs import Logs
 
+_SPEND = (*SPEND, "partial_calls")
+
 
 def view(logs: Logs, span: Range) -> Row | None:
     """Cost by day, host, project, session and model, or None if there was none."""
@@ -17,9 +19,9 @@ def view(logs: Logs, span: Range) -> Row | None:
     sessions = [{**row, "project": ", ".join(row["projects"])} for row in usage.report(logs, "session").rows]
     totals = found["platform"].totals
     return {
-        "totals": {key: totals.get(key) for key in ("calls", *SPEND)},
+        "totals": {key: totals.get(key) for key in ("calls", *_SPEND)},
         "spend": timeline(sums, span, usage.UNKNOWN),
-        **{by: table(report.rows, "calls", *SPEND) for by, report in found.items()},
-        "session": table(sessions, "platform", "project", "start", "calls", *SPEND),
+        **{by: table(report.rows, "calls", *_SPEND) for by, report in found.items()},
+        "session": table(sessions, "platform", "project", "start", "calls", *_SPEND),
         "problems": unpriced(found["model"].rows),
     }

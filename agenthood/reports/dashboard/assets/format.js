@@ -30,7 +30,7 @@ const marked = (text, row) => (row.confidence && !EXACT.includes(row.confidence)
 const tokens = (row) => marked(count(row.total_tokens) + (row.unmeasured || row.unseen_calls ? "+" : ""), row);
 
 function cost(row) {
-  const incomplete = row.unpriced_calls || row.unseen_calls;
+  const incomplete = row.unpriced_calls || row.unseen_calls || row.partial_calls;
   if (row.cost_usd == null) return incomplete ? "unknown" : NOTHING;
   return marked(dollars(row.cost_usd) + (incomplete ? "+" : ""), row);
 }

@@ -66,7 +66,7 @@ const SAVINGS = {
 
 function whatToChange(view) {
   const bills = [["Your agents", view.agents.explained, "runs"], ["Coding agents", view.hosts?.explained, "sessions"]].filter(([, each]) => each);
-  const saving = (row) => element("li", element("strong", dollars(row.cost_usd)), element("span", named(SAVINGS[row.kind] ?? row.kind, row.name === "unknown" ? "" : row.name), note(row.advice)));
+  const saving = (row) => element("li", element("strong", dollars(row.cost_usd)), element("span", named(SAVINGS[row.kind] ?? row.kind, row.kind.startsWith("cache") ? "" : row.name), note(row.advice)));
   const conversation = (id) => {
     const each = data.conversations[id];
     return each && card([named(each.name, each.id), element("small", dollars(each.cost_usd))], growth(each.turns));
