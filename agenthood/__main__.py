@@ -4,6 +4,7 @@ import sys
 
 
 def main() -> None:
+    """Run the command that `sys.argv` names."""
     # A host waits for these two on every dispatch or start, so they run before Typer is imported.
     # Each returns only to leave help and usage errors to the full command line.
     match sys.argv[1:2]:

@@ -6,8 +6,8 @@ class AgenthoodError(Exception):
 
 
 class ConfigError(AgenthoodError):
-    pass
+    """A setting is wrong."""
 
 
 class LedgerError(AgenthoodError):
-    pass
+    """A database cannot be opened or written."""

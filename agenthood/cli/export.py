@@ -22,6 +22,8 @@ from agenthood.reports.report import Row, counted
 
 
 class Format(StrEnum):
+    """What an export is written as."""
+
     csv = "csv"
     json = "json"
 

@@ -44,6 +44,7 @@ CHECKS: dict[str, Check] = {
 
 
 def examine(config: Config) -> Report:
+    """A row for each finding of each check."""
     rows: list[Row] = [
         {"name": name, **finding._asdict()}
         for name, check in CHECKS.items()

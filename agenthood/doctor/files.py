@@ -45,6 +45,7 @@ def check_writable(config: Config) -> Iterator[Finding]:
 
 
 def check_ledger(config: Config) -> Iterator[Finding]:
+    """Whether the ledger opens and is whole."""
     try:
         with open_ledger(config.home) as db:
             yield _whole(
@@ -55,6 +56,7 @@ def check_ledger(config: Config) -> Iterator[Finding]:
 
 
 def check_log_index(_: Config) -> Iterator[Finding]:
+    """Whether the index of hosts' logs opens and is whole."""
     folder = home.user_home()
     if os.path.exists(os.path.join(journal.folder_of(folder), INDEX.file)):
         with connect(folder, INDEX) as db:
@@ -64,6 +66,7 @@ def check_log_index(_: Config) -> Iterator[Finding]:
 
 
 def check_vocabularies(_: Config) -> Iterator[Finding]:
+    """Whether the bundled vocabularies match their checksums."""
     if broken := [name for name, digest in vocabulary.SHA256.items() if _digest(name) != digest]:
         detail = f"{' and '.join(broken)}: missing or altered, so tool tokens are wrong or not counted"
         yield Finding("fail", detail, "reinstall agenthood-sidecar")

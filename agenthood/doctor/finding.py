@@ -7,6 +7,8 @@ Status = Literal["ok", "note", "warn", "fail"]
 
 
 class Finding(NamedTuple):
+    """What one check found, and the fix if it needs one."""
+
     status: Status
     detail: str
     fix: str | None = None

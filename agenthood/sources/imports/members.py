@@ -11,6 +11,8 @@ from agenthood.store import imported
 
 
 class Sums(msgspec.Struct, rename="camel"):
+    """One member's file."""
+
     invocations: Count
     successes: Count
     failures: Count

@@ -17,6 +17,7 @@ Moment = Annotated[datetime, Meta(tz=True)]
 
 
 def epoch_ms(moment: datetime) -> int:
+    """A time in epoch milliseconds, if it is a plausible one."""
     if not 0 <= (ts := (moment - _EPOCH) // timedelta(milliseconds=1)) <= _END:
         raise ValueError("its time is out of range")
     return ts
