@@ -126,12 +126,13 @@ class Limits:
 
 @dataclass(frozen=True)
 class Budgets(Limits):
-    """The limits for all members together, and for single ones."""
+    """The limits for all members together, for single ones, and apart from them for coding agents."""
 
     members: dict[str, Limits] = field(default_factory=dict)
+    coding_agents: Limits = Limits()
 
     def each(self) -> list[tuple[str, str, float]]:
-        """Every limit as (member, period, dollars). The overall limits have no member."""
+        """Every limit on members as (member, period, dollars). The overall limits have no member."""
         return [
             (member, period, dollars)
             for member, limits in [("", self), *self.members.items()]

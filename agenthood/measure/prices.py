@@ -134,7 +134,7 @@ class PriceBook:
 
     def price_now(self, step: Step) -> None:
         """As `price`, but leave the step `price_pending` where that would have to load the list."""
-        if self._aliases and (alias := self._alias(step.provider, step.model)):
+        if self._aliases and (alias := self.alias(step.provider, step.model)):
             step.tier += ((_ALIAS, alias),)
         provider = provider_id(step.provider) or closed_maker(step.model)
         # Whoever prices a pending step does not know the user's prices, so one that may apply cannot wait.
@@ -150,7 +150,7 @@ class PriceBook:
 
     def own(self, provider: str, model: str) -> Rates | None:
         """The rates that the config gives a model, with no tiers and no dates: its price, or its alias's."""
-        if self._alias(provider, model):
+        if self.alias(provider, model):
             return self.rates(provider, model, Usage(), now_ms())
         return self._own_rates(provider, model)
 
@@ -162,11 +162,12 @@ class PriceBook:
             (start, _listed(provider, model, start, tier)) for start in catalog.price_starts(provider, model)
         ]
 
-    def _alias(self, provider: str, model: str) -> str | None:
+    def alias(self, provider: str, model: str) -> str | None:
+        """The model that the config says this name stands for."""
         return self._aliases.get(f"{provider}/{model}".lower()) or self._aliases.get(model.lower())
 
     def _find_own(self, provider: str, model: str) -> Rates | None:
-        for name in filter(None, (model, _DATE.sub("", model), self._alias(provider, model))):
+        for name in filter(None, (model, _DATE.sub("", model), self.alias(provider, model))):
             if own := self._own.get(f"{provider}/{name}".lower()) or self._own.get(name.lower()):
                 dollars = own.input, own.cache_read, own.cache_write, own.cache_write_1h, own.output
                 return _rates(
@@ -180,7 +181,7 @@ class PriceBook:
 
     def _find_tiers(self, provider: str, model: str, slot: int, tier: Tier) -> Tiers:
         ts = slot * _SLOT_MS
-        if alias := dict(tier).get(_ALIAS) or self._alias(provider, model):
+        if alias := dict(tier).get(_ALIAS) or self.alias(provider, model):
             # The user vouches for the name, so it may be any seller's.
             sellers = ("", provider) if "/" in alias else (provider, "")
             return next(filter(None, (_listed(seller, alias, ts, tier) for seller in sellers)), [])

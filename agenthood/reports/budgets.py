@@ -3,6 +3,7 @@
 from sqlite3 import Connection
 
 from agenthood.config import Config
+from agenthood.config.settings import Limits
 from agenthood.model import NANO, clean_name
 from agenthood.reports.report import Row, counted
 from agenthood.store import query as ask
@@ -24,6 +25,12 @@ def rows(db: Connection, config: Config) -> list[Row]:
             spent[period, scope].get((clean_name(member),), NOTHING) for scope in ("model", "unseen")
         )
         found.append(row(member or "(all)", period, dollars, models, unseen.calls))
+    if config.budgets.coding_agents != Limits():
+        from agenthood.reports import usage_budget
+
+        for period, dollars, sums, unreadable in usage_budget.spent(config):
+            found.append({**row(usage_budget.NAME, period, dollars, sums), "unreadable_logs": unreadable})
+            found[-1]["cost_complete"] &= not unreadable
     return found
 
 
@@ -51,9 +58,9 @@ def warnings(budgets: list[Row]) -> list[str]:
         if each["passed"]:
             found.append(f"{title} is passed")
         elif not each["cost_complete"]:
-            gaps = [counted(each[f"{kind}_calls"], f"{kind} call") for kind in _GAPS if each[f"{kind}_calls"]]
+            gaps = [counted(each[key], key[:-1].replace("_", " ")) for key in _GAPS if each.get(key)]
             found.append(f"{title} may be passed: it leaves out {' and '.join(gaps)}")
     return found
 
 
-_GAPS = ("unpriced", "unseen")
+_GAPS = ("unpriced_calls", "unseen_calls", "unreadable_logs")

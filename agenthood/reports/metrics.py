@@ -1,9 +1,10 @@
 """The counters behind a snapshot, and where export is set to go."""
 
 import os
+from collections import defaultdict
 
 from agenthood.config import Config
-from agenthood.config.settings import PROMETHEUS_PORT
+from agenthood.config.settings import PROMETHEUS_PORT, Budgets, Limits
 from agenthood.reports import caveats
 from agenthood.reports.report import Report
 from agenthood.store import budgets, totals
@@ -21,6 +22,15 @@ def snapshot(config: Config) -> Counters:
         OpenRuns().load(db).add_counters(counters)
         if config.budgets.each():
             budgets.add_counters(counters, config.budgets, budgets.read_spent(db, budget_periods()))
+    if config.budgets.coding_agents != Limits():
+        from agenthood.reports import usage_budget
+
+        spent = {
+            (usage_budget.NAME, each.period): each.sums.cost
+            for each in usage_budget.spent(config, wait=False)
+        }
+        limits = Budgets(members={usage_budget.NAME: config.budgets.coding_agents})
+        budgets.add_counters(counters, limits, defaultdict(int, spent))
     if config.metrics_export.host_usage:
         from agenthood.reports.usage_metrics import add_host_usage
 

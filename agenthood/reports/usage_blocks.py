@@ -1,7 +1,7 @@
 """Subscriptions' 5-hour windows: what each one used, how fast, and where the open one is heading."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -47,27 +47,25 @@ def report(logs: Logs, *, only_open: bool = False) -> Report:
     return Report(rows, usage.describe(logs, subtotals), {"quotas": quotas}, usage.notes(logs, subtotals))
 
 
-def _windows(logs: Logs, platform: str) -> Iterator[_Window]:
+def _windows(logs: Logs, platform: str) -> list[_Window]:
     """A window ends when its host says so. Otherwise it begins on the hour of its first request."""
     quotas = [each for each in logs.quotas() if each.minutes * _MINUTE == WINDOW_MS and each.resets]
     subtotals: Iterable[Subtotal]  # a host's own windows may end in the middle of a quarter hour
     subtotals = (
         logs.requests() if quotas else sorted(logs.subtotals(in_time=True), key=lambda each: each.first)
     )
-    members: list[Subtotal] = []
-    end = 0
+    windows: list[_Window] = []
     for each in subtotals:
-        if each.first >= end:
+        if not windows or each.first >= windows[-1].end:
             at = bisect_left(quotas, each.first, key=lambda quota: quota.ts)
             said = quotas[at].resets or 0 if at < len(quotas) else 0
             hourly = each.first // _HOUR * _HOUR + WINDOW_MS
-            end, members = said if 0 < said - each.first <= WINDOW_MS + _MINUTE else hourly, []
-            last = bisect_left(quotas, end, key=lambda quota: quota.ts)
-            used = max((quota.used for quota in quotas[at:last]), default=None)
-            members.append(each)
-            yield _Window(platform, end - WINDOW_MS, end, members, used)
-        else:
-            members.append(each)
+            end = said if 0 < said - each.first <= WINDOW_MS + _MINUTE else hourly
+            during = quotas[at : bisect_left(quotas, end, key=lambda quota: quota.ts)]
+            used = max((quota.used for quota in during), default=None)
+            windows.append(_Window(platform, end - WINDOW_MS, end, [], used))
+        windows[-1].subtotals.append(each)
+    return windows
 
 
 def _row(logs: Logs, window: _Window, now: int) -> Row:

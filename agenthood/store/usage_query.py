@@ -1,7 +1,7 @@
 """Ask the index of hosts' logs a `Query`, as `query` asks the ledger."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from sqlite3 import Connection
 from typing import Any, Literal, NamedTuple
@@ -20,8 +20,8 @@ from agenthood.store.usage_index import FIGURES
 Names = tuple[str, ...]
 USAGE_COLUMNS = ("input", "cache_read", "cache_write", "output", "cache_write_1h", "reasoning", "extras")
 _CHOSEN = "origin IN (SELECT value FROM json_each(:origins))"
-_SINGLE = f"""SELECT origin, ts, ts, {", ".join(FIGURES.values())} FROM requests
-    WHERE NOT duplicate AND ts >= :since AND ts < :until"""
+_SINGLE = f"""SELECT origin, ts, ts, {", ".join(FIGURES.values())}, iif(summed, NULL, reasoning), extras
+    FROM requests WHERE NOT duplicate AND ts >= :since AND ts < :until"""
 
 
 class Origin(NamedTuple):
@@ -86,7 +86,7 @@ class Selection:
         for key in query.where.keys() - KEYS:
             raise AgenthoodError(f"--where has the key {key!r}; hosts' logs have {', '.join(KEYS)}")
         self.db, self.query, self.prices = db, query, prices
-        self._own = cache(prices.own)
+        self._own, self._alias = cache(prices.own), cache(prices.alias)
 
     @cached_property
     def origins(self) -> dict[int, Origin]:
@@ -114,21 +114,22 @@ class Selection:
 
     def subtotals(self, *, in_time: bool = False) -> list[Subtotal]:
         """The requests added up by origin and, if asked, by quarter hour."""
+        aliased = {number for number, each in self.origins.items() if self._alias(each.provider, each.model)}
         whole = "first >= :since AND last < :until"
         figures = ", ".join(name if in_time else f"sum({name})" for name in FIGURES)
         select = f"first, last, {figures}" if in_time else f"min(first), max(last), {figures}"
         rows = self.db.execute(
-            f"""SELECT origin, {select} FROM sums WHERE {_CHOSEN} AND {whole}
+            f"""SELECT origin, {select}, NULL, '' FROM sums WHERE {_CHOSEN} AND {whole}
             {"" if in_time else "GROUP BY origin"}
             UNION ALL {_SINGLE} AND (origin, ts / {SLOT_MS}) IN (SELECT origin, slot FROM sums
                 WHERE {_CHOSEN} AND last >= :since AND first < :until AND NOT ({whole}))""",
-            self._values(),
+            self._values(self.origins.keys() - aliased),
         )
-        return list(self._priced(rows))
+        return [*self._priced(rows), *(self._singly(aliased) if aliased else ())]
 
     def requests(self) -> Iterator[Subtotal]:
         """Each request by itself, oldest first."""
-        return self._priced(self.db.execute(f"{_SINGLE} AND {_CHOSEN} ORDER BY ts, key", self._values()))
+        return self._singly(self.origins)
 
     def distinct(self, column: Literal["key", "file"]) -> set[int]:
         """The keys of the requests, or the files that they were read from."""
@@ -176,16 +177,40 @@ class Selection:
                 found[platform, session] = missing
         return found
 
-    def _values(self) -> dict[str, object]:
-        origins = json.encode([*self.origins]).decode()
+    def _singly(self, origins: Iterable[int]) -> Iterator[Subtotal]:
+        return self._priced(
+            self.db.execute(f"{_SINGLE} AND {_CHOSEN} ORDER BY ts, key", self._values(origins))
+        )
+
+    def _values(self, chosen: Iterable[int]) -> dict[str, object]:
+        origins = json.encode([*chosen]).decode()
         return {"since": self.query.since, "until": self.query.until, "origins": origins}
 
     def _priced(self, rows: Iterable[Any]) -> Iterator[Subtotal]:
+        """The user's prices have no tiers, so a sum can be priced. An alias needs single requests."""
         origins = self.origins
-        for number, first, last, fresh, read, write, output, hour, calls, partial, unpriced, cost in rows:
+        for (
+            number,
+            first,
+            last,
+            fresh,
+            read,
+            write,
+            output,
+            hour,
+            calls,
+            partial,
+            unpriced,
+            cost,
+            *more,
+        ) in rows:
             if origin := origins.get(number):
-                if rates := self.own_rates(origin):  # the user's prices have no tiers, so a sum can be priced
-                    unpriced, cost = 0, rates.cost(Usage(fresh, read, write, output, hour))
+                if rates := self.own_rates(origin):
+                    usage = Usage(fresh, read, write, output, hour, more[0] or 0, pairs(more[1]), origin.tier)
+                    single = more[0] is not None and self.prices.cost(
+                        origin.provider, origin.model, usage, first
+                    )
+                    unpriced, cost = 0, single or rates.cost(usage)
                 figures = fresh, read, write, output, cost, calls - unpriced, unpriced, partial
                 yield Subtotal(origin, first, last, Sums(calls, 0, 0, 0, 0, *figures, native=calls))
 
@@ -198,6 +223,16 @@ def requests_by_key(db: Connection, keys: Iterable[int]) -> dict[int, StoredRequ
         [json.encode([*keys]).decode()],
     )
     return {row[0]: StoredRequest._make((*row[2:7], usage_of(row[7:], pairs(row[1])))) for row in rows}
+
+
+def latest_prompt(db: Connection, origins: Mapping[int, Origin]) -> int:
+    """The tokens that were sent in the last request of the main threads among some origins."""
+    mains = json.encode([number for number, each in origins.items() if not each.subagent]).decode()
+    select = (
+        f"SELECT input + cache_read + cache_write FROM requests WHERE {_CHOSEN} ORDER BY ts DESC, rowid DESC"
+    )
+    row = db.execute(f"{select} LIMIT 1", {"origins": mains}).fetchone()
+    return int(row[0]) if row else 0
 
 
 def is_empty(db: Connection) -> bool:

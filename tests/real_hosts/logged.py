@@ -16,7 +16,8 @@ def claude(box, model):
         ["/compact", "--continue"],
         ["more", "--continue"],
     )
-    fast = ["--model", "opus", "--settings", '{"fastMode": true}', "-p", "go"]
+    box.env |= {f"CLAUDE_CODE_SKIP_FAST_MODE_{each}": "1" for each in ("ORG_CHECK", "NETWORK_ERRORS")}
+    fast = ["--model", "claude-opus-4-8", "--settings", '{"fastMode": true}', "-p", "go"]
     return [*(["--model", "claude-sonnet-4-5", "-p", *each] for each in turns), fast]
 
 
@@ -45,6 +46,7 @@ def opencode(box, model):
     save(box, {".config/opencode/opencode.json": {"autoupdate": False, "provider": provider}})
     box.env["OPENCODE_DISABLE_MODELS_FETCH"] = "1"
     model.to_call.append(("task", {**TASK, "subagent_type": "general"}))
+    model.shrinks_at = 6
     turns = ["openai/gpt-5"], ["openai/gpt-5", "-c", "--fork"], ["openai/gpt-5.4-fast"], ["openai/gpt-5-mini"]
     return [["run", "--title", "t", "go", "-m", *each] for each in turns]
 

@@ -21,6 +21,8 @@ GEMINI = {"security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust"
 class Model(Provider):
     """Asks for the calls in `to_call`, one a turn. No two requests have the same usage."""
 
+    shrinks_at = 1000  # the request from which prompts are small, as after a compaction
+
     def __init__(self):
         super().__init__()
         self.to_call, self.served, self.asked, self._lock = [], [], [], threading.Lock()
@@ -35,7 +37,8 @@ class Model(Provider):
         with self._lock:
             number = len(self.served)
             calls = [(f"toolu_{number:024}", *self.to_call.pop(0))] if self.to_call else []
-            self.served.append(Answer(calls=calls, fresh=100 + number, cached=20_000 + 1000 * number))
+            cached = 1000 * number + 20_000 * (number < self.shrinks_at)
+            self.served.append(Answer(calls=calls, fresh=100 + number, cached=cached))
             self.script.append(self.served[-1])
             text = json.dumps(super().answer(path, body).body)
             self.asked.append((re.search(r'"model(?:Version)?": "([^"]+)', text)[1], _tier(json.loads(body))))

@@ -3,10 +3,10 @@
 from agenthood import config
 from agenthood.cli import output
 from agenthood.cli.commands import telemetry
-from agenthood.cli.commands.usage import board_columns
 from agenthood.cli.options import Options, QuickCommand, with_options
 from agenthood.cli.output import Column
 from agenthood.cli.progress import reading_logs
+from agenthood.cli.usage_tables import board_columns
 from agenthood.reports import boards
 from agenthood.reports.usage_logs import open_logs
 

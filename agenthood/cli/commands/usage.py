@@ -1,6 +1,5 @@
 """`agenthood usage`"""
 
-from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Annotated
@@ -11,12 +10,11 @@ from agenthood import config
 from agenthood.cli import output
 from agenthood.cli.export import Format, FormatOption, OutOption, export
 from agenthood.cli.options import Options, QuickCommand, with_options
-from agenthood.cli.output import Column
 from agenthood.cli.progress import reading_logs
+from agenthood.cli.usage_tables import board_columns, show_blocks, show_report, show_tools
 from agenthood.errors import AgenthoodError
 from agenthood.hosts.registry import WITH_LOGS
 from agenthood.reports import usage
-from agenthood.reports.report import Report, Row
 from agenthood.reports.usage_logs import Logs, open_logs
 
 app = typer.Typer(
@@ -31,57 +29,6 @@ Platforms = Annotated[
 ]
 Project = Annotated[str | None, typer.Option(metavar="NAME", help="Only this project.")]
 Session = Annotated[str | None, typer.Option(metavar="ID", help="Only sessions whose id starts so.")]
-
-
-def _output_tokens(row: Row) -> str:
-    return output.number(row["output_tokens"]) + "+" * bool(row["partial_calls"])
-
-
-def _short_id(key: str, name: str) -> str:
-    """Enough of a long id to tell it from others, and to give to `--session`."""
-    return name[:13] if key in ("session", "subagent") and len(name) > 20 else name
-
-
-def _share_cost(row: Row) -> str:
-    return output.cost({**row, "unpriced_calls": not row["cost_complete"]})
-
-
-BUCKETS = (
-    Column("MODEL CALLS", "calls", optional=True),
-    Column("INPUT", "input_tokens", optional=True),
-    Column("CACHE READ", "cache_read_tokens", optional=True),
-    Column("CACHE WRITE", "cache_write_tokens", optional=True),
-    Column("OUTPUT", None, _output_tokens, optional=True),
-    Column("TOKENS", "total_tokens"),
-    output.COST,
-)
-_PROJECT = Column("PROJECT", "project", output.text)
-_MODEL = Column("MODEL", "model", output.text, optional=True)
-# What a row shows beside its name.
-_DETAILS = {
-    "session": (
-        Column("START", "start", output.time_of_day),
-        Column("LENGTH", "duration_ms", output.milliseconds),
-        Column("PLATFORM", "platform", output.text),
-        _PROJECT,
-        _MODEL,
-    ),
-    "subagent": (Column("TYPE", "subagent_type", output.text), _PROJECT, _MODEL),
-    "branch": (_PROJECT,),
-}
-_SHARES = (
-    Column("TOOL CALLS", "calls"),
-    Column("DIRECT", "total_tokens"),
-    Column("CARRIED", "carried_tokens"),
-    Column("COST", None, _share_cost),
-    Column("SHARE", "share", output.percent),
-    output.ACCURACY,
-)
-
-
-def board_columns(by: str) -> tuple[Column, ...]:
-    """The columns of a leaderboard."""
-    return _named(by), *BUCKETS, Column("COST SHARE", "cost_share", output.percent)
 
 
 @app.command(cls=QuickCommand)
@@ -112,15 +59,9 @@ def report(
             from agenthood.reports import usage_tools
 
             found = usage_tools.report(logs).ranked(options.sort, options.limit)
-            return _show_tools(found, options.as_json)
+            return show_tools(found, options.as_json)
         found = usage.report(logs, *keys).ranked(options.sort, options.limit)
-    columns = (_named(keys[0]), *map(_named_inside, keys[1:]), *_DETAILS.get(keys[0], ()), *BUCKETS)
-    if not options.as_json:
-        found.rows = [line for row in found.rows for line in _lines(row, *keys)]
-        found.totals = {
-            key: value for key, value in found.totals.items() if key not in ("start", "duration_ms")
-        }
-    return output.show(found, columns, options.as_json)
+    return show_report(found, keys, options.as_json)
 
 
 @app.command(cls=QuickCommand)
@@ -141,6 +82,37 @@ def leaderboard(
     with _open(options, platforms, project, session) as logs:
         board = usage.leaderboard(logs, _key(by), options.sort, options.limit)
     output.show(board, board_columns(_key(by)), options.as_json)
+
+
+@app.command(cls=QuickCommand)
+@with_options()
+def blocks(
+    options: Options,
+    only_open: Annotated[bool, typer.Option("--active", help="Only the windows that are open now.")] = False,
+    platforms: Platforms = None,
+    project: Project = None,
+    session: Session = None,
+) -> None:
+    """Subscriptions' 5-hour windows, with the burn rate, a projection and Codex's own quota figures.
+
+    Example: agenthood usage blocks --active
+    """
+    from agenthood.reports import usage_blocks
+
+    with _open(options, platforms, project, session) as logs:
+        found = usage_blocks.report(logs, only_open=only_open)
+    show_blocks(found.ranked(options.sort, options.limit), options.as_json)
+
+
+@app.command()
+def statusline() -> None:
+    """One line for Claude Code's status bar: the session's and today's cost, and what fills the context.
+
+    Example: agenthood usage statusline
+    """
+    from agenthood.cli.fast_statusline import print_line
+
+    print_line()
 
 
 @app.command("export")
@@ -182,35 +154,3 @@ def _open(
 def _key(typed: str) -> str:
     key = typed.strip().lower().replace("-", "_")
     return "platform" if key == "host" else key
-
-
-def _named(key: str) -> Column:
-    return Column(key.upper().replace("_", " "), "name", output.text)
-
-
-def _named_inside(key: str) -> Column:
-    return _named(key)._replace(key="inner")
-
-
-def _lines(row: Row, by: str, then: str = "") -> Iterator[Row]:
-    """A row as a table shows it, and then its breakdown."""
-    line = {**row, "name": _short_id(by, row["name"])}
-    for key in ("project", "model", "subagent_type"):
-        first, *others = row[f"{key}s"] or [None]
-        line[key] = f"{first} +{len(others)}" if others else first
-    yield line
-    for inner in row.get("breakdown", ()):
-        yield {
-            **{key: value for key, value in inner.items() if key.endswith(("calls", "_tokens", "_usd"))},
-            "inner": _short_id(then, inner["name"]),
-        }
-
-
-def _show_tools(found: Report, as_json: bool) -> None:
-    notes, found.notes = found.notes, []
-    names = Column("TOOL", "name", output.text), Column("SERVER", "server", output.text)
-    output.show(found, (*names, *_SHARES), as_json)
-    if found.extra["servers"] and not as_json:
-        print()
-        output.print_table((Column("MCP SERVER", "name", output.text), *_SHARES), found.extra["servers"])
-    output.say(*notes)

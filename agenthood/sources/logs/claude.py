@@ -1,24 +1,20 @@
 """Claude Code: one line per content block, each with the usage so far."""
 
-import os
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
-from glob import escape, glob
-from itertools import chain
 from typing import Annotated
 
-from msgspec import Meta, Raw, json
+from msgspec import Meta, Raw
 from msgspec.structs import astuple, replace
 
 from agenthood.formats.anthropic import AnthropicUsage
 from agenthood.formats.billing import Iteration
 from agenthood.model import Usage
-from agenthood.sources.logs.projects import project_at
-from agenthood.sources.logs.readers import Found, Lines, Log, Reader, application_data, roots, under
+from agenthood.sources.logs import claude_files
+from agenthood.sources.logs.readers import Found, Lines, Log, Reader, under
 from agenthood.sources.logs.records import (
+    COMPACTION,
     NO_PROJECT,
     Count,
     Record,
@@ -30,6 +26,7 @@ from agenthood.sources.logs.records import (
 )
 from agenthood.store.usage_projects import Project
 
+_SIDE_CALLS = "calls.jsonl.record"
 _MOST_BYTES_PER_TOKEN, _BLOCK_BYTES = 12, 40
 
 
@@ -90,10 +87,6 @@ class Line(Entry):
     model_usage: dict[str, Spent] | None = None  # the session's running total, which a fork takes over
 
 
-class Sidecar(Record, rename="camel"):
-    agent_type: str = ""
-
-
 class Transcript(Lines):
     """A session's log, or a subagent's."""
 
@@ -134,7 +127,10 @@ class Transcript(Lines):
             self.bad += 1
             return []
         if self.subagent_type is None:
-            self.project, self.subagent_type = project_of(line, path), _type_beside(path)
+            self.project, self.subagent_type = (
+                claude_files.project_of(line.cwd, path, bool(line.branch)),
+                claude_files.subagent_type(path),
+            )
         answer, *others = message.usage.billed(message.model or "")
         model, usage, charge = answer
         session, subagent = whose(entry, path)
@@ -153,25 +149,68 @@ class Transcript(Lines):
         return with_iterations(request, others) if others else (request,)
 
 
-def logs() -> Iterator[Log]:
-    from agenthood.sources.logs.claude_compactions import Compactions
+class Half(Record):
+    model: str | None = None
+    usage: AnthropicUsage | None = None
 
-    return transcripts(Transcript, ("calls.jsonl.record", Compactions))
+
+class ModelCall(Record):
+    source: str | None = None
+    sent: Half | None = None
+    came: Half | None = None
+
+
+class SideLine(Entry):
+    attachment: ModelCall | None = None
+
+
+class Compactions(Lines):
+    """Requests to compact, which no transcript has. One line names the model, and a later one the usage."""
+
+    RECORD = SideLine
+    NEEDLES = (b'"model_call"',)
+    SPARSE = True
+
+    model: str = ""
+
+    def take(self, line: SideLine, path: str) -> Iterator[Request]:
+        if (call := line.attachment) is None or call.source != "compact":
+            return
+        if call.sent:
+            self.model = as_name(call.sent.model or "")
+        if call.came and call.came.usage and line.timestamp:
+            key, ts = digest(f"claude compact {line.uuid} {line.timestamp}"), epoch_ms(line.timestamp)
+            (model, usage, charge), *others = call.came.usage.billed(self.model)
+            where = (
+                whose(line, path)[0],
+                claude_files.project_of(line.cwd, path, bool(line.branch)),
+                COMPACTION,
+            )
+            request = Request(key, ts, usage, provider_of(model), model, *where, charge=charge)
+            request.branch, request.subagent_type = line.branch, COMPACTION
+            yield from with_iterations(request, others)
+
+
+def logs() -> Iterator[Log]:
+    """Every transcript, and the requests to compact them."""
+    return transcripts(Transcript, (_SIDE_CALLS, Compactions))
+
+
+def session_logs(transcript: str) -> list[Log]:
+    """One session's transcript, with its subagents' and its compactions."""
+    inner = under(transcript.removesuffix(".jsonl"), "*.jsonl", Transcript, (_SIDE_CALLS, Compactions))
+    return [Log(transcript, Transcript), *inner]
 
 
 def transcripts(reader: type[Reader], *more: tuple[str, type[Reader]]) -> Iterator[Log]:
-    """The logs of Claude Code, and of the Claude desktop app's local agent, each with a reader."""
-    config = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
-    desktop = (
-        f"{escape(each)}/Claude/local-agent-mode-sessions/*/*/*/.claude" for each in application_data()
-    )
-    for root in roots("CLAUDE_CONFIG_DIR", "~/.claude", f"{config}/claude", *chain(*map(glob, desktop))):
-        yield from under(os.path.join(root, "projects"), "*.jsonl", reader, *more)
+    """The transcripts in every folder, each with a reader."""
+    for folder in claude_files.folders():
+        yield from under(folder, "*.jsonl", reader, *more)
 
 
 def whose(entry: Entry, path: str) -> tuple[str, str]:
     """The session, and the subagent if there is one."""
-    session, subagent = _from_path(path)
+    session, subagent = claude_files.owner(path)
     if not subagent and entry.is_sidechain:
         subagent = f"agent-{entry.agent_id}" if entry.agent_id else "sidechain"
     return entry.request_session_id or entry.session_id or session, subagent
@@ -205,33 +244,7 @@ def _total(line: Line) -> list[Total]:
     return [Total(line.session_id, tokens, line.start_time if isinstance(line.start_time, int) else 0)]
 
 
-def _type_beside(path: str) -> str:
-    """A subagent's type, from the file beside its log."""
-    with suppress(OSError, ValueError), open(f"{path.removesuffix('.jsonl')}.meta.json", "rb") as stream:
-        return as_name(json.decode(stream.read(2**16), type=Sidecar).agent_type)
-    return ""
-
-
-@lru_cache(maxsize=16)
-def _from_path(path: str) -> tuple[str, str]:
-    *folders, name = "projects", *path.removesuffix(".jsonl").split(os.sep)
-    inner = folders[len(folders) - folders[::-1].index("projects") :]
-    if "subagents" in inner[2:]:
-        return inner[1], name
-    return name, name if name.startswith("agent-") else ""
-
-
 @lru_cache(maxsize=64)
 def provider_of(model: str) -> str:
     """The seller, as far as a model's name tells."""
     return "anthropic" if model.startswith("claude") else "aws" if "anthropic.claude" in model else ""
-
-
-def project_of(entry: Entry, path: str) -> Project:
-    """`cwd` follows the agent's `cd`. The log's folder spells, with dashes, where the session began."""
-    cwd, in_git = entry.cwd, bool(entry.branch)
-    spelled = re.sub("[^A-Za-z0-9]", "-", cwd or "")
-    for end in re.finditer(r"[/\\]", cwd or ""):
-        if f"{os.sep}projects{os.sep}{spelled[: end.start()]}{os.sep}" in path:
-            return project_at(end.string[: end.start()], in_git=in_git)
-    return project_at(cwd, in_git=in_git)

@@ -30,6 +30,7 @@ class File(NamedTuple):
     id: int
     size: int
     stamp: str
+    modified: int
 
 
 class Piece(NamedTuple):
@@ -40,14 +41,16 @@ class Piece(NamedTuple):
     problem: str = ""  # why the rest could not be read
 
 
-def stamp_of(log: Log, status: os.stat_result) -> str:
-    """Text that changes when a log, one of its companions or its reader does."""
+def stamp_of(log: Log, status: os.stat_result) -> tuple[str, int]:
+    """Text that changes when a log, one of its companions or its reader does; and when a file last did."""
+    latest = status.st_mtime_ns
     stamp = f"{log.reader.VERSION} {status.st_ino} {status.st_size} {status.st_mtime_ns}"
     for path in log.reader.companions(log.path):
         with suppress(OSError):
             other = os.stat(path)
             stamp += f" {other.st_size} {other.st_mtime_ns}"
-    return stamp
+            latest = max(latest, other.st_mtime_ns)
+    return stamp, latest
 
 
 def read_new(file: File, stored: Cursor | None) -> Iterator[Piece]:

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 
 from agenthood.sources.logs import find_logs, pricing
+from agenthood.sources.logs.readers import Log
 from agenthood.sources.logs.records import digest
 from agenthood.sources.logs.rows import File, stamp_of
 from agenthood.sources.logs.workers import Job, read_all
@@ -28,36 +29,41 @@ class Survey:
     files: list[File] = field(default_factory=list)
     unreadable: list[tuple[str, str]] = field(default_factory=list)  # each path, with why
 
-
-def survey(platforms: Iterable[str], *, tools: bool = False, since: int = 0) -> Survey:
-    """Oldest first, so that an original is read before its copies."""
-    found, dated = Survey(), []
-    for platform in platforms:
-        try:
-            logs = dict.fromkeys(find_logs(platform, tools=tools))
-        except OSError as error:
-            found.unreadable.append((error.filename, str(error.strerror)))
-            continue
-        for log in logs:
+    def add(self, platform: str, logs: Iterable[Log], *, tools: bool = False, since: int = 0) -> None:
+        """Add those of a host's logs that exist, and have changed since some time."""
+        for log in dict.fromkeys(logs):
             try:
                 status = os.stat(log.path)
                 if stat.S_ISDIR(status.st_mode):
                     os.listdir(log.path)
-                elif stat.S_ISREG(status.st_mode) and status.st_mtime * 1000 >= since:
-                    name = file_id(platform, log.path, tools)
-                    file = File(platform, log, name, status.st_size, stamp_of(log, status))
-                    dated.append((status.st_mtime_ns, log.path, file))
+                elif stat.S_ISREG(status.st_mode):
+                    stamp, changed = stamp_of(log, status)
+                    if changed >= since * 10**6:
+                        name = file_id(platform, log.path, tools)
+                        self.files.append(
+                            File(platform, log, name, status.st_size, stamp, status.st_mtime_ns)
+                        )
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except OSError as error:
-                found.unreadable.append((log.path, str(error.strerror)))
-    found.files = [file for _, _, file in sorted(dated, key=lambda entry: entry[:2])]
-    return found
+                self.unreadable.append((log.path, str(error.strerror)))
 
 
 def file_id(platform: str, path: str, tools: bool = False) -> int:
     """What the index knows a log by. Its conversations are read apart from its requests."""
     return digest(f"{platform} {tools} {path}")
+
+
+def survey(platforms: Iterable[str], *, tools: bool = False, since: int = 0) -> Survey:
+    """Oldest first, so that an original is read before its copies."""
+    found = Survey()
+    for platform in platforms:
+        try:
+            found.add(platform, find_logs(platform, tools=tools), tools=tools, since=since)
+        except OSError as error:
+            found.unreadable.append((error.filename, str(error.strerror)))
+    found.files.sort(key=lambda file: (file.modified, file.log.path))
+    return found
 
 
 @contextmanager

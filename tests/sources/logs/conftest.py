@@ -19,7 +19,7 @@ class User:
     """A home folder with hosts' logs, and reports on it made in this process."""
 
     def __init__(self, root):
-        self.root, self.prices = root, {"nova": NOVA}
+        self.root, self.prices, self.aliases = root, {"nova": NOVA}, {}
         self.claude = root / ".claude" / "projects" / "-w-shop"
         self.codex = root / ".codex" / "sessions" / "2026" / "04" / "02"
         self.data = root / ".local" / "share"
@@ -28,7 +28,7 @@ class User:
     @contextmanager
     def settings(self):
         with patch.dict(os.environ, self.env):
-            yield replace(config.load_checked(), prices=self.prices)
+            yield replace(config.load_checked(), prices=self.prices, model_aliases=self.aliases)
 
     def report(self, by="platform", then=None, since=0, until=FOREVER, zone=None, **where):
         query = Query(since, until, {key: (value,) for key, value in where.items()}, zone)

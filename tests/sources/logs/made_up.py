@@ -93,6 +93,12 @@ def token_count(total, last=None, seconds=60):
     return rollout("event_msg", seconds, type="token_count", info=info)
 
 
+def usage_record(response, figure, seconds=60, **more):
+    """Codex's record of one response. A figure is as in `token_count`."""
+    usage = token_count(figure, figure)["payload"]["info"]["last_token_usage"]
+    return rollout("token_usage_record", seconds, response_id=response, usage=usage, **more)
+
+
 def busy_months(root, megabytes, seed=1):
     """Claude Code sessions shaped like real ones: a line per block, subagents, compactions, large results.
 
@@ -111,6 +117,28 @@ def busy_months(root, megabytes, seed=1):
             shared |= {"version": "2.1.0", "gitBranch": "main", "userType": "external"}
             lines = _conversation(chance, prose, start, totals, shared)
             size += write(root / "projects" / f"-w-{project}" / f"{name}.jsonl", *lines).stat().st_size
+    return totals
+
+
+def short_requests(root, count, seed=1):
+    """Claude Code sessions of many one-line requests, with little text. Returns the buckets' sums."""
+    chance, totals = random.Random(seed), [0, 0, 0, 0]
+    for _ in range(count // 200):
+        session, project, lines = _id(chance), f"app{chance.randrange(12)}", []
+        seconds, model = chance.randrange(180 * 86400), chance.choice(MODELS)
+        for _ in range(200):
+            fresh, output, read, written = (chance.randint(1, most) for most in (50, 900, 90_000, 3000))
+            seconds += chance.randint(3, 90)
+            line = {
+                "timestamp": at(seconds),
+                "uuid": _id(chance),
+                "sessionId": session,
+                "cwd": f"/w/{project}",
+            }
+            name, said = f"msg_{_id(chance)}", [{"type": "text", "text": "Done."}]
+            lines.append(reply(name, fresh, output, read, written, content=said, model=model, **line))
+            totals[:] = map(int.__add__, totals, (fresh, read, written, output))
+        write(root / "projects" / f"-w-{project}" / f"{session}.jsonl", *lines)
     return totals
 
 

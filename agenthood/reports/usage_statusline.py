@@ -1,0 +1,96 @@
+"""One line for Claude Code's status bar: the session's and today's cost, and what fills the context.
+
+Only the session's own logs are read while the host waits. The others are left to a scan in the background.
+"""
+
+import os
+import sys
+import time
+from contextlib import suppress
+from sqlite3 import DatabaseError
+
+from agenthood import home
+from agenthood.config import Config
+from agenthood.formats.values import field, load, text
+from agenthood.hosts.registry import WITH_LOGS, Host
+from agenthood.model import NANO, clean_name
+from agenthood.reports.usage_logs import Logs, opt_out
+from agenthood.sources.logs import claude, claude_tools, pricing
+from agenthood.sources.logs.conversations import context_now
+from agenthood.sources.logs.readers import Log
+from agenthood.sources.logs.scan import Survey, scan, survey
+from agenthood.store import journal, usage_query
+from agenthood.store.calendar import budget_periods
+from agenthood.store.database import stored_version
+from agenthood.store.figures import NOTHING, Sums
+from agenthood.store.query import Query
+from agenthood.store.usage_index import INDEX, open_index
+
+REFRESH_SECONDS = 60
+_PROMPT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+def line(config: Config, described: bytes) -> str:
+    """The line, from the JSON that Claude Code gives its status line's command."""
+    said, keep, today = load(described), not opt_out(config), Query(budget_periods()["daily"])
+    transcript = os.path.realpath(path) if (path := text(said, "transcript_path")) else ""
+    path = os.path.join(journal.folder_of(home.user_home()), INDEX.file)
+    with suppress(DatabaseError):  # opening it says what is wrong
+        if keep and os.path.exists(path) and 0 < stored_version(path) < INDEX.version:
+            _refresh(path)
+            return "agenthood: upgrading its index"
+    found, conversation = Survey() if keep else survey(WITH_LOGS, since=today.since), Survey()
+    if transcript:
+        found.add(Host.CLAUDE_CODE, claude.session_logs(transcript))
+        conversation.add(Host.CLAUDE_CODE, [Log(transcript, claude_tools.Conversations)], tools=True)
+    with open_index(home.user_home(), keep=keep) as index:
+        # Pricing a large index again takes longer than the host waits.
+        behind = keep and not (pricing.is_current(index) or usage_query.is_empty(index.db))
+        try:
+            if not behind:
+                scan(index, Survey(found.files + conversation.files), wait=False)
+        except BlockingIOError:
+            behind = True
+        logs, parts = Logs(index, config, today), []
+        if session := text(said, "session_id") or os.path.basename(transcript).removesuffix(".jsonl"):
+            own = logs.asking(Query(where={"platform": (Host.CLAUDE_CODE,), "session": (session,)}))
+            parts.append(f"{_cost(own.sums('session').get((session,), NOTHING), behind)} session")
+        spent = logs.sums().get((), NOTHING)
+        largest = next((context_now(index.db, file.id) for file in conversation.files), None)
+        size = _prompt_size(said) or (usage_query.latest_prompt(index.db, own.origins) if session else 0)
+    others_read = not keep or _refresh(path)
+    parts.append(f"{_cost(spent, behind or not others_read or bool(found.unreadable))} today")
+    if size:
+        window = field(field(said, "context_window"), "context_window_size")
+        full = f" ({size / window:.0%})" if type(window) is int and window > 0 else ""
+        parts.append(f"context {f'{size / 1000:.0f}k' if size >= 1000 else size}{full}")
+        if largest:
+            parts[-1] += f", {largest[1]:.0%} {clean_name(largest[0], 40)}"
+    return " | ".join(parts)
+
+
+def _cost(sums: Sums, behind: bool) -> str:
+    """A plus marks a lower bound."""
+    if sums.unpriced and not sums.priced:
+        return "cost unknown"
+    return f"${sums.cost / NANO:,.2f}{'+' * bool(behind or sums.unpriced)}"
+
+
+def _prompt_size(said: object) -> int:
+    usage = field(field(said, "context_window"), "current_usage")
+    return sum(count for key in _PROMPT if type(count := field(usage, key)) is int and 0 < count < 10**12)
+
+
+def _refresh(index_path: str) -> bool:
+    """Start a scan of all logs, at most once a minute. Returns whether there was a recent one."""
+    marker, age = f"{index_path}.refreshed", float("inf")
+    with suppress(FileNotFoundError):
+        age = abs(time.time() - os.stat(marker).st_mtime)
+    if age > REFRESH_SECONDS:
+        import subprocess
+
+        os.close(os.open(marker, os.O_CREAT | os.O_WRONLY, 0o600))
+        os.utime(marker)
+        command, nothing = [sys.executable, "-Pm", "agenthood", "usage", "report"], subprocess.DEVNULL
+        subprocess.Popen(command, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True)
+    return age < 10 * REFRESH_SECONDS
