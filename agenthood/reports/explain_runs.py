@@ -102,12 +102,12 @@ def _conversations(db: Connection, config: Config, query: Query) -> Iterable[lis
     """A `context` step has no model or provider, so those filters apply to the model steps alone."""
     where = {key: values for key, values in query.where.items() if key not in ("model", "provider")}
     contexts = ask.steps(db, ["context"], replace(query, where=where))
-    parts = {(step.conversation, step.id): step.parts for step in contexts}
+    parts = {(step.run, step.id): step for step in contexts}  # a request's conversation is known only later
     prices, talks = PriceBook(config.prices, config.model_aliases), defaultdict[str, list[Exchange]](list)
     for step in ask.steps(db, ["model"], query) if parts else ():
-        if (changes := parts.pop((step.conversation, step.id), None)) is not None:
+        if context := parts.pop((step.run, step.id), None):
             rates = prices.rates(step.provider, step.model, step.usage, step.ts)
-            talks[step.conversation].append((step, request_of(step, changes, rates)))
+            talks[context.conversation].append((step, request_of(step, context.parts, rates)))
     return talks.values()
 
 

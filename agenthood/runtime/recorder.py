@@ -73,6 +73,12 @@ class RunBuffer:
         stamps = self.member, self.run, self.outer, self.labels, next(self._positions)
         return Step(ts or now_ms(), scope, name, *stamps, process.current().project, **fields)
 
+    def remember(self, call: "RecordedCall") -> None:
+        """Add to `recorded_calls`. A tool may have a run of its own, inside that of the agent."""
+        self.recorded_calls.append(call)
+        for outer in self.enclosing:
+            outer.recorded_calls.append(call)
+
     def write(self, *steps: Step) -> None:
         """Journal steps now, so that they outlive the process however it dies. The worker pushes them.
 

@@ -188,7 +188,7 @@ class _ToolCall:
         if received is not None and not is_complete(received):
             call.output_bytes = None
         digests = (digest(sent), digest(self.received)) if self.model else ()  # only an agent needs them
-        buffer.recorded_calls.append(RecordedCall(call, tool.function, *digests))
+        buffer.remember(RecordedCall(call, tool.function, *digests))
         if self.span:
             with guard("spans"):
                 self.span.finish(duration_us, attributes.of_call(call), call.error)

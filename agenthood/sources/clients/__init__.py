@@ -1,5 +1,5 @@
-"""`agenthood.instrument()`: model calls, and the tool calls in them, read from the SDKs' own traffic.
+"""`agenthood.instrument()`: model calls, and the tool calls in them, read where they cross an HTTP library.
 
-On the caller's thread, `stainless` and `genai` hand a request's and a response's bytes to an `Exchange`.
-On the worker, `settle` reads them (`replies`, `history`) into events (`toolcalls`, `shares`).
+On the caller's thread, `transports` hand requests to `calls`, and replies to a `ModelCall`, which journals
+its usage. On the worker, a `Turn` finds its `Conversation`, and what is new in it.
 """

@@ -1,4 +1,4 @@
-"""Patch each SDK when the program imports it.
+"""Patch each library when the program imports it.
 
 `agenthood run` loads this module into every Python child, so it imports next to nothing: an early
 import would slow each start, and could shadow a module of the program's own.
@@ -15,18 +15,27 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-# An SDK's module, and the module and function here that patch it.
+# A library's module, and the module and function here that patch it.
 _PATCHES = {
-    "openai._base_client": ("stainless", "patch"),
-    "anthropic._base_client": ("stainless", "patch"),
-    "google.genai._api_client": ("genai", "patch_models"),
-    "google.genai._gaos.basesdk": ("genai", "patch_interactions"),
+    "httpx": ("transports.httpx", "patch"),
+    "httpx2": ("transports.httpx", "patch"),
+    "urllib3": ("transports.urllib3", "patch"),
+    "aiohttp": ("transports.aiohttp", "patch"),
+    "websockets.asyncio.client": ("transports.websockets", "patch"),
+    "websockets.sync.client": ("transports.websockets", "patch"),
+    "http.client": ("transports.unmetered", "patch_http_client"),
+    "grpc._channel": ("transports.unmetered", "patch_grpc"),
+    "grpc.aio._channel": ("transports.unmetered", "patch_grpc"),
+    "claude_agent_sdk": ("transports.claude_agent", "patch"),
     "mcp.client.session": ("mcp_client", "patch"),
+    "anthropic": ("anthropic_spans", "patch"),
+    "google.adk.agents.base_agent": ("agent_names", "patch_adk"),
+    "crewai.agent.core": ("agent_names", "patch_crewai"),
 }
 
 
 def instrument() -> None:
-    """Record every model call made through the `openai`, `anthropic` and `google-genai` SDKs.
+    """Record every model call that the program makes through httpx, httpx2, urllib3 or aiohttp.
 
     Call it before or after importing them, as often as you like. It never raises.
     """
@@ -43,9 +52,19 @@ def _patch(name: str) -> None:
 
         module = import_module(name)  # waits, if another thread is still importing it
         mark = object()
-        if vars(module).setdefault("_agenthood_patched", mark) is mark:
+        if _is_on() and vars(module).setdefault("_agenthood_patched", mark) is mark:
             adapter, function = _PATCHES[name]
             getattr(import_module(f"{__package__}.{adapter}"), function)(module)
+
+
+def _is_on() -> bool:
+    """Whether telemetry is on. This does not fix the settings, which the program may yet change."""
+    global _was_on
+    if not _was_on:
+        from agenthood import config
+
+        _was_on = config.load().telemetry.enabled
+    return _was_on
 
 
 class _Finder:
@@ -76,6 +95,9 @@ class _Loader:
         self._loader = loader
 
     def exec_module(self, module: "ModuleType") -> None:
+        module.__loader__ = self._loader
+        if module.__spec__:
+            module.__spec__.loader = self._loader
         self._loader.exec_module(module)
         _patch(module.__name__)
 
@@ -83,4 +105,4 @@ class _Loader:
         return getattr(self._loader, name)
 
 
-_finder = _Finder()
+_finder, _was_on = _Finder(), False

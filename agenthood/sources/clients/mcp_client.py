@@ -31,7 +31,8 @@ def patch(module: ModuleType) -> None:
 
     @functools.wraps(send)
     async def send_request(session: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        wire, started = {}, perf_counter_ns()
+        wire: Mapping[str, Any] = {}
+        started = perf_counter_ns()
         with guard("mcp"):
             wire = sdks.as_wire(request) if process.current().enabled else {}
         result = error = None
@@ -41,14 +42,14 @@ def patch(module: ModuleType) -> None:
             error = raised
             raise
         finally:
-            if wire.get("method") in _METHODS:
+            if wire.get("method", "") in _METHODS:
                 with guard("mcp"):
                     connection = vars(session).setdefault("_agenthood", _Connection())
                     connection.answered(session, wire, started, result, error)
         return result
 
     setattr(module.ClientSession, name, send_request)
-    atexit.register(_close_waiting_calls)
+    process.when_enabled(_close_waiting_calls_at_exit)
 
 
 class _Connection:
@@ -94,10 +95,14 @@ class _Connection:
             and params.get("name", asked) not in self._listed
         ):
             call.row.name = NOT_OFFERED
-        call.buffer.recorded_calls.append(RecordedCall(call.row, asked))
+        call.buffer.remember(RecordedCall(call.row, asked))
         if tracing := process.current().tracing():
             call.span = tracing.span(f"execute_tool {call.row.name}", call.start_ns, call.buffer.span)
         call.close(ending, now)
+
+
+def _close_waiting_calls_at_exit(_: process.Process) -> None:
+    atexit.register(_close_waiting_calls)
 
 
 def _close_waiting_calls() -> None:

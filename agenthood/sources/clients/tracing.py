@@ -43,6 +43,13 @@ class CallSpans:
             return _Share(vars(theirs).get("_agenthood") or _Borrowed(theirs))
         return self._tracing.span(name, start_ns, self._run_span, "CLIENT", self._parent)
 
+    def release(self, span: Finishable) -> Finishable | None:
+        """Let another library's span end. Ours is given back, since it costs nothing until it is finished."""
+        if isinstance(span, LazySpan):
+            return span
+        span.discard()
+        return None
+
     def tool_span(self, name: str, start_ns: int) -> LazySpan:
         """The span of a tool call that the conversation shows, which is no child of a model span."""
         parent = (

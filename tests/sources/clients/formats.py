@@ -1,6 +1,9 @@
 """One answer, written as each provider's API writes it: whole, and as a stream of events."""
 
+import base64
 import json
+import struct
+import zlib
 from dataclasses import dataclass, field
 
 
@@ -164,6 +167,82 @@ def interactions(answer, request):
         events.append({"event_type": "step.delta", "index": 0, "delta": {"type": "text", "text": word}})
     events.append({"event_type": "interaction.completed", "interaction": done})
     return {**done, "steps": steps or [text]}, events
+
+
+def converse(answer, request):
+    usage = {
+        "inputTokens": answer.fresh,
+        "cacheReadInputTokens": answer.cached,
+        "outputTokens": answer.output,
+    }
+    usage["totalTokens"] = sum(usage.values())
+    uses = [{"toolUseId": id, "name": name, "input": sent} for id, name, sent in answer.calls]
+    blocks = [{"toolUse": use} for use in uses] or [{"text": answer.text}]
+    stop = {"stopReason": "tool_use" if uses else "end_turn"}
+    metadata = {"usage": usage, "metrics": {"latencyMs": 1}}
+    events = [{"messageStart": {"role": "assistant"}}]
+    for index, use in enumerate(uses or [None]):
+        at, deltas = {"contentBlockIndex": index}, [{"text": word} for word in answer.pieces]
+        if use:
+            start = {"toolUse": {"toolUseId": use["toolUseId"], "name": use["name"]}}
+            events.append({"contentBlockStart": {**at, "start": start}})
+            deltas = [{"toolUse": {"input": json.dumps(use["input"])}}]
+        events += [
+            *({"contentBlockDelta": {**at, "delta": delta}} for delta in deltas),
+            {"contentBlockStop": at},
+        ]
+    whole = {"output": {"message": {"role": "assistant", "content": blocks}}, **stop, **metadata}
+    return whole, [*events, {"messageStop": stop}, {"metadata": metadata}]
+
+
+def cohere(answer, request):
+    counts = {"input_tokens": answer.fresh, "output_tokens": answer.output}
+    end = {"finish_reason": "TOOL_CALL" if answer.calls else "COMPLETE"}
+    end["usage"] = {"billed_units": counts, "tokens": counts}
+    calls = chat(answer, {})[0]["choices"][0]["message"].get("tool_calls", [])
+    said = {"tool_calls": calls} if calls else {"content": [{"type": "text", "text": answer.text}]}
+    events = [{"type": "message-start", "id": answer.id, "delta": {"message": {"role": "assistant"}}}]
+    for word in answer.pieces:
+        events.append(
+            {"type": "content-delta", "index": 0, "delta": {"message": {"content": {"text": word}}}}
+        )
+    for index, call in enumerate(calls):
+        events.append({"type": "tool-call-start", "index": index, "delta": {"message": {"tool_calls": call}}})
+    whole = {"id": answer.id, "message": {"role": "assistant", **said}, **end}
+    return whole, [*events, {"type": "message-end", "delta": end}]
+
+
+def ollama(answer, request):
+    def line(text, calls=(), **more):
+        message = {"role": "assistant", "content": text, **({"tool_calls": calls} if calls else {})}
+        return {"model": answer.model, "created_at": "2027-01-01T00:00:00Z", "message": message, **more}
+
+    calls = [{"function": {"name": name, "arguments": sent}} for _, name, sent in answer.calls]
+    end = {
+        "done": True,
+        "done_reason": "stop",
+        "prompt_eval_count": answer.fresh,
+        "eval_count": answer.output,
+    }
+    lines = [line(word, done=False) for word in answer.pieces] or [line("", calls, done=False)]
+    return line(answer.text, calls, **end), [*lines, line("", **end)]
+
+
+def as_line(event):
+    return json.dumps(event).encode() + b"\n"
+
+
+def as_frame(event):
+    """One message of AWS's binary event stream. InvokeModel wraps the model's own events in "chunk"s."""
+    if "type" in event:
+        event = {"chunk": {"bytes": base64.b64encode(json.dumps(event).encode()).decode()}}
+    ((kind, content),) = event.items()
+    names = {b":event-type": kind.encode(), b":content-type": b"application/json", b":message-type": b"event"}
+    headers = b"".join(struct.pack(f">B{len(k)}sBH", len(k), k, 7, len(v)) + v for k, v in names.items())
+    payload = json.dumps({**content, "p": "abc"}, separators=(",", ":")).encode()
+    prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
 
 
 def as_sse(event):

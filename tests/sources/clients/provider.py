@@ -18,6 +18,13 @@ _FORMATS = {
     "/messages|awPredict|/invoke": formats.messages,
     "enerateContent": formats.gemini,
     "/interactions": formats.interactions,
+    "/converse": formats.converse,
+    "/v2/chat": formats.cohere,
+    "/api/chat": formats.ollama,
+}
+_FRAMINGS = {
+    "/model/": (formats.as_frame, "application/vnd.amazon.eventstream"),
+    "/api/chat": (formats.as_line, "application/x-ndjson"),
 }
 
 
@@ -39,7 +46,8 @@ class Provider(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.script, self.requests, self.gzip = deque(), [], False
+        self.script, self.requests, self.served, self.gzip = deque(), [], [], False
+        self.varies = False  # whether each answer has counts of its own
         self.closing = threading.Event()
         self._numbers = itertools.count(1)
         self.env = {
@@ -56,18 +64,30 @@ class Provider(ThreadingHTTPServer):
         number = next(self._numbers)
         if self.script:
             answer = self.script.popleft()
-        elif b"get_weather" in body and b"degrees" not in body:
-            answer = Answer(calls=[(f"call_{number:024}", "get_weather", {"city": "Lisbon"})])
+        elif (tool := re.search(rb'"(\w*get_weather)"', body)) and b"degrees" not in body:
+            answer = Answer(calls=[(f"call_{number:024}", tool[1].decode(), {"city": "Lisbon"})])
         else:
             answer = Answer()
         if not isinstance(answer, Answer):
             return answer
         request = json.loads(body)
+        if self.varies:
+            answer = replace(answer, fresh=100 + number, output=20 + number)
+        if path.startswith("/openai/v1") or "mistral" in request.get("model", ""):
+            request["stream_options"] = {"include_usage": True}  # as Groq and Mistral do
         named = re.search(r"models/([^:]+):", path)
         model = answer.model or request.get("model") or (named[1] if named else "claude-haiku-4-5")
         write = next(write for pattern, write in _FORMATS.items() if re.search(pattern, path))
-        whole, events = write(replace(answer, id=answer.id or f"reply_{number}", model=model), request)
-        return Raw(events if request.get("stream") or "stream" in path else whole)
+        if write in (formats.cohere, formats.ollama):  # neither bills a cache
+            answer = replace(answer, cached=0)
+        self.served.append(answer := replace(answer, id=answer.id or f"reply_{number}", model=model))
+        whole, events = write(answer, request)
+        if not (request.get("stream") or "stream" in path):
+            return Raw(whole)
+        for start, (frame, content_type) in _FRAMINGS.items():
+            if path.startswith(start):
+                return Raw(list(map(frame, events)), content_type=content_type)
+        return Raw(events)
 
     def handle_error(self, request, client_address):
         """Callers that abandon a stream hang up."""
@@ -84,6 +104,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        while self.headers.get("Transfer-Encoding") and (
+            piece := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]
+        ):
+            body += piece
         self.server.requests.append((self.path, dict(self.headers), body))
         if (answer := self.server.answer(self.path, body)) is None:  # never answers
             self.server.closing.wait()

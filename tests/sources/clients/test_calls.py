@@ -1,5 +1,7 @@
 """Every way to make a model call gives one record, with the provider's own figures."""
 
+from collections import Counter
+
 import pytest
 
 from tests.sources.clients.formats import Answer
@@ -161,7 +163,12 @@ def test_retries_are_one_call_and_failures_cost_nothing(box, provider, metered, 
     """)
     found = turns()
     assert found["retried"] == [EXACT] * 3
-    assert [turn[-1] for turn in found["failed"]][:3] == ["RateLimitError", "BadRequestError", "ClientError"]
+    assert [turn[-1] for turn in found["failed"]][:3] == ["429", "400", "400"]
+    attempts = Counter((step["member"], step["error"]) for step in box.steps("attempt"))
+    assert attempts == {
+        **{("retried", status): 1 for status in ("429", "500", "529", "503")},
+        **{("failed", status): 3 for status in ("429", "400")},
+    }
     assert [(turn[:3], bool(turn[-1])) for turn in found["failed"]] == [((0, 0, 0), True)] * 4
     assert b"SECRET" not in box.stored_bytes()
 
@@ -257,7 +264,7 @@ def test_other_endpoints(box, provider, metered, turns):
     """)
     assert turns() == {
         "embedding": [(5, 0, 0, "host-native", 0, ""), (3, 0, 0, "tokenizer-approx", 0, "")],
-        "audio": [(14, 0, 3, "host-native", 0, ""), (0, 0, 0, "heuristic", 0, "")],
+        "audio": [(14, 0, 3, "host-native", 0, ""), (0, 0, 0, "host-native", 0, "")],
         "background": [(70, 0, 7, "host-native", 0, "")],
     }
 

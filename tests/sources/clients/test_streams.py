@@ -1,16 +1,5 @@
 """Streams: their usage, their ends, and the caller's view of them."""
 
-import base64
-import json
-import struct
-import zlib
-from itertools import pairwise
-
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
-from agenthood.formats.replies import Reply
 from tests.sources.clients import formats
 from tests.sources.clients.formats import Answer
 from tests.sources.clients.provider import Raw
@@ -19,7 +8,6 @@ WORDS = tuple(
     f" {word}" for word in ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 )
 LONG = Answer(WORDS, fresh=500, cached=0, output=10, id="reply", model="nova")
-FORMATS = (formats.chat, formats.responses, formats.messages, formats.gemini, formats.interactions)
 
 
 def events(write, answer=LONG, **request):
@@ -128,7 +116,7 @@ def test_a_stream_that_fails(box, provider, metered, turns):
     """)
     assert turns()[""] == [
         (500, 0, 2, "tokenizer-approx", 1, "overloaded_error"),
-        (500, 0, 2, "tokenizer-approx", 1, "APIConnectionError"),
+        (500, 0, 2, "tokenizer-approx", 1, "RemoteProtocolError"),
         (0, 0, 0, "host-native", 0, "error"),
     ]
     assert b"SECRET" not in box.stored_bytes()
@@ -165,24 +153,15 @@ def test_past_the_size_limit_the_usage_at_the_end_is_kept(provider, metered, tur
     provider.script.append(Answer(words=("word ",) * 5000))
     metered("""
         import anthropic
-        from agenthood.sources.clients import exchange
-        exchange.MAX_STREAM_BYTES = 1000
+        from agenthood.formats import reply
+        reply.HEAD_BYTES = reply.TAIL_BYTES = 1000
         list(anthropic.Anthropic().messages.create(**ASK, max_tokens=9, stream=True))
     """)
     assert turns() == {"": [(100, 900, 20, "host-native", 0, "")]}
 
 
-def bedrock_frame(event):
-    names = {b":event-type": b"chunk", b":content-type": b"application/json", b":message-type": b"event"}
-    headers = b"".join(struct.pack(f">B{len(k)}sBH", len(k), k, 7, len(v)) + v for k, v in names.items())
-    payload = b'{"bytes":"%b","p":"abc"}' % base64.b64encode(json.dumps(event).encode())
-    prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
-    frame = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + payload
-    return frame + struct.pack(">I", zlib.crc32(frame))
-
-
 def test_bedrock_streams_in_binary_frames(provider, metered, turns):
-    frames = list(map(bedrock_frame, events(formats.messages)))
+    frames = list(map(formats.as_frame, events(formats.messages)))
     provider.script.append(Raw(frames, content_type="application/vnd.amazon.eventstream"))
     metered(
         """
@@ -204,28 +183,3 @@ def test_anthropic_on_vertex(metered, turns):
         list(client.messages.create(**ASK, max_tokens=9, stream=True))
     """)
     assert turns() == {"": [(100, 900, 20, "host-native", 0, "")]}
-
-
-def read(pieces):
-    reply = Reply()
-    for piece in pieces:
-        reply.feed(piece)
-    return reply.usage(), reply.id, reply.finished, reply.fragments, reply.messages()
-
-
-@pytest.mark.parametrize("write", FORMATS)
-@given(cuts=st.lists(st.integers(0, 3000)), newline=st.sampled_from([b"\n", b"\r\n"]), closed=st.booleans())
-def test_a_stream_reads_the_same_however_it_is_cut(write, cuts, newline, closed):
-    body = b": keep-alive\n\n" + b"".join(
-        map(formats.as_sse, events(write, stream_options={"include_usage": 1}))
-    )
-    sent = (body if closed else body.rstrip()).replace(b"\n", newline)
-    edges = [0, *sorted(cuts), None]
-    found = read(sent[start:end] for start, end in pairwise(edges))
-    assert found == read([body])
-    assert (found[0].prompt, found[0].output, found[2]) == (500, 10, True)
-
-
-def test_half_a_surrogate_pair_loses_nothing():
-    body = b"".join(map(formats.as_sse, events(formats.messages, Answer(("\ud83d", "\ude00")))))
-    assert read([body])[3] == ["\ud83d", "\ude00"]

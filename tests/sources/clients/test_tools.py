@@ -3,13 +3,8 @@
 from collections import Counter
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from agenthood import count_tokens
-from agenthood.formats.messages import read_message
-from agenthood.formats.wire import dump
-from agenthood.sources.clients.history import Histories
 from tests.sources.clients.formats import Answer
 from tests.sources.clients.provider import Raw
 
@@ -33,6 +28,12 @@ def talk(edit=lambda history: history, result="pending"):
 
 def asks(*ids, **usage):
     return Answer(calls=[(id, "poll", {"job": 7}) for id in ids], **usage)
+
+
+def growing(*ids):
+    """A call for each id and then an answer, where each call takes 5 tokens and each result 30."""
+    usage = [{"fresh": 50 + 35 * at, "cached": 0, "output": 5} for at in range(len(ids) + 1)]
+    return [*(asks(id, **each) for id, each in zip(ids, usage, strict=False)), Answer(**usage[-1])]
 
 
 def unique(number):
@@ -137,12 +138,13 @@ def test_concurrent_conversations(box, metered):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_history_that_the_provider_keeps(box, provider, metered, stream):
-    provider.script += [asks(unique(1)), asks(unique(2)), Answer(), asks(unique(3)), Answer()]
+    provider.script += growing(unique(1), unique(2)) + growing(unique(3))
     metered(f"""
         import openai
         from google import genai
+        POLL = [dict(type="function", name="poll")]
         def respond(**request):
-            answer = openai.OpenAI().responses.create(model="nova", stream={stream}, **request)
+            answer = openai.OpenAI().responses.create(model="nova", stream={stream}, tools=POLL, **request)
             return list(answer)[-1].response if {stream} else answer
         with agenthood.run("responses"):
             response = respond(input="hello")
@@ -151,19 +153,20 @@ def test_history_that_the_provider_keeps(box, provider, metered, stream):
                 response = respond(input=[result], previous_response_id=response.id)
         with agenthood.run("interactions"):
             google = genai.Client()
-            first = google.interactions.create(model="nova", input="hello")
+            first = google.interactions.create(model="nova", input="hello", tools=POLL)
             result = dict(type="function_result", call_id=first.steps[0].id, result="pending")
-            google.interactions.create(model="nova", input=[result], previous_interaction_id=first.id)
+            google.interactions.create(
+                model="nova", input=[result], tools=POLL, previous_interaction_id=first.id)
     """)
     assert per_member(box) == {"responses": 2, "interactions": 1}
     assert {(row["name"], row["input_bytes"], row["output_bytes"]) for row in calls(box)} == {("poll", 9, 7)}
-    each = count_tokens('{"job":7}').tokens + 1
+    each = 35
     carried = {row["name"]: row["tools"][0]["carried_tokens"] for row in box.report("status")["rows"]}
     assert carried == {"responses": 3 * each, "interactions": each}
 
 
 def test_anthropics_tool_runner_whose_history_is_a_stored_thread(box, provider, metered):
-    provider.script += [asks(unique(1)), asks(unique(2)), Answer()]
+    provider.script += growing(unique(1), unique(2))
     metered("""
         import anthropic
         @anthropic.beta_tool
@@ -174,7 +177,7 @@ def test_anthropics_tool_runner_whose_history_is_a_stored_thread(box, provider, 
     """)
     assert b"previous_message_id" in provider.requests[-1][2]
     (tool,) = box.report("status")["rows"][0]["tools"]
-    assert (tool["name"], tool["calls"], tool["carried_tokens"]) == ("poll", 2, 3 * 6)
+    assert (tool["name"], tool["calls"], tool["carried_tokens"]) == ("poll", 2, 3 * 35)
 
 
 def test_a_result_that_is_sent_without_its_call(box, provider, metered):
@@ -185,7 +188,7 @@ def test_a_result_that_is_sent_without_its_call(box, provider, metered):
 
 
 def test_a_decorated_tool_counts_once_and_gets_its_share(box, provider, metered):
-    provider.script += [asks(unique(1)), Answer()]
+    provider.script += growing(unique(1))
     metered(
         LOOP
         + """
@@ -198,7 +201,7 @@ step(history)
     """
     )
     (tool,) = box.report("status")["rows"][0]["tools"]
-    assert (tool["server"], tool["name"], tool["calls"], tool["carried_tokens"]) == ("jobs", "check", 1, 6)
+    assert (tool["server"], tool["name"], tool["calls"], tool["carried_tokens"]) == ("jobs", "check", 1, 35)
 
 
 @pytest.mark.parametrize(
@@ -206,11 +209,11 @@ step(history)
     [
         (700, "pending", {"fetch": 1}),
         (7, "'pending'", {"fetch": 1}),
-        (7, "raw", {"fetch": 1, "poll": 1}),
+        (8, "waiting", {"fetch": 1, "poll": 1}),  # of the same sizes
         (700, "'pending'", {"fetch": 1, "poll": 1}),
     ],
 )
-def test_a_decorated_function_under_another_name_is_known_by_its_sizes(
+def test_a_decorated_function_under_another_name_is_known_by_its_arguments_or_result(
     box, provider, metered, job, returned, counted
 ):
     provider.script += [asks(unique(1)), Answer()]
@@ -267,45 +270,66 @@ def test_calls_that_the_provider_makes_itself(box, provider, metered):
     assert [(row["server"], row["name"], row["output_bytes"]) for row in calls(box)] == [("wiki", "ask", 2)]
 
 
-IMAGE = {
-    "type": "image",
-    "source": {"type": "base64", "media_type": "image/png", "data": "iVBOR" + "A" * 400_000},
-}
+def test_a_decorated_tool_hides_no_call_of_another_run_or_turn(box, provider, metered):
+    provider.script += [*growing(*map(unique, range(5))), *growing(unique(9))]
+    metered(
+        LOOP
+        + """
+import time
+poll = agenthood.tool(name="poll")(lambda job: "pending")
+with agenthood.run("a"):
+    poll(7)
+with agenthood.run("b"):
+    talk()
+with agenthood.run("earlier"):
+    poll(7)
+    time.sleep(0.002)
+    talk()
+    """
+    )
+    assert per_member(box) == {"a": 1, "b": 5, "earlier": 2}
 
 
-@pytest.mark.parametrize(
-    ("block", "tokens", "failed"),
-    [
-        ({"type": "tool_result", "content": [{"type": "text", "text": "done"}, IMAGE]}, 1601, False),
-        ({"type": "tool_result", "content": "no", "is_error": True}, 1, True),
-        ({"type": "tool_result"}, 0, False),
-        ({"functionResponse": {"name": "poll", "response": {"error": "no"}}}, 5, True),
-        ({"functionResponse": {"name": "poll", "response": {"error": None}}}, 5, False),
-        ({"role": "tool", "content": '{"error":"no"}'}, 5, True),
-        ({"role": "tool", "content": "Error rates are low"}, 4, False),
-        ({"role": "function", "name": "poll", "content": "done"}, 1, False),
-    ],
-)
-def test_results(block, tokens, failed):
-    (result,) = read_message({"role": "user", "content": [block]}, "", False).tools
-    assert (result.size.tokens, result.failed) == (tokens, failed)
+def test_a_call_that_is_rejected_before_its_decorated_function_runs_has_failed(box, provider, metered):
+    asked = [(unique(1), "poll", {"job": "seven"}), (unique(2), "poll", {"job": 7})]
+    provider.script += [Answer(calls=asked), Answer()]
+    metered("""
+        from pydantic_ai import Agent
+        @agenthood.tool(server="jobs")
+        def poll(job: int) -> str:
+            return "pending"
+        Agent("openai-chat:nova", tools=[poll]).run_sync("Go")
+    """)
+    found = sorted((row["server"], row["outcome"], row["duration_us"] is not None) for row in calls(box))
+    assert found == [("jobs", "failed", False), ("jobs", "succeeded", True)]
 
 
-ROUND = st.tuples(st.sampled_from(["", "call_0", unique(1)]), st.sampled_from("ab"), st.text(max_size=9))
+def test_a_decorated_tool_counts_once_when_it_runs_in_a_run_of_its_own(box, provider, metered):
+    provider.script += growing(unique(1), unique(2))
+    metered(
+        LOOP
+        + """
+poll = agenthood.tool(name="poll")(lambda job: "pending")
+with agenthood.run("asks"):
+    history = step(HELLO)
+    with agenthood.run("inner"):
+        poll(7)
+    history = step(history)
+    poll(7)
+with agenthood.run("goes on"):
+    step(history)
+    """
+    )
+    assert per_member(box) == {"inner": 1, "asks": 1}
 
 
-@given(st.lists(ROUND, min_size=1, max_size=8))
-def test_reading_turn_by_turn_equals_reading_afresh(rounds):
-    histories, history, pairs = Histories(), [{"role": "user", "content": "hello"}], []
-    for id, name, result in rounds:
-        history.append({"role": "assistant", "content": [{"type": "tool_use", "id": id, "name": name}]})
-        history.append(
-            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": id, "content": result}]}
-        )
-        body = dump({"system": "be brief", "messages": history, "tools": [{"name": "a"}]})
-        request = histories.read(body, "nova", True)
-        assert len(request.pairs) == 1  # nothing earlier is read again
-        pairs += request.pairs
-    afresh = Histories().read(body, "nova", True)
-    assert (pairs, request.thread.held) == (afresh.pairs, afresh.thread.held)
-    assert request.prompt_tokens("nova") == afresh.prompt_tokens("nova")
+def test_a_tool_that_was_not_offered_has_a_fixed_name(box, provider, metered, udp, collector):
+    box.configure(metricsExport=udp.export, otel={"endpoint": collector.url})
+    names = ['poll(query="SECRET")', "SECRET"]
+    provider.script += [Answer(calls=[(unique(at), name, {}) for at, name in enumerate(names)]), Answer()]
+    saved = metered(LOOP + "with agenthood.run('made up'): print(json.dumps(talk()[:-1]))")
+    metered(LOOP + f"with agenthood.run('resumed'): step(json.loads({saved!r}))")
+    assert [row["name"] for row in calls(box)] == ["(not offered)"] * 4
+    sent = b"".join(collector.bodies) + "".join(udp.packets()).encode()
+    assert b"not offered" in sent
+    assert b"secret" not in (box.stored_bytes() + sent).lower()

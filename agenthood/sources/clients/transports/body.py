@@ -1,0 +1,88 @@
+"""Observe a reply's body as the program reads it, without delaying, changing or reading ahead of it."""
+
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
+from typing import Any, Protocol
+
+from agenthood.guard import swallow
+from agenthood.sources.clients.transports.compression import Decoder, decoder
+
+
+class Receiver(Protocol):
+    """What a reply is handed to. Neither method raises."""
+
+    def receive(self, piece: bytes) -> None:
+        """Take the next piece of the decoded body."""
+
+    def end(self, error: BaseException | None = None, exhausted: bool = False) -> None:
+        """The body is over. Only the first end counts."""
+
+
+class BodyObserver:
+    """Passes a body on, decoded, and ends it when it is exhausted, fails, is closed or is dropped."""
+
+    def __init__(self, receiver: Receiver, encoding: str | None) -> None:
+        self._receiver, self._encoding, self.end = receiver, encoding, receiver.end
+        self._decode: Decoder | None = None
+        self._damaged = False
+
+    def receive(self, piece: bytes, decoded: bool = False) -> None:
+        """Take a piece that is on its way to the program."""
+        if decoded or not self._encoding:
+            self._receiver.receive(piece)
+            return
+        if not self._damaged:
+            for plain in self._decoded(self._encoding, piece):
+                self._receiver.receive(plain)
+
+    def _decoded(self, encoding: str, piece: bytes) -> Iterator[bytes]:
+        try:
+            self._decode = self._decode or decoder(encoding)
+            yield from self._decode(piece)
+        except Exception as error:
+            swallow("instrument", error)
+            self._damaged = True
+
+    def watch(self, pieces: Iterable[bytes], decoded: bool = False) -> Iterator[bytes]:
+        """The same pieces, observed."""
+        try:
+            for piece in pieces:
+                self.receive(piece, decoded)
+                yield piece
+        except BaseException as error:
+            self.end(error)
+            raise
+        self.end(exhausted=True)
+
+    def __del__(self) -> None:
+        self.end()
+
+
+class AsyncPieces(AsyncGenerator[bytes, None]):
+    """`watch` for async code. An event loop that shuts down would close a real generator and its source."""
+
+    def __init__(self, observer: BodyObserver, pieces: AsyncIterable[bytes]) -> None:
+        self._observer = observer
+        self._pieces: Any = aiter(pieces)
+
+    async def __anext__(self) -> bytes:
+        try:
+            piece: bytes = await self._pieces.__anext__()
+        except StopAsyncIteration:
+            self._observer.end(exhausted=True)
+            raise
+        except BaseException as error:
+            self._observer.end(error)
+            raise
+        self._observer.receive(piece)
+        return piece
+
+    def asend(self, value: None) -> Any:
+        return self.__anext__()
+
+    def athrow(self, *error: Any) -> Any:
+        return self._pieces.athrow(*error)
+
+    async def aclose(self) -> None:
+        self._observer.end()
+        if isinstance(self._pieces, AsyncGenerator):
+            await self._pieces.aclose()

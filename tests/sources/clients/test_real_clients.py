@@ -1,0 +1,116 @@
+"""Unedited programs on real clients give exactly what the mock served. docs/agents.md has this table."""
+
+import json
+import os
+import re
+from collections import defaultdict
+
+import pytest
+
+from tests.benchmarks.harness import ISOLATE
+from tests.sources.clients.programs import SYNC, WAYS
+from tests.support.sandbox import ROOT, TOOLS
+
+# Made-up keys, and each client's switch for its calls to other hosts.
+QUIET = {
+    **dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "GROQ_API_KEY"), "not-a-key"),
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_DISABLE_VERSION_CHECK": "true",
+    "CREWAI_TRACING_ENABLED": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+}
+# By environment, then by program: the row's client and format.
+TABLE = {
+    "clients": {
+        "litellm_openai": ("LiteLLM", "Chat Completions"),
+        "litellm_anthropic": ("LiteLLM", "Messages"),
+        "litellm_gemini": ("LiteLLM", "Gemini"),
+        "boto3_converse": ("boto3, aiobotocore", "Converse"),
+        "boto3_invoke": ("boto3, aiobotocore", "InvokeModel"),
+        "langchain_aws": ("langchain-aws", "Converse"),
+        "strands": ("Strands", "Converse"),
+        "ollama": ("ollama", "Ollama"),
+        "mistralai": ("mistralai", "Chat Completions"),
+        "cohere": ("cohere", "Cohere"),
+        "groq": ("groq", "Chat Completions"),
+        "adk": ("Google ADK", "Gemini"),
+        "crewai": ("CrewAI", "Chat Completions"),
+        "claude_agent_sdk": ("Claude Agent SDK", "Its own"),
+    },
+    "floors": {
+        "openai": ("openai 2.14", "Chat Completions"),
+        "openai_responses": ("openai 2.14", "Responses"),
+        "anthropic": ("anthropic 0.75", "Messages"),
+        "google_genai": ("google-genai 1.56", "Gemini"),
+        "google_interactions": ("google-genai 1.56", "Interactions"),
+    },
+    "floors/genai-1.24": {"google_genai": ("google-genai 1.24", "Gemini")},
+}
+AGENTS = {"adk": "forecaster", "crewai": "forecaster{city}"}
+UNPRICED = {"llama3.2", "llama-3.3-70b-versatile"}  # open models, which have no price on loopback
+
+
+def run_programs(box, environment, names):
+    python, report = TOOLS / environment.partition("/")[0] / "bin" / "python", box.root / "served.json"
+    if not python.exists():
+        pytest.skip(f"{python} is missing; run `make tools`")
+    paths = os.pathsep.join(map(str, (ROOT, ROOT / "exporters", TOOLS / environment)))
+    program = [python, "-m", "tests.sources.clients.programs", report, *names]
+    command = [*ISOLATE, python, "-m", "agenthood", "run", "all", "--", *program]
+    box.run(*command, env={**QUIET, "PYTHONPATH": paths}, timeout=850)
+    return json.loads(report.read_text())
+
+
+def by_member(box, scope, *fields):
+    found = defaultdict(list)
+    for step in box.steps(scope):
+        found[step["member"]].append([step[field] for field in fields])
+    return found
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("environment", TABLE)
+def test_each_client_gives_what_was_served(box, environment):
+    served = run_programs(box, environment, TABLE[environment])
+    assert [way for way in served.values() if not way or isinstance(way, str)] == []
+    recorded = by_member(box, "model", "input_tokens", "cache_read_tokens", "output_tokens")
+    if by_turn := served.get("claude_agent_sdk: Async"):  # output is reported only for a whole turn
+        by_turn[0][2], by_turn[1][2] = 1, by_turn[0][2] + by_turn[1][2] - 1
+    assert recorded == served
+    models = box.steps("model")
+    assert {(step["confidence"], step["partial"], step["error"]) for step in models} == {
+        ("host-native", False, "")
+    }
+    assert {step["model"] for step in models if step["cost"] is None} <= UNPRICED
+    assert box.steps("unseen", "attempt") == []
+    assert b"Lisbon" not in box.stored_bytes()
+
+    calls, shares = (
+        by_member(box, "call", "name", "input_bytes"),
+        by_member(box, "share", "name", "carried_tokens"),
+    )
+    with_a_tool = [member for member, replies in served.items() if member.endswith(SYNC) or len(replies) > 1]
+    assert calls == {member: [["get_weather", len('{"city":"Lisbon"}')]] for member in with_a_tool}
+    assert [m for m in with_a_tool if not any(n == "get_weather" and tokens for n, tokens in shares[m])] == []
+    for step in models:
+        name, mode = step["member"].split(": ")
+        assert (step["labels"] or {}).get("agent") == AGENTS.get(name), step["member"]
+        assert name == "claude_agent_sdk" or bool(step["first_token_us"]) == mode.endswith("stream"), step[
+            "member"
+        ]
+
+    documented = (ROOT / "docs" / "agents.md").read_text()
+    for name, row in TABLE[environment].items():
+        cells = [*row, *("yes" if f"{name}: {way}" in served else "n/a" for way in WAYS)]
+        assert f"| {' | '.join(cells)} |" in documented
+
+
+def test_the_docs_list_no_client_that_is_not_tested():
+    rows = re.findall(
+        r"^\| (.+?) \| (.+?)(?: \| (?:yes|n/a)){4} \|$", (ROOT / "docs" / "agents.md").read_text(), re.M
+    )
+    assert rows == [row for rows in TABLE.values() for row in rows.values()]
