@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct, json
@@ -27,9 +28,11 @@ _REPLACED = (
     "reading",
 )
 # A file that was rewritten corrects what it said before, even downwards.
-_ADD_REQUEST = f"""INSERT INTO requests VALUES (?{", ?" * len(_REPLACED)}, 0) ON CONFLICT (key) DO UPDATE
+_ADD_REQUEST = f"""INSERT INTO requests VALUES {{}} ON CONFLICT (key) DO UPDATE
     SET {", ".join(f"{column} = excluded.{column}" for column in _REPLACED)}
     WHERE excluded.rank > rank OR (excluded.file = file AND excluded.reading != reading)"""
+_ROW, _AT_ONCE = f"(?{', ?' * len(_REPLACED)}, 0)", 25  # rows in one statement, which takes a third off
+_ADD_ONE, _ADD_SEVERAL = (_ADD_REQUEST.format(", ".join([_ROW] * rows)) for rows in (1, _AT_ONCE))
 _ADD_QUOTA = f"""INSERT INTO quotas VALUES (?1, ?2, ?3, ?4 / {SLOT_MS}, ?4, ?5, ?6) ON CONFLICT DO UPDATE
     SET ts = excluded.ts, used = excluded.used, resets = excluded.resets WHERE excluded.ts >= ts"""
 # `stale` lists the origins whose sums must be made again, and `doubtful` the requests whose rules must be
@@ -102,8 +105,10 @@ def add(index: Index, batch: Batch) -> None:
             waiting = "SELECT request FROM json_each(?) CROSS JOIN rules ON duplicate_key = key + 0"
             db.execute(f"INSERT INTO doubtful {waiting}", keys)
     origins = [(origin, *names) for origin, names in batch.origins.items()]
+    most = len(batch.requests) // _AT_ONCE * _AT_ONCE
     for statement, rows in (
-        (_ADD_REQUEST, batch.requests),
+        (_ADD_SEVERAL, [(*chain(*batch.requests[at : at + _AT_ONCE]),) for at in range(0, most, _AT_ONCE)]),
+        (_ADD_ONE, batch.requests[most:]),
         (f"INSERT OR IGNORE INTO origins VALUES (?{', ?' * 9})", origins),
         ("INSERT OR IGNORE INTO stale VALUES (?)", [row[:1] for row in origins]),
         ("INSERT OR IGNORE INTO rules VALUES (?, ?, ?)", batch.rules),

@@ -17,7 +17,11 @@ from tests.support.sandbox import ROOT, program
 USAGE = (*AGENTHOOD, "usage")
 BY_DAY = (*USAGE, "report", "--by", "day", "--json")
 CONVERSATIONS = ROOT.parent / "shared" / "conversations" / "logs.tar.xz"
-_ID = re.compile(rb'"(id|requestId|uuid|sessionId|session_id|forked_from_id|parent_thread_id)": ?"')
+_ID = re.compile(
+    rb'"(id|requestId|uuid|tool_use_id|sessionId|session_id|forked_from_id|parent_thread_id)": ?"'
+)
+_MILLISECOND = re.compile(rb'(:\d\d\.\d\d)\dZ"')  # ccusage takes Codex's requests of one time for copies
+_HASHES = ("origin", "key", "duplicate_key", "request", "file")
 SCRAPES = """
     import time
     from agenthood import config
@@ -39,9 +43,7 @@ def real_logs(home, copies):
             path = home / f".{member.name.removeprefix('./')}"
             path.parent.mkdir(parents=True, exist_ok=True)
             for copy in range(copies):
-                renamed = _ID.sub(rb'"\1":"%d-' % copy, data).replace(
-                    b'"tool_use_id":"', b'"tool_use_id":"%d-' % copy
-                )
+                renamed = _MILLISECOND.sub(rb'\g<1>%dZ"' % copy, _ID.sub(rb'"\1":"%d-' % copy, data))
                 path.with_stem(f"{path.stem}-{copy}").write_bytes(renamed)
 
 
@@ -85,9 +87,6 @@ def multiply_index(box, times):
             db.execute(f"{copies} INSERT INTO {table} SELECT {values} FROM copy CROSS JOIN {table}")
         db.execute("DELETE FROM sums")
         db.execute(f"{ADD_UP} GROUP BY 1, 2")
-
-
-_HASHES = ("origin", "key", "duplicate_key", "request", "file")
 
 
 def status_line(box):

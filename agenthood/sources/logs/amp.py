@@ -20,6 +20,8 @@ from agenthood.store.usage_projects import Project
 
 
 class Counts(Record, rename="camel"):
+    """A message's tokens. The input leaves the cache out."""
+
     model: str | None = None
     timestamp: datetime | None = None
     input_tokens: Count = 0
@@ -29,16 +31,22 @@ class Counts(Record, rename="camel"):
 
 
 class Message(Record, rename="camel"):
+    """A message of a thread."""
+
     message_id: int | None = None
     usage: Counts | None = None
 
 
 class Tokens(Record):
+    """A charge's tokens, without the cache."""
+
     input: Count = 0
     output: Count = 0
 
 
 class Charge(Record, rename="camel"):
+    """One request in the ledger."""
+
     timestamp: datetime | None = None
     model: str | None = None
     tokens: Tokens = field(default_factory=Tokens)
@@ -46,10 +54,14 @@ class Charge(Record, rename="camel"):
 
 
 class Ledger(Record):
+    """A thread's charges."""
+
     events: tuple[Raw, ...] = ()
 
 
 class Thread(Record, rename="camel"):
+    """A whole conversation."""
+
     id: str = ""
     created: int = 0
     env: Any = None

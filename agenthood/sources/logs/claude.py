@@ -31,6 +31,8 @@ _MOST_BYTES_PER_TOKEN, _BLOCK_BYTES = 12, 40
 
 
 class Message(Record):
+    """What the model said, or was told."""
+
     id: str | None = None
     model: str | None = None
     content: Raw = Raw()
@@ -51,6 +53,8 @@ class Message(Record):
 
 
 class Entry(Record, rename="camel"):
+    """A line of a transcript."""
+
     timestamp: datetime | None = None
     session_id: str | None = None
     request_session_id: str | None = None  # in a fork's copy, the session that made the request
@@ -69,11 +73,15 @@ class Entry(Record, rename="camel"):
 
 
 class Progress(Record, rename="camel"):
+    """A subagent's line, as its parent's transcript repeats it."""
+
     agent_id: str | None = None
     message: Entry | str | None = None
 
 
 class Spent(Record, rename="camel"):
+    """One model's tokens in a session's running total."""
+
     input_tokens: Count = 0
     cache_read_input_tokens: Count = 0
     cache_creation_input_tokens: Count = 0
@@ -81,6 +89,8 @@ class Spent(Record, rename="camel"):
 
 
 class Line(Entry):
+    """An entry, with what only the reader of usage needs."""
+
     data: Progress | None = None
     attribution_agent: str | None = None
     start_time: Annotated[int, Meta(ge=0, le=2**62)] | str | None = None
@@ -93,6 +103,7 @@ class Transcript(Lines):
     VERSION = 2
     RECORD = Line
     NEEDLES = (b'put_tokens"', b'"modelUsage"')
+    DECODE_ALL = True
 
     project: Project = NO_PROJECT
     subagent_type: str | None = None
@@ -102,7 +113,12 @@ class Transcript(Lines):
         kept: list[Line] = []
         response, best = None, 0
         for line in lines:
-            if (message := line.message) and message.usage and line.request_id and line.timestamp:
+            if not ((message := line.message) and message.usage):
+                if line.data or line.model_usage:
+                    kept.append(line)
+                    response = None
+                continue
+            if line.request_id and line.timestamp:
                 same, rank = (message.id, line.request_id, line.is_sidechain), message.rank(message.usage)
                 if same == response:
                     if rank > best:
@@ -150,17 +166,23 @@ class Transcript(Lines):
 
 
 class Half(Record):
+    """What was sent in a request outside the conversation, or what came back."""
+
     model: str | None = None
     usage: AnthropicUsage | None = None
 
 
 class ModelCall(Record):
+    """A request outside the conversation."""
+
     source: str | None = None
     sent: Half | None = None
     came: Half | None = None
 
 
 class SideLine(Entry):
+    """A line of the file of such requests."""
+
     attachment: ModelCall | None = None
 
 

@@ -16,6 +16,8 @@ from agenthood.store.usage_projects import Project
 
 
 class Sidecar(Record, rename="camel"):
+    """The file beside a subagent's transcript."""
+
     agent_type: str = ""
 
 

@@ -33,6 +33,8 @@ _REPLAY_MS = 1000  # copies are written at once, and a real response takes longe
 
 
 class Counts(Record):
+    """Tokens. The input has the cache in it, and the output the reasoning."""
+
     input_tokens: Count = 0
     cached_input_tokens: Count = 0
     cache_write_input_tokens: Count = 0
@@ -46,11 +48,15 @@ class Counts(Record):
 
 
 class Info(Record):
+    """The thread's running total, and its last request."""
+
     total_token_usage: Counts | None = None
     last_token_usage: Counts | None = None
 
 
 class Window(Record):
+    """One of a subscription's quotas."""
+
     used_percent: Annotated[float, Meta(ge=0, le=10**6)] | None = None
     window_minutes: Count = None
     resets_at: Annotated[int, Meta(ge=0, le=10**10)] | str | None = None
@@ -58,17 +64,23 @@ class Window(Record):
 
 
 class Limits(Record):
+    """A subscription's quotas, as the last response gave them."""
+
     limit_id: str | None = None
     primary: Window | None = None
     secondary: Window | None = None
 
 
 class Settings(Record):
+    """A thread's settings from here on."""
+
     model_provider_id: str | None = None
     service_tier: str | None = None
 
 
 class Payload(Record):
+    """The fields of every kind of line that matters to usage."""
+
     type: str | None = None
     id: str | None = None
     session_id: str | None = None
@@ -91,6 +103,8 @@ class Payload(Record):
 
 
 class Line(Record):
+    """A line of a thread's log."""
+
     timestamp: datetime
     type: str
     payload: Payload
@@ -104,6 +118,7 @@ class Rollout(Lines):
     NEEDLES: ClassVar[tuple[bytes, ...]] = (
         b'"token_', b"turn_context", b"session_meta", b"thread_settings", b"web_search_call",
     )  # fmt: skip
+    DECODE_ALL = True
 
     thread: str = ""
     parent: str = ""  # the thread whose history this one begins with

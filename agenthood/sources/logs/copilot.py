@@ -32,6 +32,8 @@ _DAY_MS, _LONGEST_DAYS = 86_400_000, 30
 
 
 class Counts(Record, rename="camel"):
+    """One request's tokens, or a sum's."""
+
     input_tokens: Count = 0
     cache_read_tokens: Count = 0
     cache_write_tokens: Count = 0
@@ -55,15 +57,21 @@ class Counts(Record, rename="camel"):
 
 
 class Requests(Record):
+    """How many requests a sum has."""
+
     count: Count = 0
 
 
 class Metrics(Record):
+    """One model's running total."""
+
     requests: Requests = field(default_factory=Requests)
     usage: Counts = field(default_factory=Counts)
 
 
 class Data(Record, rename="camel"):
+    """The fields of every kind of event that matters to usage."""
+
     context: Any = None
     agent_name: str | None = None
     accounting: Any = None
@@ -73,6 +81,8 @@ class Data(Record, rename="camel"):
 
 
 class Event(Record, rename="camel"):
+    """A line of a session's log."""
+
     type: str
     timestamp: datetime
     data: Data
@@ -157,6 +167,8 @@ class Events(Lines):
 
 
 class Row(Record, array_like=True):
+    """One request in the session store."""
+
     session: str
     created: datetime
     agent: str | None

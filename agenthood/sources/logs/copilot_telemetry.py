@@ -12,6 +12,8 @@ _GRAINS = ("chat", "gen_ai.client.inference.operation.details", "copilot_chat.ag
 
 
 class Attributes(Record):
+    """The GenAI attributes that matter to usage."""
+
     input: Count = field(default=0, name="gen_ai.usage.input_tokens")
     read: Count = field(default=0, name="gen_ai.usage.cache_read.input_tokens")
     write: Count = field(default=0, name="gen_ai.usage.cache_write.input_tokens")
@@ -25,6 +27,8 @@ class Attributes(Record):
 
 
 class Signal(Record, rename="camel"):
+    """A span or a log record."""
+
     attributes: Attributes = field(default_factory=Attributes)
     name: str = ""
     trace_id: str = ""

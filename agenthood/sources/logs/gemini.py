@@ -21,6 +21,8 @@ from agenthood.store.usage_projects import Project
 
 
 class Tokens(Record):
+    """Gemini's usage figures, under the log's own names."""
+
     input: Count = 0
     cached: Count = 0
     output: Count = 0

@@ -31,6 +31,8 @@ _MS_FROM = 10**11  # as seconds, this would be the year 5138
 
 
 class Model(Record):
+    """A session's model settings."""
+
     model_name: str = ""
 
 
@@ -38,6 +40,8 @@ Counts = tuple[Count, Count, Count, Count, Count]
 
 
 class Session(Record, array_like=True):
+    """A row of `sessions`."""
+
     id: str | int
     created: int | str
     provider: str | None
@@ -50,6 +54,8 @@ class Session(Record, array_like=True):
 
 
 class Entry(Record, array_like=True):
+    """A row of `usage_ledger`."""
+
     session: str | int
     created: int | str
     model: str | None

@@ -35,11 +35,15 @@ _TOTALS = ("tokens_input", "tokens_cache_read", "tokens_cache_write", "tokens_ou
 
 
 class Cache(Record):
+    """Tokens read from the cache and written to it."""
+
     read: Count = 0
     write: Count = 0
 
 
 class Tokens(Record):
+    """A message's tokens. The input leaves the cache out."""
+
     input: Count = 0
     output: Count = 0
     reasoning: Count = 0
@@ -64,10 +68,14 @@ class Session(NamedTuple):
 
 
 class Times(Record):
+    """When a message was made."""
+
     created: int = 0
 
 
 class Message(Record, rename={"session": "sessionID", "model_id": "modelID", "provider": "providerID"}):
+    """A message, from a row or from a file."""
+
     id: str = ""
     session: str = ""
     model_id: str | None = None

@@ -22,6 +22,8 @@ from agenthood.store.usage_projects import Project
 
 
 class Counts(Record, rename="camel"):
+    """A request's tokens."""
+
     input: Count = 0
     output: Count = 0
     cache_read: Count = 0
@@ -45,6 +47,8 @@ class Spender(Record, rename="camel"):
 
 
 class Line(Spender, kw_only=True):
+    """An entry of a session."""
+
     type: str
     model_id: str | None = None
     timestamp: datetime | None = None

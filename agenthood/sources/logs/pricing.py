@@ -7,13 +7,19 @@ from pathlib import Path
 
 from msgspec import json
 
-from agenthood.measure.prices import PriceBook, Product, Schedule
+from agenthood.measure.prices import PriceBook, Product, Schedule, Tier
 from agenthood.model import Usage
 from agenthood.store import usage_writes
 from agenthood.store.usage_index import Index
 
 _listed = PriceBook()
 _FACT, _SCHEDULES = "price list", "price schedules"
+
+
+def prepare(provider: str, model: str, tier: Tier) -> None:
+    """Look up all of a model's prices at once, which is faster than doing so for each quarter hour."""
+    if (product := (provider, model, tier)) not in _listed.schedules:
+        _listed.schedules[product] = _listed.schedule(*product)
 
 
 def cost_of(provider: str, model: str, usage: Usage, ts: int, summed: int) -> int | None:
@@ -42,14 +48,15 @@ def schedules(index: Index) -> dict[Product, Schedule]:
 def remember(index: Index) -> None:
     """Keep the prices of the models that were seen, for `recall`."""
     for product in usage_writes.products(index):
-        if product not in _listed.schedules:
-            _listed.schedules[product] = _listed.schedule(*product)
+        prepare(*product)
     index.set_fact(_SCHEDULES, json.encode(list(_listed.schedules.items())).decode())
 
 
 def reprice(index: Index) -> None:
     """After an upgrade, requests that are already indexed get the new list's prices."""
     _listed.schedules = {}
+    for product in usage_writes.products(index):
+        prepare(*product)
     usage_writes.set_costs(index, cost_of)
     index.set_fact(_FACT, _edition())
     index.set_fact(_SCHEDULES, "")

@@ -41,6 +41,8 @@ def _usage_of(prompt: Count, cached: Count, output: Count, thoughts: Count, tota
 
 
 class Event(Record):
+    """A telemetry event."""
+
     name: str = field(name="event.name", default="")
     model: str | None = None
     subagent_name: str | None = None
@@ -57,10 +59,14 @@ class Event(Record):
 
 
 class Payload(Record, rename="camel"):
+    """What a system line carries."""
+
     ui_event: Event | None = None
 
 
 class Line(Record, rename="camel"):
+    """A line of a chat."""
+
     type: str
     timestamp: datetime
     uuid: str | None = None
@@ -106,6 +112,8 @@ class Chat(Lines):
 
 
 class Row(Record, rename="camel"):
+    """One request in a month's usage file."""
+
     id: str
     timestamp: datetime
     session_id: str

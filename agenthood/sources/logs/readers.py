@@ -73,16 +73,16 @@ class Reader(msgspec.Struct, kw_only=True, omit_defaults=True):
 class Lines(Reader):
     """A file of JSON lines that grows at its end. One named `.zst` is unpacked as it is read."""
 
-    NEEDLES: ClassVar[tuple[bytes, ...]]  # lines with none of these are not decoded
+    NEEDLES: ClassVar[tuple[bytes, ...]]  # lines with none of these are of no use
+    DECODE_ALL: ClassVar[bool] = False  # faster than several needles, if `take` ignores the other lines
 
     def read(self, path: str) -> Iterator[list[Found]]:
         decode, take = _decoder(self.RECORD).decode, self.take
         for block in self._blocks(path):
-            lines = _having(self.NEEDLES, block)
             try:
-                records = list(map(decode, lines))
+                records = list(map(decode, block if self.DECODE_ALL else _having(self.NEEDLES, block)))
             except (ValueError, RecursionError):
-                records = [record for line in lines for record in self.decode(line)]
+                records = [record for line in _having(self.NEEDLES, block) for record in self.decode(line)]
             yield [found for record in self.sift(records) for found in take(record, path)]
 
     def sift(self, records: list[Any]) -> list[Any]:
@@ -92,9 +92,8 @@ class Lines(Reader):
     def _blocks(self, path: str) -> Iterator[list[bytes]]:
         """Whole lines, some at a time. A last line that is still being written is left for the next scan."""
         packed = path.endswith(PACKED)
-        small = (
-            not packed and os.path.getsize(path) < MAX_RECORD_BYTES
-        )  # `readlines` is faster, but unbounded
+        # `readlines` is faster, but has no limit.
+        small = not packed and os.path.getsize(path) < MAX_RECORD_BYTES
         with _unpacked(path) if packed else open(path, "rb", buffering=_BLOCK) as stream:
             stream.seek(self.offset)
             while lines := (

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from agenthood.guard import swallow
-from agenthood.sources.logs.pricing import cost_of
+from agenthood.sources.logs import pricing
 from agenthood.sources.logs.readers import PACKED, Database, Lines, Log, Reader
 from agenthood.sources.logs.records import Request, Total, as_name, digest
 from agenthood.store import usage_events
@@ -94,9 +94,7 @@ def _read(file: File, stored: Cursor | None) -> Iterator[Piece]:
                 events.append(found)
             count += 1
         if len(requests) + len(events) > _BATCH_ROWS or reader.offset - done > _BATCH_BYTES:
-            size = min(reader.offset, file.size) - min(
-                done, file.size
-            )  # a packed file holds more than its size
+            size = min(reader.offset, file.size) - min(done, file.size)  # a packed file holds more
             batch.events, events = usage_events.rows(file.id, count, events), []
             yield Piece(_with_requests(batch, requests, file, reading), size)
             batch, done, requests = Batch(), reader.offset, {}
@@ -134,19 +132,13 @@ def _with_requests(batch: Batch, requests: dict[int, Request], file: File, readi
         fresh, read, write, output, hour, reasoning, extras, tier = usage = each.usage
         provider, model, ts = each.provider, each.model, each.ts
         names = (
-            each.project,
-            each.session,
-            each.subagent,
-            each.subagent_type,
-            each.branch,
-            provider,
-            model,
-            tier,
-        )
+            each.project, each.session, each.subagent, each.subagent_type, each.branch, provider, model, tier,
+        )  # fmt: skip
         if names != latest:
             origin, batch.origins[origin] = _origin(file.platform, latest := names)
             batch.projects.add(each.project)
-        cost = each.charge or cost_of(provider, model, usage, ts, each.summed)
+            pricing.prepare(provider, model, tier)
+        cost = each.charge or pricing.cost_of(provider, model, usage, ts, each.summed)
         batch.requests.append((
             key, origin, ts, fresh, read, write, output, hour, reasoning, as_text(extras) if extras else "",
             each.summed, each.partial, cost, 1 if each.charge else 0, each.rank, source, reading,

@@ -15,7 +15,7 @@ from agenthood.store.usage_writes import Cursor
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
-BYTES_PER_WORKER = 2**24
+BYTES_PER_WORKER = 2**23
 MAX_WORKERS = 4
 
 Job = tuple[File, Cursor | None]
@@ -31,7 +31,9 @@ def read_all(jobs: list[Job]) -> Iterator[tuple[File, Piece]]:
 
 def _unread(job: Job) -> int:
     file, cursor = job
-    return abs(file.size - int(cursor.stamp.split()[2])) if cursor else file.size
+    if cursor is None or cursor.stamp.split()[:2] != file.stamp.split()[:2]:  # then it is read from its start
+        return file.size
+    return abs(file.size - int(cursor.stamp.split()[2]))
 
 
 def _in_parallel(jobs: list[Job], count: int) -> Iterator[tuple[File, Piece]]:
