@@ -7,6 +7,7 @@ almost nothing.
 TYPE_CHECKING = False  # `typing` itself takes a third of the import budget
 if TYPE_CHECKING:
     from agenthood.measure.tokens import count_tokens as count_tokens
+    from agenthood.runtime.asgi import ASGIMiddleware as ASGIMiddleware
     from agenthood.runtime.context import label as label
     from agenthood.runtime.models import record_usage as record_usage
     from agenthood.runtime.outcomes import Parked as Parked
@@ -16,13 +17,16 @@ if TYPE_CHECKING:
     from agenthood.runtime.runner import run as run
     from agenthood.runtime.runs import RunHandle as RunHandle
     from agenthood.runtime.tools import tool as tool
+    from agenthood.runtime.wsgi import WSGIMiddleware as WSGIMiddleware
     from agenthood.sources.clients.instrument import instrument as instrument
     from agenthood.sources.mcp.middleware import instrument_mcp as instrument_mcp
 
 _MODULES = {
+    "ASGIMiddleware": "runtime.asgi",
     "MemberRunner": "runtime.runner",
     "Parked": "runtime.outcomes",
     "RunHandle": "runtime.runs",
+    "WSGIMiddleware": "runtime.wsgi",
     "count_tokens": "measure.tokens",
     "flush": "runtime.recorder",
     "instrument": "sources.clients.instrument",

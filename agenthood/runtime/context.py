@@ -8,9 +8,10 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
+from agenthood import home
 from agenthood.guard import guard
 from agenthood.model import clean_name
-from agenthood.runtime import labels, process
+from agenthood.runtime import labels, process, servers
 from agenthood.runtime.recorder import RunBuffer
 
 MEMBER_VARIABLE, RUN_VARIABLE, OUTER_VARIABLE = "AGENTHOOD_MEMBER", "AGENTHOOD_RUN", "AGENTHOOD_OUTER"
@@ -52,7 +53,7 @@ def child_environment(buffer: RunBuffer) -> dict[str, str]:
     """The variables that put a child program inside a run."""
     carrier = buffer.span.carrier() if buffer.span else {}
     return {
-        "AGENTHOOD_HOME": process.current().config.home,  # the child may change directory
+        **home.passed_on(os.path.dirname(process.current().config.file)),  # the child may change directory
         MEMBER_VARIABLE: buffer.member,
         RUN_VARIABLE: buffer.run,
         OUTER_VARIABLE: labels.encode(buffer.outer),
@@ -100,3 +101,6 @@ def _call_in(buffer: RunBuffer, fn: Callable[..., Any], /, *args: Any, **kwargs:
         return fn(*args, **kwargs)
     finally:
         active.reset(token)
+
+
+process.when_enabled(lambda _: servers.flush_when_uvicorn_stops())

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from agenthood import system
 from agenthood.guard import guard
 from agenthood.model import NANO, Run
-from agenthood.runtime import attributes, context, process
+from agenthood.runtime import attributes, context, process, responses
 from agenthood.runtime.labels import merged
 from agenthood.runtime.outcomes import error_type, outcome_of
 from agenthood.runtime.recorder import RunBuffer
@@ -64,7 +64,7 @@ class OpenRun:
     """One run, from its start to its end. It is entered as it is made. With telemetry off it does nothing.
 
     A `lazy` run is recorded only if a step or another run happens inside it.
-    `carrier` holds the `traceparent` and `tracestate` of the trace to join, where no span is current.
+    A request's run has a `carrier`, with any `traceparent` and `tracestate`, and is in the request's trace.
     """
 
     _entered = _begun = False
@@ -98,10 +98,13 @@ class OpenRun:
         record.machine = system.machine_name()
         buffer.ends_in, buffer.before_first_step = record.pid, self._begin
         if tracing := process.current().exports.tracing():
-            parent = tracing.joined(carrier) if carrier else None
-            buffer.span = tracing.span(
-                f"invoke_agent {record.member}", started_ns, around.span, parent=parent
-            )
+            name = f"invoke_agent {record.member}"
+            if carrier is None:
+                buffer.span = tracing.span(name, started_ns, around.span)
+            else:
+                from agenthood.runtime.request_span import RequestSpan
+
+                buffer.span = RequestSpan(tracing, name, started_ns, carrier)
         if not lazy:
             buffer.begin()
 
@@ -138,6 +141,12 @@ class OpenRun:
         if error is not None:
             self.record.outcome = outcome = outcome_of(error)
             self.record.error = error_type(error, outcome)
+
+    def hand_to_response(self, result: object) -> None:
+        """If the work returned a streaming response, the run lasts until its body has been sent."""
+        if self.buffer.ends_in:
+            with guard("record"):
+                self.handed_on = responses.stream_inside(result, self)
 
     def end(self) -> None:
         """Leave the run, record it, and push all that it has not pushed yet."""
@@ -182,7 +191,7 @@ class OpenRun:
         """A run that is dropped with no end, as with a coroutine that never ran, was cancelled."""
         if self._begun and self.buffer.ends_in and not sys.is_finalizing():
             self._entered = self.handed_on = False
-            self.note(GeneratorExit())
+            self.record.outcome = self.record.outcome or "cancelled"
             with guard("record"):
                 self._close()
 
@@ -199,4 +208,5 @@ class OpenRun:
     def finish_async(self, result: object, error: BaseException | None) -> Awaitable[None] | None:
         """`note` and `end_async`, except that a coroutine which is being closed may not await."""
         self.note(error)
+        self.hand_to_response(result)
         return self.end() if isinstance(error, GeneratorExit) else self.end_async()

@@ -97,10 +97,6 @@ class Tracing:
             trace_id, int.from_bytes(os.urandom(8)) or 1, False, _FLAGS[sampled], parent.trace_state
         )
 
-    def joined(self, carrier: dict[str, str]) -> Context | None:
-        """The context that a request's headers name, unless a span is current already."""
-        return None if trace.get_current_span().get_span_context().is_valid else extract(carrier)
-
     def span(
         self,
         name: str,
@@ -134,7 +130,7 @@ class LazySpan(Span):
     def enter(self) -> None:
         """Make this the current span, or restore what was current inside it at the last `leave`."""
         self._outside = outside = _get()
-        _set(self._inside or Context({**outside, _SPAN_KEY: self}))
+        _set(Context({**outside, _SPAN_KEY: self}) if self._inside is None else self._inside)
 
     def leave(self, resumable: bool = False) -> None:
         """Make current again what was before `enter`."""
@@ -192,10 +188,14 @@ class LazySpan(Span):
         _propagator.inject(headers, trace.set_span_in_context(self, Context()))
         return headers
 
+    def adopts(self, parent: SpanContext) -> bool:
+        """Whether a run's call that has this parent is to be under the run's span instead."""
+        return False
+
     def _parent(self) -> tuple[Context, SpanContext]:
         tracing, _, _, run_span, _, context = self._begun
         found = trace.get_current_span(context).get_span_context()
-        if not found.is_valid:
+        if not found.is_valid or (run_span and run_span.adopts(found)):
             for fallback in filter(None, (run_span, tracing.inherited_span)):
                 if fallback.get_span_context().is_valid:
                     return trace.set_span_in_context(fallback, context), fallback.get_span_context()

@@ -94,6 +94,16 @@ async def await_inside(work: Awaitable[Any], activity: Activity) -> Any:
     return await _coroutine(lambda: work, lambda *_: activity)()
 
 
+def iterate_inside(items: Any, activity: Activity) -> Any:
+    """Resume a paused invocation for the generator that it returned, and finish it after that."""
+
+    def resumed(*_: object) -> Activity:
+        activity.resume()
+        return activity
+
+    return (_async_generator if inspect.isasyncgen(items) else _generator)(lambda: items, resumed)()
+
+
 def _coroutine(function: Callable[..., Awaitable[Any]], begin: Begin) -> Any:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
         activity = begin(args, kwargs)

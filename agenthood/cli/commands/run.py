@@ -9,28 +9,37 @@ import typer
 from agenthood import system
 from agenthood.cli import output
 from agenthood.errors import AgenthoodError
-from agenthood.runtime import process, recorder
-from agenthood.sources.launch.child import Ending, run_program
+from agenthood.runtime import labels, process, recorder
+from agenthood.sources.launch.child import Ending, run_program, run_service
 
-CONTEXT = {"allow_interspersed_args": False}  # all that follows the member is the program's
+EXAMPLE = "agenthood run my-agent -- python agent.py"
 
 
 def command(
     context: typer.Context,
     member: Annotated[str, typer.Argument(metavar="MEMBER", help="The name to record the run under.")],
     program: Annotated[
-        list[str], typer.Argument(metavar="COMMAND", help="--, then the program and its arguments.")
-    ],
+        list[str] | None, typer.Argument(metavar="COMMAND", help="--, then the program and its arguments.")
+    ] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="A label for all that the program records. Repeatable."),
+    ] = None,
+    service: Annotated[
+        bool, typer.Option("--service", help="The program has no end: each request is a run of its own.")
+    ] = False,
 ) -> None:
     """Run any program as a member. Python programs have their model calls metered with no edit.
 
-    Exit 0 succeeds, exit 75 parks, an interrupt cancels, and all else fails.
+    Exit 0 succeeds, exit 75 parks, an interrupt or SIGTERM cancels, and all else fails.
 
-    Example: agenthood run the-reviewer -- python agent.py
+    Example: agenthood run the-reviewer --label env=ci -- python agent.py
+
+    Example: agenthood run api --service -- uvicorn app:app
     """
-    if not member.strip() or program[0] != "--" or len(program) < 2:
-        context.fail("give a member, then --, then the command: agenthood run my-agent -- python agent.py")
-    ending = run_program(member, program[1:])
+    if not member.strip() or not program or sys.argv[-len(program) - 1 :] != ["--", *program]:
+        context.fail(f"give a member, then --, then the command: {EXAMPLE}")
+    ending = (run_service if service else run_program)(member, program, _labels(label or []))
     with suppress(OSError):  # a terminal that has gone must not change the exit code
         if ending.problem:
             output.say(ending.problem)
@@ -42,10 +51,22 @@ def command(
     raise typer.Exit(ending.returncode)
 
 
+def _labels(given: list[str]) -> dict[str, str]:
+    pairs = {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in given)}
+    for key, value in pairs.items():
+        if problem := labels.problem(key, value) if value else "use KEY=VALUE, such as tenant=acme":
+            raise typer.BadParameter(f"{key!r}: {problem}", param_hint="--label")
+    if len(pairs) > labels.MAX_LABELS:
+        raise typer.BadParameter(f"give at most {labels.MAX_LABELS}", param_hint="--label")
+    return pairs
+
+
 def _summary(member: str, ending: Ending) -> str:
     from agenthood.reports.runs import spending
 
     line = f"{member} {ending.outcome} in {output.milliseconds(ending.seconds * 1000)}"
+    if not process.current().config.ledger.enabled:
+        return line
     try:
         spent = spending(process.current().config.home, ending.run)
     except (AgenthoodError, OSError) as error:

@@ -46,6 +46,11 @@ def instrument() -> None:
             _patch(name)
 
 
+def also_patch(patches: "dict[str, tuple[str, str]]") -> None:
+    """Add to what `instrument` patches. An adapter in a sibling package begins with a dot."""
+    _PATCHES.update(patches)
+
+
 def _patch(name: str) -> None:
     with guard("instrument"):
         from importlib import import_module
@@ -54,7 +59,7 @@ def _patch(name: str) -> None:
         mark = object()
         if _is_on() and vars(module).setdefault("_agenthood_patched", mark) is mark:
             adapter, function = _PATCHES[name]
-            getattr(import_module(f"{__package__}.{adapter}"), function)(module)
+            getattr(import_module(f".{adapter}", __package__), function)(module)
 
 
 def _is_on() -> bool:

@@ -27,6 +27,8 @@ def outcomes(box):
         ("exit 75", 75, "parked", ""),
         ("exit 3", 3, "failed", "ExitStatus"),
         ("exit 130", 130, "cancelled", ""),
+        ("kill -TERM $$", -signal.SIGTERM, "failed", "Killed"),
+        ("trap 'exit 0' TERM; kill -TERM $PPID; while :; do sleep 0.05; done", 0, "cancelled", ""),
         ("kill -KILL $$", -signal.SIGKILL, "failed", "Killed"),
     ],
 )
@@ -85,7 +87,10 @@ def default_interrupt():
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a test runner in the background ignores it
 
 
-@pytest.mark.parametrize(("number", "outcome"), [(signal.SIGINT, "cancelled"), (signal.SIGTERM, "failed")])
+@pytest.mark.parametrize(
+    ("number", "outcome"),
+    [(signal.SIGINT, "cancelled"), (signal.SIGTERM, "cancelled"), (signal.SIGUSR1, "failed")],
+)
 def test_signals_reach_the_program(box, number, outcome):
     options = {"stdout": subprocess.PIPE, "start_new_session": True, "preexec_fn": default_interrupt}
     running = box.start(*RUN, sys.executable, "-c", WAITING, **options)
@@ -199,3 +204,37 @@ def test_a_run_shows_as_running(box):
     wait_for(lambda: box.report("status")["totals"]["running"])
     running.stdin.close()
     assert running.wait() == 0
+
+
+def test_labels_reach_the_program_and_its_spend_reaches_the_wrapper(box, collector):
+    box.configure(prices={"nova": {"input": 2, "output": 10}}, otel={"endpoint": collector.url})
+    script = box.script(f"""
+        import agenthood
+        agenthood.record_usage({USAGE})
+        with agenthood.run("inner"):
+            agenthood.record_usage({USAGE})
+    """)
+    box.cli("run", "--label", "tenant=a,b=c", "app", "--label=env=ci", "--", sys.executable, script)
+    assert [row["labels"] for row in box.runs() + box.steps("model")] == [
+        {"tenant": "a,b=c", "env": "ci"}
+    ] * 4
+    costs = {span.name: span.attributes.get("agenthood.run.cost_usd") for span in collector.spans()}
+    assert (costs["invoke_agent app"], costs["invoke_agent inner"]) == (0.008, 0.004)
+
+
+@pytest.mark.parametrize(
+    ("label", "words"), [("tenant", "KEY=VALUE"), ("a b=1", "a letter"), ("model=x", "already")]
+)
+def test_a_bad_label_is_a_usage_error(box, label, words):
+    assert words in box.cli("run", "app", "--label", label, "--", "true", code=2).stderr
+    assert not box.home.exists()
+
+
+def test_a_service_takes_the_wrappers_place_outside_any_run_or_trace(box):
+    env = {"TRACEPARENT": f"00-{'ab' * 16}-{'cd' * 8}-01", "AGENTHOOD_RUN": "1", "AGENTHOOD_LABELS": "a=1"}
+    script = 'echo $$ "[$TRACEPARENT$AGENTHOOD_RUN]" $AGENTHOOD_MEMBER $AGENTHOOD_LABELS; exit 3'
+    command = (*RUN[:-1], "--service", "--label", "b=2", "--", "sh", "-c", script)
+    running = box.start(*command, env=env, stdout=subprocess.PIPE, text=True)
+    assert (running.communicate()[0], running.returncode) == (f"{running.pid} [] worker a=1,b=2\n", 3)
+    assert "command not found" in box.cli("run", "api", "--service", "--", "no-such-program", code=127).stderr
+    assert box.runs() == []

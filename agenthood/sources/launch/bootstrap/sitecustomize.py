@@ -22,6 +22,10 @@ finally:
         if sys.version_info >= (3, 11):  # noqa: UP036
             from agenthood.sources.clients.instrument import instrument
 
+            if os.environ.get("AGENTHOOD_SERVICE"):
+                from agenthood.sources.launch.service import follow_requests
+
+                follow_requests()
             instrument()
     except Exception:
         pass

@@ -1,0 +1,70 @@
+"""`agenthood.ASGIMiddleware`: a run for each request to FastAPI, Starlette or any other ASGI application."""
+
+from collections.abc import Awaitable, Callable, MutableMapping
+from typing import Any
+
+from agenthood.guard import guard
+from agenthood.runtime.requests import Middleware, judge, open_run
+
+Message = MutableMapping[str, Any]
+Receive, Send = Callable[[], Awaitable[Message]], Callable[[Message], Awaitable[None]]
+App = Callable[[Message, Receive, Send], Awaitable[None]]
+
+_TRACE_HEADERS = (b"traceparent", b"tracestate")
+_BODIES = ("http.response.body", "http.response.pathsend", "http.response.zerocopysend")
+
+
+class ASGIMiddleware(Middleware):
+    """`ASGIMiddleware(app, member="api")` makes each request and each WebSocket a run, to its last byte."""
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        await serve(self.app, scope, receive, send, self)
+
+
+async def serve(
+    app: App, scope: Message, receive: Receive, send: Send, given: Middleware | None = None
+) -> None:
+    """Pass one connection to an application, inside a run."""
+    run = None
+    with guard("record"):
+        if scope["type"] in ("http", "websocket"):
+            headers = scope.get("headers") or ()
+            carrier = {
+                key.decode(): value.decode("latin-1") for key, value in headers if key in _TRACE_HEADERS
+            }
+            run = open_run(scope, carrier, given)
+    if run is None:
+        return await app(scope, receive, send)
+
+    response, error = _Response(send, complete=scope["type"] == "websocket"), None
+    try:
+        return await app(scope, receive, response.send)
+    except BaseException as raised:
+        error = None if response.client_left and isinstance(raised, OSError) else raised
+        raise
+    finally:
+        judge(run, response.status, response.complete, error)
+        closing, error = isinstance(error, GeneratorExit), None  # which must neither await nor stay alive
+        if closing:
+            run.end()
+        else:
+            await run.end_async()
+
+
+class _Response:
+    """Passes messages on, and notes how far the response got."""
+
+    def __init__(self, send: Send, complete: bool) -> None:
+        self._send, self.complete = send, complete
+        self.status, self.client_left = 0, False
+
+    async def send(self, message: Message) -> None:
+        try:
+            await self._send(message)
+        except OSError:  # how a server says that the client has left
+            self.client_left = True
+            raise
+        if message["type"] == "http.response.start":
+            self.status = int(message["status"])
+        elif message["type"] in _BODIES:
+            self.complete = not message.get("more_body")

@@ -1,0 +1,48 @@
+"""Keep a member's run open while the streaming response that its handler returned is being sent."""
+
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
+from functools import lru_cache
+from types import AsyncGeneratorType, GeneratorType
+from typing import Any
+
+from agenthood.runtime.wrapping import Activity, iterate_inside
+
+# Each framework's class of response, and the attribute that holds its body.
+_BODIES = {
+    ("starlette", "StreamingResponse"): "body_iterator",
+    ("sse_starlette", "EventSourceResponse"): "body_iterator",
+    ("werkzeug", "Response"): "response",
+    ("django", "StreamingHttpResponse"): "_iterator",
+}
+
+
+def stream_inside(result: Any, run: Activity) -> bool:
+    """If `result` is a response with a body still to be made, have that body resume and end the run."""
+    response = result[0] if type(result) is tuple and result else result  # Flask's (response, status)
+    if (attribute := _body_attribute(type(response))) is None:  # type: ignore[arg-type]
+        return False
+    fields = vars(response)
+    body = fields.get(attribute)
+    if attribute == "response" and type(body) is not GeneratorType:  # a list, or a file
+        return False
+    if type(body) not in (GeneratorType, AsyncGeneratorType):
+        if body is None or fields.get("file_to_stream"):
+            return False
+        body = _each_async(body) if hasattr(type(body), "__aiter__") else _each(body)
+    fields[attribute] = iterate_inside(body, run)
+    return True
+
+
+@lru_cache(maxsize=256)
+def _body_attribute(kind: type) -> str | None:
+    names = ((str(base.__module__).partition(".")[0], base.__name__) for base in kind.__mro__)
+    return next((_BODIES[name] for name in names if name in _BODIES), None)
+
+
+def _each(body: Iterable[Any]) -> Iterator[Any]:
+    yield from body
+
+
+async def _each_async(body: AsyncIterable[Any]) -> AsyncIterator[Any]:
+    async for piece in body:
+        yield piece
