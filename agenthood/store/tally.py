@@ -48,7 +48,7 @@ def tally(
             counters.observe(family, labels, step.cost, RUN_COST)
         if step.scope == "unseen" or (step.scope == "model" and step.unpriced):
             reason = "unpriced" if step.scope == "model" else "unseen"
-            counters.row("incomplete", bound("incomplete", (step.member, reason)))["count"] += step.count
+            counters.row("incomplete", bound("incomplete", (step.member, reason)))["count"] += step.count or 1
         if step.cause == "tool" and step.scope == "share":
             _add(step, counters.row("tool", bound("tool", (step.member, step.server, step.name, "agent"))))
 
@@ -73,7 +73,7 @@ def _add(step: Step, row: Fields) -> None:
                 ("cache_read", step.cache_read_tokens),
                 ("cache_write", step.cache_write_tokens),
                 ("output", step.output_tokens),
-                ("errors", bool(step.error)),
+                ("errors", bool(step.error and step.count)),
                 ("unpriced", step.unpriced),
                 ("estimated", step.confidence != Confidence.NATIVE),
             ):

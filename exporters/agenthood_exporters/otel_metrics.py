@@ -36,6 +36,8 @@ def attributes_of(metric: Metric, labels: Labels, exported: Sequence[str]) -> di
     attributes = {key: value for key, value in zip(metric.keys(exported), labels, strict=True) if value}
     if metric.family == "gen_ai":
         attributes = {_GEN_AI_KEYS[key]: value for key, value in attributes.items()}
+        if (model := attributes.get("gen_ai.request.model")) and "error.type" not in attributes:
+            attributes["gen_ai.response.model"] = model
         if metric.scale.unit == "{token}":
             attributes["gen_ai.token.type"] = metric.scale.total
     return attributes

@@ -88,6 +88,7 @@ def test_the_gen_ai_metrics_with_and_without_the_applications_provider(box, coll
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": "openai",
         "gen_ai.request.model": "gpt-4o",
+        "gen_ai.response.model": "gpt-4o",
         "gen_ai.token.type": "output",
     }
     assert (point.unit, point.raw.explicit_bounds[:4]) == ("{token}", [1, 4, 16, 64])
