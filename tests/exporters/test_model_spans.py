@@ -10,7 +10,7 @@ from tests.sources.clients.formats import Answer
 from tests.support.ledgers import model
 
 OPENAI = "openai.OpenAI().chat.completions.create(**ASK)"
-STREAMED = 'list(openai.OpenAI().chat.completions.create(**ASK, stream=True, stream_options={"include_usage": True}))'
+STREAMED = f"list({OPENAI[:-1]}, stream=True, stream_options=dict(include_usage=True)))"
 ASYNC = "asyncio.run(openai.AsyncOpenAI().chat.completions.create(**ASK))"
 MAKERS = {
     "agenthood": ("import openai", [OPENAI, STREAMED]),
@@ -22,7 +22,7 @@ MAKERS = {
         ],
     ),
     "opentelemetry.instrumentation.openai.v1": (
-        "import openai, opentelemetry.instrumentation.openai as traceloop; traceloop.OpenAIInstrumentor().instrument()",
+        "import openai, opentelemetry.instrumentation.openai as it; it.OpenAIInstrumentor().instrument()",
         [OPENAI, STREAMED, ASYNC],
     ),
     "langfuse-sdk": ("from langfuse.openai import openai", [OPENAI, STREAMED, ASYNC]),
@@ -73,17 +73,15 @@ def test_a_span_tells_the_request_from_the_reply(metered, provider, collector):
     metered(f"import openai; {OPENAI}", env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url})
     (span,) = collector.spans()
     assert span.name == "chat nova"
-    assert (
-        span.attributes.items()
-        >= {
-            "gen_ai.request.model": "nova",
-            "gen_ai.response.model": "nova-2027-01-01",
-            "gen_ai.response.id": "chatcmpl-7",
-            "gen_ai.response.finish_reasons": ["stop"],
-            "server.address": "127.0.0.1",
-            "server.port": provider.server_port,
-        }.items()
-    )
+    expected = {
+        "gen_ai.request.model": "nova",
+        "gen_ai.response.model": "nova-2027-01-01",
+        "gen_ai.response.id": "chatcmpl-7",
+        "gen_ai.response.finish_reasons": ["stop"],
+        "server.address": "127.0.0.1",
+        "server.port": provider.server_port,
+    }
+    assert {key: span.attributes.get(key) for key in expected} == expected
     assert collector.total("gen_ai.client.operation.duration") > 0
 
 
