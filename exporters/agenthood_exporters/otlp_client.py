@@ -69,7 +69,8 @@ class OtlpClient:
     def _connect_http(self) -> Callable[[bytes, float], str | None]:
         requests = import_module("requests")
         session = requests.Session()
-        session.auth = None if self._target.trusted else lambda request: request  # or it would read ~/.netrc
+        if not self._target.trusted or "authorization" in self._headers:
+            session.auth = lambda request: request  # or it would send what ~/.netrc has
         headers = {"user-agent": _USER_AGENT, **self._headers, "content-type": "application/x-protobuf"}
         certificate, key = self._credential("CLIENT_CERTIFICATE"), self._credential("CLIENT_KEY")
         options = {

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
+from opentelemetry.context import attach, detach, set_value
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.sdk.version import __version__ as sdk_version
@@ -52,4 +53,9 @@ class Output:
             stream.flush()
         if self._client and self._pid != os.getpid():  # a child must not share its parent's connection
             self._client, self._pid = OtlpClient(self._target), os.getpid()
-        return self._client.deliver(encode().SerializePartialToString(), timeout) if self._client else None
+        # The application's HTTP instrumentation must not make a span of each export.
+        token = attach(set_value("suppress_instrumentation", True))
+        try:
+            return self._client and self._client.deliver(encode().SerializePartialToString(), timeout)
+        finally:
+            detach(token)

@@ -41,11 +41,13 @@ def find_otlp_target(
     named = exporters_named(signal, environ)
     if "none" in named:
         return None
-    grpc = otlp_variable(signal, "PROTOCOL", environ).lower() == "grpc"
+    protocol = otlp_variable(signal, "PROTOCOL", environ).lower()
     exact = environ.get(f"OTEL_EXPORTER_OTLP_{signal.upper()}_ENDPOINT", "").strip()
     general = environ.get("OTEL_EXPORTER_OTLP_ENDPOINT", "").strip()
     if (exact and signal == "metrics") or (not trusted and (exact or general)):
         configured = None  # the setting is for both signals, so it yields to a variable for metrics alone
+    # Python's SDK defaults to gRPC, so a program may give gRPC's port and no protocol.
+    grpc = protocol == "grpc" if protocol else (configured or exact or general).rstrip("/").endswith(":4317")
     default = f"http://localhost:{4317 if grpc else 4318}" if "otlp" in named else ""
     url = (configured or general or default).rstrip("/")
     if named and "otlp" not in named:

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from agenthood_exporters.otlp_target import find_otlp_target
+from tests.support.receivers import wait_for
 
 RUNS = """
         import agenthood, contextlib, sys
@@ -156,6 +157,7 @@ BASE = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://b"}
         (None, {}, None, None),
         (None, BASE, "http://b/v1/traces", "http://b/v1/metrics"),
         ("http://a:4318/", {}, "http://a:4318/v1/traces", "http://a:4318/v1/metrics"),
+        ("http://a:4317", {}, "http://a:4317", "http://a:4317"),
         ("http://a/v1/traces", {}, "http://a/v1/traces", None),
         (None, {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "http://b/x"}, "http://b/x", None),
         (
@@ -185,3 +187,12 @@ BASE = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://b"}
 def test_where_each_signal_goes(configured, environ, traces, metrics):
     found = [find_otlp_target(configured, environ, signal) for signal in ("traces", "metrics")]
     assert [target and target.url for target in found] == [traces, metrics]
+
+
+def test_a_hooks_process_sends_its_metrics(box, collector):
+    payload = json.dumps({"hook_event_name": "Stop"})
+    done = box.cli(
+        "hook", "--", "echo", "theirs", input=payload, env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url}
+    )
+    assert done.stdout == "theirs\n"
+    assert wait_for(lambda: collector.total("agenthood.hook.calls", event="Stop")) == 1

@@ -82,3 +82,20 @@ def test_with_no_threads_left_a_flush_sends_by_itself(box, collector):
         env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url},
     )
     assert (len(collector.spans()), collector.total("agenthood.member.invocations")) == (2, 1)
+
+
+def test_the_applications_instrumentation_is_told_to_leave_exports_alone(box, collector):
+    done = box.python(
+        f"""{RUN}
+        import requests
+        from opentelemetry.instrumentation.utils import is_instrumentation_enabled
+        send = requests.Session.send
+        def watched(*arguments, **options):
+            print(is_instrumentation_enabled(), end=" ")
+            return send(*arguments, **options)
+        requests.Session.send = watched
+        run()
+    """,
+        env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url},
+    )
+    assert "False" in done.stdout and "True" not in done.stdout

@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2, metrics_service_pb2_grpc
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 
 from tests.support import reference
@@ -155,7 +156,15 @@ def test_grpc(box):
             names.extend(span.name for span in request.resource_spans[0].scope_spans[0].spans)
             return trace_service_pb2.ExportTraceServiceResponse()
 
-    names, server = [], grpc.server(ThreadPoolExecutor(1))
+    class Metrics(metrics_service_pb2_grpc.MetricsServiceServicer):
+        def Export(self, request, context):
+            metrics.extend(metric.name for metric in request.resource_metrics[0].scope_metrics[0].metrics)
+            metrics.append(dict(context.invocation_metadata())["api-key"])
+            return metrics_service_pb2.ExportMetricsServiceResponse()
+
+    names, metrics, server = [], [], grpc.server(ThreadPoolExecutor(1))
+    metrics_service_pb2_grpc.add_MetricsServiceServicer_to_server(Metrics(), server)
+    box.env["OTEL_EXPORTER_OTLP_HEADERS"] = "Api-Key=k"
     trace_service_pb2_grpc.add_TraceServiceServicer_to_server(Service(), server)
     url = f"http://127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
     server.start()
@@ -164,6 +173,7 @@ def test_grpc(box):
     finally:
         server.stop(0).wait()
     assert names == ["execute_tool search", "invoke_agent reviewer"]
+    assert {"agenthood.member.invocations", "k"} <= set(metrics)
 
 
 def test_labels_are_on_every_span_and_a_run_has_its_nested_runs_cost(box, collector):
