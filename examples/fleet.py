@@ -41,8 +41,8 @@ QUERIES = {
           - (agenthood_member_cancelled_total or 0 * agenthood_member_invocations_total))""",
     "mean of the rates (wrong)": "avg(agenthood_member_success_rate)",
     "mean run time in ms": """
-        sum by (member) (agenthood_member_duration_ms_avg * agenthood_member_invocations_total)
-        / sum by (member) (agenthood_member_invocations_total)""",
+        1000 * sum by (member) (agenthood_member_duration_seconds_sum)
+        / sum by (member) (agenthood_member_duration_seconds_count)""",
     "fullest daily budget": 'max(agenthood_budget_used_ratio{period="daily"})',
 }
 COUNTERS = {

@@ -37,6 +37,7 @@ def test_the_reference_names_every_metric():
 def test_the_pages_name_only_real_metrics(page):
     text = (ROOT / "docs" / f"{page}.md").read_text()
     named = set(re.findall(r"(?<![\w:/.])agenthood[_.][a-z_.]*[a-z](?![\w(/])", text))
+    named = {re.sub(r"(?<=_seconds)_(sum|count|bucket)$", "", name) for name in named}
     assert named <= {name for metric in METRICS for name in (metric.prometheus, metric.statsd)}
 
 
