@@ -96,7 +96,7 @@ def show_blocks(found: Report, as_json: bool) -> None:
     names = Column("START", "name", output.time_of_day), Column("PLATFORM", "platform", output.text)
     rate = Column("COST/HOUR", "cost_usd_per_hour", output.dollars)
     opened = [row for row in found.rows if row["active"]]
-    tables = (
+    tables: tuple[tuple[tuple[Column, ...], list[Row], list[Row]], ...] = (
         ((*names, *_BUCKETS, rate, *quota), found.rows, [{"name": "TOTAL", **_figures(found.totals)}]),
         (_OPEN, opened, []),
         (_QUOTAS, found.extra["quotas"], []),

@@ -12,7 +12,7 @@ from agenthood.store.figures import Sums
 from agenthood.store.usage_query import KEYS, Subtotal
 from agenthood_exporters.schema import BUCKETS
 
-UNKNOWN, MAIN = "(unknown)", "(main)"
+UNKNOWN, MAIN, STANDARD = "(unknown)", "(main)", "standard"
 FIELDS = (
     *("timestamp", "platform", "project", "session", "subagent", "provider", "model", "calls"),
     *(f"{bucket}_tokens" for bucket in (*BUCKETS, "total")),
@@ -112,15 +112,14 @@ def notes(logs: Logs, subtotals: list[Subtotal]) -> list[str]:
 def _rows(logs: Logs, subtotals: list[Subtotal], by: str, then: str | None = None) -> list[Row]:
     within = _WITHIN.get(by, ())
     groups: dict[tuple[str | None, ...], list[Subtotal]] = {}
-    for names, members in logs.grouped(subtotals, (by, *within)).items():
-        if by in ("subagent", "subagent_type") and not names[0]:  # all main threads share one row
+    for (value, *bearer), members in logs.grouped(subtotals, (by, *within)).items():
+        if by in ("subagent", "subagent_type") and not value:  # all main threads share one row
             for each in members:
-                name = UNKNOWN if each.origin.subagent else MAIN
-                groups.setdefault((name, *[None] * len(within)), []).append(each)
+                shared = UNKNOWN if each.origin.subagent else MAIN, *[None] * len(within)
+                groups.setdefault(shared, []).append(each)
         else:
-            groups[
-                names[0] or ("standard" if by == "tier" else UNKNOWN), *(n or UNKNOWN for n in names[1:])
-            ] = members
+            blank = STANDARD if by == "tier" else UNKNOWN
+            groups[value or blank, *(each or UNKNOWN for each in bearer)] = members
     rows = []
     for (name, *others), members in groups.items():
         rows.append({"name": name, **describe(logs, members), **dict(zip(within, others, strict=True))})

@@ -23,7 +23,7 @@ app = typer.Typer(
     no_args_is_help=True,
 )
 
-_BLANKS = (usage.UNKNOWN, usage.MAIN, "standard")
+_BLANKS = (usage.UNKNOWN, usage.MAIN, usage.STANDARD)
 Platforms = Annotated[
     list[str] | None, typer.Option("--platform", metavar="NAME", help=f"Only these: {', '.join(WITH_LOGS)}.")
 ]

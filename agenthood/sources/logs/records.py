@@ -78,7 +78,11 @@ def folder_name(path: str | None) -> str:
 
 
 def as_name(name: str) -> str:
-    """Fit to be stored. A local model is often named by its file's path."""
+    """Fit to be stored. A model may be named by its file's path, or by an ARN with an account number."""
+    if name.startswith("arn:"):
+        from agenthood.formats.providers import model_name
+
+        return model_name(name)
     return clean_name(folder_name(name) if _PATH.match(name) else name)
 
 

@@ -130,18 +130,20 @@ def _with_requests(batch: Batch, requests: dict[int, Request], file: File, readi
     latest, origin, source = None, 0, file.id
     for key, each in requests.items():
         fresh, read, write, output, hour, reasoning, extras, tier = usage = each.usage
-        provider, model, ts = each.provider, each.model, each.ts
         names = (
-            each.project, each.session, each.subagent, each.subagent_type, each.branch, provider, model, tier,
+            each.project, each.session, each.subagent, each.subagent_type, each.branch, each.provider, each.model,
+            tier,
         )  # fmt: skip
         if names != latest:
-            origin, batch.origins[origin] = _origin(file.platform, latest := names)
+            origin, row = _origin(file.platform, latest := names)
+            batch.origins[origin], (provider, model) = row, row[-3:-1]
             batch.projects.add(each.project)
             pricing.prepare(provider, model, tier)
-        cost = each.charge or pricing.cost_of(provider, model, usage, ts, each.summed)
+        cost = each.charge or pricing.cost_of(provider, model, usage, each.ts, each.summed)
         batch.requests.append((
-            key, origin, ts, fresh, read, write, output, hour, reasoning, as_text(extras) if extras else "",
-            each.summed, each.partial, cost, 1 if each.charge else 0, each.rank, source, reading,
+            key, origin, each.ts, fresh, read, write, output, hour, reasoning,
+            as_text(extras) if extras else "", each.summed, each.partial, cost, 1 if each.charge else 0,
+            each.rank, source, reading,
         ))  # fmt: skip
         for shared in each.duplicate_keys:
             batch.duplicate_keys.setdefault(shared, key)
@@ -153,7 +155,7 @@ def _with_requests(batch: Batch, requests: dict[int, Request], file: File, readi
 
 
 @lru_cache(maxsize=256)
-def _origin(platform: str, names: tuple[Any, ...]) -> tuple[int, tuple[object, ...]]:
+def _origin(platform: str, names: tuple[Any, ...]) -> tuple[int, tuple[Any, ...]]:
     project, *texts, tier = names
     row = platform, project.key, *map(as_name, texts), as_text(tier)
     return digest(repr(row)), row

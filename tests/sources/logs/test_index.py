@@ -115,7 +115,7 @@ def test_a_new_turn_of_a_known_model_is_priced_without_loading_the_list(box, use
 
     assert report("m1") == (0.1, True)
     assert report("m2") == (0.2, False)
-    assert report("m3", usage={"server_tool_use": {"web_search_requests": 1}}) == (0.31, True)
+    assert report("m3", usage={"server_tool_use": {"web_search_requests": 1}}) == (0.31, False)
 
 
 def test_each_turn_has_the_price_of_its_date_its_size_and_its_searches(user):
@@ -150,6 +150,14 @@ def test_the_index_holds_no_content_and_no_path(user, box):
     stored = box.stored_bytes()
     assert b"shop" in stored and secret.encode() not in stored and str(user.root).encode() not in stored
     assert index_of(user).stat().st_mode & 0o077 == 0
+
+
+def test_a_bedrock_profile_is_priced_and_its_account_is_not_kept(user, box):
+    profile = "inference-profile/global.anthropic.claude-haiku-4-5-20251001-v1:0"
+    write(
+        user.claude / "s1.jsonl", reply("m1", 1000, model=f"arn:aws:bedrock:us-east-1:123456789012:{profile}")
+    )
+    assert user.report().totals["cost_usd"] == 0.001 and b"123456789012" not in box.stored_bytes()
 
 
 def test_several_cores_give_the_same_index_as_one(user, box):
