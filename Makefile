@@ -3,7 +3,7 @@ VENV ?= .venv
 LLAMA_SERVER ?= llama-server
 BIN := $(VENV)/bin
 
-.PHONY: demo test floors resolves lint bench install tools local-model real-hosts
+.PHONY: demo test floors newest resolves lint bench install tools local-model real-hosts
 
 install: $(VENV)/.installed
 
@@ -49,6 +49,18 @@ test: $(VENV)/.dev
 CORE_TESTS = tests/analysis tests/config tests/formats tests/measure tests/runtime tests/store
 floors: .tools/floors/ready
 	.tools/floors/bin/python -m pytest -n auto $(CORE_TESTS) $(ARGS)
+
+# The same and the fault tests on Python 3.14, from conda-forge.
+newest: .tools/newest/ready
+	.tools/newest/bin/python -m pytest -n auto $(CORE_TESTS) tests/faults $(ARGS)
+
+.tools/py314/bin/python:
+	micromamba create --quiet --yes --prefix .tools/py314 --channel conda-forge python=3.14
+
+.tools/newest/ready: pyproject.toml | .tools/py314/bin/python $(VENV)/.dev
+	$(BIN)/uv venv --quiet --clear --python .tools/py314/bin/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --compile-bytecode --editable '.[dev]'
+	touch $@
 
 resolves: $(VENV)/.dev
 	$(BIN)/python -m tests.project.resolves

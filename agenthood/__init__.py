@@ -47,9 +47,23 @@ def __getattr__(name: str) -> object:
         return import_module("importlib.metadata").version("agenthood-sidecar")
     if name not in _MODULES:
         raise AttributeError(f"module 'agenthood' has no attribute {name!r}")
+    _load_ahead_of_a_loop()
     value = globals()[name] = getattr(import_module(f"agenthood.{_MODULES[name]}"), name)
     return value
 
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _load_ahead_of_a_loop() -> None:
+    """In a program that uses asyncio, import now what would otherwise hold up its event loop."""
+    import sys
+
+    running_loop = getattr(sys.modules.get("asyncio"), "_get_running_loop", None)
+    if running_loop and not running_loop():
+        for module in ("runner", "tools", "models"):
+            __import__(f"agenthood.runtime.{module}")
+
+
+_load_ahead_of_a_loop()

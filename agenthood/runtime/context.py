@@ -3,6 +3,7 @@
 import copy
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -13,6 +14,7 @@ from agenthood.guard import guard
 from agenthood.model import clean_name
 from agenthood.runtime import labels, process, servers
 from agenthood.runtime.recorder import RunBuffer
+from agenthood_exporters.daemon import Daemon
 
 MEMBER_VARIABLE, RUN_VARIABLE, OUTER_VARIABLE = "AGENTHOOD_MEMBER", "AGENTHOOD_RUN", "AGENTHOOD_OUTER"
 
@@ -84,11 +86,15 @@ def follow_threads() -> None:
 
     @functools.wraps(start)
     def start_in_run(self: threading.Thread) -> None:
-        vars(self)["_agenthood_buffer"] = current_buffer()
+        if not isinstance(self, Daemon):
+            vars(self)["_agenthood_buffer"] = current_buffer()
         start(self)
 
     @functools.wraps(submit)
     def submit_in_run(self: ThreadPoolExecutor, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        pools = sys.modules.get("concurrent.futures.interpreter")
+        if pools and isinstance(self, pools.InterpreterPoolExecutor):  # its work is pickled, and runs apart
+            return submit(self, fn, *args, **kwargs)
         return submit(self, functools.partial(_call_in, current_buffer(), fn), *args, **kwargs)
 
     threading.Thread.start = start_in_run  # type: ignore[method-assign]

@@ -1,10 +1,11 @@
 """What must be mended in the interpreter because agenthood imports late, and on a thread of its own."""
 
+import _imp
 import importlib
 import os
 import sys
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 
@@ -29,6 +30,22 @@ def forget_imports_of(threads: Collection[int]) -> None:
             del locks[name]
             for loaded in [each for each in sys.modules if each == name or each.startswith(f"{name}.")]:
                 del sys.modules[loaded]
+
+
+class BeforeImport:
+    """A finder that finds nothing, and calls back when the program is about to import certain modules."""
+
+    def __init__(self, names: Collection[str], callback: Callable[[], object]) -> None:
+        self._names, self._callback = names, callback
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        """Python calls this with the global import lock, which the threads that are waited for need."""
+        if name in self._names and _imp.lock_held():
+            _imp.release_lock()
+            try:
+                self._callback()
+            finally:
+                _imp.acquire_lock()
 
 
 def keep_interrupted_status() -> None:

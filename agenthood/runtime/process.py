@@ -4,13 +4,13 @@ import os
 import sys
 import time
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from contextlib import closing
+from typing import TYPE_CHECKING
 
 from agenthood import config, home, system
 from agenthood.guard import guard, note_fault, swallow, take_faults
 from agenthood.model import Record, clean_name, fault
-from agenthood.runtime import interpreter
+from agenthood.runtime import interpreter, threads
 from agenthood.runtime.export import Exports
 from agenthood.store import journal
 from agenthood_exporters.counters import Counters
@@ -18,8 +18,6 @@ from agenthood_exporters.counters import Counters
 if TYPE_CHECKING:
     from agenthood.measure.prices import PriceBook
     from agenthood.runtime.spans import Tracing
-
-When = Literal["now", "unless stalled", "last"]
 
 INGEST_AT_BYTES = 2**20
 _RETRY_SECONDS = 5.0  # before a ledger that failed is opened again
@@ -41,6 +39,7 @@ class Process:
         self.ingest_due = self._ingesting = self._journal_refused = False
         self._can_open_ledger = settings.ledger.enabled
         self._ingest_after = 0.0
+        self._prices: PriceBook | None = None
         # A write takes an idle writer or makes one, so it never waits for another thread.
         self._writers: list[journal.Writer] = []
 
@@ -51,12 +50,14 @@ class Process:
         self._writers, self.ingest_due = [], False
         self.exports.after_fork()
 
-    @cached_property
+    @property
     def prices(self) -> "PriceBook":
         """The user's prices and the list's."""
-        from agenthood.measure.prices import PriceBook
+        if self._prices is None:  # not a `cached_property`, whose lock a fork could inherit
+            from agenthood.measure.prices import PriceBook
 
-        return PriceBook(self.config.prices, self.config.model_aliases)
+            self._prices = PriceBook(self.config.prices, self.config.model_aliases)
+        return self._prices
 
     def tracing(self) -> "Tracing | None":
         """None while no span could go anywhere."""
@@ -66,10 +67,7 @@ class Process:
         """Append to the journal. What the disk refuses is tried again with the next write."""
         if not self.config.ledger.enabled:
             return
-        try:
-            writer = self._writers.pop()
-        except IndexError:
-            writer = journal.Writer(self.config.home)
+        writer = self._writers.pop() if self._writers else journal.Writer(self.config.home)
         try:
             self._journal_refused = True
             if writer.append(records) > INGEST_AT_BYTES:
@@ -127,10 +125,13 @@ _when_enabled: list[Callable[[Process], None]] = []
 
 def current() -> Process:
     """Settings are read once per process, at its first run or call."""
-    try:
-        return _only[None]
-    except KeyError:
-        pass
+    if not _only:
+        with closing(threads.Helper()) as helper:
+            helper.run(_start)
+    return _only[None] if _only else _start()
+
+
+def _start() -> Process:
     # Settings that cannot even be loaded may hold an opt-out.
     settings = config.Config(home.user_home(), telemetry=config.Telemetry(False))
     with guard("config"):

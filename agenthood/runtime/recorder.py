@@ -94,8 +94,8 @@ class RunBuffer:
         """`job` runs later, under the guard, in order. `weight` is the bytes of payload that it holds."""
         self._jobs.append(job)
         self._weight += weight
-        if self not in worker.waiting:
-            worker.waiting[self] = None
+        if not worker.waiting.get(self):
+            worker.waiting[self] = True
             if not worker.wake() and self.ends_in != os.getpid():
                 self.deliver()
         elif len(self._jobs) > MAX_BACKLOG_JOBS or self._weight > MAX_BACKLOG_BYTES:
@@ -148,7 +148,9 @@ class RunBuffer:
 
     def _drain(self) -> None:
         jobs, taken = self._jobs, self._weight
-        for _ in range(len(jobs)):
+        for _ in range(2 * len(jobs) + 16):  # jobs may submit jobs, but other threads must not keep us here
+            if not jobs:
+                break
             try:
                 records = [*jobs[0]()]
                 self._add_spend(records)
@@ -162,7 +164,7 @@ class RunBuffer:
             process.current().deliver(records, written)
         worker.waiting.pop(self, None)
         if self._jobs or self._later:
-            worker.waiting[self] = None
+            worker.waiting[self] = True
 
     def _price(self, steps: tuple[Step, ...]) -> tuple[()]:
         for step in steps:

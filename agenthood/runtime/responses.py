@@ -16,21 +16,21 @@ _BODIES = {
 }
 
 
-def stream_inside(result: Any, run: Activity) -> bool:
-    """If `result` is a response with a body still to be made, have that body resume and end the run."""
+def stream_inside(result: Any, run: Activity) -> object:
+    """If `result` is a response with a body still to be made, give a new one that runs inside the run."""
     response = result[0] if type(result) is tuple and result else result  # Flask's (response, status)
     if (attribute := _body_attribute(type(response))) is None:  # type: ignore[arg-type]
-        return False
+        return None
     fields = vars(response)
     body = fields.get(attribute)
     if attribute == "response" and type(body) is not GeneratorType:  # a list, or a file
-        return False
+        return None
     if type(body) not in (GeneratorType, AsyncGeneratorType):
         if body is None or fields.get("file_to_stream"):
-            return False
+            return None
         body = _each_async(body) if hasattr(type(body), "__aiter__") else _each(body)
     fields[attribute] = iterate_inside(body, run)
-    return True
+    return fields[attribute]
 
 
 @lru_cache(maxsize=256)

@@ -62,8 +62,8 @@ def _handed_on(result: Any, run: OpenRun) -> Any:
     if type(result) is not CoroutineType:
         run.hand_to_response(result)
         return result
-    run.handed_on = True
-    return await_inside(result, run)
+    run.hand_on(coroutine := await_inside(result, run))
+    return coroutine
 
 
 def run(member: str, labels: Mapping[str, object] | None = None) -> MemberRunner:

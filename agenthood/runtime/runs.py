@@ -1,8 +1,8 @@
 """A run in progress, and the handle by which the program reads it."""
 
 import os
-import sys
 import time
+import weakref
 from collections.abc import Awaitable, Mapping
 
 from msgspec.structs import replace
@@ -67,8 +67,6 @@ class OpenRun:
     A request's run has a `carrier`, with any `traceparent` and `tracestate`, and is in the request's trace.
     """
 
-    _entered = _begun = False
-
     def __init__(
         self,
         member: str,
@@ -82,12 +80,17 @@ class OpenRun:
         self.record = Run(ts, f"{ts:011x}{os.urandom(6).hex()}", member, pid=os.getpid())
         self.buffer = RunBuffer(member, self.record.id)
         self.handed_on = False  # something that the work returned will end the run
-        with guard("record"):
-            if process.current().enabled:
-                self._start(labels, started_ns, lazy, carrier)
-        self.handle = RunHandle(self.buffer)
-        self._inside: RunBuffer | None = self.buffer
-        self.resume()
+        self._entered = self._begun = self._recorded = False
+        try:
+            with guard("record"):
+                if process.current().enabled:
+                    self._start(labels, started_ns, lazy, carrier)
+            self.handle = RunHandle(self.buffer)
+            self._inside: RunBuffer | None = self.buffer
+            self.resume()
+        except BaseException as error:  # an interrupt or a time limit, before the caller's own `try`
+            self.finish(None, error)
+            raise
 
     def _start(self, labels: object, started_ns: int, lazy: bool, carrier: dict[str, str] | None) -> None:
         context.follow_threads()
@@ -131,10 +134,11 @@ class OpenRun:
     def pause(self) -> None:
         """Give the context back, for as long as control is with whoever consumes the run's output."""
         if self._entered:
-            self._entered, self._inside = False, context.active.get()
+            self._inside = context.active.get()
             context.active.set(self._outside)
+            self._entered = False
             if self.buffer.span:
-                self.buffer.span.leave(resumable=self.buffer.open)
+                self.buffer.span.leave(resumable=True)
 
     def note(self, error: BaseException | None) -> None:
         """Let an exception decide the outcome. Only its type is kept."""
@@ -146,26 +150,39 @@ class OpenRun:
         """If the work returned a streaming response, the run lasts until its body has been sent."""
         if self.buffer.ends_in:
             with guard("record"):
-                self.handed_on = responses.stream_inside(result, self)
+                if body := responses.stream_inside(result, self):
+                    self.hand_on(body)
 
     def end(self) -> None:
         """Leave the run, record it, and push all that it has not pushed yet."""
+        handed_on, self.handed_on = self.handed_on, False
         with guard("record"):
-            if self._close():
+            if handed_on:
+                self.pause()
+            elif self._close():
                 self.buffer.deliver()
 
     async def end_async(self) -> None:
         """`end`, while the event loop keeps turning."""
+        if self.handed_on:
+            return self.end()
         with guard("record"):
             if self._close():
                 await self.buffer.deliver_async()
+        return None
 
     def _close(self) -> bool:
         """Whether there is something to deliver."""
+        try:
+            return self._close_once()
+        except BaseException:  # an interrupt or a time limit must not leave the run open
+            self._close_once()
+            raise
+
+    def _close_once(self) -> bool:
         record, buffer = self.record, self.buffer
-        handed_on, self.handed_on = self.handed_on, False
         self.pause()
-        if handed_on or buffer.ends_in != os.getpid():  # after a fork, the run is still the parent's to count
+        if buffer.ends_in != os.getpid():  # after a fork, the run is still the parent's to count
             return False
         record.duration_us = (time.perf_counter_ns() - self._clock) // 1000
         record.outcome, record.labels = record.outcome or "succeeded", buffer.labels
@@ -177,9 +194,12 @@ class OpenRun:
         buffer.close(self._completed)
         return True
 
-    def _completed(self) -> tuple[Run]:
+    def _completed(self) -> tuple[Run, ...]:
+        if self._recorded:
+            return ()
         self.record.cost = self.buffer.spend.cost()[0]
         self._finish_span()
+        self._recorded = True
         return (self.record,)
 
     def _finish_span(self) -> None:
@@ -187,11 +207,14 @@ class OpenRun:
             with guard("spans"):
                 span.finish(self.record.duration_us, attributes.of_run(self.record), self.record.error)
 
-    def __del__(self) -> None:
-        """A run that is dropped with no end, as with a coroutine that never ran, was cancelled."""
-        if self._begun and self.buffer.ends_in and not sys.is_finalizing():
-            self._entered = self.handed_on = False
-            self.record.outcome = self.record.outcome or "cancelled"
+    def hand_on(self, holder: object) -> None:
+        """`holder` is to end the run. If it is dropped without having run, the run was cancelled."""
+        self.handed_on = True
+        weakref.finalize(holder, self._abandon)  # not `__del__`, which would swallow a signal's exception
+
+    def _abandon(self) -> None:
+        if self.buffer.ends_in:
+            self._entered, self.record.outcome = False, self.record.outcome or "cancelled"
             with guard("record"):
                 self._close()
 

@@ -113,6 +113,7 @@ class LazySpan(Span):
     """Becomes a real span when code inside it asks for anything, or else later, on the worker."""
 
     _inside: Context | None = None
+    _outside: Context | None = None
     _real: Span | None = None
     _ids: SpanContext | None = None  # a private span's, which it can have before it is real
 
@@ -134,10 +135,11 @@ class LazySpan(Span):
 
     def leave(self, resumable: bool = False) -> None:
         """Make current again what was before `enter`."""
-        if resumable:
-            self._inside = _get()
-        _set(self._outside)  # `detach` logs an error when a generator ends in another task
-        self._outside = _NO_CONTEXT
+        if self._outside is not None:  # else an interrupt came before `enter`, or after an earlier `leave`
+            if resumable:
+                self._inside = _get()
+            _set(self._outside)  # `detach` logs an error when a generator ends in another task
+            self._outside = None
 
     def start(self, attributes: Attributes) -> None:
         """Begin now if the span is the application's, whose sampler and processors expect that."""

@@ -11,10 +11,10 @@ import time
 from _queue import Empty, SimpleQueue
 from collections.abc import Callable
 from contextlib import suppress
-from types import BuiltinFunctionType
 from typing import Any
 
 from agenthood.guard import from_signal_handler, guard, signal_handlers
+from agenthood_exporters.daemon import Daemon, is_green
 
 IDLE_SECONDS = 2.0  # after which a thread ends; the next piece of work starts another
 LOOP_WAIT_SECONDS = 0.01  # for which an event loop may be held up
@@ -23,15 +23,15 @@ MAX_WAIT_SECONDS = 30.0  # for a caller that holds a lock which the helper needs
 Work = Callable[[], object]
 
 
-def is_green() -> bool:
-    """Whether gevent or eventlet has turned threads into greenlets."""
-    return type(_thread.start_new_thread) is not BuiltinFunctionType
-
-
 def running_loop() -> Any:
     """The asyncio loop that runs in this thread, if one does."""
     find = getattr(sys.modules.get("asyncio"), "_get_running_loop", None)
     return find() if find else None
+
+
+def _may_be_interrupted() -> bool:
+    """Whether a signal handler of the program's may run, and raise, in this thread."""
+    return threading.main_thread().ident == _thread.get_ident() and bool(signal_handlers())
 
 
 class Lock:
@@ -74,8 +74,10 @@ class Background:
         try:
             if green:  # `Thread.start` would switch to the program's other greenlets
                 _thread.start_new_thread(self._serve, (token,))
+            elif _may_be_interrupted():  # which would leave `Thread.start` half done
+                _thread.start_new_thread(Daemon("agenthood", lambda: self._serve(token)).start, ())
             else:
-                threading.Thread(target=self._serve, args=[token], name="agenthood", daemon=True).start()
+                Daemon("agenthood", lambda: self._serve(token)).start()
         except BaseException as error:
             self._current = None
             if not isinstance(error, RuntimeError) or from_signal_handler(error):
@@ -84,9 +86,9 @@ class Background:
         return True
 
     def _serve(self, token: object) -> None:
-        busy_at = time.monotonic()
+        green, busy_at = is_green(), time.monotonic()
         self.ident = _thread.get_ident()
-        while self._current is token and not self.stopped:
+        while self._current is token and not self.stopped and green == is_green():
             if self._has_work():
                 busy_at = time.monotonic()
             elif time.monotonic() - busy_at > IDLE_SECONDS:
@@ -113,7 +115,7 @@ class Helper:
     def run(self, work: Work, *, to_the_end: bool = True) -> None:
         """Do `work`. Unless `to_the_end`, an event loop goes on without it if it is slow."""
         hurried = not to_the_end and running_loop()
-        if hurried or (threading.main_thread().ident == _thread.get_ident() and signal_handlers()):
+        if hurried or _may_be_interrupted():
             done = SimpleQueue[None]()
             seconds = self._loop_wait() if hurried else MAX_WAIT_SECONDS
             if self._hand_over(work, lambda: done.put(None)):
@@ -140,6 +142,11 @@ class Helper:
             if done.empty():
                 await future
         return None
+
+    def close(self) -> None:
+        """Let the thread end now. Later work is done by its caller."""
+        self.thread.stopped = True
+        self._queue.put((tuple, tuple))
 
     def _loop_wait(self) -> float:
         return 0 if self._unfinished else LOOP_WAIT_SECONDS  # or many tasks' waits would add up

@@ -13,9 +13,13 @@ from agenthood import system
 from agenthood.guard import guard, take_faults
 from agenthood.measure import vocabulary
 from agenthood.runtime import interpreter, process, threads
+from agenthood.runtime.export import When
+from agenthood_exporters.daemon import is_green
 
 # A worker that is woken per call costs the caller more than the call's own bookkeeping, so it polls.
 POLL_SECONDS = 0.2
+# Their patch breaks an import that another thread is in the middle of, so ours must be over by then.
+_PATCHERS = ("gevent", "eventlet")
 
 
 class Drainable(Protocol):
@@ -28,12 +32,16 @@ class Drainable(Protocol):
         """Drop all that waits, which the parent of this forked process will record."""
 
 
-waiting: dict[Drainable, None] = {}  # a buffer stays here until it has been drained to the end
+# A buffer stays here until it has been drained to the end, with whether the worker has been woken for it.
+waiting: dict[Drainable, bool] = {}
 
 
 def _one_pass() -> None:
+    green = is_green()
     time.sleep(POLL_SECONDS)
-    if not _poller.stopped:
+    if green != is_green():  # a greenlet takes over, at the next job
+        waiting.update(dict.fromkeys(waiting, False))
+    elif not _poller.stopped:
         _drain_all(due_only=True)
         process.current().ingest_if_due()
 
@@ -47,7 +55,7 @@ _poller, helper = _new_threads()
 
 def wake() -> bool:
     """Have the worker see to what waits. False if nothing can be left for later."""
-    if threads.running_loop() or threads.is_green():
+    if threads.running_loop() or is_green():
         vocabulary.never_hold_the_gil()
     return _poller.start() and not may_vanish()
 
@@ -66,7 +74,7 @@ def flush() -> None:
             helper.run(functools.partial(_flush, "now"))
 
 
-def _flush(when: process.When) -> None:
+def _flush(when: When) -> None:
     shared = process.current()
     _drain_all()
     shared.exports.flush(when)
@@ -110,6 +118,7 @@ def _register_hooks(shared: process.Process) -> None:
     atexit.register(_at_exit)
     shared.finish_counting = _drain_all
     system.at_fork(child=_in_forked_child)
+    sys.meta_path.insert(0, interpreter.BeforeImport(_PATCHERS, lambda: waiting and flush()))
     exit_now = os._exit
 
     @functools.wraps(exit_now)

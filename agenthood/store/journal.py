@@ -51,7 +51,7 @@ class Writer:
     def __init__(self, home: str) -> None:
         self._folder = folder_of(home)
         self._path = os.path.join(self._folder, CURRENT)
-        self._unwritten = b""
+        self._unwritten = bytearray()  # which grows in place, so that a refusal costs the same each time
         self.discarded = 0
 
     @property
@@ -64,7 +64,7 @@ class Writer:
         lines = _encoder.encode_lines(records)
         if len(self._unwritten) > MAX_UNWRITTEN:
             self.discarded += self.unwritten
-            self._unwritten = b""
+            self._unwritten.clear()
         self._unwritten += lines
         while True:
             fd = self._open()
@@ -87,8 +87,14 @@ class Writer:
 
     def _write(self, fd: int) -> int:
         data = b"\n" + self._unwritten  # the newline ends any line that another writer left torn
-        written = os.write(fd, data)
-        self._unwritten = data[data.rfind(b"\n", 0, written + 1) + 1 :]
+        refused, self._unwritten = self._unwritten, bytearray()
+        try:
+            written = os.write(fd, data)
+        except OSError as error:
+            if error.errno:  # else a signal handler raised it after the write, which must not be repeated
+                self._unwritten = refused
+            raise
+        self._unwritten += data[data.rfind(b"\n", 0, written + 1) + 1 :]
         if self._unwritten:
             raise OSError("the disk took only part of a write")
         return written

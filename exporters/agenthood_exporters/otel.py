@@ -18,6 +18,11 @@ BATCH = 512
 _FAILED, _UNSET = Status(StatusCode.ERROR), Status(StatusCode.UNSET)
 
 
+class _Provider(TracerProvider):
+    def _handle_fork(self) -> None:
+        """The SDK's fork hook waits for a thread, which under gevent runs the program twice over."""
+
+
 class PrivateTracer(SpanProcessor, IdGenerator):
     """Makes spans under ids that the caller chose, and queues them. Not thread-safe."""
 
@@ -29,7 +34,7 @@ class PrivateTracer(SpanProcessor, IdGenerator):
             BATCH,
         )
         self._resource, self._starting = new_resource(), INVALID_SPAN_CONTEXT
-        self._provider = TracerProvider(resource=self._resource, shutdown_on_exit=False, id_generator=self)
+        self._provider = _Provider(resource=self._resource, shutdown_on_exit=False, id_generator=self)
         self._provider.add_span_processor(self)
         self._tracer = self._provider.get_tracer(SCOPE.name)
 

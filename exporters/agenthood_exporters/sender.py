@@ -5,11 +5,12 @@ Threads here only poll: an event or a condition breaks when gevent patches after
 """
 
 import os
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
+
+from agenthood_exporters.daemon import Daemon, is_green
 
 T = TypeVar("T")
 
@@ -50,7 +51,7 @@ class Sender(Generic[T]):
         self._hurry = self._hurry or len(self._queue) >= MAX_QUEUED // 4
         if self._no_thread and self._claim():
             try:
-                threading.Thread(target=self._work, name="agenthood-sender", daemon=True).start()
+                Daemon("agenthood-sender", self._work).start()
             except RuntimeError:  # at interpreter shutdown, or past the system's limit
                 self._no_thread.append(True)
         return None
@@ -91,10 +92,13 @@ class Sender(Generic[T]):
 
     def _work(self) -> None:
         """Ends when it has long been idle, and in a forked child, where a greenlet would live on."""
-        pid, idle_since = os.getpid(), time.monotonic()
+        pid, green, idle_since = os.getpid(), is_green(), time.monotonic()
         while True:
             time.sleep(_POLL)
             if pid != os.getpid():
+                return
+            if green != is_green():
+                self._no_thread.append(True)
                 return
             waited = time.monotonic() - idle_since
             if self._queue and (self._hurry or waited >= self._interval):
