@@ -1,4 +1,7 @@
-"""OpenCode's conversations: messages and their parts, in rows that change until they are complete."""
+"""OpenCode's conversations, in rows that change until they are complete.
+
+OpenCode 1 keeps a message's pieces in the table `part`. OpenCode 2 keeps them in the message.
+"""
 
 import sqlite3
 from collections import defaultdict
@@ -7,7 +10,7 @@ from typing import Any
 
 from msgspec import Raw, field
 
-from agenthood.model import Part
+from agenthood.model import Cause, Part
 from agenthood.sources.logs import events, opencode
 from agenthood.sources.logs.events import size_of
 from agenthood.sources.logs.readers import Database, Found, Log, columns
@@ -15,16 +18,23 @@ from agenthood.sources.logs.records import Record, digest
 from agenthood.store.usage_events import Event
 
 _BATCH = 500
-_CHANGED = """SELECT id, session_id, CAST(data AS BLOB) FROM message WHERE time_updated >= ?1
-    OR id IN (SELECT message_id FROM part WHERE time_updated >= ?1) ORDER BY session_id, time_created, id"""
-_LATEST = """SELECT CAST(max((SELECT ifnull(max(time_updated), 0) FROM message),
-    (SELECT ifnull(max(time_updated), 0) FROM part)) AS INTEGER)"""
+_CHANGED = {
+    "message": """SELECT id, session_id, NULL, CAST(data AS BLOB) FROM message WHERE time_updated >= ?1
+        OR id IN (SELECT message_id FROM part WHERE time_updated >= ?1) ORDER BY session_id, time_created, id""",
+    "session_message": """SELECT id, session_id, type, CAST(data AS BLOB) FROM session_message
+        WHERE time_updated >= ?1 ORDER BY session_id, time_created, id""",
+}
+_PIECES = "SELECT CAST(data AS BLOB) FROM part WHERE message_id = ? ORDER BY id"
+_ADDED: dict[str, Cause] = {"user": "user", "synthetic": "attachment", "system": "attachment", "shell": "attachment"}
+
+Cleared = list[tuple[int, int]]  # when each result left the history, and its ref
 
 
 class Times(Record):
-    """When a result was cleared from the history, if it was."""
+    """When a result was cleared from the history, in the word of either version."""
 
     compacted: int | None = None
+    pruned: int | None = None
 
 
 class State(Record):
@@ -33,26 +43,33 @@ class State(Record):
     status: str = ""
     input: Raw = Raw()
     output: str | None = None
-    error: str | None = None
+    content: list[events.Block] | None = None
+    error: Any = None
     attachments: tuple[Raw, ...] | None = None
     time: Times = field(default_factory=Times)
 
 
 class Piece(events.Block, rename={"call_id": "callID"}):
-    """A row of the table `part`."""
+    """Some text, a call or a file."""
 
-    tool: str | None = None
+    id: str | None = None
+    name: str | None = None
     call_id: str | None = None
+    tool: str | None = None
     state: State | None = None
     synthetic: bool | None = False  # the host wrote it, as with the text of an attached file
     mime: str = ""
+    time: Times = field(default_factory=Times)
 
 
 class Message(opencode.Message):
-    """A row of the table `message`."""
+    """A message of either version."""
 
     role: str = ""
-    summary: Any = None  # true if this reply replaces the history
+    summary: Any = None  # true if this reply replaces the history; in version 2, the text that does
+    text: str | None = None
+    output: Any = None
+    content: list[Piece] | None = None
 
 
 class Conversations(Database):
@@ -64,46 +81,33 @@ class Conversations(Database):
 
     def query(self, db: sqlite3.Connection) -> Iterator[list[Found]]:
         """The events of messages that are new or have changed."""
-        if not all("time_updated" in columns(db, table) for table in ("message", "part")):
-            return
-        (latest,) = db.execute(_LATEST).fetchone()
-        cleared = defaultdict[int, list[tuple[int, int]]](list)  # by thread: when, and which result
-        rows = db.execute(_CHANGED, [self.updated])
+        dated = [table for table in (*_CHANGED, "part") if {"time_created", "time_updated"} <= columns(db, table)]
+        times = [db.execute(f"SELECT CAST(max(time_updated) AS INTEGER) FROM {table}").fetchone()[0] for table in dated]
+        cleared, first_version = defaultdict[int, Cleared](list), set[str]()
+        if "message" in dated and "part" in dated:
+            first_version = {name for (name,) in db.execute("SELECT id FROM message")}
+            yield from self._table(db, "message", set(), cleared)
+        if "session_message" in dated:
+            yield from self._table(db, "session_message", first_version, cleared)
+        yield [event for thread, left in cleared.items() for event in _removals(thread, left, None)]
+        self.updated = max(filter(None, times), default=0)
+
+    def _table(
+        self, db: sqlite3.Connection, table: str, skipped: set[str], cleared: dict[int, Cleared]
+    ) -> Iterator[list[Found]]:
+        rows = db.execute(_CHANGED[table], [self.updated])
         while batch := rows.fetchmany(_BATCH):
             found: list[Found] = []
-            for name, session, data in batch:
+            for name, session, kind, data in batch:
                 thread = digest(str(session))
-                for message in self.decode(data or ""):
-                    message.id = name
+                for message in () if name in skipped else self.decode(data or ""):
+                    message.id, message.role = str(name), kind or message.role
+                    if table == "message":
+                        listed = db.execute(_PIECES, [name])
+                        message.content = [each for (raw,) in listed for each in self.decode(raw or "", Piece)]
                     found += _removals(thread, cleared[thread], message.time.created)
-                    found += self._message(db, thread, message, cleared[thread])
+                    found += _events(thread, message, cleared[thread])
             yield found
-        yield [event for thread, left in cleared.items() for event in _removals(thread, left, None)]
-        self.updated = latest
-
-    def _message(
-        self, db: sqlite3.Connection, thread: int, message: Message, cleared: list[tuple[int, int]]
-    ) -> Iterator[Event]:
-        key = next((request.key for request in message.requests(0, opencode.Session())), 0)
-        rows = db.execute(
-            "SELECT id, CAST(data AS BLOB) FROM part WHERE message_id = ? ORDER BY id", [message.id]
-        )
-        pieces = [
-            (digest(str(name)), piece) for name, data in rows for piece in self.decode(data or "", Piece)
-        ]
-        yield Event(thread, key)
-        for ref, piece in pieces:
-            for part in _parts(piece, ref, message.role == "assistant"):
-                yield Event(thread, key if part.change == "written" else 0, part)
-            if piece.state and piece.state.time.compacted:
-                cleared.append((piece.state.time.compacted, digest(piece.call_id or "")))
-        if message.summary is True:
-            ref, size = (
-                digest(message.id),
-                sum(size_of(piece.text) for _, piece in pieces if piece.type == "text"),
-            )
-            yield Event(thread, 0, Part("compacted", ref=ref))
-            yield Event(thread, 0, Part("added", "summary", size, ref=ref))
 
 
 def logs() -> Iterator[Log]:
@@ -111,12 +115,31 @@ def logs() -> Iterator[Log]:
     return (Log(log.path, Conversations) for log in opencode.logs() if issubclass(log.reader, Database))
 
 
+def _events(thread: int, message: Message, cleared: Cleared) -> Iterator[Event]:
+    from_model, own, pieces = message.role == "assistant", digest(message.id), message.content or ()
+    key = next((request.key for request in message.requests(0, opencode.Session())), 0) if from_model else 0
+    yield Event(thread, key)
+    if message.role in _ADDED and (text := message.text or message.output):
+        yield Event(thread, 0, Part("added", _ADDED[message.role], events.size_of_value(text), ref=own))
+    for at, piece in enumerate(pieces):
+        for part in _parts(piece, digest(f"{message.id} {at}"), from_model):
+            yield Event(thread, key if part.change == "written" else 0, part)
+        if piece.state and (when := piece.state.time.compacted or piece.time.pruned):
+            cleared.append((when, digest(piece.call_id or piece.id or "")))
+    if message.summary is True or (message.role == "compaction" and message.summary):
+        texts = [piece.text for piece in pieces if piece.type == "text"] or [str(message.summary)]
+        yield Event(thread, 0, Part("compacted", ref=own))
+        yield Event(thread, 0, Part("added", "summary", sum(map(size_of, texts)), ref=own))
+
+
 def _parts(piece: Piece, ref: int, from_model: bool) -> Iterator[Part]:
     if piece.type == "tool" and (state := piece.state):
-        yield events.call(piece.call_id, piece.tool, len(state.input))
-        if state.status in ("completed", "error"):
-            size = None if state.attachments else size_of(state.output or state.error)
-            yield events.result(piece.call_id, size, state.status == "error")
+        call_id = piece.call_id or piece.id
+        yield events.call(call_id, piece.tool or piece.name, len(state.input))
+        if state.status == "error":
+            yield events.result(call_id, events.size_of_value(state.error), True)
+        elif state.status == "completed":
+            yield events.result(call_id, None if state.attachments else events.size_of_content(state.content or state.output))
     elif piece.type == "reasoning":
         yield Part("written", "thinking", ref=ref)
     elif piece.type == "text" and from_model:
@@ -127,7 +150,7 @@ def _parts(piece: Piece, ref: int, from_model: bool) -> Iterator[Part]:
         yield Part("added", "attachment", None, "images", ref=ref)
 
 
-def _removals(thread: int, cleared: list[tuple[int, int]], until: int | None) -> list[Event]:
+def _removals(thread: int, cleared: Cleared, until: int | None) -> list[Event]:
     """Take out of `cleared` the results that had been cleared by a time."""
     due = [ref for ts, ref in cleared if until is None or ts <= until]
     if due:
