@@ -1,8 +1,10 @@
 """The main job, with no key, server or network: a member reads this repository with real tools.
 
+Then a scripted agent talks to a made-up model, and `explain` says where its made-up bill went.
 A UDP listener on loopback stands where the Datadog agent would. The home is a temporary folder.
 """
 
+import json
 import os
 import socket
 import subprocess
@@ -43,6 +45,14 @@ def transcribe(name: str) -> None:
     read_file(name)
 
 
+def agenthood_command(*arguments: str, quietly: bool = False) -> str:
+    """Run a command, and show it with its output, or else return that."""
+    if not quietly:
+        print(f"\n$ agenthood {' '.join(arguments)}", flush=True)
+    command, output = [sys.executable, "-m", "agenthood", *arguments], subprocess.PIPE if quietly else None
+    return subprocess.run(command, check=True, stdout=output, text=True).stdout
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as home, socket.socket(type=socket.SOCK_DGRAM) as listener:
         listener.bind(("127.0.0.1", 0))
@@ -64,9 +74,18 @@ def main() -> None:
         with suppress(TimeoutError):
             while True:
                 print(" ", listener.recv(2048).decode().strip())
-        for command in (["metrics", "--print"], ["status"]):
-            print(f"\n$ agenthood {' '.join(command)}", flush=True)
-            subprocess.run([sys.executable, "-m", "agenthood", *command], check=True)
+        print("\nSome of `agenthood metrics --print`:")
+        for line in agenthood_command("metrics", "--print", quietly=True).splitlines():
+            if line.startswith("agenthood_") and "duration" not in line:
+                print(" ", line)
+        agenthood_command("status")
+
+        print("\nThe rest is made-up: a scripted agent with no telemetry code, and a mock model on loopback.")
+        print("Nothing is spent. The mock counts tokens, and they are priced at a real model's list price.")
+        agent = str(REPOSITORY / "examples" / "made_up_agent.py")
+        agenthood_command("run", "support", "--", sys.executable, agent, quietly=True)
+        runs = agenthood_command("runs", "--where", "member=support", "--json", quietly=True)
+        agenthood_command("explain", json.loads(runs)["rows"][0]["id"])
 
 
 if __name__ == "__main__":

@@ -4,25 +4,26 @@ Between two requests the prompt grows by the first one's reply and by whatever w
 estimated from its bytes, and the estimates are scaled to that growth. docs/explain.md has the method.
 """
 
+import math
 from collections.abc import Sequence
+from itertools import accumulate
 
 from msgspec import Struct
 
 from agenthood.analysis import cache
 from agenthood.analysis.prompt import Prompt, Segment, Source, apportion
 from agenthood.analysis.request import Prices, Request, prices_of
-from agenthood.measure.families import OTHER, family_of
-from agenthood.model import Cause, Part
+from agenthood.analysis.sizes import SYSTEM_PROMPT as SYSTEM_PROMPT
+from agenthood.analysis.sizes import TOOL_DEFINITIONS as TOOL_DEFINITIONS
+from agenthood.analysis.sizes import Sizes
+from agenthood.measure.families import family_of
+from agenthood.model import Part
 
-TOOL_DEFINITIONS, SYSTEM_PROMPT = "tool definitions", "system prompt"  # pieces of the starting context
 UNLOGGED: Source = ("unlogged", "", "")
 FEES: Source = ("unlogged", "fees", "")
 
-_PROSE = 0.8  # tokens in a byte of prose, over those in a byte of a tool's result
-_MESSAGE_TOKENS = 4
-# How far estimates may be scaled. Claude's hosts add text that they do not log, so they get less room.
-_NARROW, _WIDE = (0.5, 1.5), (0.2, 5.0)
-_PRIOR_TOKENS = 2000  # the weight of a family's bytes per token against what a conversation shows
+# How far estimates may be scaled. Logs leave things out, and those of Claude's hosts leave out most.
+_IN_CLAUDE_LOGS, _IN_LOGS, _IN_WHOLE_PROMPTS = (0.5, 1.5), (0.2, 5.0), (0.2, math.inf)
 _TRIM_SPREAD = 20  # history that vanished is taken from this many times as much of the newest
 
 
@@ -44,55 +45,47 @@ class Conversation:
     def __init__(self, whole: bool, prompt: Prompt | None = None) -> None:
         self.prompt = prompt or Prompt()  # after a turn: that request's prompt
         self.turns = 0
-        self._whole, self._family, self._cache = whole, OTHER, cache.Cache()
-        self._waiting: list[Part] = []
+        self.sizes = Sizes()
+        self._whole, self._cache = whole, cache.Cache()
+        self._waiting: list[Part] = []  # to be added to the next prompt, or edits of it
         self._reply: list[Segment] = []
         self._reply_counted = True
         self._by_ref: dict[int, list[Segment]] = {}
         self._thoughts: list[Segment] = []
-        self._true = self._estimated = float(_PRIOR_TOKENS)
-        self._unchanged, self._change = 0, ""
+        self._unchanged, self._change = 0, ""  # how much of the last prompt opens this one, and why not all
 
     def turn(self, request: Request) -> Turn:
         """Take the next request. Its segments' costs grow with later turns, until `finish`."""
         self.turns += 1
-        self._family = family = family_of(request.model)
-        turn = Turn(request, prices_of(request), [], [])
-        self._waiting += [part for part in request.parts if part.change != "written"]
-        if request.usage.prompt:  # else it failed, and the next request sends the same parts
-            self._send(turn)
+        self.sizes.family = family = family_of(request.model)
+        turn, written = Turn(request, prices_of(request), [], []), list[Part]()
+        for part in request.parts:
+            (written if part.change == "written" else self._waiting).append(part)
+        reported = request.usage.prompt
+        if reported:  # else it failed, and the next request sends the same parts
+            self._anchor(turn, self._edit(turn), reported)
             turn.loss, turn.uncached = self._cache.follow(
                 request, turn.prices, self._unchanged, self._change, family.claude
             )
             if request.billed:
                 self.prompt.charge(turn.prices.bands)
-        self._write(turn, [part for part in request.parts if part.change == "written"])
+        self._write(turn, written)
+        if reported:
+            self._reply, self._reply_counted = turn.written, request.final
         return turn
 
     def finish(self) -> None:
         """Add up every segment's cost."""
         self.prompt.cut(0)
 
-    def estimate(self, part: Part) -> float:
-        """A part's tokens, from its bytes."""
-        family = self._family
-        tokens = (part.size or 0) / family.bytes_per_token * self._true / self._estimated
-        if part.cause == "tool":
-            return tokens + (family.call_tokens if part.change == "written" else family.result_tokens)
-        return (
-            tokens + _MESSAGE_TOKENS if part.name == TOOL_DEFINITIONS else tokens * _PROSE + _MESSAGE_TOKENS
-        )
-
-    def _send(self, turn: Turn) -> None:
-        """Bring the prompt to the size that the provider reported."""
-        prompt, parts, self._waiting = self.prompt, self._waiting, []
-        self._unchanged, self._change, opening = prompt.size, "", not prompt.size
-        reply, self._reply = self._reply, []
+    def _edit(self, turn: Turn) -> list[Segment]:
+        """Apply what the source says has changed. Returns the segments whose size is yet to be found."""
+        self._unchanged, self._change, opening = self.prompt.size, "", not self.prompt.size
+        reply, parts, self._waiting = self._reply, self._waiting, []
         if self._reply_counted:
             self._append(reply)
             reply = []
-        added: list[Part] = []
-        removed: list[Segment] = []
+        added, removed = [], []
         for part in parts:
             if part.change == "added":
                 added.append(part)
@@ -101,72 +94,71 @@ class Conversation:
                 added = [each for each in added if each.cause == "start" and opening]
             elif same := self._by_ref.get(part.ref):
                 removed.append(same.pop())
-        self._remove(removed)
+        if removed:
+            self._remove(removed)
         if turn.compacted:
-            self._compact(added)
+            self._compact(() if self._whole else added)
         if opening and not self._whole:
             added = _with_unlogged_start(added)
-        starts = self._whole or opening or turn.compacted  # a host adds later instructions as messages
-        turn.added = [self._segment(part, part.cause if starts else _later(part.cause)) for part in added]
-        self._anchor(turn, reply + turn.added)
+        turn.added = list(map(self._segment, added))
+        if not (self._whole or opening or turn.compacted):
+            for segment in turn.added:
+                if segment.part.cause == "start":  # a host adds later instructions as messages
+                    segment.source = "attachment", *segment.source[1:]
+        return reply + turn.added
 
-    def _anchor(self, turn: Turn, new: list[Segment]) -> None:
-        prompt, reported = self.prompt, turn.request.usage.prompt
-        weights = [self.estimate(segment.part) for segment in new]
+    def _anchor(self, turn: Turn, new: list[Segment], reported: int) -> None:
+        """Bring the prompt to the size that the provider reported."""
+        prompt, estimate = self.prompt, self.sizes.estimate
+        weights, unsized, start = [], [], []
+        for segment in new:
+            if segment.part.size is None:
+                unsized.append(len(weights))
+            if segment.source[0] == "start":
+                start.append(segment)
+            weights.append(estimate(segment.part))
         expected = sum(weights)
-        if self._thoughts:
-            self._drop_thoughts(reported - prompt.size - expected, new)
+        if self._thoughts and reported < prompt.size + expected:
+            self._drop_thoughts(prompt.size + expected - reported, new)
         growth = reported - prompt.size
-        low, high = _NARROW if self._family.claude and not self._whole else _WIDE
-        unsized = [at for at, segment in enumerate(new) if segment.part.size is None]
+        low, high = (
+            _IN_WHOLE_PROMPTS if self._whole else _IN_CLAUDE_LOGS if self.sizes.family.claude else _IN_LOGS
+        )
         if unsized and growth > expected:
             for at in unsized:
                 weights[at] += (growth - expected) / len(unsized)
-        elif new and low * expected <= growth <= high * expected:
-            if not unsized and prompt.size:
-                self._true += growth
-                self._estimated += expected * self._estimated / (self._true - growth)
+        elif new and low <= growth / expected <= high:
+            if prompt.size and not unsized and growth / expected <= _IN_LOGS[1]:
+                self.sizes.learn(expected, growth)
         elif growth > expected:
-            rest = self._segment(Part("added", "summary" if turn.compacted else "unlogged"))
-            turn.added.append(rest)
-            new, weights = [*new, rest], [*weights, growth - expected]
+            turn.added.append(self._segment(Part("added", "summary" if turn.compacted else "unlogged")))
+            new.append(turn.added[-1])
+            weights.append(growth - expected)
         elif prompt.size:
             self._trim(min(round(expected), reported) - growth)
         for segment, tokens in zip(new, apportion(reported - prompt.size, weights), strict=True):
             segment.size = segment.tokens = tokens
-        if start := [segment for segment in new if segment.source[0] == "start"]:
+        if start:
             self._changed(position := self._start_size(), start)
             prompt.insert(position, start)
             new = [segment for segment in new if segment.source[0] != "start"]
         self._append(new)
 
     def _write(self, turn: Turn, parts: list[Part]) -> None:
-        """Split the output. Thinking is what the provider says it is, or else what the rest leaves."""
         request, output = turn.request, turn.request.usage.output
-        reasoning = min(request.usage.reasoning, output)
-        if reasoning:
+        if reasoning := min(request.usage.reasoning, output):
             parts = [Part("written", "thinking"), *(part for part in parts if part.cause != "thinking")]
         if output > reasoning and len(parts) == bool(reasoning):
             parts.append(Part("written", "assistant" if self._whole else "unlogged"))
-        turn.written = written = [self._segment(part) for part in parts]
-        weights = [self.estimate(part) for part in parts]
-        if reasoning:
-            sizes = [reasoning, *apportion(output - reasoning, weights[1:])]
-        else:
-            hidden = [at for at, part in enumerate(parts) if part.size is None or part.cause == "thinking"]
-            if hidden and (rest := output - sum(weights)) > 0:
-                weights[hidden[0]] += rest
-            sizes = apportion(output, weights)
-        for segment, tokens in zip(written, sizes, strict=True):
+        turn.written = list(map(self._segment, parts))
+        for segment, tokens in zip(turn.written, self.sizes.split(output, parts, reasoning), strict=True):
             segment.size = segment.tokens = tokens
             if request.billed:
                 segment.written, segment.cost = tokens, tokens * turn.prices.output
                 segment.unpriced = request.cost is None
-        if request.usage.prompt:
-            self._reply, self._reply_counted = written, request.final
 
-    def _segment(self, part: Part, cause: Cause = "") -> Segment:
-        segment = Segment((cause or part.cause, part.name, part.server), part, self.turns)
+    def _segment(self, part: Part) -> Segment:
+        segment = Segment((part.cause, part.name, part.server), part, self.turns)
         if part.ref:
             self._by_ref.setdefault(part.ref, []).append(segment)
         return segment
@@ -177,22 +169,20 @@ class Conversation:
             if segment.source[0] == "thinking":
                 self._thoughts.append(segment)
 
-    def _drop_thoughts(self, surprise: float, new: list[Segment]) -> None:
+    def _drop_thoughts(self, shortfall: float, new: list[Segment]) -> None:
         """Some models forget their thinking at a user's message, and some APIs never send it back."""
-        if surprise >= 0:
-            return
         if any(segment.source[0] == "user" for segment in new):
-            first = 0
-        elif self._family.claude and not self._whole:
+            thoughts = self._thoughts
+        elif self.sizes.family.claude and not self._whole:
             return
         else:
-            first = len(self._thoughts) - 1
-        thoughts = self._thoughts[first:]
-        if abs(surprise + sum(segment.tokens for segment in thoughts)) < -surprise:
+            thoughts = self._thoughts[-1:]
+        # It was dropped if that brings the estimate nearer to the growth.
+        if all(tokens < 2 * shortfall for tokens in accumulate(each.tokens for each in thoughts)):
             self._remove(thoughts)
-            del self._thoughts[first:]
+            del self._thoughts[-len(thoughts) :]
 
-    def _compact(self, added: list[Part]) -> None:
+    def _compact(self, added: Sequence[Part]) -> None:
         """Only the starting context stays, and of that only what the host did not add again."""
         again = {(part.cause, part.name, part.server) for part in added}
         self._remove(
@@ -244,7 +234,3 @@ def _with_unlogged_start(parts: list[Part]) -> list[Part]:
         ),
         *parts,
     ]
-
-
-def _later(cause: Cause) -> Cause:
-    return "attachment" if cause == "start" else cause

@@ -102,7 +102,10 @@ class Replay(Profile):
 
     def _count_unsent(self, turn: Turn, conversation: Conversation) -> None:
         for part in turn.request.unsent:
-            figures, tokens = self.causes["tool", part.name, part.server], round(conversation.estimate(part))
+            figures, tokens = (
+                self.causes["tool", part.name, part.server],
+                round(conversation.sizes.estimate(part)),
+            )
             figures.errors += part.failed
             if part.change == "written":
                 figures.calls += 1

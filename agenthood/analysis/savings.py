@@ -14,6 +14,7 @@ LARGE_TOKENS = 5000  # or over `SIZEABLE_TOKENS`, and a quarter of the prompt th
 SIZEABLE_TOKENS = 2000
 TRIMMED_TOKENS = 500  # what a large result is replayed at
 LONG_SENDS = 3
+UNNAMED = "#"  # begins the `item` of a tool or skill whose name is not fit to be shown
 
 
 class Key(NamedTuple):
@@ -30,7 +31,7 @@ class Saving(Struct, gc=False):
     cost: float = 0.0
     count: int = 0
     tokens: int = 0  # on the largest occasion
-    items: tuple[str, ...] = ()  # unused tools or skills, the dearest first
+    items: tuple[str, ...] = ()  # the names of unused tools or skills, the dearest first
 
     def add(self, cost: float, count: int, tokens: int) -> None:
         """Take in more occasions."""
@@ -101,8 +102,9 @@ class Waste:
         for (owner, piece, server, item), cost in sorted(self._defined.items(), key=lambda each: -each[1]):
             if (owner, server, item) not in self._used:
                 saving = whole._found[Key("unused_definitions", "" if server else piece, server)]
-                saving.cost += cost
-                saving.items += (item,) if item and item not in saving.items else ()
+                new = bool(item) and item not in saving.items
+                saving.add(cost, new, 0)
+                saving.items += (item,) if new and not item.startswith(UNNAMED) else ()
         return {key: saving for key, saving in whole._found.items() if saving.cost > 0}
 
     def _caching(self, turn: Turn) -> None:

@@ -188,13 +188,14 @@ def _missing(rows: list[Row], base: Side, new: Side, outermost: list[list[Stored
             continue
         for row in rows:
             own, other = row[key], row["new" if key == "base" else "base"]
-            if own["unpriced_calls"]:
-                calls = counted(own["unpriced_calls"], "call")
-                yield f'{row["name"]} has {calls} with no price in {side.name}; add it under "prices" in {side.config.file}'
-            if own["unseen_calls"]:
-                yield f"{row['name']} has {counted(own['unseen_calls'], 'call')} that could not be metered in {side.name}"
+            has, inside = f"{row['name']} has", f"in {side.name}"
+            if calls := own["unpriced_calls"]:
+                hint = f'add it under "prices" in {side.config.file}'
+                yield f"{has} {counted(calls, 'call')} with no price {inside}; {hint}"
+            if calls := own["unseen_calls"]:
+                yield f"{has} {counted(calls, 'call')} that could not be metered {inside}"
             if other["model_calls"] and not own["model_calls"] and not row["nested"]:
-                yield f"no data: {row['name']} has no {'model request' if own['runs'] else 'run'} in {side.name}"
+                yield f"no data: {has} no {'model request' if own['runs'] else 'run'} {inside}"
 
 
 def _increases(rows: list[Row], limit: float) -> Iterator[str]:

@@ -26,7 +26,7 @@ def rows(waste: Waste, bill: int) -> list[Row]:
             "server": key.server or None,
             "cost_usd": min(round(saving.cost), bill) / NANO,
             "share": min(saving.cost / bill, 1.0),
-            "count": saving.count or len(saving.items),
+            "count": saving.count,
             "items": list(saving.items),
             "advice": _advice(key, saving),
         }
@@ -61,9 +61,11 @@ def _advice(key: Key, saving: Saving) -> str:
             )
         case "repeated_failure":
             return f"Fix what makes {tool} fail, or describe it better: it failed and was retried {times}."
-    names = listed(list(saving.items), 3)
+    names = f" ({listed(list(saving.items), 3)})" if saving.items else ""
     if key.server:
-        what = f"{counted(len(saving.items), 'tool')} of {key.server} ({names})" if names else key.server
+        what = (
+            f"{counted(saving.count, 'tool')} of {key.server}" if saving.count else f"the server {key.server}"
+        )
     else:
-        what = f"{counted(len(saving.items), key.name.split()[0].removesuffix('s'))} ({names})"
-    return f"Remove {what}: sent with every request, and never used."
+        what = counted(saving.count, key.name.split()[0])
+    return f"Remove {what}{names}: sent with every request, and never used."

@@ -18,6 +18,7 @@ from agenthood.reports.report import Report, counted, listed
 from agenthood.reports.usage_logs import Logs
 from agenthood.sources.logs import pricing
 from agenthood.sources.logs.conversations import assemble
+from agenthood.sources.logs.scan import no_collections
 from agenthood.store import usage_events, usage_query
 from agenthood.store.database import transaction
 from agenthood.store.figures import Sums
@@ -42,7 +43,7 @@ def of_periods(logs: Logs, queries: Sequence[Query]) -> list[Report]:
     widest = logs.asking(replace(logs.query, since=since, until=until))
     widest.read_conversations()
     profiles = [Profile() for _ in queries]
-    with transaction(logs.db, write=False):
+    with transaction(logs.db, write=False), no_collections():
         for paid in conversations(widest):
             replays: dict[tuple[bool, ...], Replay] = {}
             for query, profile in zip(queries, profiles, strict=True):

@@ -35,13 +35,17 @@ Exchange = tuple[Step, Request]  # a model step, and what the analysis takes of 
 def of_periods(db: Connection, config: Config, queries: Sequence[Query]) -> list[Report]:
     """A report for each query. They must differ in their periods only, so that one replay serves them all."""
     widest = replace(queries[0], since=min(q.since for q in queries), until=max(q.until for q in queries))
-    first = _replay_from(db, widest)
-    talks = _conversations(db, config, replace(widest, since=max(first - _LOOK_BACK_MS, 0)))
-    wastes = [Waste() for _ in queries]
-    for talk in talks:
+    first, where = _replay_from(db, widest), dict(widest.where)
+    # A conversation may switch models, so those filters say what is billed, not what is replayed.
+    wanted = [(key, where.pop(key)) for key in ("model", "provider") if key in where]
+    replayed, wastes = Query(max(first - _LOOK_BACK_MS, 0), widest.until, where), [Waste() for _ in queries]
+    for talk in _conversations(db, config, replayed, replayed):
+        times = [
+            step.ts if all(getattr(step, key) in values for key, values in wanted) else -1 for step, _ in talk
+        ]
         replays: dict[tuple[bool, ...], Replay] = {}
         for query, waste in zip(queries, wastes, strict=True):
-            billed = tuple(max(query.since, first) <= step.ts < query.until for step, _ in talk)
+            billed = tuple([max(query.since, first) <= ts < query.until for ts in times])
             if any(billed):
                 waste.add((replays.get(billed) or replays.setdefault(billed, _replay(talk, billed))).waste)
     reports = []
@@ -60,15 +64,19 @@ def of_run(db: Connection, config: Config, run: stored.StoredRun, query: Query) 
     """One run, with its nested runs."""
     period = Query(max(run.ts - 60_000, 1), max(run.last_ts, run.ts) + 1, zone=query.zone)
     calls = list(stored.steps_inside(db, run, ["model"]))
-    inside = replace(period, where={"run": tuple({run.id, *(step.run for step in calls)})})
+    ids = {run.id, *(step.run for step in calls)}
+    inside = replace(period, where={"run": tuple(ids)})
     subagents = Counter[str]()
     for step in calls:
         subagents[step.member] += 0 if step.run == run.id else step.cost or 0
 
-    talks = {"conversation": tuple({step.conversation for step in calls} - {""})}
+    earlier = replace(period, since=max(run.ts - _LOOK_BACK_MS, 0))
+    named = {step.conversation for step in ask.steps(db, ["context"], inside)}
+    contexts = replace(earlier, where={"conversation": tuple(named)})
+    runs = tuple({step.run for step in ask.steps(db, ["context"], contexts)})
     threads, waste = [], Waste()
-    for talk in _conversations(db, config, Query(max(run.ts - _LOOK_BACK_MS, 0), period.until, talks)):
-        billed = [step.run in inside.where["run"] for step, _ in talk]
+    for talk in _conversations(db, config, contexts, replace(earlier, where={"run": runs})):
+        billed = [step.run in ids for step, _ in talk]
         own = any(step.run == run.id for step, _ in talk)
         threads.append(Thread("" if own else talk[-1][0].member, _replay(talk, billed)))
         waste.add(threads[-1].replay.waste)
@@ -98,13 +106,13 @@ def _causes(db: Connection, query: Query) -> dict[Source, Figures]:
     }
 
 
-def _conversations(db: Connection, config: Config, query: Query) -> Iterable[list[Exchange]]:
-    """A `context` step has no model or provider, so those filters apply to the model steps alone."""
-    where = {key: values for key, values in query.where.items() if key not in ("model", "provider")}
-    contexts = ask.steps(db, ["context"], replace(query, where=where))
-    parts = {(step.run, step.id): step for step in contexts}  # a request's conversation is known only later
+def _conversations(
+    db: Connection, config: Config, contexts: Query, models: Query
+) -> Iterable[list[Exchange]]:
+    """Pair `context` steps with their model steps. Only the first know their conversation."""
+    parts = {(step.run, step.id): step for step in ask.steps(db, ["context"], contexts)}
     prices, talks = PriceBook(config.prices, config.model_aliases), defaultdict[str, list[Exchange]](list)
-    for step in ask.steps(db, ["model"], query) if parts else ():
+    for step in ask.steps(db, ["model"], models) if parts else ():
         if context := parts.pop((step.run, step.id), None):
             rates = prices.rates(step.provider, step.model, step.usage, step.ts)
             talks[context.conversation].append((step, request_of(step, context.parts, rates)))

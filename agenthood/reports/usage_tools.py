@@ -10,6 +10,7 @@ from agenthood.model import NANO, Confidence
 from agenthood.reports import explain_logs, usage
 from agenthood.reports.report import Report, Row, counted, listed
 from agenthood.reports.usage_logs import Logs
+from agenthood.sources.logs.scan import no_collections
 from agenthood.store.database import transaction
 from agenthood.store.figures import Sums
 from agenthood.store.usage_query import Subtotal
@@ -26,7 +27,7 @@ def report(logs: Logs) -> Report:
     platforms = tuple(each for each in logs.platforms if each in WITH_TOOLS)
     logs = logs.asking(replace(logs.query, where={**logs.query.where, "platform": platforms}))
     tools, sessions, replayed = defaultdict[tuple[str, str], Figures](Figures), Counter[Session](), 0
-    with transaction(logs.db, write=False):
+    with transaction(logs.db, write=False), no_collections():
         parts = logs.subtotals()
         for paid in explain_logs.conversations(logs):
             replay = paid.replay()

@@ -16,6 +16,7 @@ TIMEOUT_SECONDS = 10
 
 
 def count_remotely(model: str, text: str) -> int:
+    """Anthropic's count of a text."""
     body = {"model": model, "messages": [{"role": "user", "content": text}]}
     request = Request(
         f"{calibration.base_url()}/v1/messages/count_tokens",
@@ -31,6 +32,7 @@ def count_remotely(model: str, text: str) -> int:
 
 
 def main(model: str) -> None:
+    """Learn from the sample on stdin."""
     text = sys.stdin.buffer.read().decode()
     if not (calibration.is_on() and process.current().enabled):
         return

@@ -56,7 +56,8 @@ def test_the_demo_shows_datagrams_then_a_snapshot_and_leaves_the_home_alone(box)
     output = box.run(sys.executable, ROOT / "examples" / "demo.py", env={"AGENTHOOD_HOME": None}).stdout
     datagram = output.index("agenthood.member.failures:1|c|#member:the-scribe")
     assert datagram < output.index('agenthood_member_invocations_total{member="the-reviewer"} 1.0')
-    assert "cost_usd" not in output
+    assert "cost_usd" not in output[: output.index("The rest is made-up")]
+    assert "Turn on prompt caching" in output[output.index("$ agenthood explain") :]
     assert os.listdir(box.user) == os.listdir(box.work) == []
 
 

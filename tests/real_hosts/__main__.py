@@ -8,12 +8,12 @@ import sys
 from contextlib import closing
 
 from tests.benchmarks.harness import ISOLATE, sandbox
-from tests.real_hosts import logged, logged_more, wrapped
+from tests.real_hosts import explained, logged, logged_more, wrapped
 from tests.real_hosts.model import Model
 
 if sys.argv[1:] != ["isolated"]:
     sys.exit(subprocess.call([*ISOLATE, sys.executable, "-m", __package__, "isolated"]))
-for module in (wrapped, logged, logged_more):
+for module in (wrapped, logged, logged_more, explained):
     for host in module.HOSTS:
         with sandbox() as box, closing(Model()) as model:
             box.env |= model.env

@@ -1,11 +1,13 @@
 """Claude Code's attachments, which tell what the starting context holds and what the host added later."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec import Raw, json
 
-from agenthood.analysis.conversation import SYSTEM_PROMPT, TOOL_DEFINITIONS
-from agenthood.model import Part
+from agenthood.analysis.savings import UNNAMED
+from agenthood.analysis.sizes import SYSTEM_PROMPT, TOOL_DEFINITIONS
+from agenthood.model import Part, hashed_id
 from agenthood.sources.logs import events
 from agenthood.sources.logs.events import size_of
 from agenthood.sources.logs.records import Record, as_name, split_tool
@@ -16,6 +18,7 @@ _PIECES = {
     "hook_additional_context": events.HOOK_TEXT,
     "environment": events.ENVIRONMENT,
 }
+_NAME = re.compile(r"[\w.:-]{0,100}")
 _NOT_SENT = ("command_permissions", "model_call")  # nor what hooks print, bar additional context
 
 
@@ -63,6 +66,11 @@ def parts_of(attachment: Raw, rendered: int) -> tuple[list[Part], bool]:
     return [Part("added", "attachment", size)], False
 
 
+def skill_name(text: str) -> str:
+    """A skill's name, fit to be stored. Text that does not look like one is known by a hash."""
+    return text if _NAME.fullmatch(text) else f"{UNNAMED}{hashed_id(text)}"
+
+
 def _skills(listing: Listing) -> Iterator[Part]:
     """Each skill is one item of a list. If they cannot be told apart, they share it evenly."""
     names, sizes = listing.names, [size_of(entry) + 3 for entry in listing.content.split("\n- ")]
@@ -70,7 +78,7 @@ def _skills(listing: Listing) -> Iterator[Part]:
         names = names or ("",)
         sizes = [sum(sizes) // len(names)] * len(names)
     for name, size in zip(names, sizes, strict=True):
-        yield Part("added", "start", size, events.SKILLS, item=as_name(name))
+        yield Part("added", "start", size, events.SKILLS, item=skill_name(name))
 
 
 def _server_instructions(listing: Listing) -> Iterator[Part]:

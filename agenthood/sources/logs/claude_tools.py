@@ -135,7 +135,9 @@ class Conversations(Lines):
         part = events.call(block.id, block.name, 0 if block.name in _UNSEEN_ARGUMENTS else len(block.input))
         if block.name == "Skill":
             with suppress(ValueError, RecursionError):
-                if (skill := json.decode(block.input, type=SkillCall).skill) in self.skills:
+                if (
+                    skill := claude_context.skill_name(json.decode(block.input, type=SkillCall).skill)
+                ) in self.skills:
                     return structs.replace(part, item=skill)
         return part
 

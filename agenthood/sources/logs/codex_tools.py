@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import structs
 
-from agenthood.analysis.conversation import SYSTEM_PROMPT
+from agenthood.analysis.sizes import SYSTEM_PROMPT
 from agenthood.model import Part
 from agenthood.sources.logs import codex, events
 from agenthood.sources.logs.events import size_of, size_of_value

@@ -8,7 +8,7 @@ from msgspec import json
 from agenthood.model import Part
 from agenthood.sources.logs.records import Record, as_name, digest, split_tool
 
-# Pieces of the starting context, beside those that `analysis.conversation` names.
+# Pieces of the starting context, beside those that `analysis.sizes` names.
 INSTRUCTIONS, SKILLS, SUBAGENTS = "instructions", "skill list", "subagent list"
 SERVER_INSTRUCTIONS, DEFERRED_TOOLS, HOOK_TEXT = "server instructions", "deferred tools", "hook text"
 ENVIRONMENT = "environment"

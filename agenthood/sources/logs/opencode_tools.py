@@ -20,12 +20,18 @@ from agenthood.store.usage_events import Event
 _BATCH = 500
 _CHANGED = {
     "message": """SELECT id, session_id, NULL, CAST(data AS BLOB) FROM message WHERE time_updated >= ?1
-        OR id IN (SELECT message_id FROM part WHERE time_updated >= ?1) ORDER BY session_id, time_created, id""",
+        OR id IN (SELECT message_id FROM part WHERE time_updated >= ?1)
+        ORDER BY session_id, time_created, id""",
     "session_message": """SELECT id, session_id, type, CAST(data AS BLOB) FROM session_message
         WHERE time_updated >= ?1 ORDER BY session_id, time_created, id""",
 }
 _PIECES = "SELECT CAST(data AS BLOB) FROM part WHERE message_id = ? ORDER BY id"
-_ADDED: dict[str, Cause] = {"user": "user", "synthetic": "attachment", "system": "attachment", "shell": "attachment"}
+_ADDED: dict[str, Cause] = {
+    "user": "user",
+    "synthetic": "attachment",
+    "system": "attachment",
+    "shell": "attachment",
+}
 
 Cleared = list[tuple[int, int]]  # when each result left the history, and its ref
 
@@ -81,8 +87,13 @@ class Conversations(Database):
 
     def query(self, db: sqlite3.Connection) -> Iterator[list[Found]]:
         """The events of messages that are new or have changed."""
-        dated = [table for table in (*_CHANGED, "part") if {"time_created", "time_updated"} <= columns(db, table)]
-        times = [db.execute(f"SELECT CAST(max(time_updated) AS INTEGER) FROM {table}").fetchone()[0] for table in dated]
+        dated = [
+            table for table in (*_CHANGED, "part") if {"time_created", "time_updated"} <= columns(db, table)
+        ]
+        times = [
+            db.execute(f"SELECT CAST(max(time_updated) AS INTEGER) FROM {table}").fetchone()[0]
+            for table in dated
+        ]
         cleared, first_version = defaultdict[int, Cleared](list), set[str]()
         if "message" in dated and "part" in dated:
             first_version = {name for (name,) in db.execute("SELECT id FROM message")}
@@ -104,7 +115,9 @@ class Conversations(Database):
                     message.id, message.role = str(name), kind or message.role
                     if table == "message":
                         listed = db.execute(_PIECES, [name])
-                        message.content = [each for (raw,) in listed for each in self.decode(raw or "", Piece)]
+                        message.content = [
+                            each for (raw,) in listed for each in self.decode(raw or "", Piece)
+                        ]
                     found += _removals(thread, cleared[thread], message.time.created)
                     found += _events(thread, message, cleared[thread])
             yield found
@@ -139,7 +152,9 @@ def _parts(piece: Piece, ref: int, from_model: bool) -> Iterator[Part]:
         if state.status == "error":
             yield events.result(call_id, events.size_of_value(state.error), True)
         elif state.status == "completed":
-            yield events.result(call_id, None if state.attachments else events.size_of_content(state.content or state.output))
+            yield events.result(
+                call_id, None if state.attachments else events.size_of_content(state.content or state.output)
+            )
     elif piece.type == "reasoning":
         yield Part("written", "thinking", ref=ref)
     elif piece.type == "text" and from_model:

@@ -84,7 +84,7 @@ def scan(
         else:
             pricing.reprice(index)
         jobs, committed = _changed(index, found), time.monotonic()  # another scan may have done some
-        with progress(title, sum(file.size for file, _ in jobs)) as advance, _no_collections():
+        with progress(title, sum(file.size for file, _ in jobs)) as advance, no_collections():
             for file, piece in read_all(jobs):
                 usage_writes.add(index, piece.batch)
                 advance(piece.size)
@@ -98,8 +98,8 @@ def scan(
 
 
 @contextmanager
-def _no_collections() -> Iterator[None]:
-    """A scan makes millions of small objects and next to no cycles."""
+def no_collections() -> Iterator[None]:
+    """A scan or a replay makes millions of small objects and next to no cycles."""
     enabled = gc.isenabled()
     gc.disable()
     try:

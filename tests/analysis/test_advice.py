@@ -1,0 +1,74 @@
+"""Advice is proved by taking it, against a mock that bills by Anthropic's cache rules."""
+
+import sys
+
+import pytest
+
+from tests.support.sandbox import ROOT
+
+AGENT = ROOT / "examples" / "made_up_agent.py"
+ONE_QUESTION_A_RUN = """
+    import sys
+    import httpx2
+    import agenthood
+    from made_up_agent import MODEL, SYSTEM
+    from made_up_model import MadeUpModel
+
+    agenthood.instrument()
+    system = {"type": "text", "text": SYSTEM * 3}
+    system |= {"cache_control": {"type": "ephemeral"}} if sys.argv[1] == "after" else {}
+    with MadeUpModel([]) as model:
+        for number in range(8):
+            with agenthood.run(sys.argv[1]):
+                messages = [{"role": "user", "content": f"Question {number}"}]
+                body = {"model": MODEL, "max_tokens": 99, "system": [system], "messages": messages}
+                httpx2.post(f"{model.url}/v1/messages", json=body)
+"""
+
+
+def predicted_and_saved(box, kind):
+    before, after = (box.report("explain", "--where", f"member={name}") for name in ("before", "after"))
+    assert kind not in [row["kind"] for row in after["savings"]]
+    (saving,) = [row for row in before["savings"] if row["kind"] == kind]
+    return saving["cost_usd"], before["totals"]["cost_usd"] - after["totals"]["cost_usd"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "already", "change"),
+    [
+        ("uncached_prefix", [], "--cache"),
+        ("unused_definitions", [], "--few-tools"),
+        ("unused_definitions", ["--cache"], "--few-tools"),
+        ("large_result", [], "--trim"),
+        ("large_result", ["--cache"], "--trim"),
+    ],
+)
+def test_taking_the_advice_saves_what_was_predicted(box, kind, already, change):
+    for name, flags in (("before", already), ("after", [*already, change])):
+        box.cli("run", name, "--", sys.executable, AGENT, *flags)
+    predicted, saved = predicted_and_saved(box, kind)
+    print(f"{kind} {already}: predicted ${predicted:.4f}, saved ${saved:.4f}")
+    assert predicted == pytest.approx(saved, rel=0.1)
+
+
+def test_one_metered_run_has_its_turns_and_its_dearest_result(box):
+    box.cli("run", "support", "--", sys.executable, AGENT)
+    report = box.report("explain", box.runs()[0]["id"])
+    assert (len(report["turns"]), report["results"][0]["name"], report["results"][0]["turn"]) == (
+        13,
+        "list_orders",
+        6,
+    )
+    assert [row["kind"] for row in report["savings"]][:3] == [
+        "uncached_prefix",
+        "large_result",
+        "unused_definitions",
+    ]
+
+
+def test_a_prefix_that_only_separate_runs_share_is_worth_caching_too(box):
+    for name in ("before", "after"):
+        box.python(ONE_QUESTION_A_RUN, name, env={"PYTHONPATH": AGENT.parent})
+    predicted, saved = predicted_and_saved(box, "uncached_prefix")
+    print(f"shared prefix: predicted ${predicted:.4f}, saved ${saved:.4f}")
+    assert predicted == pytest.approx(saved, rel=0.1)

@@ -1,0 +1,136 @@
+"""`agenthood explain`, on made-up ledgers and logs."""
+
+import pytest
+
+from agenthood import config
+from agenthood.model import NANO, now_ms
+from agenthood.reports import explain_runs
+from agenthood.store.ledger import open_ledger
+from agenthood.store.query import Query
+from tests.sources.logs.made_up import MODELS, at, reply, result, use, write
+from tests.support.ledgers import DAY, fill, model, run, share, store
+
+
+def nano(row):
+    return round(row["cost_usd"] * NANO)
+
+
+def adding_up(report):
+    assert sum(map(nano, report["rows"])) == nano(report["totals"]) > 0
+    assert sum(row["tokens"] for row in report["rows"]) == report["totals"]["total_tokens"]
+    return report
+
+
+def session(box, name):
+    lines, prompt = [], 12_000
+    for turn in range(30):
+        grown, pause = (9000, 200)[turn != 2], 900 * (turn >= 20)
+        read = 0 if turn in (0, 20) else prompt
+        prompt += grown * (turn > 0)
+        common = {"sessionId": name, "timestamp": at(turn * 10 + pause)}
+        call = use(f"{name}-{turn}", "mcp__db__query" if turn == 1 else "Bash", {"secret": "MARKER"})
+        lines.append(
+            reply(f"{name}-{turn}", 0, 60, read, prompt - read, content=[call], model=MODELS[0], **common)
+        )
+        lines.append(result(f"{name}-{turn}", "MARKER " * (4000 if turn == 1 else 60), sessionId=name))
+    write(box.user / ".claude/projects/-w-shop" / f"{name}.jsonl", *lines)
+
+
+def test_a_period_a_filter_and_a_run_add_up_to_their_bills(box):
+    fill(box.home, 120, 10)
+    for options in ([], ["--since", "3d"], ["--where", "tenant=acme"], ["--where", "member=the-librarian"]):
+        report = adding_up(box.report("explain", *options))
+        assert report["totals"]["cost_usd"] == box.report("status", *options)["totals"]["cost_usd"]
+        assert "unlogged" not in [row["kind"] for row in report["rows"] if row["share"] > 0.02]
+    assert report["savings"][0]["kind"] == "uncached_prefix"
+    dearest = box.report("runs", "--limit", "1")["rows"][0]
+    report = adding_up(box.report("explain", dearest["id"][:-3]))
+    assert (report["totals"]["cost_usd"], len(report["turns"])) == (
+        dearest["cost_usd"],
+        dearest["model_calls"],
+    )
+
+
+def test_a_filter_by_model_keeps_the_causes(box):
+    fill(box.home, 40, 2)
+    name = box.report("status", "--by", "model")["rows"][0]["name"]
+    assert "tool" in [
+        row["kind"] for row in adding_up(box.report("explain", "--where", f"model={name}"))["rows"]
+    ]
+
+
+def test_periods_from_one_replay_are_those_asked_singly(box, monkeypatch):
+    fill(box.home, 60, 10)
+    queries, settings = [Query(now_ms() - days * DAY) for days in (2, 20)], config.Config(str(box.home))
+    with open_ledger(str(box.home)) as db:
+        together = explain_runs.of_periods(db, settings, queries)
+        assert together == [explain_runs.of_periods(db, settings, [query])[0] for query in queries]
+        monkeypatch.setattr(explain_runs, "MAX_REPLAYED", 20)
+        (capped,) = explain_runs.of_periods(db, settings, queries[1:])
+    assert capped.rows == together[1].rows and "latest 20 requests" in capped.notes[-1]
+
+
+def test_requests_without_messages_and_nested_runs_are_in_the_bill(box):
+    outer = run(now_ms() - 5000, "lead")
+    inner = run(outer.ts + 1, "helper", parent=outer.id)
+    own, nested = (
+        {"member": "lead", "run": outer.id},
+        {"member": "helper", "run": inner.id, "outer": {outer.id: "lead"}},
+    )
+    steps = [
+        model(outer.ts, 1, **own),
+        model(inner.ts, 2, **nested),
+        share(inner.ts, "search", 400, NANO // 2, **nested),
+    ]
+    store(box.home, [outer, inner, *steps, model(outer.ts, 8)])
+    report = adding_up(box.report("explain", outer.id))
+    assert [(row["kind"], row["cost_usd"]) for row in report["rows"]] == [("unlogged", 2.5), ("tool", 0.5)]
+    assert [(row["name"], row["cost_usd"]) for row in report["subagents"]] == [("helper", 2)]
+    assert "record_usage" in box.cli("explain", outer.id).stderr
+
+
+def test_a_session_has_its_growth_its_dearest_result_and_its_savings(box):
+    session(box, "abc1")
+    session(box, "abc12")
+    report = adding_up(box.report("explain", "abc1"))
+    assert [(turn["turn"], turn["cache_miss"]) for turn in report["turns"] if turn["cache_miss"]] == [
+        (21, "expired")
+    ]
+    assert [report["results"][0][key] for key in ("name", "turn", "tokens", "sends")] == [
+        "query",
+        3,
+        8940,
+        28,
+    ]
+    assert [(row["kind"], row["name"]) for row in report["savings"]] == [
+        ("large_result", "query"),
+        ("cache_expired", "expired"),
+    ]
+    assert report["savings"][1]["cost_usd"] == pytest.approx(24_600 * (3.75 - 0.3) / 1e6)
+    assert nano(adding_up(box.report("explain"))["totals"]) == 2 * nano(report["totals"])
+    assert b"MARKER" not in box.stored_bytes()
+
+
+@pytest.mark.parametrize("columns", [60, 80, 100])
+def test_the_view_fits_the_terminal(box, columns):
+    session(box, "abc1")
+    shown = box.cli("explain", "abc", env={"COLUMNS": columns}).stdout
+    assert columns - 10 < max(map(len, shown.splitlines())) < columns
+    assert all(words in shown for words in ("db/query", "! 1 cache miss", "DEAREST RESULTS", "overlap"))
+    assert "?" not in box.cli("explain", "abc", env={"PYTHONIOENCODING": "ascii"}).stdout
+
+
+def test_an_unknown_or_ambiguous_id_gets_candidates(box):
+    assert "no such model requests" in box.cli("explain").stderr
+    one = run(now_ms(), "lead")
+    store(box.home, [one])
+    session(box, f"{one.id[:4]}-x")
+    for start, message in (
+        ("zzz", "no run or session has the id 'zzz'"),
+        (one.id[:4], "several ids start with"),
+    ):
+        done = box.cli("explain", start, code=1)
+        assert message in done.stderr and one.id in done.stderr and f"{one.id[:4]}-x" in done.stderr
+    assert box.report("explain", one.id[:4], "--runs")["subject"]["id"] == one.id
+    store(box.home, [model(one.ts)])
+    assert "no run has that label" in box.cli("explain", "--where", "a=b", code=1).stderr
