@@ -76,7 +76,7 @@ if sys.platform == "win32":
     def wait(pid: int) -> int:
         raise NotImplementedError
 
-    def kill(pid: int) -> None:
+    def kill(pid: int, number: int = -KILLED) -> None:
         raise NotImplementedError
 
     def become(command: Sequence[str]) -> None:
@@ -207,9 +207,11 @@ else:
         """A spawned program's return code."""
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
-    def kill(pid: int) -> None:
-        if is_alive(pid):
-            os.kill(pid, -KILLED)
+    def kill(pid: int, number: int = -KILLED) -> None:
+        try:  # noqa: SIM105
+            os.kill(pid, number)
+        except ProcessLookupError:  # it has just ended
+            pass
 
     def become(command: Sequence[str]) -> None:
         """Replace this process with a program."""

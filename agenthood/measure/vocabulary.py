@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tiktoken import Encoding
 
+    from agenthood.measure.rank_index import RankIndex
+
 DEFAULT = "o200k_base"
 SHA256 = {
     "o200k_base": "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d",
@@ -40,11 +42,13 @@ SAFE_CUT = re.compile(r'\S(?= )|[^\W_](?=[\n",.:;/，。、])')
 _ASCII_CLASSES = {"L": "A-Za-z", "Lu": "A-Z", "Ll": "a-z", "N": "0-9"}
 _SLICE_BYTES = 2**17  # of the rank table: a millisecond or two, after which other threads get their turn
 _CHARACTERS_BEFORE_TIKTOKEN = 2**16  # a process that counts less is done before tiktoken would have loaded
+_LOOKUPS_BEFORE_TIKTOKEN = 2**17  # in an index: about as long as tiktoken takes to load
 _PIECES_KEPT, _LONGEST_KEPT = 2**16, 64
 
 _encodings: dict[str, "Encoding"] = {}
 _counters: dict[str, "PieceCounter"] = {}
 _may_hold_gil = True
+_index_folder: str | None = None
 
 
 def read(name: str) -> bytes:
@@ -59,12 +63,18 @@ def never_hold_the_gil() -> None:
     _may_hold_gil = False
 
 
+def keep_index_in(folder: str) -> None:
+    """This process counts once and ends, so it looks tokens up in a file there and loads nothing."""
+    global _index_folder
+    _index_folder = folder
+
+
 def count(name: str, text: str) -> int:
     """The tokens of a text in a vocabulary."""
     if name not in _encodings:
         counter = _counter(name)
         counter.characters += len(text)
-        if counter.characters <= _CHARACTERS_BEFORE_TIKTOKEN or not _may_hold_gil:
+        if counter.is_quicker() or not _may_hold_gil:
             return counter.count(text)
     return len(encoding(name).encode_ordinary(text))
 
@@ -74,7 +84,9 @@ def encoding(name: str = DEFAULT) -> "Encoding":
     if name not in _encodings:
         from tiktoken import Encoding
 
-        ranks = {a2b_base64(token): rank for token, rank in _counter(name).ranks.items()}
+        known = _counter(name).ranks
+        by_base64 = known if isinstance(known, dict) else _ranks(name)
+        ranks = {a2b_base64(token): rank for token, rank in by_base64.items()}
         _encodings[name] = Encoding(name, pat_str=PATTERNS[name], mergeable_ranks=ranks, special_tokens={})
         _counters.pop(name, None)
     return _encodings[name]
@@ -86,18 +98,38 @@ def _counter(name: str) -> "PieceCounter":
     return _counters.setdefault(name, PieceCounter(name)) if counter is None else counter
 
 
+def _ranks(name: str) -> dict[bytes, int]:
+    """Each token's rank by its base64, which spares decoding every token."""
+    ranks: dict[bytes, int] = {}
+    table, start = read(name), 0
+    while start < len(table):
+        end = table.find(b"\n", start + _SLICE_BYTES) + 1 or len(table)
+        tokens, first = table[start:end].split()[::2], len(ranks)
+        ranks.update(zip(tokens, range(first, first + len(tokens)), strict=True))
+        start = end
+    return ranks
+
+
+def _index(name: str) -> "RankIndex | None":
+    if _index_folder is None:
+        return None
+    from agenthood.measure.rank_index import open_index
+
+    return open_index(os.path.join(_index_folder, f"{name}-{SHA256[name][:8]}.index"), lambda: read(name))
+
+
 class PieceCounter(dict[str, int]):
     """Splits text into pieces as tiktoken does, and remembers how many tokens each piece came to."""
 
     def __init__(self, name: str) -> None:
         self.name, self.characters = name, 0
-        self.ranks: dict[bytes, int] = {}  # by base64, which spares decoding every token
-        table, start = read(name), 0
-        while start < len(table):
-            end = table.find(b"\n", start + _SLICE_BYTES) + 1 or len(table)
-            tokens, first = table[start:end].split()[::2], len(self.ranks)
-            self.ranks.update(zip(tokens, range(first, first + len(tokens)), strict=True))
-            start = end
+        self.ranks: dict[bytes, int] | RankIndex = _index(name) or _ranks(name)
+
+    def is_quicker(self) -> bool:
+        """Whether it is too soon for loading tiktoken to pay."""
+        if isinstance(self.ranks, dict):
+            return self.characters <= _CHARACTERS_BEFORE_TIKTOKEN
+        return self.ranks.lookups <= _LOOKUPS_BEFORE_TIKTOKEN
 
     def count(self, text: str) -> int:
         """The tokens of a text."""

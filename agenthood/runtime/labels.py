@@ -66,7 +66,7 @@ def from_environment() -> Labels | None:
     given = decode(os.environ.get(VARIABLE, ""))
     for key in [key for key, value in given.items() if not value]:
         _reject("NoValue", key)
-    return merged(None, standard | given)
+    return merged(None, {key: value for key, value in (standard | given).items() if value is not None})
 
 
 def encode(pairs: Mapping[str, str] | None) -> str:

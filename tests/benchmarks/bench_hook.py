@@ -11,6 +11,7 @@ from tests.benchmarks.harness import AGENTHOOD, Figure, sandbox, timed
 from tests.support.receivers import Datagrams
 
 ALLOWANCE_MS = 25
+CPU_MS = {500: 60, 1_000_000: 175}  # by the payload's size
 HOOK = ["sh", "-c", "cat >/dev/null; echo {}"]
 WRAPPERS = {
     "as installed": [sys.executable, "-E", "-P", "-m", "agenthood"],
@@ -65,8 +66,9 @@ def _hook(box, size, label, wrapper, rounds=11):
     samples = json.loads(box.python(TIMER, payload, rounds, json.dumps(commands)).stdout)
     (alone, *_), (python, *_), (wall, cpu, peak) = (map(median, zip(*each, strict=True)) for each in samples)
     assert len(box.steps("call", "tool_defs", "hook")) == rounds
-    beside = f"bare Python {python:.0f} ms; background CPU {cpu:.0f} ms, {peak:.0f} MB"
+    beside = f"bare Python {python:.0f} ms"
     yield Figure(f"Hook, added wall time, {label}", wall - alone, "ms", python + ALLOWANCE_MS, beside)
+    yield Figure(f"Hook, background CPU, {label}", cpu, "ms", CPU_MS.get(size), f"{peak:.0f} MB")
 
 
 def _import(box, rows):

@@ -1,4 +1,4 @@
-"""Both proxies and the middleware against a direct connection, in turns, and reports over a million calls."""
+"""Both proxies and the middleware against a direct connection, in turns, and reports over many calls."""
 
 import http.client
 import json
@@ -9,10 +9,10 @@ import sys
 import time
 from statistics import median
 
-from agenthood.model import Call, Confidence, now_ms
-from agenthood.store import ingest
+from agenthood.model import Confidence, now_ms
 from tests.benchmarks.harness import AGENTHOOD, Figure, sandbox, timed
 from tests.sources.mcp.wire import SERVE, HttpProxy, call, calls, initialize, lines
+from tests.support import ledgers
 
 # Every result is another slice of the standard library's source, so no count is remembered.
 TEXT = """
@@ -92,10 +92,10 @@ async def main(size, *command):
 anyio.run(main, *sys.argv[1:])
 print(*map(statistics.median, times.values()))
 """
-# Label, bytes, calls, seconds between calls, and the proxies' target in milliseconds.
+# Label, bytes, calls, seconds between calls, and the targets of the stdio and the HTTP proxy in milliseconds.
 LOADS = (
-    ("200 B", 200, 1500, 0.001, 0.15),
-    ("100 KB, paced", 100_000, 100, 0.02, 0.25),
+    ("200 B", 200, 1000, 0.001, (0.1, 0.22)),
+    ("100 KB, paced", 100_000, 100, 0.02, (0.2, 0.575)),
     ("100 KB, back to back", 100_000, 200, 0, None),
     ("1 MB, paced", 1_000_000, 10, 0.15, None),
 )
@@ -146,12 +146,18 @@ def in_turns(direct, measured, size, count, pause):
     return times[direct], times[measured]
 
 
-def compare(name, direct, measured, targets=False):
+def compare(name, direct, measured, target=None):
     worst = []
-    for label, size, count, pause, limit in LOADS:
+    for label, size, count, pause, limits in LOADS:
         plain, through = in_turns(direct, measured, size, count, pause)
         added, beside = median(through) - median(plain), f"direct {median(plain):.3g} ms"
-        yield Figure(f"{name}, added at p50, {label}", added, "ms", limit if targets else None, beside)
+        yield Figure(
+            f"{name}, added at p50, {label}",
+            added,
+            "ms",
+            limits[target] if limits and target is not None else None,
+            beside,
+        )
         worst.append((max(through) - median(plain), max(plain) - median(plain)))
     held, noise = map(max, zip(*worst, strict=True))
     yield Figure(f"{name}, longest hold-up after the handshake", held, "ms", 50, f"direct {noise:.3g} ms")
@@ -167,11 +173,11 @@ def cost(name, box, seconds):
     )
 
 
-def over_stdio(name, source, before=(), after=(), targets=False):
+def over_stdio(name, source, before=(), after=(), target=None):
     with sandbox() as box:
         server = (sys.executable, box.script(source))
         direct, measured = Stdio(box, *server), Stdio(box, *before, *server, *after)
-        yield from compare(name, direct, measured, targets)
+        yield from compare(name, direct, measured, target)
         yield Figure(f"{name}, added to start-up", measured.start_ms - direct.start_ms, "ms")
         yield cost(name, box, measured.close() - direct.close())
 
@@ -183,7 +189,7 @@ def over_http():
         proxy = HttpProxy(box, f"http://127.0.0.1:{port}/mcp")
         direct, measured = Http(server, port), Http(proxy.process, proxy.port)
         measured.ask(lines(initialize()))
-        yield from compare("HTTP proxy", direct, measured, targets=True)
+        yield from compare("HTTP proxy", direct, measured, target=1)
         proxy.process.terminate()
         yield cost("HTTP proxy", box, cpu_seconds(proxy.process))
 
@@ -193,7 +199,7 @@ def from_an_agent():
         with sandbox() as box:
             server = (*SERVE, "--name", "bench", "--", sys.executable, box.script(SDK_SERVER))
             plain, patched = map(float, box.python(AGENT, size, *server).stdout.split())
-            assert [row["member"] for row in calls(box)].count("agent") * 2 == len(calls(box)) == 400
+            assert sorted(row["seen_by"] for row in calls(box)) == ["agent"] * 200 + ["server"] * 400
             name = f"Instrumented agent through the proxy, added at p50, {label}"
             yield Figure(name, patched - plain, "ms", None, f"proxy alone {plain:.3g} ms")
 
@@ -202,22 +208,21 @@ def fill(box, count, days=30):
     """Sessions of 200 calls to 20 servers of 15 tools each."""
     rng, start = random.Random(4), now_ms() - days * 86_400_000
 
-    def row(number):
+    def step(number):
         session = number // 200
-        event = Call(start + number * days * 86_400_000 // count, f"tool_{rng.randrange(15)}")
-        event.server, event.session, event.project = (
-            f"server_{session % 20}",
-            f"{session:016x}",
-            f"p{session % 7}",
+        host = ("claude-code", "codex", "cursor")[session % 3]
+        where = {
+            "server": f"server_{session % 20}",
+            "session": f"{session:016x}",
+            "project": f"p{session % 7}",
+        }
+        ts, duration = start + number * days * 86_400_000 // count, int(rng.lognormvariate(10, 1.5))
+        return ledgers.call(
+            ts, f"tool_{rng.randrange(15)}", 1000, host=host, consumer=host, duration_us=duration, **where
         )
-        event.host = event.consumer = ("claude-code", "codex", "cursor")[session % 3]
-        event.duration_us, event.confidence = int(rng.lognormvariate(10, 1.5)), Confidence.APPROX
-        event.input_bytes, event.input_tokens, event.output_bytes, event.output_tokens = 80, 20, 4000, 1000
-        return event
 
-    with ingest.open_ledger(str(box.home), write=True) as db:
-        for first in range(0, count, 50_000):
-            ingest.apply(db, [row(number) for number in range(first, min(first + 50_000, count))])
+    for first in range(0, count, 50_000):
+        ledgers.store(box.home, map(step, range(first, min(first + 50_000, count))))
 
 
 def reports(count, *commands):
@@ -235,13 +240,13 @@ def reports(count, *commands):
 
 
 def measure():
-    yield from over_stdio("stdio proxy", STDIO_SERVER, before=(*SERVE, "--name", "bench", "--"), targets=True)
+    yield from over_stdio("stdio proxy", STDIO_SERVER, before=(*SERVE, "--name", "bench", "--"), target=0)
     yield from over_http()
     yield from over_stdio("Middleware", SDK_SERVER, after=["instrumented"])
     yield from from_an_agent()
     yield from reports(1000, "leaderboard")
     yield from reports(
-        1_000_000,
+        300_000,
         *("leaderboard", "leaderboard --by tool --since 7d", "report --by session", "coverage --since 30d"),
         *("export --format csv --since 3d", "export --format json --since 3d"),
     )

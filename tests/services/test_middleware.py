@@ -107,9 +107,9 @@ assert list(request(pieces)) == ["x", "x"] and closed == ["x"]  # and never clos
 gc.collect()
 """
     box.python(PRELUDE + source)
-    assert runs(box) == [
-        ("api", "succeeded", "", 1),
+    assert sorted(runs(box)) == [
         ("api", "failed", "KeyError", 2),
+        ("api", "succeeded", "", 1),
         ("api", "succeeded", "", 2),
     ]
     assert len(box.steps("model")) == 6

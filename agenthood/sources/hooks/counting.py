@@ -1,4 +1,4 @@
-"""Turn a dispatch into its row. The host is no longer waiting."""
+"""Turn a dispatch into its step. The host is no longer waiting."""
 
 import os
 import signal
@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from agenthood import home, system
 from agenthood.guard import guard
+from agenthood.measure import vocabulary
 from agenthood.measure.payloads import fill_sizes
 from agenthood.measure.snapshots import Blob, Snapshot
 from agenthood.model import Outcome, clean_name
@@ -15,15 +16,21 @@ from agenthood.runtime.context import current_buffer
 from agenthood.sources.hooks import turns
 from agenthood.sources.hooks.dispatch import Capture, Dispatch
 from agenthood.sources.hooks.payload import Payload
+from agenthood.store import journal
 
 EXIT_BLOCK = 2
 
 
 def record(dispatch: Dispatch, name: str, host: str, install_scope: str) -> None:
+    """Measure a dispatch, and journal and push it with any model turn that it reports."""
     with _one_at_a_time():
         shared = process.current()
         if not shared.enabled:
             return
+        if shared.config.ledger.enabled:
+            with suppress(OSError):  # the journal reports a home that cannot be written
+                journal.create_folder(folder := journal.folder_of(shared.config.home))
+                vocabulary.keep_index_in(folder)
         buffer, data = current_buffer(), bytes(dispatch.stdin.kept)
         payload = Payload(data)
         outcome, error = _outcome(dispatch.returncode)
@@ -53,7 +60,7 @@ def record(dispatch: Dispatch, name: str, host: str, install_scope: str) -> None
 
 @contextmanager
 def _one_at_a_time() -> Iterator[None]:
-    """Hooks come in bursts, and each counter loads a vocabulary: queue up, or they take all the memory."""
+    """Hooks come in bursts, and a counter may load a vocabulary: queue up, or they take all the memory."""
     folder = home.find_home()
     with ExitStack() as held:
         with suppress(OSError):  # a folder that cannot be locked only means no queue

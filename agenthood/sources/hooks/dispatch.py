@@ -6,16 +6,21 @@ MAX_KEPT_BYTES = 32 * 2**20  # of each stream; the rest is passed on, and estima
 
 
 class Capture:
+    """The start of a stream, and its whole size."""
+
     def __init__(self, data: bytes = b"") -> None:
         self.kept, self.size = bytearray(), 0
         self.add(data)
 
     def add(self, data: bytes) -> None:
+        """Note more of the stream."""
         self.kept += data[: MAX_KEPT_BYTES - len(self.kept)]
         self.size += len(data)
 
 
 class Dispatch:
+    """One run of a hook: its streams, its time and its end."""
+
     def __init__(self) -> None:
         self.ts = time.time_ns() // 1_000_000
         self.stdin, self.stdout, self.stderr = Capture(), Capture(), Capture()

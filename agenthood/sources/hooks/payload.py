@@ -3,11 +3,10 @@
 import json
 import re
 from contextlib import chdir, suppress
-from pathlib import PureWindowsPath
 from typing import Any
 
 from agenthood import home
-from agenthood.formats.usage import field
+from agenthood.formats.values import field
 from agenthood.hosts.recognize import host_of_hook
 from agenthood.model import clean_name
 
@@ -16,6 +15,8 @@ _NAMES = re.compile(r'"(hook_event_name|session_id)"\s*:\s*"([\w.-]+)"')
 
 
 class Payload:
+    """A hook's input. What is not a JSON object has no fields."""
+
     def __init__(self, data: bytes) -> None:
         text = data.decode("utf-8-sig", errors="replace")
         try:
@@ -28,6 +29,7 @@ class Payload:
         self.model = self._name("model") or None
 
     def host(self, given: str) -> str:
+        """The host that sent it. `given` is the wrapper's `--host-app`."""
         return host_of_hook(self.fields, self.event, given)
 
     def project(self) -> str:
@@ -38,7 +40,7 @@ class Payload:
             return clean_name(home.project_name())
         with suppress(OSError, ValueError), chdir(folder):
             return clean_name(home.project_name())
-        return clean_name(PureWindowsPath(folder).name)  # which knows both separators
+        return clean_name(re.split(r"[/\\]", folder.rstrip("/\\"))[-1])
 
     def _name(self, *keys: str) -> str:
         value = field(self.fields, *keys)

@@ -23,9 +23,11 @@ class Stream:
 
     @property
     def has_room(self) -> bool:
+        """Whether more may be read."""
         return len(self.pending) <= (MAX_KEPT_BYTES if self._reads_ahead else 0)
 
     def read(self) -> None:
+        """Take what the source has."""
         assert self.source is not None
         try:
             data = os.read(self.source, _CHUNK)
@@ -41,6 +43,7 @@ class Stream:
         self._pass_on_end()
 
     def write(self) -> None:
+        """Give the sink as much as it takes."""
         assert self.sink is not None
         try:
             del self.pending[: os.write(self.sink, self.pending)]
@@ -54,6 +57,7 @@ class Stream:
         self._pass_on_end()
 
     def flush(self) -> None:
+        """Wait until all that was read is written."""
         while self.pending and self.sink is not None:
             system.ready([], [self.sink])
             self.write()
@@ -67,6 +71,7 @@ class Stream:
                 self.flush()
 
     def stop_reading_ahead(self) -> None:
+        """Read no more than the sink takes from now on."""
         self._reads_ahead = False
         if self.sink is None:
             self._close_source()
@@ -85,6 +90,7 @@ class Stream:
 
 
 def is_open(streams: list[Stream]) -> bool:
+    """Whether anything may still come, or waits to be written."""
     return any(stream.source is not None or stream.pending for stream in streams)
 
 

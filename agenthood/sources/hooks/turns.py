@@ -5,9 +5,9 @@ import os
 import time
 from contextlib import suppress
 
-from agenthood.formats.usage import field, read_usage
+from agenthood.formats.values import field, items, text, typed
 from agenthood.guard import note_fault
-from agenthood.model import Confidence, Step, clean_name
+from agenthood.model import Confidence, Step
 from agenthood.sources.hooks.payload import UNKNOWN, Payload
 from agenthood.store import journal
 
@@ -16,26 +16,22 @@ _CLAIM_SECONDS = 3600
 
 
 def read_turn(payload: Payload, call: Step) -> Step | None:
-    """It has no cost: not every release tells the hook how much of the prompt was cached."""
+    """The turn that this chunk ends, if it does. It has no cost, as the cached part may not be told."""
+    from agenthood.formats.gemini import GeminiUsage  # slow to import, and other events need neither
+    from agenthood.formats.providers import model_name
+
     response = payload.fields.get("llm_response")
-    if not any(field(each, "finishReason") for each in field(response, "candidates") or ()):
+    if not any(field(each, "finishReason") for each in items(response, "candidates")):
         return None
-    if (usage := read_usage(response)) is None:
+    counts = typed(field(response, "usageMetadata"), GeminiUsage)
+    if not (billed := counts and counts.billed()):
         note_fault("hook", "NoUsage")
         return None
-    total = int(field(field(response, "usageMetadata"), "totalTokenCount") or 0)
-    model = field(payload.fields.get("llm_request"), "model")
-    return call.beside(
-        "model_turn",
-        provider="google",
-        model=clean_name(model.removeprefix("models/")) if isinstance(model, str) else UNKNOWN,
-        confidence=Confidence.NATIVE,
-        input_tokens=usage.input,
-        cache_read_tokens=usage.cache_read,
-        output_tokens=max(usage.output, total - usage.prompt),  # thoughts show only in the total
-        session=call.session,
-        host=call.host,
-    )
+    model = model_name(text(payload.fields.get("llm_request"), "model")) or UNKNOWN
+    turn = call.beside("model_turn", provider="google", model=model, session=call.session, host=call.host)
+    turn.confidence = Confidence.NATIVE
+    turn.set_usage(billed[0].usage)
+    return turn
 
 
 def claim(home: str, payload: bytes) -> bool:

@@ -5,6 +5,7 @@ does. A relay copies the streams; it outlives the parent, because a hook may lea
 still writes to them. A counter is forked from the relay last. Imports stay light.
 """
 
+import gc
 import os
 import stat
 import time
@@ -23,6 +24,7 @@ _BY_SHELL = ("/bin/sh", "-c", '"$0" "$@"')
 
 
 def run_unmeasured(command: list[str]) -> None:
+    """Become the hook."""
     try:
         system.become(command)
     except (OSError, ValueError):
@@ -74,7 +76,7 @@ def _connect(dispatch: Dispatch) -> tuple[list[int], list[Stream]]:
 
 def _supervise(command: list[str], stdio: list[int], tell: int, caught_up: int) -> int:
     pid = 0
-    early = system.relay_signals(lambda number: os.kill(pid, number) if pid else None)
+    early = system.relay_signals(lambda number: system.kill(pid, number) if pid else None)
     started = time.perf_counter_ns()
     try:
         pid = system.spawn(command, stdio)
@@ -125,6 +127,7 @@ def _hand_over(streams: list[Stream], dispatch: Dispatch, record: Record) -> Non
         move(streams, left)
     if not is_open(streams) or system.detach():
         record(dispatch)
+        gc.freeze()  # or the interpreter's exit would search every module for garbage
         raise SystemExit
     for stream in streams:
         stream.stop_reading_ahead()

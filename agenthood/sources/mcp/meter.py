@@ -1,6 +1,6 @@
 """Requests and their replies become steps. The middleware and both proxies measure through here."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from time import perf_counter_ns, time_ns
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,8 +16,7 @@ from agenthood.sources.mcp.callers import Caller, Session, bounded
 from agenthood.sources.mcp.names import KnownTools
 
 if TYPE_CHECKING:
-    from agenthood.runtime.spans import LazySpan
-    from agenthood.sources.mcp.spans import BorrowedSpan
+    from agenthood.runtime.spans import Finishable
 
 OPENINGS = ("initialize", "server/discover")
 TASK_METHODS = ("tasks/get", "tasks/result", "tasks/cancel")
@@ -43,11 +42,11 @@ class OpenCall:
         self.start_ns = time_ns() - (perf_counter_ns() - started)
         row.ts = self.start_ns // 1_000_000
         self.buffer = current_buffer()
-        self.span: LazySpan | BorrowedSpan | None = None
+        self.span: Finishable | None = None
         self.attributes: attributes.Attributes = {"mcp.method.name": "tools/call"}
         self.estimate = False  # by size alone
         self.known: KnownTools | None = None  # which judges the name when the call ends
-        self.name_on_span = True
+        self.rename_span: Callable[[str], None] | None = None  # for one that began with no name in it
 
     def close(self, ending: Ending, at: int) -> None:
         """End the call, and leave the counting to the worker."""
@@ -70,8 +69,8 @@ class OpenCall:
         fill_sizes(row, sent, received, self.model or self.buffer.model)
         if self.span:
             with guard("spans"):
-                if not self.name_on_span:
-                    self.span.update_name(f"tools/call {row.name}")
+                if self.rename_span:
+                    self.rename_span(f"tools/call {row.name}")
                 self.span.finish(row.duration_us or 0, attributes.of_call(row) | self.attributes, row.error)
         return (row,)
 

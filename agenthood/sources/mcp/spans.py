@@ -30,8 +30,9 @@ class BorrowedSpan:
         finally:
             self._arrive()
 
-    def update_name(self, name: str) -> None:
-        """The SDK has named its span."""
+    def discard(self) -> None:
+        """Let the SDK's span end as it is."""
+        self._arrive()
 
     def _ended(self, end_time: int | None = None) -> None:
         self._end_time = end_time or time_ns()
@@ -66,7 +67,8 @@ def own_span(tracing: Tracing, call: OpenCall, params: Mapping[str, Any], reques
             parent = given if theirs.is_valid and theirs.trace_id != current.trace_id else None
     if isinstance(request_id, int) and 0 <= request_id < MAX_REQUEST_ID:
         call.attributes["jsonrpc.request.id"] = str(request_id)
-    call.name_on_span = call.known is not None and call.row.name in call.known  # else it may be made up
-    name = f"tools/call {call.row.name}" if call.name_on_span else "tools/call"
+    known = call.known is not None and call.row.name in call.known  # else it may be made up
+    name = f"tools/call {call.row.name}" if known else "tools/call"
     call.span = span = tracing.span(name, call.start_ns, call.buffer.span, "SERVER", parent)
+    call.rename_span = None if known else span.update_name
     return span

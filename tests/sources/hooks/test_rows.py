@@ -11,6 +11,7 @@ from agenthood.measure.payloads import IMAGE_TOKENS
 from agenthood.reports.turns import turn_board
 from agenthood.sources.hooks.dispatch import MAX_KEPT_BYTES
 from agenthood.sources.hooks.payload import Payload
+from agenthood.store.query import Query
 from tests.sources.hooks.dispatching import HOOK, dispatch, event, settled
 
 REPLY = '{"hookSpecificOutput":{"additionalContext":"Run the linter first."}}'
@@ -32,9 +33,9 @@ def test_one_row_per_dispatch(box):
         "outcome": "succeeded",
         "input_bytes": len(payload),
         "output_bytes": len(REPLY),
-        "input_tokens": count_tokens(payload.decode()).tokens,
-        "output_tokens": count_tokens(REPLY).tokens,
-        "confidence": "tokenizer-approx",
+        "input_tokens": count_tokens(payload.decode(), "claude-code").tokens,
+        "output_tokens": count_tokens(REPLY, "claude-code").tokens,
+        "confidence": "tokenizer-calibrated",
         "project": "shop",
         "session": "s1",
         "host": "claude-code",
@@ -175,11 +176,11 @@ def test_gemini_chunks_make_one_turn_however_many_hooks_see_them(box):
 
     dispatch(box, "echo {}", chunk(50, "STOP", second=9, thoughts=20))
     settled(box)
-    board = turn_board(str(box.home), 0)
+    board = turn_board(str(box.home), Query())
     (row,) = board.rows
     assert (row["name"], row["model"], row["calls"]) == ("gemini-cli", "gemini-2.5-pro", 2)
     assert row["total_tokens"] == board.totals["total_tokens"] == 1540
-    assert turn_board(str(box.home), turn["ts"] + 1).totals["calls"] == 1
+    assert turn_board(str(box.home), Query(turn["ts"] + 1)).totals["calls"] == 1
     assert "agenthood_tokens_total" not in box.metrics()
 
 

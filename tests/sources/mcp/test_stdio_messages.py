@@ -233,7 +233,11 @@ def test_definitions_count_once_per_session_and_a_shared_preamble_once(box):
 @pytest.mark.parametrize(
     ("opening", "meta", "expected"),
     [
-        ([initialize("claude-code")], {}, ("claude-code", "claude-code", "client_info", "tokenizer-calibrated")),
+        (
+            [initialize("claude-code")],
+            {},
+            ("claude-code", "claude-code", "client_info", "tokenizer-calibrated"),
+        ),
         ([], MODERN, ("codex", "codex-mcp-client", "client_info", "tokenizer-exact")),
         ([], {}, ("codex", "unknown", "unknown", "tokenizer-exact")),
     ],
