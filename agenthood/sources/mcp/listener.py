@@ -105,7 +105,7 @@ def _count(backlog: Backlog, name: str, host_app: str, install_scope: str, launc
         with guard("mcp"):
             if not backlog.size:
                 pairing.sweep(time.perf_counter_ns())
-            current_buffer().settle()
+            current_buffer().drain()
     with guard("mcp"):
         pairing.close(time.perf_counter_ns())
 
