@@ -98,9 +98,12 @@ class _View:
             max(max(turn["context_tokens"] for turn in group) * _CHART_HEIGHT * 8 // peak, 1)
             for group in groups
         ]
+        solid, gap = (each - 1, " ") if each > 2 else (each, "")
         yield self._paint("CONTEXT BY TURN", _BOLD)
         for level in reversed(range(_CHART_HEIGHT)):
-            bars = "".join(" ▁▂▃▄▅▆▇█"[min(max(height - level * 8, 0), 8)] * each for height in eighths)
+            bars = "".join(
+                " ▁▂▃▄▅▆▇█"[min(max(height - level * 8, 0), 8)] * solid + gap for height in eighths
+            )
             label = _tokens(peak) if level == _CHART_HEIGHT - 1 else "" if level else "0"
             yield self._paint(f"{label:>{_AXIS - 2}} │", _DIM) + self._paint(bars.rstrip(), _CYAN)
         if (marks := "".join(_mark(group).ljust(each) for group in groups)).strip():

@@ -1,6 +1,6 @@
 import pytest
 
-from agenthood.model import Call, ModelCall, now_ms
+from agenthood.model import Step, now_ms
 from agenthood.store.ingest import apply, open_ledger
 from tests.hosts.samples import markdown, pretty, write
 

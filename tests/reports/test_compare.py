@@ -1,11 +1,14 @@
 """`agenthood compare` and its gate."""
 
 import json
+import re
+import sys
 
 import pytest
 
 from agenthood.model import NANO, Step, now_ms
 from tests.support.ledgers import model, run, share, store
+from tests.support.sandbox import ROOT
 
 
 def runs_costing(home, costs, member="support", outcome="succeeded", search=0.0, **labels):
@@ -89,6 +92,22 @@ def test_two_homes_and_nested_runs(box):
     }
     assert found == dict.fromkeys(("lead", "helper"), (2.0, "search", "too few runs"))
     assert (report["totals"]["change_usd"], report["totals"]["new"]["runs"]) == (2.0, 1)
+
+
+def test_the_manuals_pytest_gate_stops_a_change_that_turns_caching_off(box):
+    (conftest,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / "explain.md").read_text())
+    (box.work / "conftest.py").write_text(conftest)
+    for side, flags in (("base", ["--cache"]), ("new", [])):
+        test = f"import sys, made_up_agent\ndef test_refund():\n sys.argv = {flags}\n made_up_agent.main()"
+        (box.work / f"test_{side}.py").write_text(test)
+        env = {
+            "AGENTHOOD_HOME": box.work / side,
+            "PYTHONPATH": ROOT / "examples",
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1,
+        }
+        box.run(sys.executable, "-m", "pytest", f"test_{side}.py", env=env)
+    assert "agent-tests costs" in box.cli("compare", "base", "new", "--max-increase", "10%", code=1).stderr
+    box.cli("compare", "new", "base", "--max-increase", "10%")
 
 
 @pytest.mark.parametrize(

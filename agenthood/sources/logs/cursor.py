@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from agenthood import home
-from agenthood.model import Usage
+from agenthood.model import NANO, Usage
 from agenthood.sources.logs.readers import MAX_RECORD_BYTES, Found, Log, Reader, roots, under
-from agenthood.sources.logs.records import Request, digest, epoch_ms
+from agenthood.sources.logs.records import Request, at_speed, digest, epoch_ms
 
 VARIABLE = "AGENTHOOD_CURSOR_USAGE"
 # Headings without their spaces and signs. The four do not overlap, whatever the first two suggest.
@@ -44,7 +44,8 @@ class Export(Reader):
             counted += sum(usage[:4])
             seen[name := f"{ts} {row['model']}"] += 1
             key = digest(f"cursor {name} {seen[name]}")
-            found.append(Request(key, ts, usage, "", _model(row["model"]), "", rank=sum(usage[:4]), summed=1))
+            model, billed = at_speed(_model(row["model"]), usage)
+            found.append(Request(key, ts, billed, "", model, "", rank=sum(usage[:4]), summed=1, charge=_cost(row)))
         self.check_total(stated, counted)
         yield found
 
@@ -102,6 +103,14 @@ def _count(text: str) -> int:
     if not (match := _COUNT.fullmatch("" if text == "-" else text)):
         raise ValueError(f"{text[:40]!r} is not a count of tokens")
     return int(re.sub(r"\D", "", match[1]) or 0)
+
+
+def _cost(row: Row) -> int | None:
+    """Cursor's own figure, which is in whole cents. Where it gives none, the list price stands."""
+    if re.search(r"no charge|not charged", row.get("kind", ""), re.IGNORECASE):
+        return 0
+    match = re.fullmatch(r"\$?(\d{1,6})(?:[.,](\d+))? ?\$?", row.get("cost", ""))
+    return (round(float(f"{match[1]}.{match[2] or 0}") * NANO) or None) if match else None
 
 
 def _model(name: str) -> str:

@@ -12,10 +12,9 @@ from msgspec import Meta
 from agenthood.model import Usage
 from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import Database, Found, Log, roots
-from agenthood.sources.logs.records import Count, Record, Request, digest, seller
+from agenthood.sources.logs.records import Count, Record, Request, digest, root_of, seller
 
 Seconds = Annotated[float, Meta(ge=0, le=1e11)] | None
-_MOST_DEPTH = 100
 
 
 class Sum(Record):
@@ -66,6 +65,8 @@ class State(Database):
     def query(self, db: sqlite3.Connection) -> Iterator[list[Found]]:
         self.scans, self.bad = self.scans + 1, 0
         sessions = {row.id: row for row in self.table(db, "sessions", Session)}
+        children = (each for each in sessions.values() if each.source == "subagent")
+        parents = {each.id: parent for each in children if (parent := each.parent_session_id or "") in sessions}
         by_session = defaultdict(list)
         for part in self.table(db, "session_model_usage", ModelSum):
             by_session[part.session_id].append(part)
@@ -77,7 +78,7 @@ class State(Database):
                     if part.task
                     else tuple(max(a - b, 0) for a, b in zip(rest, part.counts(), strict=True))
                 )
-            root, split = _root(session, sessions), (digest(f"hermes {session.id} by model"),)
+            root, split = sessions[root_of(session.id, parents)], (digest(f"hermes {session.id} by model"),)
             found = [self._request(part, part.counts(), session, root) for part in parts]
             whole = self._request(ModelSum(session.model, session.billing_provider), rest, session, root)
             whole.key = digest(f"hermes {session.id} {bool(parts)}")
@@ -110,12 +111,3 @@ def logs() -> Iterator[Log]:
     for root in roots("HERMES_HOME", "~/.hermes", windows):
         for folder in (root, *glob(os.path.join(escape(root), "profiles", "*"))):
             yield Log(os.path.join(folder, "state.db"), State)
-
-
-def _root(session: Session, sessions: dict[str, Session]) -> Session:
-    """A subagent works for its parent's session."""
-    for _ in range(_MOST_DEPTH):
-        if session.source != "subagent" or session.parent_session_id not in sessions:
-            break
-        session = sessions[session.parent_session_id]
-    return session

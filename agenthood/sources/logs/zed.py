@@ -10,7 +10,7 @@ from msgspec import field
 from agenthood.model import Usage
 from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import Database, Found, Log, data_home, unpack
-from agenthood.sources.logs.records import Count, Record, Request, digest, epoch_ms, seller
+from agenthood.sources.logs.records import Count, Record, Request, digest, epoch_ms, root_of, seller
 
 
 class Counts(Record):
@@ -61,6 +61,7 @@ class Threads(Database):
 
     def query(self, db: sqlite3.Connection) -> Iterator[list[Found]]:
         rows = self.table(db, "threads", Row)
+        parents = {row.id: row.parent_id for row in rows if row.parent_id}
         for row in (each for each in rows if epoch_ms(each.updated_at) > self.newest):
             for kind, data in db.execute(
                 "SELECT data_type, CAST(data AS BLOB) FROM threads WHERE id = ?", [row.id]
@@ -68,7 +69,7 @@ class Threads(Database):
                 if (text := unpack(data) if kind == "zstd" else data) is None:
                     self.bad += 1
                 else:
-                    yield [_request(row, thread) for thread in self.decode(text)]
+                    yield [_request(row, root_of(row.id, parents), thread) for thread in self.decode(text)]
         self.newest = max((epoch_ms(row.updated_at) for row in rows), default=0)
 
 
@@ -84,7 +85,7 @@ def logs() -> Iterator[Log]:
         yield Log(os.path.join(os.path.expanduser(folder), "threads", "threads.db"), Threads)
 
 
-def _request(row: Row, thread: Thread) -> Request:
+def _request(row: Row, session: str, thread: Thread) -> Request:
     turns, model = thread.request_token_usage, thread.model or Model()
     parts = [each.buckets() for each in (turns.values() if isinstance(turns, dict) else turns)]
     fresh, read, write, output = (sum(part[at] for part in parts) for at in range(4))
@@ -98,7 +99,7 @@ def _request(row: Row, thread: Thread) -> Request:
         model.model.removesuffix("-latest").removesuffix("-thinking")
         if "claude" in model.model
         else model.model,
-        row.parent_id or row.id,
+        session,
         project_at((row.folder_paths or "").partition("\n")[0]),
         row.id if row.parent_id else "",
         epoch_ms(row.updated_at),  # the latest reading wins

@@ -23,7 +23,7 @@ HEADER = (
     "Cache Read,Output Tokens,Total Tokens,Cost\n"
 )
 ROWS = (
-    f'"{at(9)}","Included","claude-4.5-sonnet-thinking","2000","10","1000000","300","1002310","0.31"\n',
+    f'"{at(9)}","Included","claude-4.5-sonnet-thinking","2000","10","1000000","300","1002310","Included"\n',
     f'"{at(5)}","Errored, No Charge","auto","","","","","",""\n',
     f'"{at(1)}","On-Demand","auto","0","40","0","2","42","0.01"\n',
 )
@@ -44,7 +44,7 @@ def database(path, script, *statements):
     write(path, mode="a")
 
 
-def test_cursors_downloads_overlap_and_a_claude_model_has_its_price(user):
+def test_cursors_downloads_overlap_and_its_own_cost_outranks_the_list(user):
     write(user.root / ".agenthood/cursor/usage-events.csv", HEADER, *ROWS[1:])
     assert user.buckets() == (40, 0, 0, 2)
     write(user.root / ".agenthood/cursor/usage-events (1).csv", EXPORT)
@@ -53,7 +53,7 @@ def test_cursors_downloads_overlap_and_a_claude_model_has_its_price(user):
     listed = (
         10 * 3 + 1_000_000 * 0.3 + 2000 * 3.75 + 300 * 15
     ) / 1e6  # a turn's sum reaches no long-context tier
-    assert costs == {"claude-sonnet-4.5": pytest.approx(listed), "auto": None}
+    assert costs == {"claude-sonnet-4.5": pytest.approx(listed), "auto": 0.01}
 
 
 @pytest.mark.parametrize(
