@@ -36,7 +36,7 @@ def _check_labels(names: tuple[str, ...]) -> None:
     if len(names) > MAX_EXPORTED_LABELS:
         raise Invalid("labels", None, f"list at most {MAX_EXPORTED_LABELS}; each multiplies the series")
     for name in names:
-        if not re.fullmatch("[a-z][a-z0-9_]{0,62}", name):
+        if not re.fullmatch("[a-z][a-z0-9_]{0,39}", name):
             raise Invalid("labels", name, 'use names of lower-case letters, digits and _, such as "tenant"')
         if name in taken:
             raise Invalid("labels", name, "metrics have a label of that name already; use another")

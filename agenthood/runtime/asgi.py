@@ -7,7 +7,8 @@ from agenthood.guard import guard
 from agenthood.runtime.requests import Middleware, judge, open_run
 
 Message = MutableMapping[str, Any]
-Receive, Send = Callable[[], Awaitable[Message]], Callable[[Message], Awaitable[None]]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
 App = Callable[[Message, Receive, Send], Awaitable[None]]
 
 _TRACE_HEADERS = (b"traceparent", b"tracestate")

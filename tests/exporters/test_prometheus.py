@@ -204,7 +204,7 @@ def test_real_prometheus_answers_every_panel_and_alerts_on_the_first_events(box)
 def test_three_homes_feed_one_statsd_and_one_prometheus(box):
     for name in ("statsd", "prometheus"):
         program(name)
-    example, page = ROOT / "examples" / "fleet.py", (ROOT / "docs" / "fleets.md").read_text()
+    example, page = ROOT / "examples" / "fleet.py", (ROOT / "docs" / "services.md").read_text()
     lines = box.run(sys.executable, example).stdout.splitlines()[1:]
     figures = {line[:26].strip(): list(map(float, line[26:].split())) for line in lines}
     assert figures.pop("mean run time in ms")[0] >= 10

@@ -75,7 +75,7 @@ model requests get them (marked + above). A call without one has it empty. Each 
   `agenthood.served_tool`, with no part for `seen_by`. Of the metrics by model, only `cost_nano_usd` and
   `failed_attempts` have a part for the member.
 - A series with no data is left out. StatsD and OTLP also leave out increments of zero.
-- Gauges describe one home. [Containers and fleets](fleets.md) says how to aggregate them.
+- Gauges describe one home. [Services and fleets](services.md) says how to aggregate them.
 - Metrics with no StatsD name are served only when `metricsExport.hostUsage` is `true`.
 
 | Histogram | Buckets end at |
