@@ -131,8 +131,8 @@ def _with_requests(batch: Batch, requests: dict[int, Request], file: File, readi
     for key, each in requests.items():
         fresh, read, write, output, hour, reasoning, extras, tier = usage = each.usage
         names = (
-            each.project, each.session, each.subagent, each.subagent_type, each.branch, each.provider, each.model,
-            tier,
+            each.project, each.session, each.subagent, each.subagent_type, each.branch, each.provider,
+            each.model, tier,
         )  # fmt: skip
         if names != latest:
             origin, row = _origin(file.platform, latest := names)
