@@ -5,7 +5,7 @@ import sys
 
 def main() -> None:
     """Run the command that `sys.argv` names."""
-    # A host waits for these on every dispatch, start or message, so they run before Typer is imported.
+    # A host waits for these two on every dispatch or start, so they run before Typer is imported.
     # Each returns only to leave help and usage errors to the full command line.
     match sys.argv[1:2]:
         case ["hook"]:
@@ -16,10 +16,6 @@ def main() -> None:
             from agenthood.cli.fast_serve import start as start_serve
 
             start_serve(sys.argv[2:])
-        case ["usage"] if sys.argv[2:] == ["statusline"]:
-            from agenthood.cli.fast_statusline import print_line
-
-            return print_line()
         case ["--ready"]:
             from agenthood.cli.ready import answer
 
@@ -31,6 +27,11 @@ def main() -> None:
     # Imports make most of a command's objects, and searching them for garbage takes a sixth of its time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+
+    if sys.argv[1:] == ["usage", "statusline"]:  # a host waits for this too, after every message
+        from agenthood.cli.fast_statusline import print_line
+
+        return print_line()
 
     from agenthood.cli.app import run
 

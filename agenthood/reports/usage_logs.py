@@ -1,5 +1,6 @@
 """The index of hosts' logs, brought up to date, with the requests that a report is about."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +11,11 @@ from agenthood.config import Config, load_checked
 from agenthood.hosts.registry import WITH_LOGS, WITH_TOOLS, host_named
 from agenthood.measure.prices import PriceBook
 from agenthood.reports.report import counted
+from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.rows import File
 from agenthood.sources.logs.scan import Progress, Survey, file_id, no_progress, scan, survey
 from agenthood.sources.logs.uncounted import notes_on_uncounted
-from agenthood.store import usage_writes
+from agenthood.store import usage_projects, usage_writes
 from agenthood.store.query import Query
 from agenthood.store.usage_index import Index, open_index
 from agenthood.store.usage_query import Selection
@@ -84,7 +86,19 @@ def open_logs(config: Config, query: Query, progress: Progress = no_progress) ->
             )
         if not found.files:
             notes.append(f"found no logs of {', '.join(platforms)}; docs/hosts.md says where it looks")
+        if named := query.where.get("project"):
+            query = replace(
+                query, where={**query.where, "project": (*(_project(index, each) for each in named),)}
+            )
         yield Logs(index, config, query, progress, *notes)
+
+
+def _project(index: Index, typed: str) -> str:
+    """A project's name, from that or from one of its folders, such as `.`."""
+    if typed not in (".", "..") and not os.path.dirname(typed):
+        return typed
+    project = project_at(os.path.abspath(os.path.expanduser(typed)))
+    return usage_projects.names(index.db, project).get(project.key, typed)
 
 
 def _warnings(index: Index, found: Survey) -> list[str]:

@@ -43,9 +43,10 @@ def add(db: Connection, projects: Iterable[Project]) -> None:
     )
 
 
-def names(db: Connection) -> dict[int, str]:
-    """Each folder's project. Projects that share a name get a suffix, such as `api#3fa2`."""
+def names(db: Connection, *others: Project) -> dict[int, str]:
+    """The project of each stored folder and of `others`. A shared name gets a suffix, as in `api#3fa2c1`."""
     known = {key: _decode(facts) for key, facts in db.execute("SELECT key, facts FROM projects ORDER BY key")}
+    known = {each.key: each for each in others} | known
     repositories = {folder: each for each in known.values() for folder in each.folders}
     remotes = {each.root: each.remote for each in known.values() if each.root and each.remote}
     members: defaultdict[int, list[Project]] = defaultdict(list)

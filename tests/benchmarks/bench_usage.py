@@ -1,6 +1,7 @@
 """Reports on coding agents' logs beside ccusage, and the status line on a large index."""
 
 import json
+import os
 import re
 import shutil
 import sqlite3
@@ -90,18 +91,23 @@ def multiply_index(box, times):
 
 
 def status_line(box):
-    """Milliseconds for each line, after one new request in the largest session."""
+    """The time for a line, after one new request in the largest session."""
     transcript = max(box.user.glob(".claude/projects/*/*.jsonl"), key=lambda path: path.stat().st_size)
     said, times = json.dumps({"session_id": transcript.stem, "transcript_path": str(transcript)}), []
+    cpu = 0
     for number in range(12):
         line = {"sessionId": transcript.stem, "timestamp": datetime.now(UTC).isoformat(), "model": MODELS[0]}
         write(transcript, reply(f"late-{number}", 5, 5, 90_000, **line), mode="a")
         (box.home / "ledger" / "usage.db.refreshed").touch()
-        started = time.perf_counter()
+        started, before = time.perf_counter(), sum(os.times()[2:4])
         shown = box.run(*USAGE, "statusline", input=said).stdout
         times.append((time.perf_counter() - started) * 1000)
+        cpu += sum(os.times()[2:4]) - before
         assert re.match(r"\$[\d.]+ session \| \$0\.\d\d today \| context 90k, ", shown), shown
-    return sorted(times)[len(times) // 2]
+    median = sorted(times)[len(times) // 2]
+    return Figure(
+        "usage statusline, with the index of 5 GB", median, "ms", 100, f"CPU {cpu / 12 * 1000:.0f} ms"
+    )
 
 
 def measure():
@@ -120,6 +126,6 @@ def measure():
         busy_months(box.user / ".claude", 50)
         timed(box, *BY_DAY)
         multiply_index(box, 100)
-        yield Figure("usage statusline, with the index of 5 GB", status_line(box), "ms", 100)
+        yield status_line(box)
         for command in (("report", "--by", "day"), ("report", "--by", "session"), ("blocks",)):
             yield timed(box, *USAGE, *command).figure(f"usage {' '.join(command)}, with the index of 5 GB")

@@ -36,7 +36,9 @@ def codex(box, model):
 def gemini(box, model):
     save(box, {".gemini/settings.json": GEMINI})
     model.to_call.append(("invoke_agent", {"agent_name": "generalist", "prompt": "look around"}))
-    return [["-m", "gemini-2.5-flash", "-p", "go", *each] for each in ([], ["--resume", "latest"])]
+    yield from (["-m", "gemini-2.5-flash", "-p", "go", *each] for each in ([], ["--resume", "latest"]))
+    save(box, {".gemini/settings.json": {**GEMINI, "model": {"compressionThreshold": 0.001}}})
+    yield ["-m", "gemini-2.5-flash", "-p", "go", "--resume", "latest"]
 
 
 def opencode(box, model):
@@ -68,10 +70,10 @@ def qwen(box, model):
 def pi(box, model):
     save(box, {".pi/agent/models.json": {"providers": {"anthropic": {"baseUrl": model.url}}}})
     model.to_call.append(("read", {"path": "missing"}))
-    return [
-        ["--provider", "anthropic", "--model", "claude-sonnet-4-5", "-p", "go", *each]
-        for each in ([], ["-c"])
-    ]
+    command = "--provider", "anthropic", "--model", "claude-sonnet-4-5", "-p", "go"
+    yield from (command, (*command, "-c"))
+    save(box, {".pi/agent/settings.json": {"compaction": {"reserveTokens": 999_000, "keepRecentTokens": 1}}})
+    yield (*command, "-c")
 
 
 HOSTS = (claude, codex, gemini, opencode, copilot, qwen, pi)

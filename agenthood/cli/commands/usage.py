@@ -27,7 +27,9 @@ _BLANKS = (usage.UNKNOWN, usage.MAIN, usage.STANDARD)
 Platforms = Annotated[
     list[str] | None, typer.Option("--platform", metavar="NAME", help=f"Only these: {', '.join(WITH_LOGS)}.")
 ]
-Project = Annotated[str | None, typer.Option(metavar="NAME", help="Only this project.")]
+Project = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Only this project, by its name or a folder.")
+]
 Session = Annotated[str | None, typer.Option(metavar="ID", help="Only sessions whose id starts so.")]
 
 

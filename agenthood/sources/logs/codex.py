@@ -7,15 +7,17 @@ made has a record and no count.
 import os
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
-from msgspec import Meta
+from msgspec.structs import replace
 
 from agenthood.formats.billing import Tier, modifiers, units
 from agenthood.formats.values import field, text
+from agenthood.sources.logs.codex_quotas import Limits
 from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import PACKED, Found, Lines, Log, Reader, roots, under
 from agenthood.sources.logs.records import (
+    COMPACTION,
     NO_PROJECT,
     Count,
     Record,
@@ -26,7 +28,6 @@ from agenthood.sources.logs.records import (
     epoch_ms,
 )
 from agenthood.store.usage_projects import Project
-from agenthood.store.usage_query import Quota
 
 Figures = tuple[int, ...]  # the prompt, cache reads, cache writes and the output
 _REPLAY_MS = 1000  # copies are written at once, and a real response takes longer
@@ -52,23 +53,6 @@ class Info(Record):
 
     total_token_usage: Counts | None = None
     last_token_usage: Counts | None = None
-
-
-class Window(Record):
-    """One of a subscription's quotas."""
-
-    used_percent: Annotated[float, Meta(ge=0, le=10**6)] | None = None
-    window_minutes: Count = None
-    resets_at: Annotated[int, Meta(ge=0, le=10**10)] | str | None = None
-    resets_in_seconds: Annotated[int, Meta(ge=0, le=10**9)] | None = None
-
-
-class Limits(Record):
-    """A subscription's quotas, as the last response gave them."""
-
-    limit_id: str | None = None
-    primary: Window | None = None
-    secondary: Window | None = None
 
 
 class Settings(Record):
@@ -116,7 +100,7 @@ class Rollout(Lines):
     VERSION = 2
     RECORD: ClassVar[Any] = Line
     NEEDLES: ClassVar[tuple[bytes, ...]] = (
-        b'"token_', b"turn_context", b"session_meta", b"thread_settings", b"web_search_call",
+        b'"token_', b"turn_context", b"session_meta", b"thread_settings", b"web_search_call", b'"compacted"',
     )  # fmt: skip
     DECODE_ALL = True
 
@@ -148,6 +132,8 @@ class Rollout(Lines):
             self._begin(line)
         elif line.type == "turn_context":
             self.model = as_name(payload.model or self.model)
+        elif line.type == "compacted" and self.recorded and not self.session:
+            self.recorded = replace(self.recorded, subagent=COMPACTION, subagent_type=COMPACTION, rank=1)
         elif settings := payload.thread_settings:
             tier = "priority" if settings.service_tier == "fast" else settings.service_tier
             self.tier = modifiers(service_tier=None if tier == "default" else tier)
@@ -161,7 +147,7 @@ class Rollout(Lines):
             elif payload.info:
                 yield from self._count(payload.info, ts)
             if payload.rate_limits and not (self.parent and ts < self.replay_ends):
-                yield from _quotas(payload.rate_limits, ts)
+                yield from payload.rate_limits.quotas(ts)
 
     def _begin(self, line: Line) -> None:
         meta = line.payload
@@ -253,13 +239,3 @@ def _name_of(path: str) -> str:
 
 def _tokens(figures: Figures) -> int:
     return figures[0] + figures[-1]
-
-
-def _quotas(limits: Limits, ts: int) -> Iterator[Quota]:
-    for window in (limits.primary, limits.secondary):
-        if window and window.window_minutes and window.used_percent is not None:
-            resets = window.resets_at * 1000 if isinstance(window.resets_at, int) else None
-            if window.resets_in_seconds is not None:
-                resets = ts + window.resets_in_seconds * 1000
-            name = as_name(limits.limit_id or "codex")
-            yield Quota("codex", name, window.window_minutes, ts, window.used_percent / 100, resets)

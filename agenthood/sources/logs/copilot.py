@@ -95,6 +95,7 @@ class Events(Lines):
 
     VERSION = 2
     RECORD = Event
+    SPARSE = True  # its requests may be in the session store alone
     NEEDLES = (
         b"session.start",
         b"session.shutdown",
@@ -185,7 +186,10 @@ class Store(Database):
     last_row: int = 0
 
     def query(self, db: sqlite3.Connection) -> Iterator[list[Found]]:
-        sessions = {session: rest for session, *rest in select(db, "sessions", "id", "cwd", "branch")}
+        sessions = {
+            row[0]: (str(row[1] or ""), str(row[2] or ""))
+            for row in select(db, "sessions", "id", "cwd", "branch")
+        }
         names = "session_id", "created_at", "agent_id", "parent_tool_call_id", "initiator"
         counts = (f"{name}_tokens" for name in ("input", "cache_read", "cache_write", "output"))
         found: list[Found] = []
@@ -195,15 +199,15 @@ class Store(Database):
             self.last_row = number
             try:
                 found.append(self._request(convert((*row[:5], row[5:]), Row, strict=False), sessions))
-            except (ValueError, TypeError, AttributeError):
+            except ValueError:
                 self.bad += 1
         yield found
 
-    def _request(self, row: Row, sessions: dict[str, list[str | None]]) -> Request:
+    def _request(self, row: Row, sessions: dict[str, tuple[str, str]]) -> Request:
         session, ts, counts = row.session, epoch_ms(row.created), Counts(*row.counts)
-        directory, branch = sessions.get(session, (None, None))
+        directory, branch = sessions.get(session, ("", ""))
         key, model = digest(f"copilot store {session} {self.last_row} {ts}"), counts.model or ""
-        request = counts.request(key, ts, session, project_at(directory, in_git=bool(branch)), branch or "")
+        request = counts.request(key, ts, session, project_at(directory, in_git=bool(branch)), branch)
         request.subagent_type = COMPACTION if row.initiator == COMPACTION else ""
         request.subagent = row.agent or row.tool_call or request.subagent_type
         request.duplicate_keys = tuple(

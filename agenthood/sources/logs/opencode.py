@@ -181,7 +181,7 @@ class Messages(Database):
             for row, update, name, session, kind, data in batch:
                 self.rows, bad = self.rows + 1, self.bad
                 for message in self.decode(data or ""):
-                    message.id, message.session = name, session or ""
+                    message.id, message.session = name, str(session or "")
                     message.agent = COMPACTION if kind == COMPACTION else message.agent
                     found += message.requests(
                         self.rows, sessions.get(session, Session())

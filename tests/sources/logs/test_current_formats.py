@@ -29,11 +29,17 @@ def settings(**chosen):
 def test_codex_counts_a_compaction_that_only_a_record_has(user, order, scans):
     turn = [usage_record("r1", (1000, 0, 100)), token_count((1000, 0, 100), (1000, 0, 100))][::order]
     path = write(user.codex / "a.jsonl", opening("a"))
-    for line in (*turn, usage_record("r2", (200_000, 0, 3000)), token_count((1000, 0, 100), (0, 0, 0))):
+    for line in (
+        *turn,
+        usage_record("r2", (200_000, 0, 3000)),
+        rollout("compacted"),
+        token_count((1000, 0, 100), (0, 0, 0)),
+    ):
         write(path, line, mode="a")
         if scans != "one":
             user.report()
     assert (user.report().totals["total_tokens"], user.report().totals["calls"]) == (204_100, 2)
+    assert user.tokens("subagent") == {"compaction": 203_000, "(main)": 1100}
 
 
 def test_codex_records_with_equal_figures_and_a_forks_copies(user):

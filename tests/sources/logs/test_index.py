@@ -20,6 +20,7 @@ from tests.sources.logs.made_up import (
     result,
     rollout,
     token_count,
+    usage_record,
     use,
     write,
 )
@@ -224,6 +225,8 @@ claude_lines = st.builds(
 figures = st.sampled_from([None, 100, 300, 340])
 codex_lines = st.one_of(
     st.builds(token_count, figures, figures, st.integers(0, 3)),
+    st.builds(usage_record, st.sampled_from("xyz"), st.sampled_from([100, 300]), st.integers(0, 3)),
+    st.builds(rollout, st.just("compacted")),
     st.builds(rollout, st.just("turn_context"), model=st.sampled_from(["nova", "other"])),
     st.builds(
         rollout,

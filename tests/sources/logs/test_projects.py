@@ -65,6 +65,7 @@ def test_two_repositories_of_one_name_stay_apart(user, tmp_path, on_disk):
     assert list(projects.values()) == [2, 1] and all(name.startswith("api#") for name in projects)
     assert user.tokens("project", project="api") == projects
     assert user.buckets(project=next(iter(projects)))[0] == 2
+    assert user.buckets(project=str(globex / "src"))[0] == 1
 
 
 def test_clones_of_one_repository_are_one_project_however_its_address_is_spelled(user, box, shop):
