@@ -59,7 +59,7 @@ class Exports:
     def __init__(self, settings: Config, before_shutdown: Callable[[], object]) -> None:
         self._settings, self._before_shutdown = settings, before_shutdown
         self._exported, self._limit = settings.metrics_export.labels, LabelLimit()
-        self.sends_statsd = settings.metrics_export.type == "statsd"
+        self._sends_statsd = settings.metrics_export.type == "statsd"
         self._otel_wanted = wants_otel_metrics(settings)
         self._span_target, self._metric_target = (
             otlp_target(settings, "traces"),
@@ -80,7 +80,7 @@ class Exports:
         self._lifetime: Lifetime | None = None
         self.busy = False  # a thread has the ledger open
         self._connected = False
-        self.ready = not (self.sends_statsd or self._span_target or self._metric_target)
+        self.ready = not (self._sends_statsd or self._span_target or self._metric_target)
         if self._tracing:
             self._tracing.after_fork()
 
@@ -106,7 +106,7 @@ class Exports:
     @property
     def wants_metrics(self) -> bool:
         """Whether increments go anywhere."""
-        return self.sends_statsd or self._sends_otel_metrics()
+        return self._sends_statsd or self._sends_otel_metrics()
 
     def tally(self, records: Sequence[Record], increments: Counters) -> None:
         """Add priced records to the increments of a later push."""
@@ -173,7 +173,7 @@ class Exports:
 
     def _connect(self) -> None:
         first = not self._connected
-        if first and self.sends_statsd and not self._statsd:
+        if first and self._sends_statsd and not self._statsd:
             with guard("statsd"):
                 from agenthood_exporters.datagrams import find_target
                 from agenthood_exporters.statsd import StatsdExporter

@@ -57,10 +57,6 @@ class CallSpans:
         )
         return self._tracing.span(name, start_ns, self._run_span, parent=parent)
 
-    def joined(self) -> AbstractContextManager[object]:
-        """`joined`, for this call's run."""
-        return joined(self._tracing, self._run_span)
-
 
 def joined(tracing: Tracing, run_span: LazySpan | None) -> AbstractContextManager[object]:
     """Inside this, an SDK's own span joins the run's trace, which it does not look for in `TRACEPARENT`."""
