@@ -11,6 +11,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from agenthood_exporters.daemon import Daemon
+
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8125
 FIRST_LOOKUP_WAIT = 0.25  # seconds from the start of the first lookup; spent once per process
 REFRESH, RETRY = 30.0, 2.0
@@ -153,7 +155,7 @@ class DatagramSocket:
     def _start_lookup(self) -> None:
         self._next_lookup = float("inf")
         with suppress(RuntimeError):  # no new threads at interpreter shutdown
-            threading.Thread(target=self._look_up, name="agenthood-resolver", daemon=True).start()
+            Daemon("agenthood-resolver", self._look_up).start()
 
     def _look_up(self) -> None:
         with suppress(OSError, UnicodeError):  # the last good address stays
