@@ -25,7 +25,7 @@ SUMMED = (
 )
 
 
-class Options(NamedTuple):
+class Wanted(NamedTuple):
     """What to count, and how. Each is an option of `agenthood footprint`."""
 
     model: str | None = None  # if not given, the family that the extension's hosts run
@@ -46,10 +46,10 @@ class Options(NamedTuple):
         return self.model or (families.pop() if len(families) == 1 else None)
 
 
-_DEFAULT = Options()
+_DEFAULT = Wanted()
 
 
-def footprint(paths: Sequence[str] = (), options: Options = _DEFAULT) -> Report:
+def footprint(paths: Sequence[str] = (), wanted: Wanted = _DEFAULT) -> Report:
     """Of `paths`, or of the user's hosts and this project.
 
     "problems" names what could not be read or run, and "uncounted" the servers and hooks that were not run.
@@ -62,23 +62,23 @@ def footprint(paths: Sequence[str] = (), options: Options = _DEFAULT) -> Report:
     rows, problems, uncounted = [], search.problems, list[Row]()
     for extension in search.found.values():
         try:
-            if options.keeps(extension.origin, extension.surface, extension.name):
-                rows.append(_file_row(extension, options, problems))
+            if wanted.keeps(extension.origin, extension.surface, extension.name):
+                rows.append(_file_row(extension, wanted, problems))
         except (syntax.Unusable, OSError) as error:
             problems.append(f"{extension.file}: {getattr(error, 'strerror', None) or error}")
     for program in search.programs.values():
-        if options.keeps(program.origin, program.entry.surface, program.entry.name):
-            rows += _program_rows(program, options, problems, uncounted)
+        if wanted.keeps(program.origin, program.entry.surface, program.entry.name):
+            rows += _program_rows(program, wanted, problems, uncounted)
     return _report(rows, list(dict.fromkeys(problems)), uncounted)
 
 
-def server_footprint(words: Sequence[str], options: Options) -> Report:
+def server_footprint(words: Sequence[str], wanted: Wanted) -> Report:
     """The tool definitions of the MCP server that `words` start."""
     try:
-        name, parts = programs.parts_of_server(trial.Command(words, options.seconds))
+        name, parts = programs.parts_of_server(trial.Command(words, wanted.seconds))
     except trial.Failed as error:
         raise AgenthoodError(f"cannot list the server's tools: {error}") from None
-    return _report(_part_rows(parts, name, Origin(), options), [], [])
+    return _report(_part_rows(parts, name, Origin(), wanted), [], [])
 
 
 def totals(rows: Sequence[Row], keys: Sequence[str]) -> Row:
@@ -104,30 +104,30 @@ def _report(rows: list[Row], problems: list[str], uncounted: list[Row]) -> Repor
     return Report(rows, totals(rows, SUMMED), extra, notes)
 
 
-def _file_row(extension: Extension, options: Options, problems: list[str]) -> Row:
-    name, size = files.size_of(extension, options.model_for(extension.origin), problems)
+def _file_row(extension: Extension, wanted: Wanted, problems: list[str]) -> Row:
+    name, size = files.size_of(extension, wanted.model_for(extension.origin), problems)
     return {**_row(extension.surface, name, extension.origin, size), "path": extension.file}
 
 
-def _program_rows(program: Program, options: Options, problems: list[str], uncounted: list[Row]) -> list[Row]:
+def _program_rows(program: Program, wanted: Wanted, problems: list[str], uncounted: list[Row]) -> list[Row]:
     surface, name = program.entry.surface, clean_name(programs.name_of(program))
-    if reason := programs.why_not_run(program) or ("" if options.run else "--run starts it and counts it"):
+    if reason := programs.why_not_run(program) or ("" if wanted.run else "--run starts it and counts it"):
         about = {"plugin": program.origin.plugin, "always_loaded": programs.is_always_loaded(program)}
         uncounted.append({"name": name, "surface": surface, **about, "reason": reason})
         return []
     try:
-        parts = programs.parts_of(program, options.seconds)
-        return _part_rows(parts, name if surface == "server" else "", program.origin, options)
+        parts = programs.parts_of(program, wanted.seconds)
+        return _part_rows(parts, name if surface == "server" else "", program.origin, wanted)
     except trial.Failed as error:
         problems.append(f"{surface} {name}: {error}")
         return []
 
 
-def _part_rows(parts: Iterable[programs.Part], server: str, origin: Origin, options: Options) -> list[Row]:
+def _part_rows(parts: Iterable[programs.Part], server: str, origin: Origin, wanted: Wanted) -> list[Row]:
     rows = []
     for surface, name, content in parts:
-        if options.keeps(origin, surface, name):
-            size = measure(content, options.model_for(origin))
+        if wanted.keeps(origin, surface, name):
+            size = measure(content, wanted.model_for(origin))
             row = _row(surface, name, origin, files.Size(size.tokens, 0, [], size.confidence))
             rows.append({**row, "server": clean_name(server)})
     return rows

@@ -5,10 +5,10 @@ import sysconfig
 from itertools import cycle
 from pathlib import Path
 
-from agenthood.model import Call, now_ms
-from agenthood.store.ingest import apply, open_ledger
+from agenthood.model import now_ms
 from tests.benchmarks.harness import AGENTHOOD, sandbox, timed
 from tests.hosts.samples import CODEX, HOOKS, markdown, pretty, write
+from tests.support import ledgers
 
 BOARD = ("telemetry", "leaderboard", "--by", "surface")
 
@@ -53,13 +53,26 @@ def settings(servers, projects):
 
 
 def record(box, count):
-    now, sizes = now_ms(), {"input_tokens": 20, "output_tokens": 300, "input_bytes": 1, "output_bytes": 1}
-    with open_ledger(str(box.home), write=True) as db:
-        apply(db, [Call(now - at * 9000, f"t{at % 50}", server=f"s{at % 5}", **sizes) for at in range(count)])
+    now = now_ms()
+    ledgers.store(
+        box.home, (ledgers.call(now - at * 9000, f"t{at % 50}", server=f"s{at % 5}") for at in range(count))
+    )
+
+
+def installed_hook():
+    """A hook's line as `install` writes it, beside the same wrapper without its check of agenthood."""
+    with sandbox() as box:
+        path = box.user / ".claude/settings.json"
+        write(box.user, {path: pretty(hooks={"Stop": [{"hooks": [{"command": "true"}]}]})})
+        box.cli("install", "--yes")
+        line = json.loads(path.read_text())["hooks"]["Stop"][0]["hooks"][0]["command"]
+        for name, each in (("as installed", line), ("without the check", line.partition('exec "$@"\' ')[2])):
+            yield min(timed(box, "sh", "-c", each) for _ in range(10)).figure(f"a wrapped hook, {name}")
 
 
 def measure():
-    for count, calls in ((1, 100), (30, 20_000), (300, 200_000)):
+    yield from installed_hook()
+    for count, calls in ((1, 100), (30, 20_000), (300, 100_000)):
         with sandbox() as box:
             write(box.work, extensions(count))
             record(box, calls)

@@ -289,6 +289,10 @@ def test_wrappers_that_point_at_a_missing_program(box):
     box.cli("install", "--yes", "--scope", "project")
     assert doctor(box)[0]["wrappers"].startswith("ok: 1 wrapper")
 
+    current = settings.read_text()
+    settings.write_text(current.replace("--ready serve", "--ready  serve"))
+    assert "has an old wrapper" in doctor(box)[0]["wrappers"]
+    settings.write_text(current)
     server.unlink()
     assert "wraps a program that is missing" in doctor(box, code=1)[0]["wrappers"]
     settings.write_text(settings.read_text().replace(sys.executable, "/gone/python"))

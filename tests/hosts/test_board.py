@@ -1,16 +1,17 @@
 import pytest
 
-from agenthood.model import Step, now_ms
-from agenthood.store.ingest import apply, open_ledger
+from agenthood.model import Confidence, now_ms
 from tests.hosts.samples import markdown, pretty, write
+from tests.support import ledgers
 
 BOARD = ("telemetry", "leaderboard", "--by", "surface")
 WEEK = 7 * 86_400_000
 
 
 def call(name, sent, received, age=0, **more):
-    sizes = {"input_tokens": sent, "output_tokens": received, "input_bytes": 1, "output_bytes": 1}
-    return Call(now_ms() - age, name, **sizes, confidence="tokenizer-approx", **more)
+    return ledgers.call(
+        now_ms() - age, name, received, input_tokens=sent, confidence=Confidence.APPROX, **more
+    )
 
 
 @pytest.fixture
@@ -20,23 +21,22 @@ def filled(box):
         call("query", 20, 200, WEEK, server="db", install_scope="user"),
         call("query", 0, 5000, server="db", scope="tool_defs"),
         call("PreToolUse", 40, 4, server="audit.sh", scope="hook", install_scope="user"),
-        ModelCall(now_ms(), "google", "gemini-2.5-pro", "model_turn", input_tokens=90_000),
+        ledgers.model(now_ms(), scope="model_turn"),
     ]
-    with open_ledger(str(box.home), write=True) as db:
-        apply(db, events)
-    write(box.work, {".claude/commands/hi.md": markdown("one two three", description="four five")})
-    write(box.user, {".claude/agents/critic.md": markdown("one two", description="three")})
+    ledgers.store(box.home, events)
+    write(box.work, {".cursor/commands/hi.md": markdown("one two three", description="four five")})
+    write(box.user, {".cursor/agents/critic.md": markdown("one two", description="three")})
 
 
 def test_runtime_and_static_have_their_own_totals_and_turns_are_left_out(box, filled):
     assert box.cli(*BOARD).stdout.splitlines() == [
-        "SURFACE   NAME                   IN  OUT  TOTAL  KIND",
-        "server    db/query               30  300    330  runtime",
-        "hook      PreToolUse (audit.sh)  40    4     44  runtime",
-        "command   hi                      5    0      5  static",
-        "subagent  critic                  3    0      3  static",
-        "          TOTAL                  70  304    374  runtime",
-        "          TOTAL                   8    0      8  static",
+        "SURFACE   NAME                   TOKENS IN  TOKENS OUT  TOTAL  KIND",
+        "server    db/query                      30         300    330  runtime",
+        "hook      PreToolUse (audit.sh)         40           4     44  runtime",
+        "command   hi                             5           0      5  static",
+        "subagent  critic                         3           0      3  static",
+        "          TOTAL                         70         304    374  runtime",
+        "          TOTAL                          8           0      8  static",
         "Confidence: runtime tokenizer-approx, static tokenizer-approx.",
         "Tool definitions, in neither total: 5,000 tokens.",
     ]

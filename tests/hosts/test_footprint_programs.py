@@ -207,5 +207,7 @@ def test_a_skills_body_is_apart_from_its_resources_and_plugins_have_totals(box):
         ["big", 2, 4, 50, 56],
         ["small", 2, 4, 5, 11],
     ]
+    cut = box.report("footprint", ".", "--model", "gpt-5", "--sort", "name", "--limit", 1)
+    assert ([row["name"] for row in cut["rows"]], cut["totals"]) == (["a"], report["totals"])
     table = box.cli("footprint", ".", "--model", "gpt-5").stdout.partition("PLUGIN")[2]
     assert table.splitlines()[1].split() == ["big", "2", "4", "50", "56", "exact"]

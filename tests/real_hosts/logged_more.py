@@ -94,7 +94,9 @@ def vibe(box, model, package="mistral-vibe"):
     """
     save(box, {".vibe/config.toml": settings})
     model.to_call.append(("task", {"task": "look around", "agent": "explore"}))  # release 3 has no such tool
-    return FOLDER / package / "bin/vibe", [["--auto-approve", "-p", "go", *each] for each in ([], ["-c"])]
+    return FOLDER / package / "bin/vibe", [
+        ["--agent", "auto-approve", "-p", "go", *each] for each in ([], ["-c"])
+    ]
 
 
 def older_vibe(box, model):
@@ -109,4 +111,12 @@ def check(host, box, model):
     program, turns = host(box, model)
     for arguments in turns:
         box.run(program, *arguments)
-        model.check(box.report("usage", "report")["totals"])
+        totals = box.report("usage", "report")["totals"]
+        if host in (older_kimi, older_vibe):  # one logs no model, and the other no cached tokens
+            assert (
+                totals["total_tokens"]
+                == sum(each.fresh + each.cached + each.output for each in model.served)
+                > 0
+            )
+        else:
+            model.check(totals)

@@ -5,11 +5,12 @@ from typing import Annotated
 import typer
 
 from agenthood.cli import output
-from agenthood.cli.output import Column, JsonFlag
+from agenthood.cli.options import Options, with_options
+from agenthood.cli.output import Column
 from agenthood.errors import AgenthoodError
 from agenthood.hosts.locations import FOLDERS
 from agenthood.hosts.registry import host_named
-from agenthood.reports.footprint import Options, footprint, server_footprint
+from agenthood.reports.footprint import Wanted, footprint, server_footprint
 from agenthood.reports.report import Report, Row, counted
 
 SIZES = (
@@ -27,7 +28,9 @@ WITHOUT = "Leave out a surface (hook, server, instructions…), or a name. Repea
 HOST = "Only what this host loads. Repeatable."
 
 
+@with_options(without=("since", "until", "timezone", "where"))
 def command(
+    shared: Options,
     paths: Annotated[list[str] | None, typer.Argument(metavar="PATH", help=PATHS)] = None,
     mcp: Annotated[bool, typer.Option("--mcp", help=MCP)] = False,
     run: Annotated[bool, typer.Option("--run", help=RUN)] = False,
@@ -45,7 +48,6 @@ def command(
     timeout: Annotated[
         float, typer.Option(min=0.1, metavar="SECONDS", help="How long to wait for a server or hook.")
     ] = 30,
-    as_json: JsonFlag = False,
 ) -> None:
     """The tokens that instructions, skills, commands, subagents and tool definitions take.
 
@@ -53,8 +55,9 @@ def command(
     """
     if mcp and not paths:
         raise AgenthoodError("--mcp needs the server's command: agenthood footprint --mcp -- COMMAND")
-    options = Options(model, [host_named(name, FOLDERS) for name in hosts or ()], without or (), run, timeout)
-    report = (server_footprint if mcp else footprint)(paths or (), options)
+    wanted = Wanted(model, [host_named(name, FOLDERS) for name in hosts or ()], without or (), run, timeout)
+    report = (server_footprint if mcp else footprint)(paths or (), wanted)
+    report, as_json = report.ranked(shared.sort, shared.limit), shared.as_json
     if not as_json:
         report.rows = [{**row, "from": _source(row)} for row in report.rows]
     output.show(report, (*NAMES, Column("FROM", "from", output.text), *SIZES), as_json)

@@ -6,6 +6,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 
 from agenthood import home
@@ -45,7 +46,9 @@ class Export(Reader):
             seen[name := f"{ts} {row['model']}"] += 1
             key = digest(f"cursor {name} {seen[name]}")
             model, billed = at_speed(_model(row["model"]), usage)
-            found.append(Request(key, ts, billed, "", model, "", rank=sum(usage[:4]), summed=1, charge=_cost(row)))
+            found.append(
+                Request(key, ts, billed, "", model, "", rank=sum(usage[:4]), summed=1, charge=_cost(row))
+            )
         self.check_total(stated, counted)
         yield found
 
@@ -109,8 +112,10 @@ def _cost(row: Row) -> int | None:
     """Cursor's own figure, which is in whole cents. Where it gives none, the list price stands."""
     if re.search(r"no charge|not charged", row.get("kind", ""), re.IGNORECASE):
         return 0
-    match = re.fullmatch(r"\$?(\d{1,6})(?:[.,](\d+))? ?\$?", row.get("cost", ""))
-    return (round(float(f"{match[1]}.{match[2] or 0}") * NANO) or None) if match else None
+    with suppress(ValueError):  # such as "Included"
+        if 0 < (dollars := float(row.get("cost", "").strip("$ ").replace(",", "."))) < 10**6:
+            return round(dollars * NANO)
+    return None
 
 
 def _model(name: str) -> str:

@@ -4,17 +4,15 @@ import os
 from collections.abc import Iterator
 from glob import escape, glob
 
+from agenthood.sources.logs.readers import application_data
+
 _EDITORS = ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")
 _REMOTE = (".vscode-server", ".vscode-server-insiders", ".cursor-server")  # over SSH, in WSL or a container
 
 
 def in_editors(*patterns: str) -> Iterator[str]:
     """The paths that match under each editor's `User` folder."""
-    apps = (
-        os.environ.get("XDG_CONFIG_HOME") or "~/.config",
-        "~/Library/Application Support",
-        os.environ.get("APPDATA") or "~/AppData/Roaming",
-    )
+    apps = application_data()
     editors = [
         *(f"{app}/{name}" for app in apps for name in _EDITORS),
         *(f"~/{name}/data" for name in _REMOTE),

@@ -66,7 +66,9 @@ class State(Database):
         self.scans, self.bad = self.scans + 1, 0
         sessions = {row.id: row for row in self.table(db, "sessions", Session)}
         children = (each for each in sessions.values() if each.source == "subagent")
-        parents = {each.id: parent for each in children if (parent := each.parent_session_id or "") in sessions}
+        parents = {
+            each.id: parent for each in children if (parent := each.parent_session_id or "") in sessions
+        }
         by_session = defaultdict(list)
         for part in self.table(db, "session_model_usage", ModelSum):
             by_session[part.session_id].append(part)

@@ -137,11 +137,11 @@ class Database(Reader):
 
     def table(self, db: sqlite3.Connection, table: str, shape: type[Row]) -> list[Row]:
         """Every row, in the columns that `shape` declares and this release of the host has."""
-        present, rows = columns(db, table), []
-        names = [name for name in shape.__struct_fields__ if name in present]
-        for values in db.execute(f"SELECT {', '.join(names)} FROM {table}") if names else ():
+        names, rows = shape.__struct_fields__, []
+        for values in select(db, table, *names):
+            known = {name: value for name, value in zip(names, values, strict=True) if value is not None}
             try:
-                rows.append(msgspec.convert(dict(zip(names, values, strict=True)), shape, strict=False))
+                rows.append(msgspec.convert(known, shape, strict=False))
             except ValueError:
                 self.bad += 1
         return rows

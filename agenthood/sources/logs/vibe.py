@@ -1,4 +1,4 @@
-"""Mistral Vibe: one growing sum per session, in its metadata or, since release 3, in its latest snapshot."""
+"""Mistral Vibe: one growing sum per session, in its metadata or else in its latest snapshot."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ from agenthood.sources.logs.siblings import above, settings_at, text_in
 
 
 class Stats(Record):
-    """The sum of release 2. The prompt has the cache in it."""
+    """The sum in the metadata. The prompt has the cache in it."""
 
     session_prompt_tokens: Count = 0
     session_cached_tokens: Count = 0
@@ -23,7 +23,7 @@ class Stats(Record):
 
 
 class Counts(Record, rename="camel"):
-    """The same sum in release 3."""
+    """The same sum in a snapshot."""
 
     input_tokens: Count = 0
     cached_input_tokens: Count = 0
@@ -71,7 +71,7 @@ class Session(Document):
             epoch_ms(meta.start_time),
             cache_inside(counts.input_tokens, counts.cached_input_tokens, 0, counts.output_tokens),
             "",
-            _model(meta.config),
+            _model(meta.config or _users_config(above(path, 1))),
             root,
             project_at(text_in(meta.environment, "working_directory"), in_git=bool(meta.git_branch)),
             "" if root == meta.session_id else meta.session_id,
@@ -80,9 +80,7 @@ class Session(Document):
         )
 
     def _snapshot(self, folder: str) -> State:
-        generation = text_in(settings_at(folder, "CURRENT"), "generation")
-        if generation.isdigit():
-            saved = settings_at(folder, "generations", generation, "projection-state.json")
+        if (saved := _latest(folder, "projection-state.json")) is not None:
             try:
                 return convert(saved["snapshot"]["session"], State)
             except (ValidationError, LookupError, TypeError):
@@ -94,6 +92,18 @@ def logs() -> Iterator[Log]:
     """Its folder is in the home folder on every system."""
     for root in roots("VIBE_HOME", "~/.vibe"):
         yield from under(os.path.join(root, "logs", "session"), "meta.json", Session)
+
+
+def _latest(folder: str, name: str) -> dict[str, Any] | None:
+    """A file of the session's latest snapshot, if it has snapshots."""
+    generation = text_in(settings_at(folder, "CURRENT"), "generation")
+    return settings_at(folder, "generations", generation, name) if generation.isdigit() else None
+
+
+def _users_config(folder: str) -> dict[str, Any]:
+    """The first releases with snapshots keep no settings in the metadata."""
+    alias = text_in(_latest(folder, "runtime-state.json"), "session_metadata", "active_model")
+    return {**settings_at(above(folder, 4), "config.toml"), "active_model": alias}
 
 
 def _model(config: Any) -> str:

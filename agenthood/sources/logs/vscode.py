@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import unquote
 
-from msgspec import Raw, field, structs
+from msgspec import Meta, Raw, field, structs
 
+from agenthood.model import NANO
 from agenthood.sources.logs.editors import in_editors
 from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import Document, Lines, Log
@@ -16,6 +17,7 @@ from agenthood.sources.logs.siblings import above, settings_at, text_in
 from agenthood.store.usage_projects import Project
 
 _MINUTE = 60_000
+_CREDIT = NANO // 100  # GitHub bills in credits of one cent
 _SET, _PUSH = 1, 2  # kinds of entry in a chat's journal; the first entry has the whole chat
 
 
@@ -26,6 +28,7 @@ class Counts(Record, rename="camel"):
     input_tokens: Count = 0
     cached_tokens: Count = 0
     output_tokens: Count = 0
+    copilot_usage_nano_aiu: Annotated[float, Meta(ge=0, le=1e15)] | None = None
 
 
 class Round(Record):
@@ -54,6 +57,7 @@ class Turn(Record, rename="camel", omit_defaults=True):
     model_id: str | None = None
     prompt_tokens: Count = 0  # of the last request
     completion_tokens: Count = 0  # of them all
+    copilot_credits: Annotated[float, Meta(ge=0, le=1e6)] | None = None  # of them all
     model_totals: tuple[Counts, ...] | None = None
     result: Result | None = None
 
@@ -70,6 +74,8 @@ class Turn(Record, rename="camel", omit_defaults=True):
             request = Request(key, ts, usage, "", part.model, session, _project(above(path, 2)), rank=rank)
             request.summed = max(len(last.tool_call_rounds), 1)
             request.partial = int(not self.model_totals and (request.summed > 1 or not part.input_tokens))
+            if self.copilot_credits:  # what the whole turn was charged, whatever tokens are missing
+                request.charge = 0 if at else round(self.copilot_credits * _CREDIT)
             request.superseded_by = (_minute_of(session, ts), _minute_of(session, ts + _MINUTE))
             yield request
 
@@ -164,6 +170,7 @@ class DebugLog(Lines):
                 _project(above(path, 4)),
                 name if name.startswith("runSubagent") else "",
                 duplicate_keys=(_minute_of(session, event.ts),),
+                charge=round((counts.copilot_usage_nano_aiu or 0) / NANO * _CREDIT) or None,
             )
 
 

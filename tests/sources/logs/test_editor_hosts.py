@@ -157,6 +157,18 @@ def test_a_vscode_chat_is_replayed_and_its_debug_log_takes_over_a_turn(user, edi
     assert b"MARKER" not in b"".join(path.read_bytes() for path in (user.root / ".agenthood").glob("*.db*"))
 
 
+def test_vscodes_credits_are_the_cost(user):
+    user.prices = {}  # the user's own would outrank them
+    storage, request = user.root / EDITORS[0] / "User/workspaceStorage/abc", llm_request(0, "a")
+    request["attrs"]["copilotUsageNanoAiu"] = 2_500_000_000
+    write(
+        storage / "chatSessions/a.json",
+        {"requests": [{**chat_turn(0, 100, 10, rounds=3), "copilotCredits": 40}]},
+    )
+    write(storage / "GitHub.copilot-chat/debug-logs/b/main.jsonl", request)
+    assert {row["name"]: row["cost_usd"] for row in user.report("session").rows} == {"a": 0.4, "b": 0.025}
+
+
 def test_an_older_vscode_chat_without_counts_is_named(user):
     chats = user.root / EDITORS[0] / "User/globalStorage/emptyWindowChatSessions"
     write(chats / "a.json", {"requests": [{"timestamp": NOW, "message": {"text": "Hello"}}]})

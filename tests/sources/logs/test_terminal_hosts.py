@@ -131,9 +131,14 @@ def test_vibe_has_its_sum_in_its_metadata_or_its_latest_snapshot(user):
     sessions = user.root / ".vibe/logs/session"
     write(sessions / "session_1/meta.json", VIBE)
     write(sessions / "session_1/agents/explore_1/meta.json", {**VIBE, "session_id": "child"})
-    write(sessions / "unified/new/meta.json", {**VIBE, "session_id": "new", "stats": {}})
+    write(sessions / "unified/new/meta.json", {**VIBE, "session_id": "new", "stats": {}, "config": None})
     assert user.tokens("session") == {"old": 210}
     write(sessions / "unified/new/generations/02/projection-state.json", SNAPSHOT)
+    write(
+        sessions / "unified/new/generations/02/runtime-state.json",
+        {"session_metadata": {"active_model": "b"}},
+    )
+    write(user.root / ".vibe/config.toml", 'models = [{name = "nova", alias = "b"}]')
     write(sessions / "unified/new/CURRENT", {"generation": "02"})
     assert user.buckets() == (180, 1020, 0, 10)
     assert user.tokens("model") == {"nova": 1210} and user.tokens("branch") == {"main": 1210}
