@@ -24,6 +24,7 @@ class Document:
         self._edits: list[tuple[int, int, str]] = []
 
     def set_string(self, path: Path, key: str, value: str) -> None:
+        """Change one text of the entry at `path`."""
         entry, member = _at(self.data, path), self._member(path, key)
         self._edits.append((*member.span("value"), respell(member["value"], entry[key], value)))
         entry[key] = value
@@ -63,6 +64,7 @@ class Document:
             self._remove(start, after + 1 if self.text[after := self._skip_gap(last)] == "," else last)
 
     def result(self) -> str:
+        """The text with all the edits made."""
         if not self._edits:
             return self.text
         text = _spliced(self.text, self._edits)

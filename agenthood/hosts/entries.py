@@ -10,6 +10,7 @@ from agenthood.hosts import wrappers
 from agenthood.hosts.document import Path
 from agenthood.hosts.locations import Location
 from agenthood.hosts.registry import Host
+from agenthood.hosts.values import children
 
 _LINE_KEYS = ("command", "bash", "linux", "osx")  # VS Code takes a line per system
 _DROPPED = re.compile(r"DYLD_|\d|.*\W", re.ASCII)  # by /bin/sh: the first on macOS, the others by dash
@@ -114,12 +115,6 @@ def expanded(words: list[Any], **more: str) -> tuple[str, ...]:
         return more.get(match[1]) or os.environ.get(match[1], match[0] if match[2] is None else match[2])
 
     return tuple(_VARIABLE.sub(value, str(word)) for word in words)
-
-
-def children(value: Any) -> list[tuple[Any, dict[str, Any]]]:
-    """The objects in an object or a list. Settings can hold anything anywhere."""
-    pairs = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    return [(key, child) for key, child in pairs if isinstance(child, dict)]
 
 
 def servers_in(holder: dict[str, Any], path: tuple[str, ...]) -> Iterator[Entry]:

@@ -10,10 +10,11 @@ from contextlib import suppress
 from typing import Any
 
 from agenthood.hosts import files, locations, plugins
-from agenthood.hosts.entries import Entry, children, entries, expanded
+from agenthood.hosts.entries import Entry, entries, expanded
 from agenthood.hosts.locations import Location, Scope
 from agenthood.hosts.registry import Host
 from agenthood.hosts.syntax import Unusable
+from agenthood.hosts.values import children
 
 TRUSTED = "Codex trusts it by its command, and would skip it until you trust it again; --retrust wraps it"
 _DISABLED = "it is switched off by its command, and a new command would switch it on"

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from agenthood.hosts import files, locations, syntax
-from agenthood.hosts.entries import Entry, children, hooks_in, servers_in
+from agenthood.hosts.entries import Entry, hooks_in, servers_in
 from agenthood.hosts.locations import Scope
 from agenthood.hosts.registry import Host
+from agenthood.hosts.values import children
 
 MANIFESTS = {
     ".claude-plugin/plugin.json": Host.CLAUDE_CODE,

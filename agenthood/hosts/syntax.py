@@ -24,6 +24,8 @@ class Unusable(AgenthoodError):
 
 
 class Syntax:
+    """A format's parser, and the patterns that find strings, comments and members in its text."""
+
     def __init__(self, name: str, load: Callable[[str], Any], string: str, comment: str, key: str) -> None:
         self.name, self._load = name, load
         gap = rf"(?:\s++|{comment})*+"
@@ -34,6 +36,7 @@ class Syntax:
         self.members = re.compile(rf"{member}|{string}|{comment}", re.DOTALL)
 
     def parse(self, text: str) -> dict[str, Any]:
+        """The object that the text holds."""
         try:
             data = self._load(text.removeprefix("\ufeff"))
         except (ValueError, RecursionError) as error:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from agenthood.formats.mcp import INSTRUCTIONS
 from agenthood.hosts import trial
-from agenthood.hosts.entries import children, expanded
+from agenthood.hosts.entries import expanded
 from agenthood.hosts.extensions import Program
+from agenthood.hosts.values import children
 from agenthood.hosts.wrappers import hook_name
 from agenthood.measure.snapshots import Snapshot, snapshot
 

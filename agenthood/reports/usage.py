@@ -93,7 +93,7 @@ def notes(logs: Logs, subtotals: list[Subtotal]) -> list[str]:
     found = [*logs.notes, *_unpriced(logs, subtotals)]
     if partial := sum(each.sums.partial for each in subtotals):
         found.append(
-            f"output is a lower bound: the host never wrote the final count of {counted(partial, 'request')}"
+            f"tokens are a lower bound: the host never wrote the final count of {counted(partial, 'request')}"
         )
     sessions = {(each.origin.platform, each.origin.session) for each in subtotals}
     short = {session: tokens for session, tokens in logs.shortfalls().items() if session in sessions}

@@ -38,8 +38,7 @@ class Model(Provider):
             number = len(self.served)
             calls = [(f"toolu_{number:024}", *self.to_call.pop(0))] if self.to_call else []
             cached = 1000 * number + 20_000 * (number < self.shrinks_at)
-            self.served.append(Answer(calls=calls, fresh=100 + number, cached=cached))
-            self.script.append(self.served[-1])
+            self.script.append(Answer(calls=calls, fresh=100 + number, cached=cached))
             text = json.dumps(super().answer(path, body).body)
             self.asked.append((re.search(r'"model(?:Version)?": "([^"]+)', text)[1], _tier(json.loads(body))))
         text = _as_asked(text, json.loads(body))

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from msgspec import Raw
 
+from agenthood.hosts.values import text_in
 from agenthood.sources.logs import tasks
 from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import Document, Log, roots, under
 from agenthood.sources.logs.records import Count, Record, Request, cache_inside, digest, seller
-from agenthood.sources.logs.siblings import above, settings_at, text_in
+from agenthood.sources.logs.siblings import above, settings_at
 
 _ENDING = ".messages.json"
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 
-from agenthood.hosts.entries import children
+from agenthood.hosts.values import children, text_in
 from agenthood.model import Usage
 from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import MAX_RECORD_BYTES, Document, Log, roots, under
 from agenthood.sources.logs.records import Count, Record, Request, digest, epoch_ms
-from agenthood.sources.logs.siblings import settings_at, text_in
+from agenthood.sources.logs.siblings import settings_at
 
 _ENDING = ".settings.json"
 

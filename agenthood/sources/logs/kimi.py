@@ -6,12 +6,12 @@ from hashlib import md5
 
 from msgspec import field
 
-from agenthood.hosts.entries import children
+from agenthood.hosts.values import children, text_in
 from agenthood.model import Usage
 from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import Lines, Log, roots, under
 from agenthood.sources.logs.records import NO_PROJECT, Count, Record, Request, digest
-from agenthood.sources.logs.siblings import above, settings_at, text_in
+from agenthood.sources.logs.siblings import above, settings_at
 from agenthood.store.usage_projects import Project
 
 

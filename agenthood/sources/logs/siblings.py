@@ -4,22 +4,15 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from agenthood.hosts import files, syntax
-
 
 def settings_at(*parts: str) -> dict[str, Any]:
     """A JSON or TOML file's object, or an empty one."""
+    from agenthood.hosts import files, syntax  # slow to import, and needed only when a log has changed
+
     path = os.path.join(*parts)
     with suppress(syntax.Unusable):
         return (syntax.TOML if path.endswith(".toml") else syntax.JSONC).parse(files.read_text(path))
     return {}
-
-
-def text_in(value: Any, *keys: str) -> str:
-    """The text at some depth of nested objects, or ""."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
 
 
 def above(path: str, levels: int) -> str:

@@ -9,12 +9,13 @@ from typing import Any, ClassVar
 
 from msgspec import Raw
 
+from agenthood.hosts.values import text_in
 from agenthood.model import Usage
 from agenthood.sources.logs.editors import in_editors
 from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import MAX_RECORD_BYTES, Document, Log, Reader
 from agenthood.sources.logs.records import Count, Record, Request, cache_inside, digest, seller
-from agenthood.sources.logs.siblings import above, settings_at, text_in
+from agenthood.sources.logs.siblings import above, settings_at
 
 FILE, _HISTORY = "ui_messages.json", "api_conversation_history.json"
 _SUMS = ("deleted_api_reqs", "api_req_deleted")  # of the requests that restoring a checkpoint took away

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import ValidationError, convert, field
 
-from agenthood.hosts.entries import children
+from agenthood.hosts.values import children, text_in
 from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import Document, Log, roots, under
 from agenthood.sources.logs.records import Count, Record, Request, cache_inside, digest, epoch_ms
-from agenthood.sources.logs.siblings import above, settings_at, text_in
+from agenthood.sources.logs.siblings import above, settings_at
 
 
 class Stats(Record):

@@ -8,12 +8,13 @@ from urllib.parse import unquote
 
 from msgspec import Meta, Raw, field, structs
 
+from agenthood.hosts.values import text_in
 from agenthood.model import NANO
 from agenthood.sources.logs.editors import in_editors
 from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import Document, Lines, Log
 from agenthood.sources.logs.records import Count, Record, Request, cache_inside, digest
-from agenthood.sources.logs.siblings import above, settings_at, text_in
+from agenthood.sources.logs.siblings import above, settings_at
 from agenthood.store.usage_projects import Project
 
 _MINUTE = 60_000
