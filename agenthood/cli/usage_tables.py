@@ -16,6 +16,11 @@ def _short_id(key: str, name: str) -> str:
     return name[:13] if key in ("session", "subagent") and len(name) > 20 else name
 
 
+def _length(milliseconds: int) -> str:
+    hours, minutes = divmod(round(milliseconds / 60_000), 60)
+    return f"{hours}h{minutes:02}m" if hours else f"{minutes}m"
+
+
 def _window(minutes: int) -> str:
     return f"{minutes / 1440:.3g}d" if minutes >= 1440 else f"{minutes / 60:.2g}h"
 
@@ -39,7 +44,7 @@ _MODEL = Column("MODEL", "model", output.text, optional=True)
 _DETAILS = {
     "session": (
         Column("START", "start", output.time_of_day),
-        Column("LENGTH", "duration_ms", output.milliseconds),
+        Column("LENGTH", "duration_ms", _length),
         Column("PLATFORM", "platform", output.text),
         _PROJECT,
         _MODEL,
@@ -50,7 +55,7 @@ _DETAILS = {
 _OPEN = (
     Column("OPEN WINDOW", "platform", output.text),
     Column("ENDS", "end", output.time_of_day),
-    Column("LEFT", "remaining_ms", output.milliseconds),
+    Column("LEFT", "remaining_ms", _length),
     Column("TOKENS/HOUR", "tokens_per_hour"),
     Column("PROJECTED TOKENS", "projected_tokens"),
     Column("PROJECTED COST", "projected_cost_usd", output.dollars),
@@ -93,11 +98,11 @@ def show_blocks(found: Report, as_json: bool) -> None:
     quota = [Column("QUOTA USED", "quota_used", output.percent)] * any(
         row["quota_used"] for row in found.rows
     )
-    names = Column("START", "name", output.time_of_day), Column("PLATFORM", "platform", output.text)
+    names = Column("START", "start", output.time_of_day), Column("PLATFORM", "platform", output.text)
     rate = Column("COST/HOUR", "cost_usd_per_hour", output.dollars)
     opened = [row for row in found.rows if row["active"]]
     tables: tuple[tuple[tuple[Column, ...], list[Row], list[Row]], ...] = (
-        ((*names, *_BUCKETS, rate, *quota), found.rows, [{"name": "TOTAL", **_figures(found.totals)}]),
+        ((*names, *_BUCKETS, rate, *quota), found.rows, [{"platform": "TOTAL", **_figures(found.totals)}]),
         (_OPEN, opened, []),
         (_QUOTAS, found.extra["quotas"], []),
     )

@@ -38,6 +38,7 @@ def gemini(box, model):
     model.to_call.append(("invoke_agent", {"agent_name": "generalist", "prompt": "look around"}))
     yield from (["-m", "gemini-2.5-flash", "-p", "go", *each] for each in ([], ["--resume", "latest"]))
     save(box, {".gemini/settings.json": {**GEMINI, "model": {"compressionThreshold": 0.001}}})
+    model.to_call, model.summary = [("list_directory", {"dir_path": "."})], b"<state_snapshot>"
     yield ["-m", "gemini-2.5-flash", "-p", "go", "--resume", "latest"]
 
 
@@ -73,6 +74,7 @@ def pi(box, model):
     command = "--provider", "anthropic", "--model", "claude-sonnet-4-5", "-p", "go"
     yield from (command, (*command, "-c"))
     save(box, {".pi/agent/settings.json": {"compaction": {"reserveTokens": 999_000, "keepRecentTokens": 1}}})
+    model.summary = b"summarization assistant"
     yield (*command, "-c")
 
 
@@ -83,5 +85,7 @@ def check(host, box, model):
     for arguments in host(box, model):
         box.run(BIN / host.__name__, *arguments)
         done = box.cli("usage", "report", "--json")
-        model.check(json.loads(done.stdout)["totals"])
+        model.check(json.loads(done.stdout)["totals"], priced=True)
         assert "total differs" not in done.stderr, done.stderr
+    assert model.summaries or not model.summary, "it did not compact"
+    assert any(model.tiers) or host not in (claude, codex, opencode), "it asked for no faster tier"

@@ -5,8 +5,10 @@ import re
 import threading
 import time
 from datetime import UTC, datetime
+from operator import add
 
 import genai_prices
+import pytest
 
 from tests.hosts.samples import write
 from tests.sources.clients.formats import Answer
@@ -21,11 +23,12 @@ GEMINI = {"security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust"
 class Model(Provider):
     """Asks for the calls in `to_call`, one a turn. No two requests have the same usage."""
 
+    summary = b""  # text in the requests to compact, for a host that may leave those out of its logs
     shrinks_at = 1000  # the request from which prompts are small, as after a compaction
 
     def __init__(self):
         super().__init__()
-        self.to_call, self.served, self.asked, self._lock = [], [], [], threading.Lock()
+        self.to_call, self.tiers, self.summaries, self._lock = [], [], [], threading.Lock()
 
     def answer(self, path, body):
         if not re.search(r"/messages(\?|$)|/responses$|/completions$|enerateContent", path):
@@ -40,27 +43,34 @@ class Model(Provider):
             cached = 1000 * number + 20_000 * (number < self.shrinks_at)
             self.script.append(Answer(calls=calls, fresh=100 + number, cached=cached))
             text = json.dumps(super().answer(path, body).body)
-            self.asked.append((re.search(r'"model(?:Version)?": "([^"]+)', text)[1], _tier(json.loads(body))))
+            self.tiers.append(_tier(json.loads(body)))
+            self.summaries += [number] * bool(self.summary and self.summary in body)
         text = _as_asked(text, json.loads(body))
         for name, namespace in _CODEX_NAMESPACES.items():
             text = text.replace(f'"name": "{name}"', f'"namespace": "{namespace}", "name": "{name}"')
         return Raw(json.loads(text.replace('"function_call",', '"function_call", "status": "completed",')))
 
-    def check(self, totals):
-        served = [sum(getattr(each, key) for each in self.served) for key in ("fresh", "cached", "output")]
+    def check(self, totals, priced=False):
+        """The totals are of all that was served, or of all but the summaries of a host that logs none."""
         counted = [totals[f"{key}_tokens"] for key in ("input", "cache_read", "output")]
-        assert counted == served and self.served, (counted, served)
-        assert abs(totals["cost_usd"] - self.bill()) < 1e-6, (totals["cost_usd"], self.bill())
+        counted.append(pytest.approx(totals["cost_usd"], abs=1e-6) if priced else 0)
+        expected = [self._sums(without, priced) for without in ((), self.summaries)]
+        assert counted in expected and self.served, (counted, expected)
 
-    def bill(self):
-        """What was served, at the price list's rates for the tier that each request asked for."""
-        total = 0
-        for answer, (model, tier) in zip(self.served, self.asked, strict=True):
-            prompt = {"input_tokens": answer.fresh + answer.cached, "cache_read_tokens": answer.cached}
-            usage = genai_prices.Usage(**prompt, output_tokens=answer.output)
-            prices = genai_prices.calc_price(usage, model).model.get_prices(datetime.now(UTC), tier)
-            total += prices.calc_price(usage)["total_price"]
-        return float(total)
+    def _sums(self, without, priced):
+        """Tokens, and their price in the list for the tier that each request asked for."""
+        sums = [0, 0, 0, 0]
+        for number, (answer, tier) in enumerate(zip(self.served, self.tiers, strict=True)):
+            figures = answer.fresh, answer.cached, answer.output, _price(answer, tier) if priced else 0
+            sums = sums if number in without else [*map(add, sums, figures)]
+        return sums
+
+
+def _price(answer, tier):
+    prompt = {"input_tokens": answer.fresh + answer.cached, "cache_read_tokens": answer.cached}
+    usage = genai_prices.Usage(**prompt, output_tokens=answer.output)
+    prices = genai_prices.calc_price(usage, answer.model).model.get_prices(datetime.now(UTC), tier)
+    return float(prices.calc_price(usage)["total_price"])
 
 
 def _tier(request):

@@ -43,7 +43,7 @@ def test_weeks_with_a_breakdown_and_sessions_ranked_by_cost(box, user):
         "dear",
         "2026-04-02",
         "08:00",
-        "90min",
+        "1h30m",
         "claude-code",
         "shop",
         "claude-opus-4-5",
@@ -96,6 +96,7 @@ def test_codex_windows_and_quotas_are_its_own(box, user, monkeypatch):
     ]
     write(user.claude / "s1.jsonl", reply("now", 1000, timestamp=now(), **HAIKU))
     shown = cells(box.cli("usage", "blocks"))
+    assert ["TOTAL", "4"] in [line[:2] for line in shown]
     assert ["codex", "7d", "60%"] in [line[:3] for line in shown] and ["OPEN", "WINDOW"] in [
         line[:2] for line in shown
     ]
