@@ -105,7 +105,25 @@ class Conversation:
             for segment in turn.added:
                 if segment.part.cause == "start":  # a host adds later instructions as messages
                     segment.source = "attachment", *segment.source[1:]
-        return reply + turn.added
+        return reply + (self._put_back(removed, turn.added) if removed else turn.added)
+
+    def _put_back(self, removed: list[Segment], added: list[Segment]) -> list[Segment]:
+        """An edited piece of the start keeps its tokens per byte. Returns the other segments."""
+        density = {
+            each.source: each.size / each.part.size
+            for each in removed
+            if each.part.size and each.source[0] == "start"
+        }
+        edited = [each for each in added if each.source in density and each.part.size is not None]
+        for segment in edited:
+            segment.size = segment.tokens = round((segment.part.size or 0) * density[segment.source])
+        self._insert_start(edited)
+        return [each for each in added if each not in edited]
+
+    def _insert_start(self, segments: list[Segment]) -> None:
+        if segments:
+            self._changed(position := self._start_size(), segments)
+            self.prompt.insert(position, segments)
 
     def _anchor(self, turn: Turn, new: list[Segment], reported: int) -> None:
         """Bring the prompt to the size that the provider reported."""
@@ -139,8 +157,7 @@ class Conversation:
         for segment, tokens in zip(new, apportion(reported - prompt.size, weights), strict=True):
             segment.size = segment.tokens = tokens
         if start:
-            self._changed(position := self._start_size(), start)
-            prompt.insert(position, start)
+            self._insert_start(start)
             new = [segment for segment in new if segment.source[0] != "start"]
         self._append(new)
 

@@ -52,6 +52,7 @@ class _Runs:
     runs: list[StoredRun]
     causes: Counter[Source]
     outermost: list[StoredRun]
+    cache_losses: int = 0
 
 
 def compare(base: Side, new: Side, max_increase: float | None = None) -> Report:
@@ -60,7 +61,9 @@ def compare(base: Side, new: Side, max_increase: float | None = None) -> Report:
     rows = []
     for member in {*sides[0], *sides[1]}:
         before, after = (side[member] for side in sides)
-        row = {"name": member, **_difference(before.runs, after.runs), "causes": _causes(before, after)}
+        row: Row = {"name": member, **_difference(before.runs, after.runs), "causes": _causes(before, after)}
+        for key, side in (("base", before), ("new", after)):
+            row[key]["cache_loss_usd"] = side.cache_losses / len(side.runs) / NANO if side.runs else None
         rows.append({**row, "nested": not (before.outermost or after.outermost)})
     rows.sort(key=lambda row: (-(row["change_usd"] or 0), row["name"]))
     outermost = [[run for each in side.values() for run in each.outermost] for side in sides]
@@ -93,8 +96,12 @@ def _load(side: Side) -> defaultdict[str, _Runs]:
         }
         inside = replace(period, where={"run": tuple(run for run, owners in around.items() if owners)})
         shares = explain_runs.shares(db, inside, "run")
-    for (run,), source, sums in shares:
-        for owner in around[run]:
+        losses = ask.sums(db, "cache_loss", inside, "run")
+    for (lost,), sums in losses.items():
+        for owner in around[lost]:
+            members[owner.member].cache_losses += sums.cost
+    for (spender,), source, sums in shares:
+        for owner in around[spender]:
             members[owner.member].causes[source] += sums.cost
     for run in chosen.values():
         members[run.member].runs.append(run)

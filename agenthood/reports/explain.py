@@ -6,11 +6,12 @@ from typing import Literal
 
 from agenthood.config import Config
 from agenthood.errors import AgenthoodError
+from agenthood.hosts.registry import WITH_TOOLS
 from agenthood.reports import explain_logs, explain_runs
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Report
 from agenthood.reports.usage_logs import Logs, open_logs
-from agenthood.sources.logs.scan import Progress, no_progress
+from agenthood.sources.logs.scan import Progress, no_progress, survey
 from agenthood.store import query as ask
 from agenthood.store import runs as stored
 from agenthood.store import usage_query
@@ -23,7 +24,7 @@ _CANDIDATES = 5
 
 
 def of_period(
-    config: Config, query: Query, source: Source = None, progress: Progress = no_progress
+    config: Config, query: Query, source: Source = None, progress: Progress = no_progress, survey
 ) -> Report:
     """Metered runs if the query has any, and else hosts' logs. They can overlap, so are never added up."""
     fits_logs = source != "runs" and set(query.where) <= set(usage_query.KEYS)
@@ -36,13 +37,15 @@ def of_period(
             if not fits_logs or (fits_runs and ask.total(db, "model", query).calls):
                 ask.check_keys(db, "--where", query.where, FILTERS)
                 (report,) = explain_runs.of_periods(db, config, [query])
+                if fits_logs and survey(WITH_TOOLS, since=query.since).files:
+                    report.notes.append("coding agents' sessions are not in this; --logs explains those")
                 return _or_nothing(report, config)
     with open_logs(config, query, progress) as logs:
         return _or_nothing(explain_logs.of_periods(logs, [query])[0], config)
 
 
 def of_one(
-    config: Config, start: str, query: Query, source: Source = None, progress: Progress = no_progress
+    config: Config, start: str, query: Query, source: Source = None, progress: Progress = no_progress, survey
 ) -> Report:
     """The run or session whose id starts so. A whole id wins over longer ones."""
     with open_ledger(config.home, config.metrics_export.labels) as db:

@@ -1,40 +1,21 @@
-"""`explain` for hosts' logs: replay their conversations, paying for each request once."""
+"""`explain` for hosts' logs: a period of them, or one session."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
-from msgspec import structs
-
-from agenthood.analysis.profile import Profile, Replay
-from agenthood.analysis.request import Request
+from agenthood.analysis.profile import Profile
 from agenthood.hosts.registry import WITH_TOOLS
-from agenthood.model import Usage
 from agenthood.reports import explain_rows, usage
+from agenthood.reports.explain_replay import Paid, conversations, summaries
 from agenthood.reports.explain_rows import Thread
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Report, counted, listed
 from agenthood.reports.usage_logs import Logs
-from agenthood.sources.logs import pricing
-from agenthood.sources.logs.conversations import assemble
-from agenthood.sources.logs.scan import no_collections
-from agenthood.store import usage_events, usage_query
 from agenthood.store.database import transaction
 from agenthood.store.figures import Sums
 from agenthood.store.query import Query
 from agenthood.store.usage_query import Origin, Subtotal
-
-
-class Paid(NamedTuple):
-    """A conversation, in which the requests that one session pays for are billed."""
-
-    origin: Origin
-    requests: list[Request]
-
-    def replay(self) -> Replay:
-        """What its causes cost."""
-        return Replay(self.requests, False, self.origin.platform)
 
 
 def of_periods(logs: Logs, queries: Sequence[Query]) -> list[Report]:
@@ -43,17 +24,21 @@ def of_periods(logs: Logs, queries: Sequence[Query]) -> list[Report]:
     widest = logs.asking(replace(logs.query, since=since, until=until))
     widest.read_conversations()
     profiles = [Profile() for _ in queries]
-    with transaction(logs.db, write=False), no_collections():
-        for paid in conversations(widest):
-            replays: dict[tuple[bool, ...], Replay] = {}
-            for query, profile in zip(queries, profiles, strict=True):
-                billed = tuple(
-                    [each.billed and query.since <= each.ts < query.until for each in paid.requests]
-                )
-                if any(billed):
-                    profile.add(
-                        replays.get(billed) or replays.setdefault(billed, _billing(paid, billed).replay())
-                    )
+
+    def in_each_period(paid: Paid) -> list[Profile]:
+        masks = [
+            tuple([each.billed and query.since <= each.ts < query.until for each in paid.requests])
+            for query in queries
+        ]
+        made = {billed: Profile() for billed in masks}
+        for billed in filter(any, made):
+            made[billed].add(paid.billing(billed).replay())
+        return [made[billed] for billed in masks]
+
+    with transaction(logs.db, write=False):
+        for found in summaries(widest, in_each_period):
+            for profile, each in zip(profiles, found, strict=True):
+                profile.add(each)
         return [
             _report(logs.asking(replace(logs.query, since=query.since, until=query.until)), profile)[0]
             for query, profile in zip(queries, profiles, strict=True)
@@ -81,43 +66,6 @@ def of_session(logs: Logs, platform: str, session: str) -> Report:
             "start": moment(first.first, logs.query.zone),
         }
     return report
-
-
-def conversations(logs: Logs) -> Iterator[Paid]:
-    """The conversations of the selected requests. Of two copies the longer pays, being more complete."""
-    db, origins, prices = logs.db, logs.origins, logs.prices
-    if pricing.is_current(logs.index):
-        prices.schedules = pricing.schedules(logs.index)
-    unpaid = logs.distinct("key")
-    for file, thread in usage_events.threads(db, unpaid):
-        logged = assemble(usage_events.of_thread(db, file, thread))
-        stored = usage_query.requests_by_key(db, logged)
-        requests, payers = [], dict[str, tuple[Origin, set[int]]]()
-        for key, each in logged.items():
-            if (row := stored.get(key)) is None:
-                requests.append(Request(0, "", Usage(), None, None, each.parts, billed=False))
-                continue
-            request = Request(row.ts, row.model, row.usage, None, None, each.parts, not row.partial)
-            request.reason, request.unsent, request.billed = each.reason, each.unsent, key in unpaid
-            if request.billed:
-                unpaid.remove(key)
-                origin = origins[row.origin]
-                own = logs.own_rates(origin)
-                request.rates = own or prices.rates(origin.provider, origin.model, row.usage, row.ts)
-                request.cost = own.cost(row.usage) if own else row.cost
-                payers.setdefault(origin.session, (origin, set()))[1].add(len(requests))
-            requests.append(request)
-        for origin, places in payers.values():
-            paid = Paid(origin, requests)
-            yield paid if len(payers) == 1 else _billing(paid, [at in places for at in range(len(requests))])
-
-
-def _billing(paid: Paid, billed: Sequence[bool]) -> Paid:
-    pairs = zip(paid.requests, billed, strict=True)
-    return Paid(
-        paid.origin,
-        [each if each.billed == flag else structs.replace(each, billed=flag) for each, flag in pairs],
-    )
 
 
 def _report(logs: Logs, profile: Profile) -> tuple[Report, list[Subtotal]]:

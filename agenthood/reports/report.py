@@ -12,7 +12,7 @@ NONE = "(none)"
 # Each word that `--sort` takes, with the keys that it stands for. Any other key of a row serves too.
 SORTS = {
     "cost": ("cost_usd",),
-    "tokens": ("total_tokens",),
+    "tokens": ("total_tokens", "tokens"),
     "calls": ("calls",),
     "errors": ("errors",),
     "duration": ("duration_ms", "duration_ms_avg", "p95_ms"),

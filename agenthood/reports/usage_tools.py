@@ -7,10 +7,9 @@ from dataclasses import replace
 from agenthood.analysis.profile import Figures
 from agenthood.hosts.registry import WITH_TOOLS
 from agenthood.model import NANO, Confidence
-from agenthood.reports import explain_logs, usage
+from agenthood.reports import explain_replay, usage
 from agenthood.reports.report import Report, Row, counted, listed
 from agenthood.reports.usage_logs import Logs
-from agenthood.sources.logs.scan import no_collections
 from agenthood.store.database import transaction
 from agenthood.store.figures import Sums
 from agenthood.store.usage_query import Subtotal
@@ -27,16 +26,13 @@ def report(logs: Logs) -> Report:
     platforms = tuple(each for each in logs.platforms if each in WITH_TOOLS)
     logs = logs.asking(replace(logs.query, where={**logs.query.where, "platform": platforms}))
     tools, sessions, replayed = defaultdict[tuple[str, str], Figures](Figures), Counter[Session](), 0
-    with transaction(logs.db, write=False), no_collections():
+    with transaction(logs.db, write=False):
         parts = logs.subtotals()
-        for paid in explain_logs.conversations(logs):
-            replay = paid.replay()
-            replayed += replay.requests
-            for (cause, name, server), figures in replay.causes.items():
-                if cause == "tool" and (figures.calls or figures.carried):
-                    figures.cost = int(figures.cost + 1e-3)  # downwards, so that no rest is negative
-                    tools[server, name].add(figures)
-                    sessions[paid.origin.platform, paid.origin.session] += figures.cost
+        for session, requests, found in explain_replay.summaries(logs, _tools_of):
+            replayed += requests
+            for tool, figures in found.items():
+                tools[tool].add(figures)
+                sessions[session] += int(figures.cost)
 
     bill = Sums.of(part.sums for part in parts)
     split = _split(bill, sessions.total())
@@ -62,6 +58,15 @@ def report(logs: Logs) -> Report:
         {"name": name, **_figures(each, bill)} for name, each in servers.items() if name
     )
     return Report(rows, totals, {"servers": by_server, "sessions": _sessions(sessions, parts)}, notes)
+
+
+def _tools_of(paid: explain_replay.Paid) -> tuple[Session, int, dict[tuple[str, str], Figures]]:
+    replay, tools = paid.replay(), {}
+    for (cause, name, server), figures in replay.causes.items():
+        if cause == "tool" and (figures.calls or figures.carried):
+            figures.cost = int(figures.cost + 1e-3)  # downwards, so that no rest is negative
+            tools[server, name] = figures
+    return (paid.origin.platform, paid.origin.session), replay.requests, tools
 
 
 def _sessions(tools: Counter[Session], parts: list[Subtotal]) -> list[Row]:

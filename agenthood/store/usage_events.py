@@ -1,9 +1,9 @@
 """The events of hosts' conversations, in the usage index: one packed row for each batch of a thread."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from enum import IntEnum
-from itertools import groupby
+from itertools import chain, groupby
 from sqlite3 import Connection
 
 from msgspec import Struct, msgpack
@@ -55,9 +55,9 @@ def rows(file: int, position: int, events: Iterable[Event]) -> list[tuple[object
     ]
 
 
-def add(db: Connection, packed: Sequence[tuple[object, ...]]) -> None:
+def add(db: Connection, batch: Sequence[tuple[object, ...]]) -> None:
     """Store what `rows` gave."""
-    db.executemany("INSERT OR REPLACE INTO events VALUES (?, ?, ?, ?, ?)", packed)
+    db.executemany("INSERT OR REPLACE INTO events VALUES (?, ?, ?, ?, ?)", batch)
 
 
 def forget(db: Connection, file: int) -> None:
@@ -65,21 +65,26 @@ def forget(db: Connection, file: int) -> None:
     db.execute("DELETE FROM events WHERE file = ?", [file])
 
 
-def threads(db: Connection, having: Collection[int]) -> list[tuple[int, int]]:
-    """The file and thread of each conversation with any of some requests, the longest first."""
+def threads(db: Connection, having: Set[int]) -> list[tuple[int, int, list[int]]]:
+    """The file, thread and requests of each conversation with any of some requests, the longest first."""
     found = []
     listed = db.execute("SELECT file, thread, requests FROM events ORDER BY file, thread")
-    for thread, batches in groupby(listed, lambda row: row[:2]):
+    for (file, thread), batches in groupby(listed, lambda row: row[:2]):
         keys = [key for batch in batches for key in _decode_keys(batch[2])]
-        if any(map(having.__contains__, keys)):
-            found.append((-len(keys), thread))
-    return [thread for _, thread in sorted(found)]
+        if not having.isdisjoint(keys):
+            found.append((file, thread, keys))
+    return sorted(found, key=lambda each: -len(each[2]))
 
 
-def of_thread(db: Connection, file: int, thread: int) -> list[Event]:
-    """A conversation's events, in order."""
+def packed(db: Connection, file: int, thread: int) -> list[bytes]:
+    """A conversation's batches of events, in order."""
     select = "SELECT events FROM events WHERE file = ? AND thread = ? ORDER BY position"
-    return [event for (packed,) in db.execute(select, [file, thread]) for event in _decode_events(packed)]
+    return [batch for (batch,) in db.execute(select, [file, thread])]
+
+
+def unpack(batches: Iterable[bytes]) -> Iterator[Event]:
+    """The events in what `packed` gave."""
+    return chain.from_iterable(map(_decode_events, batches))
 
 
 def from_version_1(db: Connection) -> None:

@@ -162,6 +162,12 @@ def test_thinking_is_the_output_that_is_not_seen_and_may_be_dropped(prompt, carr
     assert (found["thinking"], found["assistant"], found["user"]) == (carried, 107, 107)
 
 
+def test_an_edited_system_prompt_takes_nothing_from_the_result_beside_it():
+    first = request(Usage(8000, 0, 0, 60), SYSTEM, call(1))
+    second = request(Usage(15_060, 0, 0, 9), Part("removed", ref=77), SYSTEM, result(1, 20_000))
+    assert sizes(first, second) == {SYSTEM_PROMPT: 8000, "read": 7060}
+
+
 def test_a_compaction_keeps_the_start_and_is_no_cache_miss():
     first = request(Usage(0, 0, 10_000, 60), SYSTEM, call(1))
     second = request(Usage(0, 10_000, 7060, 9), result(1, 20_000))

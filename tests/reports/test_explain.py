@@ -1,5 +1,7 @@
 """`agenthood explain`, on made-up ledgers and logs."""
 
+import shutil
+
 import pytest
 
 from agenthood import config
@@ -9,6 +11,7 @@ from agenthood.store.ledger import open_ledger
 from agenthood.store.query import Query
 from tests.sources.logs.made_up import MODELS, at, reply, result, use, write
 from tests.support.ledgers import DAY, fill, model, run, share, store
+from tests.support.sandbox import ROOT
 
 
 def nano(row):
@@ -87,6 +90,16 @@ def test_requests_without_messages_and_nested_runs_are_in_the_bill(box):
     assert [(row["kind"], row["cost_usd"]) for row in report["rows"]] == [("unlogged", 2.5), ("tool", 0.5)]
     assert [(row["name"], row["cost_usd"]) for row in report["subagents"]] == [("helper", 2)]
     assert "record_usage" in box.cli("explain", outer.id).stderr
+    session(box, "abc1")
+    assert "--logs explains those" in box.cli("explain", "--sort", "tokens").stderr
+    assert [box.report("explain", *flag)["totals"]["model_calls"] for flag in ([], ["--logs"])] == [3, 30]
+
+
+def test_a_ledger_of_format_version_1_adds_up(box):
+    shutil.copytree(ROOT / "tests" / "store" / "ledger-v1", box.home / "ledger")
+    assert (
+        adding_up(box.report("explain"))["totals"]["cost_usd"] == box.report("status")["totals"]["cost_usd"]
+    )
 
 
 def test_a_session_has_its_growth_its_dearest_result_and_its_savings(box):

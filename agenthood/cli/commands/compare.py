@@ -94,6 +94,9 @@ def _show(report: Report) -> None:
             for cause in row["causes"][:CAUSES]:
                 name = f"{cause['server']}/{cause['name']}" if cause["server"] else cause["name"]
                 print(f"  {_signed(cause['change_usd']):>9}  {output.text(name)}")
+            lost = row["new"]["cache_loss_usd"] - row["base"]["cache_loss_usd"]
+            if abs(lost) > abs(row["change_usd"]) / 10 > 0:
+                print(f"  Across all causes, cache misses account for {_signed(lost)}.")
 
 
 def _change(row: Row) -> str:

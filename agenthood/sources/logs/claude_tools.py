@@ -85,6 +85,7 @@ class Conversations(Lines):
     VERSION = 2
     RECORD = Line
     NEEDLES = (b"}",)
+    DECODE_ALL = True
 
     skills: set[str] = field(default_factory=set)  # those listed: any other name is the model's or the user's
     described: bool = False  # the present context's tool definitions have been read

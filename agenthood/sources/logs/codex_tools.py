@@ -64,6 +64,7 @@ class Conversations(codex.Rollout):
     VERSION = 3
     RECORD = Line
     NEEDLES = (b"}",)
+    DECODE_ALL = True
 
     # Some versions log a response's counts before its items, and some after. Whichever of the two
     # follows the user's message tells which.

@@ -33,7 +33,7 @@ def assemble(events: Iterable[Event]) -> dict[int, Logged]:
 
 def context_now(db: Connection, file: int) -> tuple[str, float] | None:
     """The largest cause in the latest prompt of a log's main thread, and its share of that prompt."""
-    logged = assemble(usage_events.of_thread(db, file, 0))
+    logged = assemble(usage_events.unpack(usage_events.packed(db, file, 0)))
     keys = list(logged)
     compactions = [
         at for at, key in enumerate(keys) if any(p.change == "compacted" for p in logged[key].parts)

@@ -73,6 +73,7 @@ class ChatLines(Chat, Lines):
     """A chat in lines."""
 
     NEEDLES = (b"}",)
+    DECODE_ALL = True
 
 
 class ChatDocument(Chat, Document):

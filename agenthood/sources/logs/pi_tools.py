@@ -42,6 +42,7 @@ class Conversations(pi.Session):
 
     RECORD = Line  # type: ignore[assignment]
     NEEDLES = (b"}",)  # type: ignore[assignment]
+    DECODE_ALL = True
 
     def take(self, line: Line, path: str) -> Iterator[Event]:  # type: ignore[override]
         """A line's events. A request for a summary has a prompt of its own, so it is not in the thread."""

@@ -28,6 +28,7 @@ class Conversations(qwen.Chat):
 
     RECORD = Line
     NEEDLES = (b"}",)  # type: ignore[assignment]
+    DECODE_ALL = True
 
     def take(self, line: Line, path: str) -> Iterator[Event]:  # type: ignore[override]
         """A line's events."""

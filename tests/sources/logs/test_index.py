@@ -165,7 +165,7 @@ def test_several_cores_give_the_same_index_as_one(user, box):
     totals = busy_months(user.root / ".claude", 6)
     split = "import sys; from agenthood.sources.logs import workers; workers.BYTES_PER_WORKER = 1000\n"
     dying = split + "import os; os.cpu_count = lambda: 3; work = workers._work\n"
-    dying += "workers._work = lambda jobs, *rest: work(jobs[:1], *rest)\n"
+    dying += "workers._work = lambda task, jobs, *rest: work(task, jobs[:1], *rest)\n"
     expected = json.loads(json.dumps(user.report("session").document()))
     assert user.buckets() == tuple(totals) and workers.BYTES_PER_WORKER > 6 * 10**6
     for prelude in (split, dying):

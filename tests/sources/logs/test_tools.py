@@ -189,6 +189,19 @@ def test_codex_mcp_calls_that_stand_alone_or_inside_a_script(user):
     assert found["query"][1] > 800 > found["query"][2] > 5 * found["exec"][2]
 
 
+def test_a_replay_on_several_cores_and_in_batches_gives_the_same(box):
+    busy_months(box.user / ".claude", 4)
+    source = """
+        import os, sys
+        from agenthood.cli.app import run
+        from agenthood.reports import explain_replay
+        os.cpu_count = lambda: int(sys.argv[1])
+        explain_replay.REQUESTS_PER_WORKER, explain_replay.REQUESTS_IN_MEMORY = 50, 600
+        run(["explain", "--json"])
+    """
+    assert box.python(source, 3).stdout == box.python(source, 1).stdout == box.cli("explain", "--json").stdout
+
+
 def test_in_each_session_the_shares_and_the_rest_are_the_cost(user):
     busy_months(user.root / ".claude", 4)
     report = user.report("tool")
