@@ -51,11 +51,13 @@ class Output:
             stream = sys.stderr if any(name in sys.modules for name in _NOT_ON_STDOUT) else sys.stdout
             stream.write("".join([f"{item.to_json()}\n" for item in items]))
             stream.flush()
-        if self._client and self._pid != os.getpid():  # a child must not share its parent's connection
+        if not self._client:
+            return None
+        if self._pid != os.getpid():  # a child must not share its parent's connection
             self._client, self._pid = OtlpClient(self._target), os.getpid()
         # The application's HTTP instrumentation must not make a span of each export.
         token = attach(set_value("suppress_instrumentation", True))
         try:
-            return self._client and self._client.deliver(encode().SerializePartialToString(), timeout)
+            return self._client.deliver(encode().SerializePartialToString(), timeout)
         finally:
             detach(token)

@@ -6,6 +6,7 @@ import re
 import pytest
 import yaml
 
+import agenthood
 from agenthood_exporters.schema import BUCKETS, DIRECTIONS, METRICS
 from exporters.dashboards.source.__main__ import FOLDER, generate
 from tests.support.sandbox import ROOT
@@ -38,6 +39,7 @@ def test_the_pages_name_only_real_metrics(page):
     text = (ROOT / "docs" / f"{page}.md").read_text()
     named = set(re.findall(r"(?<![\w:/.])agenthood[_.][a-z_.]*[a-z](?![\w(/])", text))
     named = {re.sub(r"(?<=_seconds)_(sum|count|bucket)$", "", name) for name in named}
+    named -= {f"agenthood.{name}" for name in agenthood.__all__}
     assert named <= {name for metric in METRICS for name in (metric.prometheus, metric.statsd)}
 
 
