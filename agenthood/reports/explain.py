@@ -24,7 +24,7 @@ _CANDIDATES = 5
 
 
 def of_period(
-    config: Config, query: Query, source: Source = None, progress: Progress = no_progress, survey
+    config: Config, query: Query, source: Source = None, progress: Progress = no_progress
 ) -> Report:
     """Metered runs if the query has any, and else hosts' logs. They can overlap, so are never added up."""
     fits_logs = source != "runs" and set(query.where) <= set(usage_query.KEYS)
@@ -45,7 +45,7 @@ def of_period(
 
 
 def of_one(
-    config: Config, start: str, query: Query, source: Source = None, progress: Progress = no_progress, survey
+    config: Config, start: str, query: Query, source: Source = None, progress: Progress = no_progress
 ) -> Report:
     """The run or session whose id starts so. A whole id wins over longer ones."""
     with open_ledger(config.home, config.metrics_export.labels) as db:
