@@ -128,7 +128,7 @@ class Conversation:
     def _anchor(self, turn: Turn, new: list[Segment], reported: int) -> None:
         """Bring the prompt to the size that the provider reported."""
         prompt, estimate = self.prompt, self.sizes.estimate
-        weights, unsized, start = [], [], []
+        weights, unsized, start = list[float](), [], []
         for segment in new:
             if segment.part.size is None:
                 unsized.append(len(weights))

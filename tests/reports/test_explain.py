@@ -96,6 +96,7 @@ def test_requests_without_messages_and_nested_runs_are_in_the_bill(box):
 
 
 def test_a_ledger_of_format_version_1_adds_up(box):
+    box.expect_faults()  # it has some on record
     shutil.copytree(ROOT / "tests" / "store" / "ledger-v1", box.home / "ledger")
     assert (
         adding_up(box.report("explain"))["totals"]["cost_usd"] == box.report("status")["totals"]["cost_usd"]

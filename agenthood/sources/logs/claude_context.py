@@ -1,6 +1,5 @@
 """Claude Code's attachments, which tell what the starting context holds and what the host added later."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec import Raw, json
@@ -18,7 +17,6 @@ _PIECES = {
     "hook_additional_context": events.HOOK_TEXT,
     "environment": events.ENVIRONMENT,
 }
-_NAME = re.compile(r"[\w.:-]{0,100}")
 _NOT_SENT = ("command_permissions", "model_call")  # nor what hooks print, bar additional context
 
 
@@ -68,7 +66,7 @@ def parts_of(attachment: Raw, rendered: int) -> tuple[list[Part], bool]:
 
 def skill_name(text: str) -> str:
     """A skill's name, fit to be stored. Text that does not look like one is known by a hash."""
-    return text if _NAME.fullmatch(text) else f"{UNNAMED}{hashed_id(text)}"
+    return text if events.NAME.fullmatch(text) else f"{UNNAMED}{hashed_id(text)}"
 
 
 def _skills(listing: Listing) -> Iterator[Part]:

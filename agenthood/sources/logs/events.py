@@ -1,17 +1,20 @@
 """What readers of conversations make of a log: sizes and names, never text."""
 
+import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from msgspec import json
 
 from agenthood.model import Part
-from agenthood.sources.logs.records import Record, as_name, digest, split_tool
+from agenthood.sources.logs.records import Record, digest, split_tool
 
 # Pieces of the starting context, beside those that `analysis.sizes` names.
 INSTRUCTIONS, SKILLS, SUBAGENTS = "instructions", "skill list", "subagent list"
 SERVER_INSTRUCTIONS, DEFERRED_TOOLS, HOOK_TEXT = "server instructions", "deferred tools", "hook text"
 ENVIRONMENT = "environment"
+NAME = re.compile(r"[\w.:-]{0,128}")  # of a tool or a skill
 COMPACTED = Part("compacted")
 
 
@@ -42,8 +45,14 @@ def size_of_value(value: Any) -> int:
 
 def call(call_id: str | None, name: str | None, size: int) -> Part:
     """The model's call of a tool, whose name may have its server's in it."""
-    server, tool = split_tool(name or "")
-    return Part("written", "tool", size, as_name(tool), server and as_name(server), digest(call_id or ""))
+    server, tool = _names(name or "")
+    return Part("written", "tool", size, tool, server, digest(call_id or ""))
+
+
+@lru_cache(maxsize=1024)
+def _names(name: str) -> tuple[str, str]:
+    """A model can write anything where a name belongs, and that is content."""
+    return split_tool(name) if NAME.fullmatch(name) else ("", "")
 
 
 def result(call_id: str | None, size: int | None, failed: bool | None = False) -> Part:

@@ -242,7 +242,7 @@ def test_claude_codes_starting_context_is_told_apart_and_what_is_unused_is_named
         result("a", "Launching"),
         {"type": "user", "isMeta": True, "sourceToolUseID": "a", "message": {"content": [{"text": TEXT}]}},
         result("b", "none"),
-        reply("b", 8300, 10, content=[use("c", "Skill", {"skill": "MARKER"})]),
+        reply("b", 8300, 10, content=[use("c", "Skill", {"skill": "MARKER"}), use("d", "a MARKER")]),
     )
     report = explained(user)
     assert {(row["name"], row["server"]) for row in report.rows if row["kind"] != "tool"} == {
