@@ -70,3 +70,11 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_tutorial_shows_what_it_says(box):
+    text = (ROOT / "docs" / "tutorial.md").read_text()
+    commands, shown = (re.findall(rf"(?ms)^```{language}\n(.*?)^```", text) for language in ("sh", "text"))
+    output = box.run("sh", "-ec", "".join(commands), cwd=ROOT, env={"TMPDIR": box.work}).stdout
+    lines = "".join(shown).splitlines()
+    assert (len(lines), [line for line in lines if line not in output]) == (6, [])
