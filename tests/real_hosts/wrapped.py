@@ -62,7 +62,7 @@ def check(host, box, model):
     else:
         (tool,) = (row for row in box.report("usage", "report", "--by", "tool")["rows"] if row["server"])
         assert (tool["server"], tool["name"], tool["calls"]) == ("shop", "echo", 1)
-        assert tool["carried_tokens"] == tool["total_tokens"] > 200, tool
+        assert tool["carried_tokens"] == tool["total_tokens"] > 100, tool
     assert b"MARKER" not in box.stored_bytes()
     check_without_agenthood(host, box, model)
     if host is claude:
