@@ -33,7 +33,8 @@ _PROMPT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_toke
 def line(config: Config, described: bytes) -> str:
     """The line, from the JSON that Claude Code gives its status line's command."""
     said, keep, today = load(described), not opt_out(config), Query(budget_periods()["daily"])
-    transcript = os.path.realpath(path) if (path := text(said, "transcript_path")) else ""
+    named = text(said, "transcript_path")
+    transcript = os.path.realpath(named) if named.endswith(".jsonl") and os.path.isfile(named) else ""
     path = os.path.join(journal.folder_of(home.user_home()), INDEX.file)
     with suppress(DatabaseError):  # opening it says what is wrong
         if keep and os.path.exists(path) and 0 < stored_version(path) < INDEX.version:

@@ -1,5 +1,6 @@
 """Claude Code: one line per content block, each with the usage so far."""
 
+import os
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
@@ -220,7 +221,12 @@ def logs() -> Iterator[Log]:
 
 def session_logs(transcript: str) -> list[Log]:
     """One session's transcript, with its subagents' and its compactions."""
-    inner = under(transcript.removesuffix(".jsonl"), "*.jsonl", Transcript, (_SIDE_CALLS, Compactions))
+    inner = under(
+        os.path.join(transcript.removesuffix(".jsonl"), "subagents"),
+        "*.jsonl",
+        Transcript,
+        (_SIDE_CALLS, Compactions),
+    )
     return [Log(transcript, Transcript), *inner]
 
 

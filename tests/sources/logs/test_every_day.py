@@ -167,10 +167,16 @@ def test_the_status_line_waits_for_no_scan_and_says_so(box, user, status_line):
 @pytest.mark.parametrize(
     "said",
     ["", "junk", "[1]", '{"session_id": 5, "context_window": {"current_usage": {"input_tokens": "x"}}}',
-     '{"transcript_path": "/"}', '{"transcript_path": "a\\u0000b"}', '{"session_id": "\\ud83d\\n"}'],
+     '{"transcript_path": "a\\u0000b"}', '{"session_id": "\\ud83d\\n"}'],
 )  # fmt: skip
 def test_the_status_line_is_one_line_whatever_it_is_given(status_line, said):
     assert status_line(said).stdout.strip()
+
+
+def test_the_status_line_reads_nothing_from_a_folder_that_is_given_as_its_transcript(box, status_line):
+    write(box.work / "logs.jsonl/s1.jsonl", reply("m1", MILLION, timestamp=now(), **HAIKU))
+    for folder in (box.work, box.work / "logs.jsonl"):
+        assert status_line({"transcript_path": str(folder)}).stdout == "$0.00 today\n"
 
 
 def test_the_status_line_names_a_damaged_index_and_keeps_nothing_after_an_opt_out(box, user, status_line):
