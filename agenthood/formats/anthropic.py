@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from agenthood.formats import content
-from agenthood.formats.base import Format, Summary
+from agenthood.formats.base import Format, Summary, names
 from agenthood.formats.billing import Counts, Iteration, Tier, modifiers, nano
 from agenthood.formats.content import Draft, Message, Piece, prose
 from agenthood.formats.values import Amount, Count, field, text
@@ -99,8 +99,9 @@ class Messages(Format):
         "POST /v1/complete": ("chat", "model prompt max_tokens_to_sample"),
     }
     history, system, earlier = ("messages", "prompt"), ("system",), ("thread",)
-    fields = ("type", "message", "id", "model", "usage", "stop_reason", "delta", "content_block", "error")
+    fields = names("type message id model usage stop_reason delta content_block error")
     first_token = re.compile(rb'content_block_delta|tool_use"\s*[,}]|"completion":')
+    midway = b'"fallback"'
 
     def claims(self, response: object, usage: object) -> bool:
         return field(usage, "input_tokens", "output_tokens") is not None

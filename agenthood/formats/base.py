@@ -16,6 +16,11 @@ from agenthood.formats.values import dump, field, items, load, text, typed, word
 Kind = Literal["chat", "embeddings", "media", "poll", "batch"]
 
 
+def names(*lines: str) -> tuple[str, ...]:
+    """Names of fields, from lines in which spaces part them."""
+    return tuple(" ".join(lines).split())
+
+
 class Summary:
     """What a reply says of itself: all but its content."""
 
@@ -90,6 +95,7 @@ class Format:
     # The fields of an event that `take` reads, and what an event with some of the answer has in it.
     fields: tuple[str, ...] = ()
     first_token = re.compile(b"")
+    midway = b""  # marks an event in the middle of a stream that changes the bill
 
     def claims(self, response: object, usage: object) -> bool:
         """Whether a response with no URL to go by, or its usage part alone, is in this format."""

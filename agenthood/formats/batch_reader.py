@@ -14,8 +14,9 @@ from agenthood.model import hashed_id
 MAX_LINE_BYTES = 16 * 2**20  # of a longer line, only the two ends are kept
 _END_BYTES = 2**16
 _OPENING = re.compile(
-    rb'\s*\{\s*"(id|custom_id|result|response|error|key|metadata|request|status|recordId|model(In|Out)put|name)"'
+    rb'\s*\{\s*"(id|custom_id|result|response|error|key|metadata|request|status|recordId|model(In|Out)put|name|processed_time)"'
 )
+_ENTRY = re.compile(rb'"(custom_id|modelInput|usageMetadata)"')
 _SALVAGED = ("id", "responseId", "model", "modelVersion", "usage", "usageMetadata")
 
 
@@ -59,7 +60,7 @@ class BatchReader:
             note_fault("batch", "TooLarge")
             return []
         entry: Any = load(line) if not cut else None
-        if cut:
+        if cut and _ENTRY.search(line):
             entry = {"custom_id": "", "response": salvage(line[:_END_BYTES], line[-_END_BYTES:], _SALVAGED)}
         elif entry is None and self._results:
             note_fault("batch", "InvalidLine")

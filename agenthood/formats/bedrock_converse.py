@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from agenthood.formats import content
-from agenthood.formats.base import Format, Summary
+from agenthood.formats.base import Format, Summary, names
 from agenthood.formats.billing import Counts, Iteration, modifiers
 from agenthood.formats.content import Draft, Message, Piece, prose
 from agenthood.formats.values import Count, dump, field, items, text
@@ -53,16 +53,7 @@ class Converse(Format):
         "POST /model/{model}/converse-stream": ("chat", "messages", "promptVariables"),
     }
     provider, system, tools = "aws", ("system",), ("toolConfig",)
-    fields = (
-        "usage",
-        "stopReason",
-        "serviceTier",
-        "trace",
-        "metadata",
-        "messageStart",
-        "messageStop",
-        "error",
-    )
+    fields = names("usage stopReason serviceTier trace metadata messageStart messageStop error")
     first_token = re.compile(rb"contentBlock(Delta|Start)")
 
     def claims(self, response: object, usage: object) -> bool:

@@ -7,10 +7,11 @@ from typing import Any
 from msgspec import Struct
 
 from agenthood.formats import content
-from agenthood.formats.base import Summary
+from agenthood.formats.base import Format, Summary, names
 from agenthood.formats.billing import Counts, Iteration, units
 from agenthood.formats.content import Draft, Piece, prose
 from agenthood.formats.openai_chat import Chat
+from agenthood.formats.openai_usage import OpenAIUsage
 from agenthood.formats.values import Count, field, items, text
 from agenthood.model import Usage
 
@@ -45,22 +46,10 @@ class Cohere(Chat):
         "POST /v1/chat": ("chat", "model message", "message chat_history", "message preamble"),
         "POST /v1/embed": ("embeddings", "texts model", "texts input_type", "images model"),
         "POST /v2/embed": ("embeddings", "model input_type"),
-        "POST /v2/rerank": ("media", "model query documents"),
-        "POST /v1/rerank": ("media", "model query documents"),
     }
     provider = "cohere"
     history, system = ("messages", "message", "texts", "inputs"), ("preamble", "chat_history", "documents")
-    fields = (
-        "id",
-        "generation_id",
-        "type",
-        "event_type",
-        "usage",
-        "meta",
-        "finish_reason",
-        "delta",
-        "response",
-    )
+    fields = names("id generation_id type event_type usage meta finish_reason delta response")
     first_token = re.compile(rb'-delta"|-generation"|"tool-call')
 
     def claims(self, response: object, usage: object) -> bool:
@@ -96,3 +85,15 @@ class Cohere(Chat):
 
     def block(self, block: dict[str, Any]) -> Iterable[Piece]:
         return super().block(block) or prose(text(block, "message", "text", "snippet"))
+
+
+class Rerank(Format):
+    """Other providers and local servers copy this API, with a usage object of OpenAI's kind."""
+
+    endpoints = {f"POST /v{version}/rerank": ("media", "model query documents") for version in (1, 2)}
+    fields = names("id model meta usage")
+
+    def take(self, summary: Summary, event: Any) -> None:
+        summary.name(text(event, "id"), text(event, "model"))
+        summary.count(field(event, "meta"), CohereUsage)
+        summary.count(field(event, "usage"), OpenAIUsage)

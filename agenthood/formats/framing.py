@@ -115,6 +115,8 @@ def salvage(head: bytes, tail: bytes, names: Iterable[str]) -> dict[str, Any]:
             if at >= 0 and name not in found and not colon.strip():
                 with suppress(ValueError, RecursionError):
                     found[name] = decode(rest.decode(errors="replace").lstrip())[0]
+    if found.get("usage") or found.get("usageMetadata"):
+        found.pop("error", None)  # more likely a key in the content
     return found
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from agenthood.formats import content
-from agenthood.formats.base import Format, Summary
+from agenthood.formats.base import Format, Summary, names
 from agenthood.formats.billing import Counts, Iteration, modifiers, units
 from agenthood.formats.content import Draft, Message, Piece, prose
 from agenthood.formats.values import Count, dump, field, items, text, word
@@ -39,6 +39,7 @@ class GeminiUsage(Counts, rename="camel", gc=False):
     thoughts_token_count: Count = None
     total_token_count: Count = None
     prompt_tokens_details: Modalities = None
+    prompt_token_details: Modalities = None  # its name for embeddings
     cache_tokens_details: Modalities = None
     tool_use_prompt_tokens_details: Modalities = None
     candidates_tokens_details: Modalities = None
@@ -55,7 +56,7 @@ class GeminiUsage(Counts, rename="camel", gc=False):
             output += thoughts
         extras: dict[str, int] = {}
         for unit, details in (
-            ("input_{}_tokens", self.prompt_tokens_details),
+            ("input_{}_tokens", self.prompt_tokens_details or self.prompt_token_details),
             ("input_{}_tokens", self.tool_use_prompt_tokens_details),
             ("cache_{}_read_tokens", self.cache_tokens_details),
             ("output_{}_tokens", self.candidates_tokens_details),
@@ -85,21 +86,17 @@ class Gemini(Format):
         "POST /{model}:streamGenerateContent": ("chat", "contents"),
         "POST /{model}:embedContent": ("embeddings", "content"),
         "POST /{model}:batchEmbedContents": ("embeddings", "requests"),
-        "POST /models/{model}:predict": ("media", "instances"),
-        "POST /models/{model}:predictLongRunning": ("media", "instances"),
+        **{  # TensorFlow Serving has these paths under /v1
+            f"POST /{api}/models/{{model}}:{verb}": ("media", "instances")
+            for api in ("google", "v1beta", "v1alpha")
+            for verb in ("predict", "predictLongRunning")
+        },
     }
     history = ("contents", "content", "requests", "instances")
     system = ("systemInstruction", "system_instruction")
-    fields = (
-        "responseId",
-        "modelVersion",
-        "usageMetadata",
-        "candidates",
-        "promptFeedback",
-        "predictions",
-        "error",
-    )
+    fields = names("responseId modelVersion usageMetadata candidates promptFeedback predictions error")
     first_token = re.compile(rb'"parts"')
+    midway = b'SearchQueries"'
 
     def claims(self, response: object, usage: object) -> bool:
         return field(usage, "promptTokenCount", "prompt_token_count") is not None

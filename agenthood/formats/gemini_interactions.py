@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from agenthood.formats import content
-from agenthood.formats.base import Format, Summary
+from agenthood.formats.base import Format, Summary, names
 from agenthood.formats.billing import Counts, Iteration, modifiers
 from agenthood.formats.content import Draft, Message, Piece, prose
 from agenthood.formats.gemini import GeminiUsage, Modalities, searches
@@ -60,10 +60,11 @@ class Interactions(Format):
         "POST /interactions": ("chat", "model input", "agent input"),
         "GET /v1beta/interactions/*": ("poll",),
         "GET /v1alpha/interactions/*": ("poll",),
+        "POST /v1beta/interactions/*/cancel": ("poll",),
         "GET /locations/*/interactions/*": ("poll",),
     }
     history, system, earlier = ("input",), ("system_instruction",), ("previous_interaction_id",)
-    fields = ("interaction", "event_type", "id", "model", "agent", "status", "usage", "service_tier", "error")
+    fields = names("interaction event_type id model agent status usage service_tier error")
     first_token = re.compile(rb'\.delta"|"function_call"')
 
     def claims(self, response: object, usage: object) -> bool:
@@ -73,6 +74,7 @@ class Interactions(Format):
         kind, whole = text(event, "event_type"), field(event, "interaction")
         summary.fail(field(event, "error"))
         if whole is None and kind:
+            summary.count(field(event, "usage"), InteractionUsage)  # so far, in case the stream ends early
             return
         whole = event if whole is None else whole
         status = text(whole, "status")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agenthood.formats.anthropic import Messages
-from agenthood.formats.base import Format, Summary
+from agenthood.formats.base import Format, Summary, names
 from agenthood.formats.bedrock_converse import BedrockUsage, Converse
 from agenthood.formats.billing import modifiers
 from agenthood.formats.content import Draft, Message
@@ -22,6 +22,9 @@ _HEADERS = {
 }
 _PROMPTS = ("messages", "prompt", "inputText", "message", "texts", "inputs")
 _NOVA = ("output", "messageStart", "contentBlockStart", "contentBlockDelta", "messageStop", "metadata")
+_OTHERS = names(
+    "prompt_token_count generation_token_count inputTextTokenCount completionReason finish_reason"
+)
 _LISTS = ("results", "outputs", "generations")  # Titan's, Mistral's and Cohere's
 
 
@@ -33,9 +36,7 @@ class Hosted(Format):
         "POST /models/{model}:streamRawPredict": ("chat", "messages", "prompt"),
     }
     history, system, tools = _PROMPTS, ("system", "preamble"), ("tools", "toolConfig")
-    fields = (*_MESSAGES.fields, *_CHAT.fields, *_CONVERSE.fields, *_NOVA, *_LISTS, _METRICS)
-    fields += ("prompt_token_count", "generation_token_count", "inputTextTokenCount")
-    fields += ("completionReason", "finish_reason")
+    fields = (*_MESSAGES.fields, *_CHAT.fields, *_CONVERSE.fields, *_NOVA, *_LISTS, *_OTHERS, _METRICS)
     first_token = re.compile(
         b"|".join(each.first_token.pattern for each in (_MESSAGES, _CHAT, _CONVERSE))
         + rb'|"(generation|outputText)":\s*"[^"]'

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from agenthood.formats.base import Summary
+from agenthood.formats.base import Summary, names
 from agenthood.formats.billing import Counts, Iteration
 from agenthood.formats.content import Draft
 from agenthood.formats.openai_chat import Chat
@@ -33,7 +33,7 @@ class Ollama(Chat):
         "POST /api/embeddings": ("embeddings", "model prompt"),
     }
     provider, history, system = "ollama", ("messages", "prompt", "input"), ("system",)
-    fields = ("model", "done", "done_reason", "prompt_eval_count", "eval_count", "error")
+    fields = names("model done done_reason prompt_eval_count eval_count error")
     first_token = re.compile(rb'"(content|response|thinking)":\s*"[^"]|"tool_calls":\s*\[')
 
     def claims(self, response: object, usage: object) -> bool:

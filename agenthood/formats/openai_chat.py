@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from agenthood.formats import content
-from agenthood.formats.base import Format, Summary
+from agenthood.formats.base import Format, Summary, names
 from agenthood.formats.billing import modifiers
 from agenthood.formats.content import Draft, Message, Piece, prose
 from agenthood.formats.openai_usage import OpenAIUsage
-from agenthood.formats.values import field, items, text
+from agenthood.formats.values import field, items, text, typed
 
 
 class Chat(Format):
@@ -22,8 +22,8 @@ class Chat(Format):
         "POST /completions": ("chat", "model prompt", "agent_id messages"),
         "POST /serving-endpoints/{model}/invocations": ("chat", "messages"),  # Databricks
     }
-    history, tools = ("messages", "prompt"), ("tools", "functions")
-    fields = ("id", "model", "choices", "usage", "x_groq", "service_tier", "error")
+    history, tools = names("messages prompt"), names("tools functions")
+    fields = names("id model choices usage x_groq usage_breakdown service_tier error")
     first_token = re.compile(
         rb'"(content|text|refusal|reasoning\w*)":\s*("[^"]|\[\s*\{)|"function(_call)?":\s*\{'
     )
@@ -35,9 +35,14 @@ class Chat(Format):
 
     def take(self, summary: Summary, event: Any) -> None:
         summary.name(text(event, "id"), text(event, "model"))
-        summary.count(field(event, "usage") or field(field(event, "x_groq"), "usage"), OpenAIUsage)
+        groq = field(event, "x_groq")
+        summary.count(field(event, "usage") or field(groq, "usage"), OpenAIUsage)
         summary.tier = modifiers(service_tier=field(event, "service_tier")) or summary.tier
         summary.fail(field(event, "error"))
+        if models := items(field(event, "usage_breakdown") or field(groq, "usage_breakdown"), "models"):
+            used = [(typed(field(each, "usage"), OpenAIUsage), text(each, "model")) for each in models]
+            summary.counts, summary.model = used.pop()  # Groq's compound systems, whose last model answers
+            summary.others = [each for counts, model in used if counts for each in counts.billed(model)]
         for choice in items(event, "choices"):
             if reason := field(choice, "finish_reason"):
                 summary.stop(reason)

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Raw
 
-from agenthood.formats.base import Format, Summary
+from agenthood.formats.base import Format, Summary, names
 from agenthood.formats.billing import Iteration, units
 from agenthood.formats.openai_usage import OpenAIUsage
 from agenthood.formats.values import field, load, text, typed
@@ -58,8 +58,7 @@ class Media(Format):
         "POST /v1/ocr": ("media", "model document"),  # Mistral
     }
     history = ("input",)
-    fields = ("id", "model", "type", "created", "usage", "usage_info", "document_annotation", "duration")
-    fields += ("svg_usage", "error")
+    fields = names("id model type created usage usage_info document_annotation duration svg_usage error")
     first_token = re.compile(rb'\.delta"|partial_image"')
 
     def claims(self, response: object, usage: object) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from agenthood.formats import content
-from agenthood.formats.base import Format, Summary
+from agenthood.formats.base import Format, Summary, names
 from agenthood.formats.billing import modifiers, units
 from agenthood.formats.content import Draft, Message, Piece, prose
 from agenthood.formats.openai_media import image_iterations
@@ -36,8 +36,10 @@ class Responses(Format):
         "POST /responses/resp_*/cancel": ("poll",),
     }
     history, system, earlier = ("input",), ("instructions",), ("previous_response_id", "conversation")
-    fields = ("type", "response", "id", "model", "status", "usage", "service_tier", "error", "code")
-    fields += ("output", "tool_usage", "incomplete_details", "tools")
+    fields = names(
+        "type response id model status usage",
+        "service_tier error code output tool_usage incomplete_details tools",
+    )
     first_token = re.compile(rb'\.delta"|"response\.output_item\.done"')
 
     def claims(self, response: object, usage: object) -> bool:

@@ -5,7 +5,7 @@ from agenthood.formats.base import Format, Summary
 from agenthood.formats.batch_files import BatchFiles, unwrap
 from agenthood.formats.bedrock_converse import Converse
 from agenthood.formats.billing import BATCH
-from agenthood.formats.cohere import Cohere
+from agenthood.formats.cohere import Cohere, Rerank
 from agenthood.formats.gemini import Gemini
 from agenthood.formats.gemini_interactions import Interactions
 from agenthood.formats.hosted import Hosted, InvokeModel
@@ -28,16 +28,22 @@ FORMATS: tuple[Format, ...] = (
     Gemini(),
     Interactions(),
     Cohere(),
+    Rerank(),
     Speech(),
     BatchFiles(),
 )
 
 
+def usage_part(response: object) -> object:
+    """A response's usage object, if it has one where most formats do."""
+    return field(response, "usage", "usage_metadata", "usageMetadata")
+
+
 def summarize(response: object) -> tuple[Format, Summary] | None:
     """Read a response, a stream's last event or a usage object, as a dict or an SDK's object."""
-    usage = field(response, "usage", "usage_metadata", "usageMetadata")
+    usage = usage_part(response)
     if usage is None and (inner := field(response, "response", "interaction")) and not isinstance(inner, str):
-        response, usage = inner, field(inner, "usage", "usage_metadata", "usageMetadata")
+        response, usage = inner, usage_part(inner)
     for form in FORMATS:
         if form.claims(response, response if usage is None else usage):
             form.take(summary := Summary(), response)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -67,19 +67,22 @@ class Reply:
         """What has arrived so far, from a stream's first and last events alone."""
         known = self._summary
         if known is None or known[0] != self.size:
-            known = self._summary = self.size, self._read(None)
+            size, summary = self.size, self._read(None)
+            if summary.streamed and summary.finished and not summary.finish_reasons:
+                summary = self._read(None, every=True)  # a server has added events after the usual last ones
+            known = self._summary = size, summary
         return known[1]
 
     def read(self) -> tuple[Summary, Message]:
         """The summary from every event that was kept, and what the model said in them."""
-        return self._read(draft := Draft()), draft.message()
+        return self._read(draft := Draft(), every=True), draft.message()
 
     @property
     def kept(self) -> int:
         """How many bytes of the body are in memory. Where that is under `size`, `read` misses some."""
         return min(self.size, HEAD_BYTES) + self._tail_size
 
-    def _read(self, draft: Draft | None) -> Summary:
+    def _read(self, draft: Draft | None, every: bool = False) -> Summary:
         form, summary = self.format, Summary()
         head, tail = b"".join(self._head), b"".join(tuple(self._tail))
         if self.kept == self.size:
@@ -87,9 +90,10 @@ class Reply:
         head = head.removeprefix(b"\xef\xbb\xbf")
         if framing := framing_of(head):
             summary.streamed, summary.first_token_at = True, self._first_token(framing, head)
-            events = self._events(framing, head, tail, draft is not None)
+            every = every or bool(form.midway and form.midway in head)
+            events = self._events(framing, head, tail, load if draft else form.skim, every)
         else:
-            events = self._documents(head, tail, draft is not None)
+            events = iter(self._documents(head, tail, draft is not None))
         for event in events:
             try:
                 if event is _DONE:
@@ -119,8 +123,9 @@ class Reply:
                 return found if isinstance(found, list) else [found]
         return [salvage(head, tail or head, self.format.fields)]
 
-    def _events(self, framing: Framing, head: bytes, tail: bytes, every: bool) -> Iterator[Any]:
-        decode = load if every else self.format.skim
+    def _events(
+        self, framing: Framing, head: bytes, tail: bytes, decode: Callable[[bytes], Any], every: bool
+    ) -> Iterator[Any]:
         data = tail or head
         last = len(data)
         for _ in range(_LAST_EVENTS):
@@ -134,7 +139,7 @@ class Reply:
             yield (decoded := _DONE if event == b"[DONE]" else decode(event))
             ends_well = ends_well or isinstance(decoded, dict)
         if tail and not ends_well:  # the last event is itself too large to keep
-            yield salvage(b"", tail, self.format.fields)
+            yield salvage(b"", tail, set(self.format.fields) - {"id", "model", "type"})
 
     def _first_token(self, framing: Framing, head: bytes) -> int | None:
         for end, event in islice(framing.events(head), _FIRST_EVENTS):

@@ -57,9 +57,10 @@ class Request(NamedTuple):
 
     def model_of(self, summary: Summary) -> str:
         """The model to record. Bedrock answers with the maker's name for one, but sells it under its own."""
-        if self.route.provider == "aws" and self.model and not summary.model.startswith("arn:"):
+        answered = next((each.model for each in summary.iterations()), summary.model)
+        if self.route.provider == "aws" and self.model and not answered.startswith("arn:"):
             return self.model
-        return model_name(summary.model) or self.model
+        return model_name(answered) or self.model
 
     @property
     def history_field(self) -> str:
@@ -121,7 +122,9 @@ def _match(method: str, address: str) -> Route | None:
             verb, path = endpoint.split()
             if verb == method and _hint(path) in address and (found := _pattern(path).search(address)):
                 model = model_name(found.groupdict().get("model", ""))
-                if "embed" in model:
+                if (
+                    "embed" in model and "/deployments/" not in path
+                ):  # one endpoint serves every kind of model
                     kind = "embeddings"
                 sets = tuple(tuple(names.split()) for names in needs)
                 return Route(form, kind, provider_of(address, form.provider), model, region_of(address), sets)
@@ -168,5 +171,5 @@ def _has(fields: dict[str, Raw], name: str) -> bool:
     if inner:
         return field(load(raw), inner) is not None
     if name == "messages":  # those of a chat between people have no roles
-        return _ROLE.match(raw) is not None  # type: ignore[call-overload]
+        return _ROLE.match(raw) is not None
     return name != "model" or memoryview(raw)[0] == ord('"')

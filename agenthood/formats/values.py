@@ -45,8 +45,15 @@ def field(source: Any, *names: str) -> Any:
             if (value := source.get(name)) is not None:
                 return value
     elif source is not None:
+        # A pydantic object is asked only for what it has, so that its `__getattr__` never runs.
+        modelled = hasattr(type(source), "__pydantic_fields_set__")
+        extra = modelled and source.__pydantic_extra__
         for name in names:
-            if (value := getattr(source, name, None)) is not None:
+            if modelled and name not in source.__dict__ and not hasattr(type(source), name):
+                value = extra.get(name) if extra else None
+            else:
+                value = getattr(source, name, None)
+            if value is not None:
                 return value
     return None
 

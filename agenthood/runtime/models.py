@@ -15,7 +15,7 @@ from agenthood.formats.billing import BATCH, Iteration
 from agenthood.formats.providers import UNKNOWN, model_name
 from agenthood.formats.values import field, text
 from agenthood.guard import guard, note_fault
-from agenthood.model import Confidence, Step, hashed_id
+from agenthood.model import Confidence, Step, Usage, hashed_id
 from agenthood.runtime import attributes, process, receipts
 from agenthood.runtime.attributes import ModelDetails
 from agenthood.runtime.context import current_buffer
@@ -40,7 +40,8 @@ def record_usage(response: object, provider: str | None = None, model: str | Non
         if not process.current().enabled:
             return
         buffer = current_buffer()
-        if entries := [response] if unwrap(response) else inlined(response):
+        plain = registry.usage_part(response) is not None
+        if not plain and (entries := [response] if unwrap(response) else inlined(response)):
             for form, summary in filter(None, map(registry.summarize_batch_result, entries)):
                 record_batch(buffer, [summary], provider or form.provider, model or "")
         elif (found := registry.summarize(response)) and (iterations := found[1].iterations()):
@@ -172,7 +173,7 @@ def _report(steps: list[Step], span: "Finishable | None", details: ModelDetails 
             call = replace(steps[0])
             for other in steps[1:]:
                 sums = (ours + theirs for ours, theirs in zip(call.usage[:6], other.usage[:6], strict=True))
-                call.set_usage(call.usage._make((*sums, call.extras, call.tier)))
+                call.set_usage(Usage._make([*sums, call.extras, call.tier]))
                 call.cost = None if call.cost is None or other.unpriced else call.cost + (other.cost or 0)
             span.finish(
                 call.duration_us or 0, attributes.of_model_call(call, details or ModelDetails()), call.error
