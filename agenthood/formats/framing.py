@@ -114,7 +114,9 @@ def salvage(head: bytes, tail: bytes, names: Iterable[str]) -> dict[str, Any]:
             colon, _, rest = data[at + len(key) : at + 2**16].partition(b":")
             if at >= 0 and name not in found and not colon.strip():
                 with suppress(ValueError, RecursionError):
-                    found[name] = decode(rest.decode(errors="replace").lstrip())[0]
+                    value, end = decode(after := rest.decode(errors="replace").lstrip())
+                    if end < len(after):  # or a number might be cut short
+                        found[name] = value
     if found.get("usage") or found.get("usageMetadata"):
         found.pop("error", None)  # more likely a key in the content
     return found
