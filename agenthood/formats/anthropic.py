@@ -10,9 +10,10 @@ from agenthood.formats import content
 from agenthood.formats.base import Format, Summary, names
 from agenthood.formats.billing import Counts, Iteration, Tier, modifiers, nano
 from agenthood.formats.content import Draft, Message, Piece, prose
-from agenthood.formats.values import Amount, Count, field, text
+from agenthood.formats.values import Amount, Count, field, items, text
 from agenthood.model import Usage
 
+_BILLED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")
 _ANSWERS = ("message", "fallback_message")
 
 
@@ -99,7 +100,7 @@ class Messages(Format):
         "POST /v1/complete": ("chat", "model prompt max_tokens_to_sample"),
     }
     history, system, earlier = ("messages", "prompt"), ("system",), ("thread",)
-    fields = names("type message id model usage stop_reason delta content_block error")
+    fields = names("type message id model usage stop_reason stop_details delta content content_block error")
     first_token = re.compile(rb'content_block_delta|tool_use"\s*[,}]|"completion":')
     midway = b'"fallback"'
 
@@ -109,8 +110,7 @@ class Messages(Format):
     def take(self, summary: Summary, event: Any) -> None:
         kind = field(event, "type")
         if kind == "content_block_start":
-            if field(block := field(event, "content_block"), "type") == "fallback":
-                summary.name("", text(field(block, "to"), "model"))
+            _take_fallback(summary, field(event, "content_block"))
         elif kind == "message_stop":
             summary.finished = True
         elif kind not in ("content_block_delta", "content_block_stop"):
@@ -118,7 +118,13 @@ class Messages(Format):
                 event, summary.finished = field(event, "message"), False
             summary.name(text(event, "id"), text(event, "model"))
             summary.count(field(event, "usage"), AnthropicUsage)
-            summary.stop(field(field(event, "delta") or event, "stop_reason"))
+            if isinstance(summary.counts, AnthropicUsage) and summary.counts.iterations:
+                for block in items(event, "content"):
+                    _take_fallback(summary, block)
+            end = field(event, "delta") or event
+            summary.stop(reason := field(end, "stop_reason"))
+            if reason == "refusal" and field(field(end, "stop_details"), "category") not in _BILLED_REFUSALS:
+                summary.waived += (summary.model,)
             summary.fail(field(event, "error"))
             summary.finished = True if kind == "message_delta" else summary.finished
 
@@ -154,3 +160,10 @@ class Messages(Format):
         if kind == "server_tool_use":
             return [Piece("text", content.call("", "", block.get("input")).content)]
         return prose(block.get("text")) if kind else ()
+
+
+def _take_fallback(summary: Summary, block: object) -> None:
+    if field(block, "type") == "fallback":
+        summary.name("", text(field(block, "to"), "model"))
+        if field(field(block, "trigger"), "category") not in _BILLED_REFUSALS:
+            summary.waived += (text(field(block, "from", "from_"), "model"),)

@@ -38,17 +38,21 @@ class Summary:
         self.tier: Tier = ()
         self.charge: int | None = None
         self.others: list[Iteration] = []  # what models did for the provider's own tools
+        self.waived: tuple[str, ...] = ()  # models that refused, at no charge if that was before any output
 
     def iterations(self) -> list[Iteration]:
         """What was billed, starting with the iteration that answered. Empty if the reply does not say."""
         billed = self.counts.billed(self.model) if self.counts else []
         if not billed:
             return []
+        if self.waived:
+            free = [each.model in self.waived and not each.usage.output for each in billed]
+            billed = [each._replace(charge=0) if free[at] else each for at, each in enumerate(billed)]
         first, *rest = billed
         if self.charge is not None and first.charge is None:
             first = first._replace(charge=self.charge)
         rest = [each.plus((), self.tier) for each in rest] + self.others
-        if first.charge is not None:  # it is for the whole request
+        if first.charge:  # it is for the whole request
             rest = [each._replace(charge=0) for each in rest]
         return [first.plus(self.extras, self.tier), *rest]
 

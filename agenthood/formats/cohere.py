@@ -90,7 +90,10 @@ class Cohere(Chat):
 class Rerank(Format):
     """Other providers and local servers copy this API, with a usage object of OpenAI's kind."""
 
-    endpoints = {f"POST /v{version}/rerank": ("media", "model query documents") for version in (1, 2)}
+    endpoints = {
+        "POST /v1/rerank": ("media", "model query documents"),
+        "POST /v2/rerank": ("media", "model query documents"),
+    }
     fields = names("id model meta usage")
 
     def take(self, summary: Summary, event: Any) -> None:

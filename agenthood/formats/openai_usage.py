@@ -13,12 +13,14 @@ class _Cached(Struct, gc=False):
     audio_tokens: Count = None
     image_tokens: Count = None
     cached_image_tokens: Count = None
+    ttl_12h_tokens: Count = None
 
 
 class _Details(Struct, gc=False):
     cached_tokens: Count = None
     cached_tokens_details: _Cached | None = None
     cache_write_tokens: Count = None
+    cache_write_tokens_details: _Cached | None = None
     reasoning_tokens: Count = None
     audio_tokens: Count = None
     image_tokens: Count = None
@@ -114,6 +116,7 @@ class OpenAIUsage(Counts, gc=False):
             input_video_tokens=sent.video_tokens,
             cache_audio_read_tokens=cached.audio_tokens,
             cache_image_read_tokens=cached.image_tokens or cached.cached_image_tokens,
+            cache_write_12h_tokens=(sent.cache_write_tokens_details or _NOT_CACHED).ttl_12h_tokens,
             output_audio_tokens=got.audio_tokens or got.audio,
             output_image_tokens=got.image_tokens,
             output_citation_tokens=self.citation_tokens,

@@ -30,6 +30,7 @@ _TIER_FACTORS = {
     ("service_tier", "flex"): dict.fromkeys(("openai", "google", "azure", "aws"), Decimal("0.5")),
     ("service_tier", "priority"): {"google": Decimal("1.8"), "aws": Decimal("1.75")},
 }
+_RETIRED_FAST_MODES = {"claude-opus-4-6": 6, "claude-opus-4-7": 6}  # which old logs have
 _REGION_FACTOR = Decimal("1.1")
 _OPENAI_BY_REGION = re.compile(r"gpt-(5\.[4-9]|[6-9])")
 
@@ -83,6 +84,9 @@ def rates(
         unit, per = _UNITS[key]
         for start, dollars in tiers:
             dollars[unit] = _above(start, price) * 10**6 / per * (1 if unit.endswith("searches") else factor)
+    if "cache_write_mtok" in prices and listing.info.id.startswith("gpt-"):
+        for _, dollars in tiers:  # the table has only the rate for 30 minutes
+            dollars["cache_write_12h_tokens"] = 2 * dollars["input_tokens"]
     return tiers
 
 
@@ -113,6 +117,8 @@ def _factor(listing: Listing, when: datetime, tier: tuple[tuple[str, str], ...])
             (seller, key) == ("openai", "region") and _OPENAI_BY_REGION.match(info.id)
         ):
             factor *= _REGION_FACTOR
+        elif (key, value) == ("speed", "fast"):
+            factor *= _RETIRED_FAST_MODES.get(info.id, 1)
     return factor
 
 

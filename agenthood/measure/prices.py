@@ -65,6 +65,8 @@ class Rates(NamedTuple):
                 total += count * (rate - rates.get(_PART_OF.get(unit, ""), 0))
             elif unit.startswith("output"):
                 total += min(count, usage.output) * (rate - self.output)
+            elif unit.startswith("cache_write"):
+                total += min(count, usage.cache_write) * (rate - self.cache_write)
             elif unit.startswith("cache"):
                 total += min(count, usage.cache_read) * (rate - self.cache_read)
             elif (cached := f"cache_{unit.split('_')[1]}_read_tokens") in rates:

@@ -204,6 +204,8 @@ FALLBACK = [
         "usage": tokens(1000, 100, iterations=HOPS),
     },
 ]
+DECLINED = {"type": "fallback", "from": {"model": "claude-opus-4-6"}, "trigger": {"category": "cyber"}}
+HALF_DAY = {"cache_write_tokens": 1000, "cache_write_tokens_details": {"ttl_12h_tokens": 600}}
 LONG = tokens(240_000, 0, iterations=[tokens(120_000, 0, type="message")] * 2)
 DRAWN = tokens(30, 1000, input_tokens_details={"image_tokens": 20, "text_tokens": 10})
 CACHED = {"cached_tokens": 500, "image_tokens": 600, "cached_tokens_details": {"image_tokens": 400}}
@@ -233,7 +235,17 @@ INVOICES = [
     (MESSAGES, claude(100_000, 1000, inference_geo="global"), 0.315),
     (MESSAGES, claude(1000, 100, service_tier="batch"), 0.00225),
     (MESSAGES, claude(0, 0, cache_creation={"ephemeral_1h_input_tokens": 1000}), 0.006),
+    (MESSAGES, {"model": "claude-opus-4-8", "usage": tokens(1000, 100, speed="fast")}, 0.015),
     (MESSAGES, {"model": "claude-opus-4-6", "usage": tokens(1000, 100, speed="fast")}, 0.045),
+    (MESSAGES, {**claude(1000, 0), "stop_reason": "refusal", "stop_details": {"category": "cyber"}}, 0),
+    (MESSAGES, {**claude(1000, 0), "stop_reason": "refusal", "stop_details": {"category": "bio"}}, 0.003),
+    (MESSAGES, {**claude(1000, 100), "stop_reason": "refusal"}, 0.0045),
+    (
+        MESSAGES,
+        {**claude(1000, 100, iterations=[{**HOPS[0], "output_tokens": 0}, HOPS[1]]), "content": [DECLINED]},
+        0.0045,
+    ),
+    (RESPONSES, gpt("gpt-6-sol", {"input_tokens_details": HALF_DAY}), 0.0044),
     (RESPONSES, gpt(output=[{"type": "web_search_call"}] * 2), 0.02225),
     (RESPONSES, gpt(output=[{"type": "web_search_call", "action": {"type": "open_page"}}]), 0.00225),
     (
@@ -329,7 +341,10 @@ def billed(url, body, headers=None):
 @pytest.mark.parametrize(("url", "body", "dollars"), INVOICES)
 def test_a_reply_costs_what_the_invoice_says(url, body, dollars):
     provider, iterations = billed(url, body)
-    costs = [charge or BOOK.cost(provider, model, usage, JUNE) for model, usage, charge in iterations]
+    costs = [
+        BOOK.cost(provider, model, usage, JUNE) if charge is None else charge
+        for model, usage, charge in iterations
+    ]
     assert sum(costs) == pytest.approx(dollars * 10**9, abs=1)
 
 
