@@ -79,6 +79,8 @@ def word(value: object) -> str:
 
 def typed(source: object, struct: type[S]) -> S | None:
     """A dict or an object as a struct. A field with a senseless value is left out, as a counted fault."""
+    if type(source) is not dict and struct.__struct_fields__ == struct.__struct_encode_fields__:
+        source = _plain(source) or {}
     try:
         return msgspec.convert(source, struct, strict=False, from_attributes=True)
     except (msgspec.ValidationError, UnicodeError):
@@ -90,3 +92,13 @@ def typed(source: object, struct: type[S]) -> S | None:
             except (msgspec.ValidationError, UnicodeError):
                 note_fault("formats", "InvalidUsage")
     return struct(**values) if values else None
+
+
+def _plain(value: Any) -> Any:
+    """A pydantic object's fields as a dict, since asking it for one that it lacks is slow."""
+    if not hasattr(type(value), "__pydantic_fields_set__"):
+        return value
+    values = {**value.__dict__, **(value.__pydantic_extra__ or {})}
+    return {
+        name: each if type(each) is int else _plain(each) for name, each in values.items() if each is not None
+    } or None

@@ -86,7 +86,7 @@ def rates(
             dollars[unit] = _above(start, price) * 10**6 / per * (1 if unit.endswith("searches") else factor)
     if "cache_write_mtok" in prices and listing.info.id.startswith("gpt-"):
         for _, dollars in tiers:  # the table has only the rate for 30 minutes
-            dollars["cache_write_12h_tokens"] = 2 * dollars["input_tokens"]
+            dollars["cache_write_12h_tokens"] = 2 * dollars["cache_write_tokens"]
     return tiers
 
 

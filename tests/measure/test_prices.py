@@ -245,7 +245,7 @@ INVOICES = [
         {**claude(1000, 100, iterations=[{**HOPS[0], "output_tokens": 0}, HOPS[1]]), "content": [DECLINED]},
         0.0045,
     ),
-    (RESPONSES, gpt("gpt-6-sol", {"input_tokens_details": HALF_DAY}), 0.0044),
+    (RESPONSES, gpt("gpt-6-sol", {"input_tokens_details": HALF_DAY}), 0.005),
     (RESPONSES, gpt(output=[{"type": "web_search_call"}] * 2), 0.02225),
     (RESPONSES, gpt(output=[{"type": "web_search_call", "action": {"type": "open_page"}}]), 0.00225),
     (

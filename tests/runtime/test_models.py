@@ -31,10 +31,14 @@ def test_usage_reaches_every_export_with_its_split(box, udp, collector):
     metrics, sums = box.metrics(), udp.sums()
     for bucket, count in {"input": 10, "cache_read": 800, "cache_write": 190, "output": 5}.items():
         assert (
-            metrics[f'agenthood_model_tokens_total{{bucket="{bucket}",model="nova",provider="anthropic"}}']
+            metrics[
+                f'agenthood_model_tokens_total{{bucket="{bucket}",member="a",model="nova",provider="anthropic"}}'
+            ]
             == count
         )
-        assert sums[f"agenthood.model.tokens|#provider:anthropic,model:nova,bucket:{bucket}"] == count
+        assert (
+            sums[f"agenthood.model.tokens|#member:a,provider:anthropic,model:nova,bucket:{bucket}"] == count
+        )
     assert metrics["agenthood_cost_usd_total"] == sums["agenthood.cost_usd_total"] == 0.000705
 
 
