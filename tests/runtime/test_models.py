@@ -3,7 +3,8 @@
 import pytest
 
 from tests.formats.samples import written
-from tests.measure.test_prices import ADVISOR, NOVA, claude, tokens
+from tests.measure.test_invoices import ADVISOR, claude, tokens
+from tests.measure.test_prices import NOVA
 
 MESSAGE = {
     "model": "claude-sonnet-4-5",
