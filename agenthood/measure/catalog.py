@@ -105,14 +105,12 @@ def price_starts(provider: str, model: str) -> list[int]:
 def _factor(listing: Listing, when: datetime, tier: tuple[tuple[str, str], ...]) -> Decimal:
     """The modifiers that the table has no rates for."""
     seller, info = listing
-    variants = [
-        each for each in info.price_variants or () if not each.constraint or each.constraint.active(when)
-    ]
     factor = Decimal(1)
     for key, value in tier:
-        if any(variant.when.get(key) == value for variant in variants):
+        variants = [each for each in info.price_variants or () if each.when.get(key) == value]
+        if any(not each.constraint or each.constraint.active(when) for each in variants):
             continue
-        factor *= _TIER_FACTORS.get((key, value), {}).get(seller, 1)
+        factor *= _TIER_FACTORS.get((key, value), {}).get(seller) or _first_ratio(info, variants)
         if (seller, key, value) == ("anthropic", "inference_geo", "us") or (
             (seller, key) == ("openai", "region") and _OPENAI_BY_REGION.match(info.id)
         ):
@@ -120,6 +118,20 @@ def _factor(listing: Listing, when: datetime, tier: tuple[tuple[str, str], ...])
         elif (key, value) == ("speed", "fast"):
             factor *= _RETIRED_FAST_MODES.get(info.id, 1)
     return factor
+
+
+def _first_ratio(info: types.ModelInfo, variants: list[types.PriceVariant]) -> Decimal:
+    """The table dates a tier from when it was written down. Before that, it stood in the same ratio."""
+    if starts := [
+        (each.constraint.start_date, each.prices)
+        for each in variants
+        if isinstance(each.constraint, types.StartDateConstraint)
+    ]:
+        day, prices = min(starts, key=lambda start: start[0])
+        standard = info.get_prices(datetime(day.year, day.month, day.day, tzinfo=UTC))
+        if prices.input_mtok and standard.input_mtok:
+            return _above(-1, prices.input_mtok) / _above(-1, standard.input_mtok)
+    return Decimal(1)
 
 
 def _above(start: int, price: Decimal | types.TieredPrices) -> Decimal:

@@ -98,6 +98,7 @@ INVOICES = [
     (RESPONSES, gpt(output=[{"type": "file_search_call"}]), 0.00475),
     (RESPONSES, gpt(**DRAWING), 0.00225 + 0.04025),
     (RESPONSES, gpt(service_tier="flex"), 0.001125),
+    (RESPONSES, gpt("gpt-5.4", tokens(100_000, 1000), service_tier="priority"), 0.53),
     ("https://eu.api.openai.com/v1/responses", gpt("gpt-5.4"), 0.0044),
     ("https://eu.api.openai.com/v1/responses", gpt(), 0.00225),
     (

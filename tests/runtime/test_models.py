@@ -89,6 +89,21 @@ def test_every_format_is_recorded(box):
     assert b"123456789012" not in box.stored_bytes()
 
 
+def test_frameworks_count_the_cache_inside_the_input(box):
+    box.python("""
+        from agenthood import record_usage
+        from langchain_core.messages import AIMessage
+        from pydantic_ai.messages import ModelResponse
+        from pydantic_ai.usage import RequestUsage
+        counts = {"input_tokens": 1000, "output_tokens": 20}
+        usage = {**counts, "total_tokens": 1020, "input_token_details": {"cache_read": 900}}
+        record_usage(AIMessage("", usage_metadata=usage, response_metadata={"model_name": "gpt-5"}))
+        usage = RequestUsage(**counts, cache_read_tokens=900)
+        record_usage(ModelResponse([], usage=usage, model_name="gpt-5"))
+    """)
+    assert [(step["model"], step["cost"]) for step in box.steps("model")] == [("gpt-5", 437_500)] * 2
+
+
 def test_iterations_are_one_call_under_their_own_models(box, collector):
     box.configure(otel={"endpoint": collector.url})
     response = claude(1000, 100, iterations=[tokens(1000, 100, type="message"), ADVISOR])
