@@ -12,6 +12,7 @@ TASK = {"description": "look", "prompt": "look around"}
 
 
 def cline(box, model):
+    box.env["CLINE_SESSION_BACKEND_MODE"] = "local"  # or it leaves a daemon behind
     model.to_call.append(("spawn_agent", {"systemPrompt": "be brief", "task": "look around"}))
     sign_in = ["auth", "-p", "openai-compatible", "-k", "none", "-m", "gpt-4.1", "-b", f"{model.url}/v1"]
     box.run(MODULES / ".bin/cline", *sign_in)
