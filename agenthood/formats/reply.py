@@ -58,11 +58,6 @@ class Reply:
         while self._tail_size - len(self._tail[0]) >= TAIL_BYTES:
             self._tail_size -= len(self._tail.popleft())
 
-    def feed_event(self, event: bytes | str, at: int = 0) -> None:
-        """Take one message of a WebSocket."""
-        data = event.encode(errors="replace") if isinstance(event, str) else event
-        self.feed(b"data: %b\n\n" % data.replace(b"\n", b" "), at)
-
     def summary(self) -> Summary:
         """What has arrived so far, from a stream's first and last events alone."""
         known = self._summary

@@ -200,7 +200,7 @@ def test_responses_over_a_websocket():
     assert openai_responses.CREATE.search(frame.encode())
     found, events = request("wss://api.openai.com/v1/responses").reply(), written("responses")[1]
     for event in events:
-        found.feed_event(json.dumps(event, indent=1))
+        found.feed(b"data: %b\n" % as_line(event))
         assert bool(openai_responses.LAST_EVENT.search(json.dumps(event).encode())) == (event is events[-1])
     assert counts(found.summary()) == [(1000, 20)]
 
