@@ -54,7 +54,7 @@ def test_codex_records_with_equal_figures_and_a_forks_copies(user):
 
 def test_codex_prices_each_turn_at_its_tier_and_with_its_searches(user):
     def turn(number):
-        return token_count((100_000 * number, 0, 1000 * number), (100_000, 0, 1000), 270 * 86_400)
+        return token_count((100_000 * number, 0, 1000 * number), (100_000, 0, 1000))
 
     path = user.codex / "a.jsonl"
     write(path, opening("a", model="gpt-5.4"), turn(1), settings(service_tier="priority"), turn(2))

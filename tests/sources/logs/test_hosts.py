@@ -323,8 +323,8 @@ def test_pi_counts_summaries_and_other_work_beside_its_messages(user):
     assert user.report().totals["cost_usd"] == 0.007
 
 
-def test_a_subscriptions_model_has_its_makers_price_and_a_strangers_has_none(user):
-    lines = pi(1, 100, "github-copilot", "gpt-5"), pi(2, 100, "acme", "gpt-5")
+def test_a_model_under_a_subscription_or_a_relay_has_its_makers_price(user):
+    lines = pi(1, 100, "github-copilot", "gpt-5"), pi(2, 100, "team-relay", "gpt-5"), pi(3, 100, "acme", "x")
     write(user.root / ".pi/agent/sessions/a.jsonl", *lines)
     totals = user.report().totals
-    assert (totals["cost_usd"], totals["unpriced_calls"]) == (0.00017125, 1)
+    assert (totals["cost_usd"], totals["unpriced_calls"]) == (0.0003425, 1)
