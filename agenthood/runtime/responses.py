@@ -1,5 +1,6 @@
 """Keep a member's run open while the streaming response that its handler returned is being sent."""
 
+import inspect
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from functools import lru_cache
 from types import AsyncGeneratorType, GeneratorType
@@ -16,12 +17,22 @@ _BODIES = {
 }
 
 
+def generate_inside(result: Any, run: Activity) -> Any:
+    """If `result` is a generator that has not begun, as Flask's handlers return, one that ends the run."""
+    if type(result) is tuple and result and type(result[0]) is GeneratorType:  # with a status or headers
+        body = generate_inside(result[0], run)
+        return result if body is result[0] else (body, *result[1:])
+    if type(result) is GeneratorType and inspect.getgeneratorstate(result) == inspect.GEN_CREATED:
+        return iterate_inside(result, run)
+    return result
+
+
 def stream_inside(result: Any, run: Activity) -> object:
     """If `result` is a response with a body still to be made, give a new one that runs inside the run."""
     response = result[0] if type(result) is tuple and result else result  # Flask's (response, status)
     if (attribute := _body_attribute(type(response))) is None:  # type: ignore[arg-type]
         return None
-    fields = vars(response)
+    fields: Any = vars(response)
     body = fields.get(attribute)
     if attribute == "response" and type(body) is not GeneratorType:  # a list, or a file
         return None

@@ -60,8 +60,7 @@ class MemberRunner:
 def _handed_on(result: Any, run: OpenRun) -> Any:
     """An async function behind a plain decorator has yet to do its work, so the run lasts until it has."""
     if type(result) is not CoroutineType:
-        run.hand_to_response(result)
-        return result
+        return run.hand_to_response(result, replaceable=True)
     run.hand_on(coroutine := await_inside(result, run))
     return coroutine
 

@@ -4,6 +4,7 @@ import os
 import time
 import weakref
 from collections.abc import Awaitable, Mapping
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -146,12 +147,14 @@ class OpenRun:
             self.record.outcome = outcome = outcome_of(error)
             self.record.error = error_type(error, outcome)
 
-    def hand_to_response(self, result: object) -> None:
-        """If the work returned a streaming response, the run lasts until its body has been sent."""
+    def hand_to_response(self, result: Any, replaceable: bool = False) -> Any:
+        """If the work returned a stream, the run lasts until that has been sent. Gives what to return."""
         if self.buffer.ends_in:
             with guard("record"):
-                if body := responses.stream_inside(result, self):
-                    self.hand_on(body)
+                stream = responses.generate_inside(result, self) if replaceable else result
+                self.handed_on = stream is not result or responses.stream_inside(result, self)
+                return stream
+        return result
 
     def end(self) -> None:
         """Leave the run, record it, and push all that it has not pushed yet."""

@@ -35,6 +35,23 @@ async def a(): return StreamingResponse(async_pieces())
 def b(): return StreamingResponse(pieces())
 print(*(TestClient(app).get(path).text for path in ("/a", "/b")))
 """,
+    "sse-starlette": """
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
+from sse_starlette import EventSourceResponse
+app = FastAPI()
+@app.get("/")
+@agenthood.member("m")
+async def events(): return EventSourceResponse(async_pieces())
+print(*("x" * TestClient(app).get("/").text.count("data: x") for _ in range(2)))
+""",
+    "flask generator": """
+import flask
+app = flask.Flask("t")
+app.get("/a", endpoint="a")(agenthood.member("m")(lambda: pieces()))
+app.get("/b", endpoint="b")(agenthood.member("m")(lambda: (pieces(), {"Content-Type": "text/csv"})))
+print(*(app.test_client().get(path).text for path in ("/a", "/b")))
+""",
     "flask": """
 import flask
 app = flask.Flask("t")

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import zlib
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import lru_cache
@@ -9,7 +10,7 @@ from http.client import responses
 from itertools import count
 
 from agenthood.runtime import proxied
-from agenthood.sources.mcp import feed, http1
+from agenthood.sources.mcp import feed, framing, http1
 from agenthood.sources.mcp.feed import Feed
 from agenthood.sources.mcp.headers import end_to_end, opening, readable_encodings, response
 from agenthood.sources.mcp.http1 import Connection, Headers, Message
@@ -21,6 +22,8 @@ NEEDS_OAUTH = (
     "metadata names the address that it called. Send a token in an Authorization header, put a stdio bridge "
     "behind `agenthood serve -- COMMAND`, or connect to the server directly"
 )
+IDLE_SECONDS = 75  # after which a client that sends nothing is disconnected
+_SEARCHED_BYTES = 2**16  # of an error's body, for the secrets in `--url`
 _CHUNKED = (b"transfer-encoding", b"chunked")
 
 
@@ -40,7 +43,7 @@ class Proxy:
         """Answer one client's requests until it leaves."""
         with sock, suppress(OSError), closing(Connection(sock, of_requests=True)) as client:
             sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-            while self._answer(client, client.next_message()):
+            while not client.is_quiet(IDLE_SECONDS) and self._answer(client, client.next_message()):
                 pass
 
     def _answer(self, client: Connection, request: Message) -> bool:
@@ -186,7 +189,25 @@ class _Exchange:
         ):
             self._proxy.say_once(NEEDS_OAUTH)
             return NEEDS_OAUTH, bodiless
+        if (
+            upstream.query
+            and self._request.method != b"HEAD"
+            and upstream.shows_secret(self._start_of(reply))
+        ):
+            return "the server's error is withheld, since it repeats the query in --url", bodiless
         return None
+
+    def _start_of(self, reply: Message) -> str:
+        """A body's first bytes as text. They are left to be passed on."""
+        assert self._server
+        data = b""
+        with suppress(OSError):  # which comes again as the body is passed on
+            while len(data) < _SEARCHED_BYTES and (more := self._server.more_of(reply, self._client.socket)):
+                data += more
+        reply.pieces.insert(0, data)
+        with suppress(zlib.error):
+            data = next(framing.Inflating().feed(data), data)
+        return data.decode("latin-1")
 
 
 def _refuse(

@@ -75,9 +75,9 @@ class Connection:
         data, message.pieces = b"".join(message.pieces), []
         return data
 
-    def is_quiet(self) -> bool:
-        """Whether an idle connection is still open, with nothing on it that was not asked for."""
-        return not self._arrived and not system.readable([self.socket.fileno()], 0)
+    def is_quiet(self, seconds: float = 0) -> bool:
+        """Whether the connection stays open for that long, with no new message on it."""
+        return not self._arrived and not system.readable([self.socket.fileno()], seconds)
 
     def close(self) -> None:
         """Close the socket."""

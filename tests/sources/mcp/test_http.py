@@ -335,3 +335,16 @@ def test_the_environments_proxy_is_used(box, upstream):
     ((_, path, seen, _),) = upstream.seen
     assert (path, seen["Host"]) == ("http://tools.test/mcp", "tools.test")
     assert seen["Proxy-Authorization"] == "Basic bWU6c2VjcmV0"
+
+
+def test_an_error_passes_unless_it_repeats_the_key(box, upstream):
+    proxy = HttpProxy(box, f"{upstream.url}?key={quote(KEY, safe='')}")
+    echo = f"no such key: {KEY}".encode()
+    upstream.will(echo[:16], echo[16:], status=403)
+    upstream.will(gzip.compress(echo), status=403, headers={"Content-Encoding": "gzip"})
+    for _ in range(2):
+        status, answer = fetch(proxy, call(1, "t"))
+        assert (status, b"withheld" in answer, b"s3cr3t" in answer) == (403, True, False)
+    upstream.will(b"try ", b"later" * 10**5, status=429)
+    assert fetch(proxy, call(1, "t")) == (429, b"try " + b"later" * 10**5)
+    proxy.stop()
