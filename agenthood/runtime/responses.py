@@ -17,19 +17,21 @@ _BODIES = {
 }
 
 
-def generate_inside(result: Any, run: Activity) -> Any:
-    """If `result` is a generator that has not begun, as Flask's handlers return, one that ends the run."""
-    if type(result) is tuple and result and type(result[0]) is GeneratorType:  # with a status or headers
-        body = generate_inside(result[0], run)
-        return result if body is result[0] else (body, *result[1:])
-    if type(result) is GeneratorType and inspect.getgeneratorstate(result) == inspect.GEN_CREATED:
-        return iterate_inside(result, run)
-    return result
+def stream_inside(result: Any, run: Activity, replaceable: bool) -> tuple[Any, object]:
+    """What the handler is to return, and the stream in it that now resumes and ends the run, if any.
+
+    A response gets a new body. A generator that has not begun is replaced, where the result is `replaceable`.
+    """
+    first = result[0] if type(result) is tuple and result else result  # Flask's (body, status)
+    if type(first) is not GeneratorType:
+        return result, _new_body(first, run)
+    if not replaceable or inspect.getgeneratorstate(first) != inspect.GEN_CREATED:
+        return result, None
+    stream = iterate_inside(first, run)
+    return stream if first is result else (stream, *result[1:]), stream
 
 
-def stream_inside(result: Any, run: Activity) -> object:
-    """If `result` is a response with a body still to be made, give a new one that runs inside the run."""
-    response = result[0] if type(result) is tuple and result else result  # Flask's (response, status)
+def _new_body(response: Any, run: Activity) -> object:
     if (attribute := _body_attribute(type(response))) is None:  # type: ignore[arg-type]
         return None
     fields: Any = vars(response)

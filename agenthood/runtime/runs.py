@@ -151,9 +151,9 @@ class OpenRun:
         """If the work returned a stream, the run lasts until that has been sent. Gives what to return."""
         if self.buffer.ends_in:
             with guard("record"):
-                stream = responses.generate_inside(result, self) if replaceable else result
-                self.handed_on = stream is not result or responses.stream_inside(result, self)
-                return stream
+                result, stream = responses.stream_inside(result, self, replaceable)
+                if stream is not None:
+                    self.hand_on(stream)
         return result
 
     def end(self) -> None:

@@ -48,8 +48,10 @@ def serve(
         judge(run, status[0], complete=True)
         run.end()
         return body
-    run.pause()
-    return (_SizedBody if hasattr(type(body), "__len__") else _Body)(body, run, status)
+    wrapped = (_SizedBody if hasattr(type(body), "__len__") else _Body)(body, run, status)
+    run.hand_on(wrapped)
+    run.end()  # which only leaves the run, now that it is handed on
+    return wrapped
 
 
 class _Body:

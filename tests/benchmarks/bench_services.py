@@ -22,7 +22,8 @@ def wsgi(environ, start_response):
     return [b"ok"]
 
 async def ask_asgi(app, path):
-    await app({"type": "http", "path": path, "headers": [(b"accept", b"*/*")] * 8}, None, lambda _: asyncio.sleep(0))
+    scope = {"type": "http", "path": path, "headers": [(b"accept", b"*/*")] * 8}
+    await app(scope, None, lambda _: asyncio.sleep(0))
 
 async def ask_wsgi(app, path):
     body = app({"PATH_INFO": path}, lambda *_: None)
