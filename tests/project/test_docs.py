@@ -1,26 +1,61 @@
-"""The manual's examples run, its settings are valid, and its commands and links exist."""
+"""The manual's examples run, its settings are valid, and its commands and links exist.
+
+So do those of the released manual.
+"""
 
 import json
 import re
 import shlex
+import shutil
+import subprocess
 
 import pytest
 import typer.main
 
 from agenthood import config
 from agenthood.cli.app import build
+from tests.support.ledgers import fill
 from tests.support.sandbox import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SECTIONS = {"metricsExport", "otel", "telemetry", "prices", "budgets"}
+SECTIONS = {"metricsExport", "otel", "telemetry", "prices", "budgets", "ledger", "modelAliases"}
+RELEASE = "187406b"  # 0.1.0
+
+
+def released_manual():
+    """All its pages as one text, which is empty where the repository's history is not at hand."""
+    command = ["git", "-c", "safe.directory=*", "grep", "-h", "", RELEASE, "--", "README.md", "docs/*.md"]
+    return (
+        subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
+        if shutil.which("git")
+        else ""
+    )
+
+
+TEXTS = {"released": released_manual(), **{page.stem: page.read_text() for page in PAGES}}
 
 
 def blocks(language):
-    return [
-        pytest.param(block, id=f"{page.stem}-{number}")
-        for page in PAGES
-        for number, block in enumerate(re.findall(rf"(?ms)^ *```{language}\n(.*?)^ *```", page.read_text()))
-    ]
+    """The examples of today's manual and of the released one, each once."""
+    found = {
+        block: f"{name}-{number}"
+        for name, text in TEXTS.items()
+        for number, block in enumerate(re.findall(rf"(?ms)^ *```{language}\n(.*?)^ *```", text))
+    }
+    return [pytest.param(block, id=name) for block, name in found.items()]
+
+
+@pytest.mark.skipif(not TEXTS["released"], reason="needs the repository's history")
+def test_the_released_manuals_reports_still_run(box):
+    fill(box.home, runs=5, days=1)
+    reports = (
+        "status|telemetry (?!coverage)|usage|leaderboard|prune|doctor|metrics --print|init|install --dry"
+    )
+    lines = set(re.findall(rf"(?m)^ *(agenthood (?:{reports}).*)", TEXTS["released"]))
+    assert len(lines) > 20
+    for line in sorted(lines, key=lambda line: "init" in line):
+        box.run("sh", "-c", line)
+        shutil.rmtree(box.work / ".agenthood", ignore_errors=True)
 
 
 @pytest.mark.parametrize("source", blocks("python"))
@@ -47,7 +82,7 @@ def test_shell_examples_name_real_commands_and_options():
     assert len(lines) > 30
     for line in lines:
         words, command = shlex.split(line.partition(" -- ")[0], comments=True), root
-        while hasattr(command, "commands") and not words[0].startswith("-"):
+        while words and hasattr(command, "commands") and not words[0].startswith("-"):
             command = command.commands[words.pop(0)]
         known = {"--help", *(name for each in command.params for name in (*each.opts, *each.secondary_opts))}
         assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known, line
