@@ -100,7 +100,7 @@ def notes(logs: Logs, subtotals: list[Subtotal]) -> list[str]:
     for platform in sorted({platform for platform, _ in short}):
         own = {session: tokens for (host, session), tokens in short.items() if host == platform}
         found.append(
-            f"{platform}: the host's total differs from the requests that it logged: "
+            f"{platform}: cost is a lower bound, since the host's total differs from its logged requests: "
             f"it has {sum(own.values()):,} tokens more in {counted(len(own), 'session')}, "
             f"the most in {max(own, key=own.__getitem__)}"
         )
