@@ -1,7 +1,7 @@
 """Model calls: the one way to finish a model step, and `record_usage`."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from time import time_ns
 from typing import TYPE_CHECKING
@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 
 # What a call that succeeded and reports no usage is taken to have used, so that it shows as unpriced.
 _UNCOUNTED = (("requests", 1),)
+
+_STREAM_SECONDS = 3600  # after which a stream is taken to be abandoned, unless its run ends first
+_unfinished: dict[tuple[RunBuffer, str], Callable[[], list[Step]]] = {}  # each stream's latest chunk
 
 _log = logging.getLogger("agenthood")
 _log.addHandler(logging.NullHandler())
@@ -120,13 +123,16 @@ def _record(
     step.id, step.error = hashed_id(reply_id) if reply_id else "", summary.error
     tracing = process.current().tracing()
     span = tracing.span(f"chat {step.model}", time_ns(), buffer.span, "CLIENT") if tracing else None
-    finish(
-        buffer,
-        step,
-        iterations,
-        span,
-        ModelDetails(response_id=reply_id, finish_reasons=summary.finish_reasons),
-    )
+    details = ModelDetails(response_id=reply_id, finish_reasons=summary.finish_reasons)
+    earlier = _unfinished.pop(key := (buffer, reply_id), None)
+    # Each chunk of a Gemini stream has the usage so far, and only the last has a finish reason.
+    if reply_id and not summary.finished and field(response, "candidates"):
+        step.partial = True
+        _unfinished[key] = lambda: finish_in_job(step, iterations, span, details)
+        if not earlier:
+            buffer.submit_later(lambda: _unfinished.pop(key, list)(), _STREAM_SECONDS)
+    else:
+        finish(buffer, step, iterations, span, details)
 
 
 def _steps(step: Step, iterations: Sequence[Iteration]) -> list[Step]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from agenthood import config, home, system
 from agenthood.guard import guard, note_fault, swallow, take_faults
-from agenthood.model import Record, clean_name, fault
+from agenthood.model import Record, Step, clean_name, fault
 from agenthood.runtime import interpreter, threads
 from agenthood.runtime.export import Exports
 from agenthood.store import journal
@@ -86,9 +86,22 @@ class Process:
         if records := [*records, *(fault(*key, times) for key, times in take_faults().items())]:
             self.write(records)
         increments = Counters()
-        self.exports.tally([*written, *records], increments)
+        self.exports.tally(self._not_yet_pushed([*written, *records]), increments)
         if increments.families:
             self.exports.push(increments, gauges=self._can_open_ledger and not self._journal_refused)
+
+    def _not_yet_pushed(self, records: list[Record]) -> list[Record]:
+        """Leave out what counts only once, such as a batch's result, if another process has pushed it."""
+        once = [each.id for each in records if type(each) is Step and each.once]
+        if once and self._can_open_ledger and self.exports.wants_metrics:
+            with guard("ledger"):
+                from agenthood.store.ledger import claim_pushes
+
+                ours = claim_pushes(self.config.home, once)
+                return [
+                    each for each in records if type(each) is not Step or not each.once or each.id in ours
+                ]
+        return records
 
     def ingest_if_due(self) -> None:
         """Move a journal that has grown into the database."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from sqlite3 import Connection
 
-from agenthood.store import ingest, journal, migration, schema, totals
+from agenthood.store import imported, ingest, journal, migration, schema, totals
 from agenthood.store.database import Layout, connect, stored_version, transaction
 
 LEDGER = Layout("ledger.db", schema.TABLES, (migration.from_version_1,), schema.missing_columns)
@@ -39,6 +39,12 @@ def is_slow_to_open(home: str) -> bool:
     path = os.path.join(journal.folder_of(home), LEDGER.file)
     large = os.path.exists(path) and os.path.getsize(path) > _QUICK_TO_MIGRATE
     return large and stored_version(path) < LEDGER.version
+
+
+def claim_pushes(home: str, ids: Sequence[str]) -> set[str]:
+    """Of some steps' ids, those that no process of this home has claimed before."""
+    with connect(home, LEDGER, create=True) as db, transaction(db):
+        return {each for each in ids if imported.is_first(db, imported.key("pushed", each))}
 
 
 def is_ingested(db: Connection, name: str) -> bool:

@@ -155,6 +155,23 @@ def test_a_batch_result_counts_once_at_the_batch_price(box, udp):
     assert udp.sums()["agenthood.cost_usd_total"] == 0.0025
     box.python(source)
     assert [step["cost"] for step in box.steps("model")] == [1_250_000] * 2
+    assert udp.sums()["agenthood.cost_usd_total"] == 0.0025
+
+
+def test_the_chunks_of_a_gemini_stream_are_one_call(box):
+    box.python("""
+        import agenthood
+        def chunk(name, output, **candidate):
+            usage = {"promptTokenCount": 100, "candidatesTokenCount": output}
+            return {"responseId": name, "modelVersion": "m", "usageMetadata": usage, "candidates": [candidate]}
+        with agenthood.run("a"):
+            for output in (1, 5):
+                agenthood.record_usage(chunk("whole", output, index=0))
+                agenthood.record_usage(chunk("abandoned", output, index=0))
+            agenthood.record_usage(chunk("whole", 9, finishReason="STOP"))
+    """)
+    calls = [(step["output_tokens"], step["input_tokens"], step["partial"]) for step in box.steps("model")]
+    assert sorted(calls) == [(5, 100, True), (9, 100, False)]
 
 
 def test_no_code_of_the_response_runs_but_what_gives_its_usage(box):
