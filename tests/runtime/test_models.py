@@ -163,7 +163,7 @@ def test_the_chunks_of_a_gemini_stream_are_one_call(box):
         import agenthood
         def chunk(name, output, **candidate):
             usage = {"promptTokenCount": 100, "candidatesTokenCount": output}
-            return {"responseId": name, "modelVersion": "m", "usageMetadata": usage, "candidates": [candidate]}
+            return {"responseId": name, "usageMetadata": usage, "candidates": [candidate]}
         with agenthood.run("a"):
             for output in (1, 5):
                 agenthood.record_usage(chunk("whole", output, index=0))
