@@ -4,7 +4,9 @@ import re
 import textwrap
 from contextlib import suppress
 
-import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 MAX_YAML = 2**16
 _BLOCK = re.compile(r"\s*+---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -37,14 +39,14 @@ def _value(source: str) -> str:
 
 def _as_yaml(source: str) -> dict[str, str] | None:
     """Nodes are never built into objects, so aliases cannot multiply."""
-    with suppress(yaml.YAMLError, RecursionError):
-        root = yaml.compose(source, yaml.BaseLoader) if len(source) <= MAX_YAML else None
-        if isinstance(root, yaml.MappingNode):
+    with suppress(YAMLError, RecursionError):
+        root = YAML(typ="base", pure=True).compose(source) if len(source) <= MAX_YAML else None
+        if isinstance(root, MappingNode):
             return {_text(key, source): _text(value, source) for key, value in root.value}
     return None
 
 
-def _text(node: yaml.Node, source: str) -> str:
-    if isinstance(node, yaml.ScalarNode):
+def _text(node: Node, source: str) -> str:
+    if isinstance(node, ScalarNode):
         return str(node.value).strip()
     return source[node.start_mark.index : node.end_mark.index].strip()
