@@ -7,7 +7,7 @@ import msgspec
 
 from agenthood.measure.snapshots import Blob, Frozen, Snapshot, snapshot, thaw, weight
 
-# The `tool_defs` row for the preamble that all of a server's tools share.
+# The `tool_defs` step for the preamble that all of a server's tools share.
 INSTRUCTIONS = "(instructions)"
 
 

@@ -77,6 +77,7 @@ def test_each_setting_names_its_origin(box, udp, collector):
         "metricsExport.flavor": ("plain", "config.json"),
         "metricsExport.hostUsage": (False, "default"),
         "otel.endpoint": (f"{collector.url}/v1/traces", "OTEL_EXPORTER_OTLP_ENDPOINT"),
+        "ledger.enabled": (True, "default"),
         "budgets.members.m.daily": (2, "config.json"),
     }
     assert checks["metrics"].startswith("note") and "UDP cannot prove" in checks["metrics"]

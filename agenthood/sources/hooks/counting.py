@@ -62,12 +62,12 @@ def record(dispatch: Dispatch, name: str, host: str, install_scope: str) -> None
 def _one_at_a_time() -> Iterator[None]:
     """Hooks come in bursts, and a counter may load a vocabulary: queue up, or they take all the memory."""
     folder = home.find_home()
-    with ExitStack() as held:
+    with ExitStack() as locked:
         with suppress(OSError):  # a folder that cannot be locked only means no queue
             if not os.path.isdir(folder) and process.current().enabled:
                 os.makedirs(folder, 0o700, exist_ok=True)
             fd = os.open(folder, os.O_RDONLY)
-            held.callback(os.close, fd)
+            locked.callback(os.close, fd)
             system.lock(fd)
         yield
 

@@ -31,7 +31,7 @@ class Ending(NamedTuple):
     outcome: Outcome = "succeeded"
     error: str = ""  # a code or a type's name
     result: object = None
-    seen: bool = True  # False where a result may exist that never came by: the row is then unmeasured
+    seen: bool = True  # False where a result may exist that never came by: the step is then unmeasured
 
 
 class OpenCall:
@@ -54,7 +54,7 @@ class OpenCall:
         row.outcome, row.error, row.duration_us = ending.outcome, ending.error, (at - self.started) // 1000
         if self.known is not None:
             row.name = self.known.name_for(row, ending.result)
-        with guard("measure"):  # the call is still a row, marked unmeasured
+        with guard("measure"):  # the call is still a step, marked unmeasured
             output = freeze(ending.result) if ending.seen else None
         self.buffer.submit(
             partial(self._count, output), weight(self.sent) + (output.weight() if output else 0)
@@ -151,7 +151,7 @@ class Meter:
     ) -> tuple[OpenCall, Ending] | None:
         match result:
             case {"resultType": "input_required"}:
-                if retried_here:  # otherwise the process that gets the retry has the row
+                if retried_here:  # otherwise the process that gets the retry has the step
                     self._keep(_retry_key(call), _Waiting(call, Ending("parked"), at, at + WAIT_NS))
                 return None
             case {"task": {"taskId": str(task)}} | {"resultType": "task", "taskId": str(task)} if (
