@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from importlib import import_module
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from agenthood import system
 from agenthood.sources.logs.rows import File, Piece, read_new
@@ -62,7 +62,7 @@ def _in_parallel(
 ) -> Iterator[tuple[_Job, _Result]]:
     import multiprocessing
 
-    context = multiprocessing.get_context("fork")
+    context: Any = multiprocessing.get_context("fork")  # which Windows lacks, in its types too
     loads, dealt = [0.0] * count, []
     for size in sizes:
         dealt.append(lightest := loads.index(min(loads)))

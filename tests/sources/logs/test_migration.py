@@ -14,9 +14,10 @@ from tests.sources.logs import test_hosts as hosts
 from tests.sources.logs.made_up import at, opening, reply, token_count, usage_record, write
 
 FIXTURE = Path(__file__).with_name("usage-v1-hosts.db")
-# What `usage report --json` of 0.1.0 said: each host's calls, tokens and cost.
+# What `usage report --json` of 0.1.0 said: each host's calls, tokens and cost. It had $0.01775 for
+# Claude Code, with no price for fast mode; that request's stored tier now makes it six times as dear.
 REPORTED = {
-    "claude-code": (3, 1517, 0.01775),
+    "claude-code": (3, 1517, 0.044),
     "opencode": (1, 575, None),
     "codex": (2, 340, 0.000375),
     "qwen-code": (2, 330, None),
