@@ -133,6 +133,9 @@ class _Handler(BaseHTTPRequestHandler):
             if event is None:  # the model is still writing
                 self.server.closing.wait()
                 return
+            if isinstance(event, float):  # a pause
+                self.server.closing.wait(event)
+                continue
             piece = event if isinstance(event, bytes) else formats.as_sse(event)
             self._chunk(packer.compress(piece) + packer.flush(zlib.Z_SYNC_FLUSH) if packer else piece)
         self.close_connection = cut
