@@ -1,149 +1,54 @@
-"""`instrument()` and `agenthood run`.
+"""`instrument()` beside the peers' OpenAI instrumentations, its cost to other requests, and `agenthood run`.
 
-The SDKs talk to a transport in memory, and each call is made twice, with and without the patches, so that
-the difference is agenthood's. The caller never waits, so its time is its thread's; the worker's is beside it.
+Every contender has the same release of the SDK, exports spans, and takes its turn in each round.
 """
 
 import json
+import os
+import socket
 import statistics
+import subprocess
 import sys
+import threading
 import time
-from collections import deque
-from functools import partial
+from contextlib import suppress
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
-from tests.benchmarks.harness import Figure, sandbox
-from tests.sources.clients import formats
-from tests.sources.clients.formats import Answer
-from tests.support.receivers import Collector, Datagrams
-from tests.support.sandbox import ROOT
+from tests.benchmarks.bench_tools import PEERS, Sink, install_peers, isolated_figures
+from tests.benchmarks.harness import AGENTHOOD, Figure, sandbox
+from tests.support.sandbox import ROOT, TOOLS
 
-CALL_LIMIT_US, CHUNK_LIMIT_US = 300, 10
-SOURCE = Path(statistics.__file__).with_name("argparse.py").read_text()
-ENDPOINTS = {"openai": ("/chat/completions", "gpt-5"), "anthropic": ("/v1/messages", "claude-haiku-4-5")}
-TOOLS = [{"name": f"tool_{number}", "description": SOURCE[number * 300 :][:300]} for number in range(20)]
+CALL_LIMIT_US, OTHER_LIMIT_US, ROUNDS = 500, 10, 7
+CONTENDER = Path(__file__).with_name("model_contenders.py")
+CASES = {
+    "a first turn": {"calls": 60, "turns": 1, "chunks": 0},
+    "turns 1 to 10": {"calls": 30, "turns": 10, "chunks": 0},
+    "a stream of 100 chunks": {"calls": 10, "turns": 1, "chunks": 100},
+}
 
 
-class Sdk:
-    """Called below its resources, which convert arguments slowly enough to drown the difference."""
+def python_of(name):
+    return TOOLS / (name if name in PEERS else "clients") / "bin" / "python"
 
-    def __init__(self, name):
-        import anthropic
-        import httpx2
-        import openai
-        from google import genai
 
-        self.name, self.pieces = name, []
-        http = httpx2.Client(
-            transport=httpx2.MockTransport(lambda _: httpx2.Response(200, content=iter(self.pieces)))
+def measure():
+    install_peers()
+    version = "import importlib.metadata as m; print(m.version('openai'), end='')"
+    openai = "openai==" + subprocess.check_output([python_of("nothing"), "-c", version], text=True)
+    for name in PEERS:
+        install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--compile-bytecode"]
+        subprocess.run([*install, "--python", python_of(name), openai], check=True)
+    yield from isolated_figures(__name__)
+    with sandbox() as box:
+        printed = box.run(sys.executable, "-m", __name__, "other", cwd=ROOT).stdout
+        yield from (Figure(*json.loads(line)) for line in printed.splitlines())
+        python, run = (sys.executable, "-c", "pass"), (*AGENTHOOD, "run", "bench", "--")
+        samples = [(wall_ms(box, *python), wall_ms(box, *run, *python)) for _ in range(9)]
+        alone, wrapped = map(statistics.median, zip(*samples, strict=True))
+        yield Figure(
+            "`agenthood run`: added to a program", wrapped - alone, "ms", beside=f"Python: {alone:.0f} ms"
         )
-        if name == "google-genai":
-            self._client = genai.Client(api_key="none", http_options={"httpx_client": http})
-            module = sys.modules["google.genai._api_client"]
-            owners = [module.BaseApiClient]
-        else:
-            sdk = {"openai": openai.OpenAI, "anthropic": anthropic.Anthropic}[name]
-            self._client, self._stream = (
-                sdk(api_key="none", http_client=http),
-                sys.modules[name].Stream[object],
-            )
-            owners = [
-                sys.modules[f"{name}._base_client"].BaseClient,
-                sys.modules[f"{name}._base_client"].SyncAPIClient,
-            ]
-        self.write = {"openai": formats.chat, "anthropic": formats.messages}.get(name, formats.gemini)
-        self._patches = [
-            (owner, attribute, value)
-            for owner in owners
-            for attribute, value in vars(owner).items()
-            if "agenthood" in getattr(getattr(value, "__code__", None), "co_filename", "")
-            and hasattr(value, "__wrapped__")
-        ]
-        assert self._patches
-
-    def patched(self, on):
-        for owner, attribute, value in self._patches:
-            setattr(owner, attribute, value if on else value.__wrapped__)
-
-    def prepare(self, history, stream=False):
-        """A function that makes the call, and reads any stream to its end."""
-        if self.name == "google-genai":
-            api = self._client._api_client
-            body = {"contents": history[:], "tools": [{"functionDeclarations": TOOLS}]}
-            send, action = (api.request_streamed, "streamGenerate") if stream else (api.request, "generate")
-            call = partial(send, "post", f"models/gemini-2.5-pro:{action}Content", body)
-        else:
-            path, model = ENDPOINTS[self.name]
-            body = json.dumps({"messages": history, "model": model, "tools": TOOLS}, separators=(",", ":"))
-            options = {"cast_to": object, "stream": stream, "stream_cls": self._stream}
-            call = partial(self._client.post, path, content=body.encode(), **options)
-        return (lambda: deque(call(), 0)) if stream else call
-
-    def round(self, turn):
-        """The model's call and a 2 KB result that has not been seen before."""
-        id, result = f"call_{turn:024}", f"{turn} {SOURCE[turn * 37 % 80_000 :][:2000]}"
-        whole, _ = self.write(Answer(calls=[(id, f"tool_{turn % 20}", {"n": turn})], id=f"r{turn}"), {})
-        self.pieces = [json.dumps(whole).encode()]
-        if self.name == "openai":
-            return [whole["choices"][0]["message"], {"role": "tool", "tool_call_id": id, "content": result}]
-        if self.name == "anthropic":
-            block = {"type": "tool_result", "tool_use_id": id, "content": result}
-            return [{"role": "assistant", "content": whole["content"]}, {"role": "user", "content": [block]}]
-        part = {"functionResponse": {"name": f"tool_{turn % 20}", "response": {"result": result}}}
-        return [whole["candidates"][0]["content"], {"role": "user", "parts": [part]}]
-
-
-def added(sdk, turn, call):
-    """Microseconds that the patches add for the caller, and CPU microseconds of counting after it."""
-    from agenthood.runtime.context import current_tab
-
-    taken, cpu = {}, time.process_time_ns()
-    for on in (turn % 2 == 0, turn % 2 == 1):
-        sdk.patched(on)
-        start = time.thread_time_ns()
-        call()
-        taken[on] = time.thread_time_ns() - start
-    current_tab().settle()
-    return (taken[True] - taken[False]) / 1000, (time.process_time_ns() - cpu - sum(taken.values())) / 1000
-
-
-def medians(samples, per=1):
-    return [statistics.median(column) / per for column in zip(*samples, strict=True)]
-
-
-def conversation(sdk, turns):
-    history, samples = [{"role": "user", "content": "hello"}], []
-    for turn in range(turns):
-        answered = sdk.round(turn)
-        if turn < 220 or turn > turns - 45:
-            samples.append(added(sdk, turn, sdk.prepare(history)))
-        history += answered
-    return samples
-
-
-def streams(sdk, chunks, repeats):
-    _, events = sdk.write(Answer(words=[f" {word}" for word in (SOURCE.split() * 2)[:chunks]], id="r"), {})
-    sdk.pieces = list(map(formats.as_sse, events))
-    hello = [{"role": "user", "content": "hello"}]
-    return medians((added(sdk, turn, sdk.prepare(hello, True)) for turn in range(repeats)), chunks)
-
-
-def inside():
-    import agenthood
-
-    agenthood.instrument()
-    for name in ("openai", "anthropic", "google-genai"):
-        sdk = Sdk(name)
-        with agenthood.run("bench"):
-            samples = conversation(sdk, 2000 if name == "openai" else 220)
-            for turn, near in ((10, samples[3:24]), (200, samples[180:220]), (2000, samples[222:])):
-                if near:
-                    print(
-                        json.dumps([f"{name}: added per call, turn {turn:,}", CALL_LIMIT_US, *medians(near)])
-                    )
-            for chunks, repeats in ((500, 31), (5000, 7)):
-                figures = streams(sdk, chunks, repeats)
-                print(json.dumps([f"{name}: added per chunk, of {chunks:,}", CHUNK_LIMIT_US, *figures]))
 
 
 def wall_ms(box, *command):
@@ -152,26 +57,91 @@ def wall_ms(box, *command):
     return (time.perf_counter() - start) * 1000
 
 
-def measure():
-    udp, collector = Datagrams(), Collector()
+def beside_the_peers():
+    sink, statsd = ThreadingHTTPServer(("127.0.0.1", 0), Sink), socket.socket(type=socket.SOCK_DGRAM)
+    Sink.log_message = lambda *_: None
+    threading.Thread(target=sink.serve_forever, daemon=True).start()
+    statsd.bind(("127.0.0.1", 0))
+    addresses = f"http://127.0.0.1:{sink.server_port}", statsd.getsockname()[1]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
     with sandbox() as box:
-        box.configure(metricsExport=udp.export, otel={"endpoint": collector.url})
-        printed = box.run(sys.executable, "-m", __name__, cwd=ROOT).stdout
-        for name, limit, caller, worker in map(json.loads, printed.splitlines()):
-            yield Figure(name, caller, "µs", limit, f"{worker:,.1f} µs of CPU on the worker")
-        assert box.steps("model", "model_turn") and not box.steps("fault")
-    udp.close()
-    collector.close()
-    with sandbox() as box:
-        python, run = (
-            (sys.executable, "-c", "pass"),
-            (sys.executable, "-m", "agenthood", "run", "bench", "--"),
-        )
-        alone, wrapped = medians((wall_ms(box, *python), wall_ms(box, *run, *python)) for _ in range(9))
-        yield Figure(
-            "`agenthood run`: added to a program", wrapped - alone, "ms", beside=f"Python: {alone:.0f} ms"
-        )
+        box.env["PYTHONPATH"] = os.pathsep.join(map(str, (ROOT, ROOT / "exporters")))
+        names = ("nothing", "agenthood", *PEERS)
+        running = {name: box.start(python_of(name), CONTENDER, name, *addresses, **pipes) for name in names}
+
+        def one_round(seed, case):
+            for process in running.values():
+                print(json.dumps({"seed": seed, **case}), file=process.stdin, flush=True)
+                yield json.loads(process.stdout.readline())
+
+        for number, (label, case) in enumerate(CASES.items()):
+            # The first round loads vocabularies and prices.
+            rounds = [list(one_round(1000 * number + 100 * at, case)) for at in range(ROUNDS + 1)][1:]
+            p50, cpu = (
+                {
+                    name: statistics.median(each[at][key] - each[0][key] for each in rounds)
+                    for at, name in enumerate(names)
+                }
+                for key in ("p50", "cpu")
+            )
+            cells = ", ".join(f"{name} {p50[name]:,.0f} / {cpu[name]:,.0f}" for name in names[1:])
+            yield Figure(
+                f"Added per model call, {label}",
+                p50["agenthood"],
+                "µs",
+                CALL_LIMIT_US,
+                f"caller / all CPU: {cells}",
+            )
+            fastest = min(PEERS, key=p50.get)
+            yield Figure(
+                "  as a part of the fastest peer's", p50["agenthood"] / p50[fastest], "×", 0.5, fastest
+            )
+        made = sum(case["calls"] for case in CASES.values()) * (ROUNDS + 1)
+        assert len(box.steps("model")) == made and not box.steps("fault")
+
+
+def other_requests():
+    """Each library's patch around a method that does nothing, less that method alone."""
+    import aiohttp
+    import httpx
+    import httpx2
+    import urllib3
+
+    import agenthood
+
+    async def nothing_async(*_, **__):
+        pass
+
+    def nothing(*_, **__):
+        pass
+
+    def awaited(coroutine):
+        with suppress(StopIteration):
+            coroutine.send(None)
+
+    httpx.Client.send = httpx2.Client.send = urllib3.HTTPConnectionPool.urlopen = nothing
+    aiohttp.ClientSession._request = nothing_async
+    agenthood.instrument()
+    pool = urllib3.HTTPSConnectionPool("shop.example")
+    paths = [f"/api/orders/{number}?page=2" for number in range(5000)]
+    urls = [f"https://shop.example{path}" for path in paths]
+    ways = {
+        "httpx": (httpx.Client.send, [(None, httpx.Request("POST", url)) for url in urls], id),
+        "httpx2": (httpx2.Client.send, [(None, httpx2.Request("GET", url)) for url in urls], id),
+        "urllib3": (type(pool).urlopen, [(pool, "POST", path) for path in paths], id),
+        "aiohttp": (aiohttp.ClientSession._request, [(None, "GET", url) for url in urls], awaited),
+    }
+    for name, (patched, requests, finish) in ways.items():
+        taken = {patched: [], patched.__wrapped__: []}
+        for send in [*taken] * 5:
+            start = time.thread_time()
+            for request in requests:
+                finish(send(*request))
+            taken[send].append((time.thread_time() - start) / len(requests) * 1e6)
+        ours, plain = map(statistics.median, taken.values())
+        yield Figure(f"Added per other request, {name}", ours - plain, "µs", OTHER_LIMIT_US)
 
 
 if __name__ == "__main__":
-    inside()
+    for figure in other_requests() if sys.argv[1:] else beside_the_peers():
+        print(json.dumps(figure), flush=True)

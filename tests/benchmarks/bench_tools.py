@@ -33,7 +33,8 @@ SIZES = [
 ]
 
 
-def measure():
+def install_peers():
+    """Give each peer an environment of its own."""
     for name, requirements in PEERS.items():
         if not (TOOLS / name / "ready").exists():
             subprocess.run([sys.executable, "-m", "venv", "--without-pip", TOOLS / name], check=True)
@@ -41,8 +42,17 @@ def measure():
             install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--compile-bytecode"]
             subprocess.run([*install, "--python", TOOLS / name, *requirements], check=True)
             (TOOLS / name / "ready").touch()
+
+
+def measure():
+    install_peers()
+    yield from isolated_figures(__name__)
+
+
+def isolated_figures(module):
+    """Run a module with only loopback up, and give the figures that it prints."""
     with subprocess.Popen(
-        [*ISOLATE, sys.executable, "-m", __name__], cwd=ROOT, stdout=subprocess.PIPE
+        [*ISOLATE, sys.executable, "-m", module], cwd=ROOT, stdout=subprocess.PIPE
     ) as isolated:
         yield from (Figure(*json.loads(line)) for line in isolated.stdout)
     if isolated.returncode:

@@ -188,11 +188,12 @@ async def time_calls(size, calls, seed, pause, structured=False, awaited=False, 
     return {"p50": statistics.median(times) * 1e6, "cpu": (time.process_time() - cpu) / calls * 1e6}
 
 
-answers, sys.stdout = sys.stdout, sys.stderr  # some peers print banners
-decorate, flush = globals()[NAME]()
-if sys.argv[4:]:
-    tool = decorate(lambda number: "The quick brown fox jumps over the lazy dog. " * 5)
-    (sys.modules["agenthood"].member("once")(tool) if NAME.startswith("agenthood") else tool)(1)
-else:
-    for request in sys.stdin:
-        print(json.dumps(asyncio.run(time_calls(**json.loads(request)))), file=answers, flush=True)
+if __name__ == "__main__":
+    answers, sys.stdout = sys.stdout, sys.stderr  # some peers print banners
+    decorate, flush = globals()[NAME]()
+    if sys.argv[4:]:
+        tool = decorate(lambda number: "The quick brown fox jumps over the lazy dog. " * 5)
+        (sys.modules["agenthood"].member("once")(tool) if NAME.startswith("agenthood") else tool)(1)
+    else:
+        for request in sys.stdin:
+            print(json.dumps(asyncio.run(time_calls(**json.loads(request)))), file=answers, flush=True)

@@ -1,4 +1,4 @@
-"""Calls that are no plain request and reply: sockets, fetched results, and what can only be noted as unseen."""
+"""Sockets, results that are fetched later, what can only be noted as unseen, and the agent's name."""
 
 import json
 import threading
@@ -39,19 +39,21 @@ def test_responses_over_a_websocket(box, provider, sockets, metered, turns):
     metered("""
         import agents, openai
         agents.set_default_openai_responses_transport("websocket")
+        CREATE = {"type": "response.create", "model": "nova", "input": "hello"}
         @agents.function_tool
         def get_weather(city: str) -> str:
             return "18 degrees"
         with agenthood.run("agents"):
-            asyncio.run(agents.Runner.run(agents.Agent(name="forecaster", model="nova", tools=[get_weather]), "Go"))
+            agent = agents.Agent(name="forecaster", model="nova", tools=[get_weather])
+            asyncio.run(agents.Runner.run(agent, "Go"))
         with openai.OpenAI().responses.connect() as connection:
             for lane in "ab":
                 with agenthood.run(lane):
-                    connection.send({"type": "response.create", "model": "nova", "input": "hi", "stream_id": lane})
+                    connection.send({**CREATE, "stream_id": lane})
             for _ in "ab":
                 next(event for event in connection if event.type == "response.completed")
             with agenthood.run("abandoned"):
-                connection.send({"type": "response.create", "model": "nova", "input": "hello"})
+                connection.send(CREATE)
                 next(event for event in connection if event.type == "response.output_text.delta")
     """)
     abandoned = [(8, 0, 2, "tokenizer-approx", 1, "")]
@@ -68,7 +70,8 @@ def test_what_cannot_be_metered_is_noted_only_when_it_is_used(box, provider, soc
         import aiohttp, grpc, httpx, openai, urllib.request
         from concurrent.futures import ThreadPoolExecutor
         from websockets.sync.client import connect
-        BASE, SOCKET = os.environ["ANTHROPIC_BASE_URL"], os.environ["OPENAI_BASE_URL"].replace("http", "ws")[:-3]
+        BASE = os.environ["ANTHROPIC_BASE_URL"]
+        SOCKET = os.environ["OPENAI_BASE_URL"].replace("http", "ws")[:-3]
         VERTEX = "/google.cloud.aiplatform.v1.PredictionService/"
         class Echo(grpc.GenericRpcHandler):
             def service(self, details):
@@ -102,7 +105,7 @@ def test_what_cannot_be_metered_is_noted_only_when_it_is_used(box, provider, soc
             urllib.request.urlopen(BASE + "/v1/messages", json.dumps(ASK).encode()).close()
             httpx.post(BASE + "/v1/threads/thread_1/runs", json={})
     """)
-    assert {step["member"] for step in box.steps()} == {"some"}
+    assert {step["member"] for step in box.steps("unseen", "model")} == {"some"}
     names = Counter(step["name"] for step in box.steps("unseen"))
     assert names == {"gRPC": 2, "Realtime socket": 2, "Live socket": 1, "http.client": 1, "Assistants API": 1}
     assert {row["name"]: row["cost_complete"] for row in box.report("status")["rows"]}["some"] is False
@@ -157,14 +160,15 @@ def test_frameworks_name_the_agent(box, metered):
         from langchain_openai import ChatOpenAI
         from langgraph.graph import MessagesState, StateGraph
         model = ChatOpenAI(model="nova")
-        async def streamed():
-            async for _ in agents.Runner.run_streamed(agents.Agent(name="teller", model="nova"), "Go").stream_events():
+        async def main():
+            await agents.Runner.run(agents.Agent(name="triage", model="nova"), "Go")
+            await pydantic_ai.Agent("openai-chat:nova", name="writer").run("Go")
+            result = agents.Runner.run_streamed(agents.Agent(name="teller", model="nova"), "Go")
+            async for _ in result.stream_events():
                 pass
             async with pydantic_ai.Agent("openai-chat:nova", name="singer").run_stream("Go") as result:
                 await result.get_output()
-        asyncio.run(agents.Runner.run(agents.Agent(name="triage", model="nova"), "Go"))
-        pydantic_ai.Agent("openai-chat:nova", name="writer").run_sync("Go")
-        asyncio.run(streamed())
+        asyncio.run(main())
         create_agent(model, name="researcher").invoke({"messages": "Go"})
         graph = StateGraph(MessagesState).add_node("critic", lambda _: {"messages": model.invoke("Go")})
         graph.set_entry_point("critic").compile().invoke({"messages": "Go"})

@@ -31,8 +31,10 @@ def test_parts_shares_and_a_lost_cache(box, provider, metered):
         def step(system, then):
             reply = anthropic.Anthropic().messages.create(
                 model="nova", max_tokens=9, system=system, tools=tools, messages=history)
-            history.extend([{"role": "assistant", "content": reply.content}, {"role": "user", "content": then(reply)}])
-        step("Be brief", lambda reply: [dict(type="tool_result", tool_use_id=reply.content[1].id, content="no", is_error=True)])
+            history.append({"role": "assistant", "content": reply.content})
+            history.append({"role": "user", "content": then(reply)})
+        step("Be brief", lambda reply: [
+            dict(type="tool_result", tool_use_id=reply.content[1].id, content="no", is_error=True)])
         step("Be brief", lambda reply: "thanks")
         step("Be briefer", str)
     """)

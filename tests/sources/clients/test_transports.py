@@ -28,8 +28,8 @@ def httpx_stream(library, raw, url, body):
     with library.Client() as client, client.stream("POST", url, content=body, headers=JSON) as reply:
         yield from reply.iter_raw() if raw else reply.iter_bytes()
 
-def pooled(read, url, body, **options):
-    reply = urllib3.PoolManager().request("POST", url, body=body, headers=JSON, preload_content=False, **options)
+def pooled(read, url, body):
+    reply = urllib3.PoolManager().request("POST", url, body=body, headers=JSON, preload_content=False)
     yield from read(reply)
 
 async def httpx_async(url, body):
@@ -64,7 +64,8 @@ WAYS = {
     "urllib3 raw": lambda *sent: pooled(lambda reply: reply.stream(decode_content=False), *sent),
     "aiohttp": lambda *sent: synchronously(with_aiohttp(whole, *sent)),
     "aiohttp lines": lambda *sent: synchronously(with_aiohttp(lambda reply: reply.content, *sent)),
-    "aiohttp chunks": lambda *sent: synchronously(with_aiohttp(lambda reply: reply.content.iter_chunks(), *sent)),
+    "aiohttp chunks": lambda *sent: synchronously(
+        with_aiohttp(lambda reply: reply.content.iter_chunks(), *sent)),
     "aiohttp raw": lambda *sent: synchronously(
         with_aiohttp(lambda reply: reply.content.iter_any(), *sent, auto_decompress=False)),
 }
@@ -96,7 +97,8 @@ def test_good_and_bad_replies_reach_the_program_unchanged(box, provider, metered
     assert printed[0] == printed[1]
     half = len(provider.requests) // 2
     assert provider.requests[:half] == provider.requests[half:]
-    assert len(found := turns()) == COUNT
+    found = turns()
+    assert len(found) == COUNT
     for way, calls in found.items():
         assert calls[:2] == [EXACT] * 2, way
         assert [call[:4] for call in calls[2:5]] == [(8, 0, 0, "tokenizer-approx")] * 3, way
@@ -228,7 +230,7 @@ def test_a_call_that_has_returned_survives_a_kill(box, metered, turns):
     """
     for estimated in ("", "yes"):
         metered(source, code=-signal.SIGKILL, env={"ESTIMATED": estimated})
-    assert turns() == {"killed": [EXACT] * 4 + [(8, 0, 5, "tokenizer-approx", 0, "")]}
+    assert turns() == {"killed": [EXACT] * 4 + [(8, 0, 4, "tokenizer-approx", 0, "")]}
     assert [step["cost"] for step in box.steps("model")][:4] == [580_000] * 4
 
 
@@ -246,9 +248,10 @@ def test_with_telemetry_off_nothing_is_patched(box):
         agenthood.instrument()
         import aiohttp, anthropic, grpc._channel, http.client, httpx2, mcp, urllib3, websockets.sync.client
         methods = (
-            httpx.Client.send, httpx2.AsyncClient.send, urllib3.HTTPResponse.read, aiohttp.ClientSession._request,
-            http.client.HTTPConnection.request, grpc._channel._UnaryUnaryMultiCallable.__call__,
-            websockets.sync.client.ClientConnection.send, mcp.ClientSession._request_raw, anthropic.Anthropic.request,
+            httpx.Client.send, httpx2.AsyncClient.send, urllib3.HTTPResponse.read,
+            aiohttp.ClientSession._request, http.client.HTTPConnection.request, anthropic.Anthropic.request,
+            grpc._channel._UnaryUnaryMultiCallable.__call__, websockets.sync.client.ClientConnection.send,
+            mcp.ClientSession._request_raw,
         )
         print(sum("/sources/clients/" in method.__code__.co_filename for method in methods))
     """
@@ -291,7 +294,8 @@ def test_a_damaged_compressed_body_is_a_counted_fault(box, metered, turns):
     metered("""
         import httpx
         def answer(request):
-            return httpx.Response(200, headers={"content-encoding": "gzip"}, content=iter([b"\\x1f", b"no gzip"]))
+            pieces = iter([b"\\x1f", b"no gzip"])
+            return httpx.Response(200, headers={"content-encoding": "gzip"}, content=pieces)
         client = httpx.Client(transport=httpx.MockTransport(answer))
         with client.stream("POST", "http://gateway.example/v1/messages", json=ASK) as reply:
             assert b"".join(reply.iter_raw()) == b"\\x1fno gzip"

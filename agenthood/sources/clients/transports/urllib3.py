@@ -36,7 +36,9 @@ def patch(library: ModuleType) -> None:
     @wraps(read_chunked)
     def observed_read_chunked(self: Any, amt: Any = None, decode_content: Any = None) -> Any:
         pieces, observer = read_chunked(self, amt, decode_content), vars(self).get(_OBSERVER)
-        return observer.watch(pieces, bool(decode_content)) if observer else pieces
+        if observer is None:
+            return pieces
+        return observer.watch(iter(lambda: _reading(self, next, pieces, None), None), bool(decode_content))
 
     @wraps(stream)
     def observed_stream(self: Any, *args: Any, **options: Any) -> Any:
@@ -93,7 +95,7 @@ def _observed_read(read: Any, reads_all: bool) -> Any:
         if (observer := vars(self).get(_OBSERVER)) is None:
             return read(self, *args, **options)
         try:
-            data = read(self, *args, **options)
+            data = _reading(self, read, self, *args, **options)
         except BaseException as error:
             observer.end(error)
             raise
@@ -109,6 +111,15 @@ def _observed_read(read: Any, reads_all: bool) -> Any:
         return data
 
     return observed_read
+
+
+def _reading(response: Any, read: Any, /, *args: Any, **options: Any) -> Any:
+    """urllib3 closes a broken response before it raises, which must not pass for the program's closing it."""
+    observer = vars(response).pop(_OBSERVER, None)
+    try:
+        return read(*args, **options)
+    finally:
+        vars(response)[_OBSERVER] = observer
 
 
 def _until_exhausted(pieces: Iterator[bytes], observer: BodyObserver) -> Iterator[bytes]:
