@@ -18,12 +18,13 @@ from agenthood.formats.content import Message
 from agenthood.formats.providers import UNKNOWN, model_name, provider_of
 from agenthood.formats.routes import Request, Route
 from agenthood.formats.values import dump, field, items, text
-from agenthood.model import Confidence, Usage, clean_name, hashed_id
+from agenthood.model import Confidence, Step, Usage, clean_name, hashed_id
 from agenthood.runtime import models, process, receipts
 from agenthood.runtime.attributes import ModelDetails
 from agenthood.runtime.context import current_buffer
 from agenthood.runtime.recorder import RunBuffer
 from agenthood.sources.clients.conversation import Tool
+from agenthood.sources.clients.model_call import call_spans
 from agenthood.sources.clients.turns import Turn
 
 _FORMAT = Messages()
@@ -137,11 +138,17 @@ class Session:
         spent = _as_answered(self._spent(result, main), [*filter(None, [main]), *self._recorded])
         if last:
             self._record(last, spent=spent.get(main))
-        for model, counts in spent.items():  # what the child did on the side, as when it compacts
+        # A subagent's last reply is not passed on, and nor is what the child asks for itself, as to compact.
+        unanswered = [thread for lane, thread in self._threads.items() if lane and thread.sent]
+        calls = len(unanswered)
+        for model, counts in spent.items():
             if rest := counts - self._recorded.get(model, Counter()):
                 step = self._buffer.step("model", provider=self._provider, model=model or UNKNOWN)
-                step.confidence, step.count = Confidence.NATIVE, int(model not in self._recorded)
+                step.confidence, step.count = Confidence.NATIVE, max(calls, 1) if _usage(rest).prompt else 0
+                calls -= step.count
                 models.finish(self._buffer, step, [Iteration(model, _usage(rest))])
+        for thread in unanswered:  # for the results of their last tool calls
+            self._follow(_Reply(thread), self._buffer.step("model", model=main))
         if field(result, "is_error") and type(status := field(result, "api_error_status")) is int:
             failed = self._buffer.step("model", provider=self._provider, model=UNKNOWN, error=str(status)[:3])
             failed.confidence = Confidence.NATIVE
@@ -159,7 +166,7 @@ class Session:
         return {main_model: _counts(billed[0].usage)} if (billed := summary.iterations()) else {}
 
     def _record(self, reply: _Reply, spent: Counter[str] | None = None, partial: bool = False) -> None:
-        summary, thread, buffer = reply.summary, reply.thread, self._buffer
+        summary, buffer = reply.summary, self._buffer
         if not (iterations := summary.iterations()):
             return
         for each in iterations:
@@ -173,15 +180,16 @@ class Session:
         step.id, step.partial = hashed_id(summary.id), partial and not summary.finish_reasons
         step.confidence = Confidence.APPROX if step.partial else Confidence.NATIVE
         step.duration_us = (reply.end_ns - reply.start_ns) // 1000
-        span = spans = None
-        if tracing := process.current().tracing():
-            from agenthood.sources.clients.tracing import CallSpans
-
-            spans = CallSpans(tracing, buffer.span)
-            span = tracing.span(f"chat {model}", reply.start_ns, buffer.span, "CLIENT")
+        tracing = process.current().tracing()
+        span = tracing.span(f"chat {model}", reply.start_ns, buffer.span, "CLIENT") if tracing else None
         receipts.note(buffer, summary, _FORMAT)
         models.finish(buffer, step, iterations, span, ModelDetails(response_id=summary.id))
-        # To the conversation, this is a request that adds to a history which the provider keeps.
+        self._follow(reply, step)
+
+    def _follow(self, reply: _Reply, step: Step) -> None:
+        """To its conversation, a call is a request that adds to a history which the provider keeps."""
+        summary, thread, buffer, model = reply.summary, reply.thread, self._buffer, step.model
+        spans = call_spans()(tracing, buffer.span) if (tracing := process.current().tracing()) else None
         fields = {"messages": Raw(dump(reply.sent)), "thread": Raw(dump(thread.previous))}
         request = Request(Route(_FORMAT, "chat", self._provider, model, (), ()), model, fields)
         turn, thread.previous = Turn(buffer, step, request, reply.start_ns, spans, self._tools), summary.id

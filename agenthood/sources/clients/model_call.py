@@ -6,7 +6,7 @@ The caller's thread journals a call whose reply has its usage. The worker does t
 import atexit
 import os
 from collections.abc import Mapping
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from time import perf_counter_ns, time_ns
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -66,9 +66,7 @@ class ModelCall:
     def send(self) -> None:
         """An attempt begins. Call it on the caller's stack, where another library's span may be."""
         if not self._span and (tracing := process.current().tracing()):
-            from agenthood.sources.clients.tracing import CallSpans
-
-            self._spans = CallSpans(tracing, self.buffer.span)
+            self._spans = call_spans()(tracing, self.buffer.span)
             self._span = self._spans.model_span(
                 f"{self.step.name or 'chat'} {self.step.model}", self._start_ns
             )
@@ -209,6 +207,14 @@ class ModelCall:
         with guard("instrument"):
             return turn.steps(said, reply_id) if turn else []
         return []
+
+
+@cache
+def call_spans() -> "type[CallSpans]":
+    """Imported late, since that loads OpenTelemetry."""
+    from agenthood.sources.clients.tracing import CallSpans
+
+    return CallSpans
 
 
 @lru_cache(maxsize=64)

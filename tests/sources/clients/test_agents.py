@@ -63,8 +63,9 @@ def test_an_unmodified_agent_gets_a_breakdown(box, provider, collector, udp, age
         count_tokens(text).tokens for text in ('{"city":"Lisbon"}', "It is 18 degrees and dry in Lisbon.")
     )
     (tool,) = row["tools"]
-    figures = ("name", "calls", "errors", "input_tokens", "output_tokens", "carried_tokens")
-    assert [tool[key] for key in figures] == ["get_weather", 1, 0, sent, received, sent + received]
+    figures = ("name", "calls", "errors", "input_tokens", "output_tokens")
+    assert [tool[key] for key in figures] == ["get_weather", 1, 0, sent, received]
+    assert tool["carried_tokens"] >= sent + received  # with their framing
     assert 0 < tool["cost_usd"] < row["cost_usd"]
     assert [
         call["name"] for call in box.steps("call", "tool_defs", "hook") if call["scope"] == "tool_defs"

@@ -110,6 +110,23 @@ def test_a_server_that_is_not_measured(box, provider):
     assert rows(box, "server") == [("shopper", "echo", "shop")]
 
 
+def test_calls_of_one_name_by_two_clients_to_two_servers(box):
+    agent = """
+from mcp import Client, StdioServerParameters
+async def main():
+    async with Client(StdioServerParameters(**stdio)) as client:
+        await client.call_tool("echo", {"text": sys.argv[2]})
+asyncio.run(main())
+"""
+    box.env["NOT_INSTRUMENTED"] = "1"
+    script = [sys.executable, box.script(PRELUDE + agent)]
+    other = box.start(*script, json.dumps(PROXY + SHOP), "999")
+    box.cli("run", "asker", "--", *script, json.dumps(SHOP), "111")
+    assert other.wait() == 0
+    echoes = [row for row in box.steps("call") if row["name"] == "echo"]
+    assert pick(echoes, "seen_by", "server") == [("agent", "shop"), ("server", "web")]
+
+
 def test_a_name_that_the_server_did_not_list(box):
     agent = """
 import contextlib

@@ -54,15 +54,14 @@ AGENTS = {"adk": "forecaster", "crewai": "forecaster{city}"}
 UNPRICED = {"llama3.2", "llama-3.3-70b-versatile"}  # open models, which have no price on loopback
 
 
-def run_programs(box, environment, names):
-    python, report = TOOLS / environment.partition("/")[0] / "bin" / "python", box.root / "served.json"
+def run_isolated(box, environment, *arguments):
+    """Run Python from one of the environments under `agenthood run`, with this source and loopback alone."""
+    python = TOOLS / environment.partition("/")[0] / "bin" / "python"
     if not python.exists():
         pytest.skip(f"{python} is missing; run `make tools`")
     paths = os.pathsep.join(map(str, (ROOT, ROOT / "exporters", TOOLS / environment)))
-    program = [python, "-m", "tests.sources.clients.programs", report, *names]
-    command = [*ISOLATE, python, "-m", "agenthood", "run", "all", "--", *program]
-    box.run(*command, env={**QUIET, "PYTHONPATH": paths}, timeout=850)
-    return json.loads(report.read_text())
+    command = [*ISOLATE, python, "-m", "agenthood", "run", "all", "--", python, *arguments]
+    return box.run(*command, env={**QUIET, "PYTHONPATH": paths}, timeout=850).stdout
 
 
 def by_member(box, scope, *fields):
@@ -75,7 +74,9 @@ def by_member(box, scope, *fields):
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("environment", TABLE)
 def test_each_client_gives_what_was_served(box, environment):
-    served = run_programs(box, environment, TABLE[environment])
+    report = box.root / "served.json"
+    run_isolated(box, environment, "-m", "tests.sources.clients.programs", report, *TABLE[environment])
+    served = json.loads(report.read_text())
     assert [way for way in served.values() if not way or isinstance(way, str)] == []
     recorded = by_member(box, "model", "input_tokens", "cache_read_tokens", "output_tokens")
     if by_turn := served.get("claude_agent_sdk: Async"):  # output is reported only for a whole turn
@@ -114,3 +115,39 @@ def test_the_docs_list_no_client_that_is_not_tested():
         r"^\| (.+?) \| (.+?)(?: \| (?:yes|n/a)){4} \|$", (ROOT / "docs" / "agents.md").read_text(), re.M
     )
     assert rows == [row for rows in TABLE.values() for row in rows.values()]
+
+
+CLAUDE_AGENT = """
+import asyncio, contextlib, json, os, agenthood
+from claude_agent_sdk import ClaudeAgentOptions, query
+from tests.sources.clients.formats import Answer
+from tests.sources.clients.provider import Provider, Raw
+provider = Provider()
+provider.varies = True
+os.environ.update(provider.env)
+async def ask(member, *script):
+    provider.script += script
+    before = len(provider.served)
+    async with agenthood.run(member):
+        with contextlib.suppress(Exception):
+            async for _ in query(prompt="Go", options=ClaudeAgentOptions(model="claude-haiku-4-5")):
+                pass
+    served = provider.served[before:]
+    print(json.dumps([member, len(served), sum(each.fresh + each.cached + each.output for each in served)]))
+task = dict(description="Look", prompt="Look", subagent_type="general-purpose", run_in_background=False)
+read = Answer(calls=[("toolu_fedcba9876543210", "Read", {"file_path": "absent.txt"})])
+asyncio.run(ask("dated", Answer(model="claude-haiku-4-5-20251001")))
+asyncio.run(ask("subagent", Answer(calls=[("toolu_0123456789abcdef", "Agent", task)]), read))
+asyncio.run(ask("retried", Raw({"error": {"type": "overloaded_error"}}, 529)))
+asyncio.run(ask("refused", *[Raw({"error": {"type": "not_found_error"}}, 403)] * 9))
+"""
+
+
+def test_the_claude_agent_sdk_with_a_subagent_a_dated_model_and_failures(box):
+    *served, _ = map(json.loads, run_isolated(box, "clients", box.script(CLAUDE_AGENT)).splitlines())
+    rows = {row["name"]: row for row in box.report("status")["rows"]}
+    assert [[name, rows[name]["model_calls"], rows[name]["total_tokens"]] for name, *_ in served] == served
+    assert [calls for _, calls, _ in served] == [1, 4, 1]
+    assert sorted(by_member(box, "call", "name")["subagent"]) == [["Agent"], ["Read"]]
+    assert by_member(box, "attempt", "error")["retried"] == [["529"]]
+    assert by_member(box, "model", "error")["refused"] == [["403"]]

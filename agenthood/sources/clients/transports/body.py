@@ -44,9 +44,10 @@ class BodyObserver:
 
     def watch(self, pieces: Iterable[bytes], decoded: bool = False) -> Iterator[bytes]:
         """The same pieces, observed."""
+        receive = self._receiver.receive if decoded or not self._encoding else self.receive
         try:
             for piece in pieces:
-                self.receive(piece, decoded)
+                receive(piece)
                 yield piece
         except BaseException as error:
             self.end(error)
