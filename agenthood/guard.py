@@ -9,6 +9,7 @@ import sys
 from collections import defaultdict
 from types import FrameType, TracebackType
 
+_signal = __import__("_signal")  # `signal` is slow to import, and makes an enum of each answer
 # No lock: Python switches threads at calls and loops, and so never inside `+=` on a builtin.
 _faults: defaultdict[tuple[str, str], int] = defaultdict(int)
 
@@ -39,9 +40,7 @@ def swallow(where: str, error: BaseException) -> None:
         raise error
     note_fault(where, type(error).__name__)
     if os.environ.get("AGENTHOOD_DEBUG"):
-        import traceback
-
-        traceback.print_exception(error)
+        sys.__excepthook__(type(error), error, error.__traceback__)
 
 
 def from_signal_handler(error: BaseException) -> bool:
@@ -60,9 +59,8 @@ def from_signal_handler(error: BaseException) -> bool:
 
 def signal_handlers() -> list[object]:
     """The signal handlers that the program has installed."""
-    signals = sys.modules["_signal"]  # `signal` makes an enum of each answer, at twenty times the cost
-    found = filter(callable, map(signals.getsignal, range(1, signals.NSIG)))
-    return [handler for handler in found if handler is not signals.default_int_handler]
+    found = filter(callable, map(_signal.getsignal, range(1, _signal.NSIG)))
+    return [handler for handler in found if handler is not _signal.default_int_handler]
 
 
 def _was_given(callee: FrameType, caller: FrameType) -> bool:

@@ -1,4 +1,5 @@
 """Every call that differs between POSIX and Windows. Imports stay light: the hook wrapper uses this."""
+# ruff: noqa: D103 (a function's contract is with its POSIX version, below)
 
 import os
 import sys
@@ -128,9 +129,11 @@ else:
         parent: Callable[[], object] = _nothing,
         child: Callable[[], object] = _nothing,
     ) -> None:
+        """Call these around each fork, where there are forks."""
         os.register_at_fork(before=before, after_in_parent=parent, after_in_child=child)
 
     def is_alive(pid: int) -> bool:
+        """Whether a process exists."""
         try:
             os.kill(pid, 0)
         except OSError as error:
@@ -138,6 +141,7 @@ else:
         return True
 
     def machine_name() -> str:
+        """The name that tells this machine's process ids from another's."""
         return os.uname().nodename
 
     def relay_signals(send: Callable[[int], object], same_group: bool = True) -> list[int]:
@@ -208,6 +212,7 @@ else:
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
     def kill(pid: int, number: int = -KILLED) -> None:
+        """Signal a process, unless it is gone."""
         try:  # noqa: SIM105
             os.kill(pid, number)
         except ProcessLookupError:  # it has just ended
@@ -224,6 +229,7 @@ else:
     OWN_GROUP = 0  # `process_group` for a child that leads a group of its own
 
     def signal_group(leader: int, number: int) -> None:
+        """Signal a child that leads its own group, and all that it started."""
         try:  # noqa: SIM105 (contextlib is slow to import)
             os.killpg(leader, number)
         except (ProcessLookupError, PermissionError):  # macOS refuses for a group of zombies

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 MAX_ARRAY_ITEMS = 100_000
 _STANDARD_TEXT = ("decimal", "fractions", "ipaddress", "pathlib", "uuid", "datetime", "pydantic_core")
-_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
+_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _ORM_MARKS = ("_sa_class_manager", "DoesNotExist")  # of SQLAlchemy's rows, and of Django's and Peewee's
 _of_class: Callable[[type, str], Any] = type.__getattribute__
 
@@ -77,7 +77,7 @@ def _new_reader(kind: type) -> Reader:
 
 def _storage_reader(members: dict[str, Any]) -> Callable[[object], dict[str, Any]]:
     """Reads `__dict__` and the slots, through Python's own descriptors."""
-    own = members.get("__dict__")
+    own: Any = members.get("__dict__")
     get_dict = own.__get__ if type(own) in (GetSetDescriptorType, MemberDescriptorType) else None
     slots = {name: each for name, each in members.items() if type(each) is MemberDescriptorType}
     slots.pop("__dict__", None)

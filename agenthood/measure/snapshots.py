@@ -8,6 +8,7 @@ None of the user's code runs: `objects` reads whatever is not a builtin.
 import dataclasses
 import io
 import json
+import marshal
 import pickle
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
@@ -39,10 +40,10 @@ class Blob:
 class Frozen:
     """A copy of a value, for `thaw`. It is not `complete` if a part of the value could not be read."""
 
-    __slots__ = ("complete", "data")
+    __slots__ = ("builtins_only", "complete", "data")
 
-    def __init__(self, data: bytes, complete: bool = True) -> None:
-        self.data, self.complete = data, complete
+    def __init__(self, data: bytes, complete: bool = True, builtins_only: bool = True) -> None:
+        self.data, self.complete, self.builtins_only = data, complete, builtins_only
 
 
 class NotFromModel(Exception):
@@ -71,7 +72,20 @@ def snapshot(value: Any, *, argument: bool = False) -> Snapshot:
         freezer.dump(value)
     except RecursionError:
         return _walk(value)
-    return Frozen(sink.getvalue(), freezer.complete)
+    return Frozen(sink.getvalue(), freezer.complete, freezer.builtins_only)
+
+
+def snapshot_of_builtins(value: Any) -> Snapshot:
+    """`snapshot` in half the time, for a list or dict that is expected to hold only builtins.
+
+    An array among them, or anything else with a buffer, is taken for binary data.
+    """
+    try:
+        return Frozen(marshal.dumps(value))
+    except ValueError as error:
+        if from_signal_handler(error):
+            raise
+    return snapshot(value)
 
 
 def is_complete(frozen: Snapshot) -> bool:
@@ -83,7 +97,7 @@ def is_complete(frozen: Snapshot) -> bool:
 
 def thaw(frozen: Frozen) -> "bytes | tuple[Snapshot, ...]":
     """Compact JSON, followed by any blobs that were set aside."""
-    return as_json(pickle.loads(frozen.data))
+    return as_json((pickle if frozen.data.startswith(pickle.PROTO) else marshal).loads(frozen.data))
 
 
 def as_json(value: object) -> "bytes | tuple[Snapshot, ...]":
@@ -142,11 +156,12 @@ class _Freezer(pickle.Pickler):
     """Builtin values are copied in C. Every other object comes here, so none is asked to pickle itself."""
 
     arguments: Any = None  # the sink, when arguments are being copied
-    complete = True
+    complete = builtins_only = True
 
     def reducer_override(self, value: Any) -> Any:
         if value is _Fields or value is _Items or value is Blob or value is _same or value is _unread:
             return NotImplemented
+        self.builtins_only = False
         if self.arguments and type(value) is not Unread and type(value) is not Blob:
             reader = reader_of(type(value))
             if not reader.from_model:

@@ -7,16 +7,19 @@ tiktoken is fast on any text, but holds the GIL for a tenth of a second or more 
 import os
 import re
 import zlib
+from _thread import RLock
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable
 from functools import cache
 from heapq import heapify, heappop, heappush
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
 
     from agenthood.measure.rank_index import RankIndex
+
+T = TypeVar("T")
 
 DEFAULT = "o200k_base"
 SHA256 = {
@@ -47,6 +50,7 @@ _PIECES_KEPT, _LONGEST_KEPT = 2**16, 64
 
 _encodings: dict[str, "Encoding"] = {}
 _counters: dict[str, "PieceCounter"] = {}
+_locks: dict[int, RLock] = {}  # by process, since a forked child may inherit one that is held
 _may_hold_gil = True
 _index_folder: str | None = None
 
@@ -72,7 +76,7 @@ def keep_index_in(folder: str) -> None:
 def count(name: str, text: str) -> int:
     """The tokens of a text in a vocabulary."""
     if name not in _encodings:
-        counter = _counter(name)
+        counter = _load_once(_counters, name, PieceCounter)
         counter.characters += len(text)
         if counter.is_quicker() or not _may_hold_gil:
             return counter.count(text)
@@ -81,21 +85,26 @@ def count(name: str, text: str) -> int:
 
 def encoding(name: str = DEFAULT) -> "Encoding":
     """A vocabulary as tiktoken's encoding."""
-    if name not in _encodings:
-        from tiktoken import Encoding
-
-        known = _counter(name).ranks
-        by_base64 = known if isinstance(known, dict) else _ranks(name)
-        ranks = {a2b_base64(token): rank for token, rank in by_base64.items()}
-        _encodings[name] = Encoding(name, pat_str=PATTERNS[name], mergeable_ranks=ranks, special_tokens={})
-        _counters.pop(name, None)
-    return _encodings[name]
+    found = _load_once(_encodings, name, _new_encoding)
+    _counters.pop(name, None)
+    return found
 
 
-def _counter(name: str) -> "PieceCounter":
-    """No lock, which a fork could inherit: at worst two threads each load one."""
+def _new_encoding(name: str) -> "Encoding":
+    from tiktoken import Encoding
+
     counter = _counters.get(name)
-    return _counters.setdefault(name, PieceCounter(name)) if counter is None else counter
+    by_base64 = counter.ranks if counter is not None and isinstance(counter.ranks, dict) else _ranks(name)
+    ranks = {a2b_base64(token): rank for token, rank in by_base64.items()}
+    return Encoding(name, pat_str=PATTERNS[name], mergeable_ranks=ranks, special_tokens={})
+
+
+def _load_once(loaded: dict[str, T], name: str, load: Callable[[str], T]) -> T:
+    if (found := loaded.get(name)) is None:
+        with _locks.setdefault(os.getpid(), RLock()):
+            if (found := loaded.get(name)) is None:
+                found = loaded[name] = load(name)
+    return found
 
 
 def _ranks(name: str) -> dict[bytes, int]:

@@ -5,7 +5,8 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from contextvars import ContextVar
 from typing import Any
 
@@ -21,6 +22,7 @@ MEMBER_VARIABLE, RUN_VARIABLE, OUTER_VARIABLE = "AGENTHOOD_MEMBER", "AGENTHOOD_R
 active: ContextVar[RunBuffer | None] = ContextVar("agenthood_run", default=None)
 # The tool that an outer adapter is measuring, so that its decorator skips recording.
 measured_elsewhere: ContextVar[str | None] = ContextVar("agenthood_measured_elsewhere", default=None)
+_threads_followed = False
 
 
 def current_buffer() -> RunBuffer:
@@ -28,8 +30,9 @@ def current_buffer() -> RunBuffer:
     if buffer := active.get():
         return buffer
     # A thread may live on to serve other runs, so it belongs to the one that started it only until that ends.
-    if buffer := getattr(threading.current_thread(), "_agenthood_buffer", None):
-        for each in (buffer, *reversed(buffer.enclosing)):
+    starter: RunBuffer | None = None
+    if _threads_followed and (starter := vars(threading.current_thread()).get("_agenthood_buffer")):
+        for each in (starter, *reversed(starter.enclosing)):
             if each.open:
                 return each
     return _process_buffer()
@@ -64,21 +67,61 @@ def child_environment(buffer: RunBuffer) -> dict[str, str]:
     }
 
 
+def _buffer_from(variables: Mapping[str, str]) -> RunBuffer:
+    """The reverse of `child_environment`, but for the labels."""
+    buffer = None
+    for run, member in labels.decode(variables.get(OUTER_VARIABLE, "")).items():
+        buffer = RunBuffer(clean_name(member), clean_name(run), buffer)
+    member, run = (clean_name(variables.get(name, "")) for name in (MEMBER_VARIABLE, RUN_VARIABLE))
+    return RunBuffer(member, run, buffer if run else None)
+
+
 @functools.cache
 def _process_buffer() -> RunBuffer:
-    """The reverse of `child_environment`."""
-    buffer = None
-    for run, member in labels.decode(os.environ.get(OUTER_VARIABLE, "")).items():
-        buffer = RunBuffer(clean_name(member), clean_name(run), buffer)
-    member, run = (clean_name(os.environ.get(name, "")) for name in (MEMBER_VARIABLE, RUN_VARIABLE))
-    buffer = RunBuffer(member, run, buffer if run else None)
+    buffer = _buffer_from(os.environ)
     buffer.labels = labels.from_environment()
     return buffer
 
 
-@functools.cache
+def follow_process_pools() -> None:
+    """A pool's process serves many runs, so each job takes its own along. Only once the program has pools."""
+    pool = getattr(sys.modules.get("concurrent.futures.process"), "ProcessPoolExecutor", None)
+    if pool is None or hasattr(submit := pool.submit, "_agenthood"):
+        return
+
+    @functools.wraps(submit)
+    def submit_in_run(self: Any, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        with guard("record"):
+            (buffer := current_buffer()).begin()
+            fn = functools.partial(_call_in_child, child_environment(buffer), fn)
+        return submit(self, fn, *args, **kwargs)
+
+    vars(submit_in_run)["_agenthood"] = True
+    pool.submit = submit_in_run
+
+
+def _call_in_child(variables: dict[str, str], fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    buffer = _buffer_from(variables)
+    buffer.labels = labels.decode(variables[labels.VARIABLE]) or None
+    with ExitStack() as stack:
+        with guard("spans"):
+            if process.current().tracing():
+                from opentelemetry.context import attach, detach
+
+                from agenthood.runtime.spans import extract
+
+                stack.callback(
+                    detach, attach(extract({key.lower(): each for key, each in variables.items()}))
+                )
+        return _call_in(buffer, fn, *args, **kwargs)
+
+
 def follow_threads() -> None:
     """Threads and pools do not inherit context variables, so hand the run on where work is handed over."""
+    global _threads_followed
+    if _threads_followed:
+        return
+    _threads_followed = True
     from concurrent.futures import ThreadPoolExecutor
 
     start = threading.Thread.start

@@ -8,6 +8,8 @@ import threading
 from collections.abc import Callable, Collection
 from typing import Any
 
+from agenthood import system
+
 
 def import_thread_pools() -> None:
     """Load a module that tiktoken and OpenTelemetry import, and that refuses once the main thread is over."""
@@ -55,7 +57,7 @@ def keep_interrupted_status() -> None:
     """
     trace = getattr(sys, "last_traceback", None)
     uncaught = trace is not None and trace.tb_frame.f_back is None and not hasattr(sys, "ps1")
-    if uncaught and sys.last_type is KeyboardInterrupt and sys.version_info < (3, 14) and os.name == "posix":
+    if uncaught and sys.last_type is KeyboardInterrupt and sys.version_info < (3, 14) and system.CAN_FORK:
         vars(sys)["_agenthood_interrupt"] = _InterruptWhenDropped()  # `sys` is the last module to be cleared
 
 

@@ -94,7 +94,7 @@ def _text(value: object) -> str | None:
     if issubclass(kind, int):
         return int.__repr__(value) if int.bit_length(value) < 1024 else None  # type: ignore[arg-type]
     if issubclass(kind, float):
-        return float.__repr__(value)  # type: ignore[arg-type]
+        return float.__repr__(value)
     return str(value) if (kind.__module__, kind.__name__) == ("uuid", "UUID") else None
 
 

@@ -10,6 +10,7 @@ class Parked(Exception):
 
 
 def outcome_of(error: BaseException | None) -> Outcome:
+    """How work ended, by the exception that it raised, if any."""
     if error is None:
         return "succeeded"
     if isinstance(error, Parked):

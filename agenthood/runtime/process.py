@@ -88,7 +88,8 @@ class Process:
         increments = Counters()
         self.exports.tally(self._not_yet_pushed([*written, *records]), increments)
         if increments.families:
-            self.exports.push(increments, gauges=self._can_open_ledger and not self._journal_refused)
+            can_read = self._can_open_ledger and not self._journal_refused and not sys.is_finalizing()
+            self.exports.push(increments, gauges=can_read)
 
     def _not_yet_pushed(self, records: list[Record]) -> list[Record]:
         """Leave out what counts only once, such as a batch's result, if another process has pushed it."""

@@ -34,6 +34,7 @@ class RunBuffer:
         self.member, self.run = member, run
         self.open = True
         self.ends_in = 0  # the id of the process that will end the run, if it has yet to
+        self.gave_way_to: list[RunBuffer | None] = []  # what was current before it, if it ended out of turn
         self.model: str | None = None  # the latest, whose vocabulary the next tool calls are counted in
         self.span: LazySpan | None = None
         self.labels: Labels | None = around.labels if around else None
@@ -47,7 +48,7 @@ class RunBuffer:
         self.enclosing: list[RunBuffer] = chain
         self.outer = {each.run: each.member for each in chain} or None
         self._spends = [self.spend, *(each.spend for each in chain)]
-        self._positions = count()
+        self.positions = count()
         self.forget()
 
     def forget(self) -> None:
@@ -70,7 +71,7 @@ class RunBuffer:
         """The one place that stamps a step with its run, labels and position. Call it as it happens."""
         if self.before_first_step:
             self.begin()
-        stamps = self.member, self.run, self.outer, self.labels, next(self._positions)
+        stamps = self.member, self.run, self.outer, self.labels, next(self.positions)
         return Step(ts or now_ms(), scope, name, *stamps, process.current().project, **fields)
 
     def remember(self, call: "RecordedCall") -> None:

@@ -95,6 +95,7 @@ class OpenRun:
 
     def _start(self, labels: object, started_ns: int, lazy: bool, carrier: dict[str, str] | None) -> None:
         context.follow_threads()
+        context.follow_process_pools()
         record, around = self.record, context.current_buffer()
         self.buffer = buffer = RunBuffer(record.member, record.id, around)
         record.labels = buffer.labels = merged(buffer.labels, labels)
@@ -122,7 +123,11 @@ class OpenRun:
             return
         shared.write([replace(record, outcome=None)])
         if not shared.exports.ready:
-            buffer.submit(lambda: shared.exports.prepare() or ())  # slow imports, while the run works
+            buffer.submit(self._prepare)  # slow imports, while the run works
+
+    def _prepare(self) -> tuple[()]:
+        process.current().exports.prepare()
+        return ()
 
     def resume(self) -> None:
         """Make this the current run again."""
@@ -136,7 +141,10 @@ class OpenRun:
         """Give the context back, for as long as control is with whoever consumes the run's output."""
         if self._entered:
             self._inside = context.active.get()
-            context.active.set(self._outside)
+            outside = self._outside
+            while outside and outside.gave_way_to:
+                (outside,) = outside.gave_way_to
+            context.active.set(outside)
             self._entered = False
             if self.buffer.span:
                 self.buffer.span.leave(resumable=True)
@@ -184,6 +192,8 @@ class OpenRun:
 
     def _close_once(self) -> bool:
         record, buffer = self.record, self.buffer
+        if self._entered and context.active.get() is not buffer:  # as when its generator is dropped later
+            self._entered, buffer.gave_way_to = False, [self._outside]
         self.pause()
         if buffer.ends_in != os.getpid():  # after a fork, the run is still the parent's to count
             return False
@@ -235,4 +245,7 @@ class OpenRun:
         """`note` and `end_async`, except that a coroutine which is being closed may not await."""
         self.note(error)
         self.hand_to_response(result)
-        return self.end() if isinstance(error, GeneratorExit) else self.end_async()
+        if not isinstance(error, GeneratorExit):
+            return self.end_async()
+        self.end()
+        return None

@@ -108,6 +108,14 @@ class Tracing:
         """The parent is the current span unless one is given; failing that the run's, then `TRACEPARENT`."""
         return LazySpan(self, name, start_ns, run_span, kind, parent)
 
+    def enter_span(self, name: str, start_ns: int, run_span: "LazySpan | None") -> "LazySpan":
+        """`span` and `enter` in one call, for a tool's caller, who would wait twice as long for three."""
+        span = object.__new__(LazySpan)
+        span._outside = outside = _get()
+        span._begun = self, name, start_ns, run_span, "INTERNAL", outside
+        _set(Context({**outside, _SPAN_KEY: span}))
+        return span
+
 
 class LazySpan(Span):
     """Becomes a real span when code inside it asks for anything, or else later, on the worker."""

@@ -17,7 +17,7 @@ from agenthood.guard import from_signal_handler, guard, signal_handlers
 from agenthood_exporters.daemon import Daemon, is_green
 
 IDLE_SECONDS = 2.0  # after which a thread ends; the next piece of work starts another
-LOOP_WAIT_SECONDS = 0.01  # for which an event loop may be held up
+LOOP_WAIT_SECONDS = 0.01  # for which one turn of an event loop may be held up
 MAX_WAIT_SECONDS = 30.0  # for a caller that holds a lock which the helper needs
 
 Work = Callable[[], object]
@@ -46,7 +46,7 @@ class Lock:
         if holder.get(None) == me:
             return False
         try:
-            while holder.setdefault(None, me) != me:
+            while holder.setdefault(None, me) != me and not sys.is_finalizing():  # which freezes threads
                 time.sleep(0.0005)
             work()
         finally:
@@ -110,14 +110,15 @@ class Helper:
     def __init__(self) -> None:
         self._queue: SimpleQueue[tuple[Work, Work]] = SimpleQueue()
         self._unfinished = 0
+        self._deadlines: dict[object, float] = {}
         self.thread = Background(self._do_next, lambda: self._unfinished)
 
     def run(self, work: Work, *, to_the_end: bool = True) -> None:
         """Do `work`. Unless `to_the_end`, an event loop goes on without it if it is slow."""
-        hurried = not to_the_end and running_loop()
-        if hurried or _may_be_interrupted():
+        loop = None if to_the_end else running_loop()
+        if loop or _may_be_interrupted():
             done = SimpleQueue[None]()
-            seconds = self._loop_wait() if hurried else MAX_WAIT_SECONDS
+            seconds = self._loop_wait(loop) if loop else MAX_WAIT_SECONDS
             if self._hand_over(work, lambda: done.put(None)):
                 _wait(done, seconds)
                 return
@@ -127,7 +128,7 @@ class Helper:
         """Do `work`. Only slow work is awaited, since an await is a place to be cancelled at."""
         if not (loop := running_loop()):
             return self.run(work)
-        done, future, seconds = SimpleQueue[None](), None, self._loop_wait()
+        done, future, seconds = SimpleQueue[None](), None, self._loop_wait(loop)
 
         def announce() -> None:
             done.put(None)
@@ -148,8 +149,12 @@ class Helper:
         self.thread.stopped = True
         self._queue.put((tuple, tuple))
 
-    def _loop_wait(self) -> float:
-        return 0 if self._unfinished else LOOP_WAIT_SECONDS  # or many tasks' waits would add up
+    def _loop_wait(self, loop: Any) -> float:
+        """What is left of the wait that all the tasks in this turn of the loop share."""
+        if (deadline := self._deadlines.get(loop)) is None:
+            self._deadlines = {loop: (deadline := time.monotonic() + LOOP_WAIT_SECONDS)}
+            loop.call_soon(self._deadlines.clear)
+        return max(deadline - time.monotonic(), 0)
 
     def _hand_over(self, work: Work, announce: Work) -> bool:
         if is_green() or self.thread.ident == _thread.get_ident() or not self.thread.start():

@@ -1,52 +1,41 @@
 """`@agenthood.tool`: the caller takes two snapshots and goes on, and the worker counts them."""
 
-import inspect
 import os
 from collections.abc import Callable
-from functools import lru_cache
 from time import perf_counter_ns, time_ns
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from agenthood.guard import guard, swallow
-from agenthood.measure.objects import reader_of
 from agenthood.measure.payloads import fill_sizes
 from agenthood.measure.snapshots import (
     Blob,
     Frozen,
-    NotFromModel,
     Snapshot,
     as_json,
     is_complete,
     snapshot,
+    snapshot_of_builtins,
     thaw,
     weight,
 )
 from agenthood.measure.tokens import MAX_EXACT_CHARACTERS
-from agenthood.model import Outcome, Step, clean_name
+from agenthood.model import Confidence, Labels, Outcome, Step, clean_name
 from agenthood.runtime import attributes, process
-from agenthood.runtime.context import current_buffer, measured_elsewhere
+from agenthood.runtime.arguments import Parameters, snapshot_of_arguments
+from agenthood.runtime.context import active, current_buffer, measured_elsewhere
 from agenthood.runtime.outcomes import error_type, outcome_of
 from agenthood.runtime.recorded import RecordedCall, digest
 from agenthood.runtime.recorder import RunBuffer
 from agenthood.runtime.wrapping import wrap
 
 if TYPE_CHECKING:
-    from agenthood.runtime.spans import LazySpan
+    from agenthood.runtime.spans import LazySpan, Tracing
 
 F = TypeVar("F", bound=Callable[..., Any])
 Text = Callable[[Any], object]
 
+_LARGE_BYTES = 2**14
 _UNCHANGING = (int, float, bool, type(None))
-# What frameworks inject beside the model's arguments, by top-level package and class.
-_INJECTED = {
-    "mcp": ("Context",),
-    "fastmcp": ("Context",),
-    "pydantic_ai": ("RunContext",),
-    "agents": ("RunContextWrapper",),
-    "langgraph": ("ToolRuntime",),
-    "langchain_core": ("BaseRunManager",),
-    "google": ("ToolContext",),
-}
 
 
 class _Tool:
@@ -60,68 +49,61 @@ class _Tool:
         self.name, self.server = clean_name(name or own_name), clean_name(server or "")
         self.function, self.names = own_name, (self.name, own_name)
         self.span_name = f"execute_tool {self.name}"
-        try:
-            parameters = list(inspect.signature(function).parameters.values())
-        except (TypeError, ValueError):  # some builtins have none
-            parameters = []
-        self._positional = [
-            p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
-        ]
-        self._rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
-        self._skipped = int(self._positional[:1] in (["self"], ["cls"]))
+        self.parameters = Parameters(function)
+        self._shared: process.Process | None = None
+        self._tracing: Tracing | None = None
+        self.returns_large_json = False  # as it did the last time
 
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "_ToolCall | None":
         """On the caller's path, where each function call costs about a microsecond with cold caches."""
         try:
-            shared = process.current()
-            if not shared.enabled or measured_elsewhere.get() in self.names:
+            if self._shared is None:
+                self._shared = process.current()
+            if not self._shared.enabled or measured_elsewhere.get() in self.names:
                 return None
-            call = _ToolCall()
-            call.tool, call.shared = self, shared
-            call.buffer = buffer = current_buffer()
-            call.model = buffer.model
-            if self._skipped:
+            call, buffer = _ToolCall(), active.get() or current_buffer()
+            if buffer.before_first_step:
+                buffer.begin()
+            call.tool, call.buffer = self, buffer
+            call.stamps = buffer.model, buffer.labels, next(buffer.positions)  # as they are now
+            if self.parameters.has_receiver:
                 args = args[1:]
             for value in (*args, *kwargs.values()) if kwargs else args:
                 if type(value) is str:
                     call.weight += len(value)
                 elif type(value) not in _UNCHANGING:
-                    call.sent = _try(_arguments_snapshot, self.named(args, kwargs))
+                    call.sent = _try(snapshot_of_arguments, self.parameters.named(args, kwargs))
                     call.weight = weight(call.sent)
                     break
             else:
                 call.arguments = args, kwargs
-            tracing = shared.tracing()
+            if self._tracing is None:
+                self._tracing = self._shared.tracing()
             call.start_ns, call.clock = time_ns(), perf_counter_ns()
-            if tracing:
-                call.span = tracing.span(self.span_name, call.start_ns, buffer.span)
-                call.span.enter()
+            if self._tracing:
+                call.span = self._tracing.enter_span(self.span_name, call.start_ns, buffer.span)
         except Exception as error:
             swallow("record", error)
             return None
         return call
 
-    def named(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        positional = self._positional[self._skipped :]
-        named = dict(zip(positional, args, strict=False))
-        if len(args) > len(positional):
-            named[self._rest] = args[len(positional) :]
-        return named | kwargs
-
     def freeze(self, result: object) -> "Snapshot":
-        return snapshot(self.text(result) if self.text else result)
+        """A copy of a result, or of its text."""
+        if self.text:
+            result = self.text(result)
+        if self.returns_large_json and type(result) in (list, dict):
+            return snapshot_of_builtins(result)
+        return snapshot(result)
 
 
 class _ToolCall:
     """One call, from its start to the job that counts it."""
 
     tool: _Tool
-    shared: process.Process
     buffer: RunBuffer
-    model: str | None
+    stamps: tuple[str | None, Labels | None, int]
     start_ns: int
     clock: int
-    step: Step
     span: "LazySpan | None" = None
     arguments: tuple[tuple[Any, ...], dict[str, Any]] | None = None  # if none of them can change
     sent: "Snapshot | None" = None
@@ -167,7 +149,6 @@ class _ToolCall:
             else:
                 self.received = _try(self.tool.freeze, result)
                 self.weight += weight(self.received)
-            self.step = self.buffer.step("call", self.tool.name, self.start_ns // 1_000_000)
             self.buffer.submit(self._count, self.weight)
         except Exception as failure:
             swallow("record", failure)
@@ -176,18 +157,25 @@ class _ToolCall:
 
     def _count(self) -> tuple[Step]:
         tool, buffer, duration_us = self.tool, self.buffer, self.clock // 1000
-        call = self.step
+        call = buffer.step("call", tool.name, self.start_ns // 1_000_000)
+        model, call.labels, call.position = self.stamps
         call.server, call.seen_by, call.duration_us = tool.server, "agent", duration_us
         call.outcome, call.error = self.outcome, self.error
-        sent = _try(as_json, tool.named(*self.arguments)) if self.arguments else self.sent
+        sent = _try(as_json, tool.parameters.named(*self.arguments)) if self.arguments else self.sent
         received = self.received if self.items is None else _try(_joined, self.items)
-        fill_sizes(call, sent, received, self.model)
+        fill_sizes(call, sent, received, model)
         # Where a part could not be read, the tokens are a lower bound, and the size is unknown.
         if sent is not None and not is_complete(sent):
             call.input_bytes = None
         if received is not None and not is_complete(received):
             call.output_bytes = None
-        digests = (digest(sent), digest(self.received)) if self.model else ()  # only an agent needs them
+        is_json = (
+            isinstance(received, Frozen)
+            and received.builtins_only
+            and call.confidence != Confidence.HEURISTIC
+        )
+        tool.returns_large_json = is_json and weight(received) > _LARGE_BYTES
+        digests = (digest(sent), digest(self.received)) if model else ()  # only an agent needs them
         buffer.remember(RecordedCall(call, tool.function, *digests))
         if self.span:
             with guard("spans"):
@@ -224,7 +212,8 @@ def tool(
         with guard("record"):
             from agenthood.runtime import mcp_tools
 
-            mcp_tools.follow_tools()
+            if process.current().enabled:
+                mcp_tools.follow_tools()
     wrapper = wrap(function, _Tool(function, name, server, text).begin)
     wrapper._agenthood_tool = wrapper
     return wrapper
@@ -238,21 +227,6 @@ def _try(freeze: "Callable[[Any], Snapshot | None]", value: object) -> "Snapshot
         return None
 
 
-def _arguments_snapshot(named: dict[str, Any]) -> "Snapshot":
-    """Of those arguments that a model could have written."""
-    named = {key: value for key, value in named.items() if _may_be_from_model(type(value))}
-    try:
-        return snapshot(named, argument=True)
-    except NotFromModel:
-        pass
-    for key, value in list(named.items()):
-        try:
-            snapshot(value, argument=True)
-        except NotFromModel:
-            del named[key]
-    return snapshot(named)
-
-
 def _joined(items: "list[Snapshot | None]") -> "Snapshot | None":
     """A generator's output is its items' text, end to end."""
     if None in items:
@@ -263,11 +237,3 @@ def _joined(items: "list[Snapshot | None]") -> "Snapshot | None":
         part.decode() if isinstance(part, bytes) else part for part in parts if isinstance(part, (str, bytes))
     ]
     return ("".join(texts), *(part for part in parts if isinstance(part, Blob)))
-
-
-@lru_cache(maxsize=1024)
-def _may_be_from_model(kind: type) -> bool:
-    injected = (
-        base.__name__ in _INJECTED.get(str(base.__module__).partition(".")[0], ()) for base in kind.__mro__
-    )
-    return kind is type(None) or (reader_of(kind).from_model and not any(injected))

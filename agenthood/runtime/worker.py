@@ -118,7 +118,7 @@ def _register_hooks(shared: process.Process) -> None:
     atexit.register(_at_exit)
     shared.finish_counting = _drain_all
     system.at_fork(child=_in_forked_child)
-    sys.meta_path.insert(0, interpreter.BeforeImport(_PATCHERS, lambda: waiting and flush()))
+    sys.meta_path.insert(0, interpreter.BeforeImport(_PATCHERS, lambda: helper.run(_drain_all)))
     exit_now = os._exit
 
     @functools.wraps(exit_now)

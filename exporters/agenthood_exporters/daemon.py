@@ -1,6 +1,7 @@
 """The thread for all background work."""
 
 import _thread
+import sys
 import threading
 from collections.abc import Callable
 from types import BuiltinFunctionType
@@ -19,6 +20,12 @@ class Daemon(threading.Thread):
 
     def __init__(self, name: str, work: Callable[[], object]) -> None:
         super().__init__(target=work, name=name, daemon=True)
+
+    def start(self) -> None:
+        """Raises `RuntimeError` as the interpreter is torn down, where Python 3.11 would wait for ever."""
+        if sys.is_finalizing():
+            raise RuntimeError("can't start a thread at interpreter shutdown")
+        super().start()
 
     def _delete(self) -> None:
         """Python would look this thread up by `get_ident()`, which a patch changes."""

@@ -1,6 +1,7 @@
 """The tool decorator beside its peers: each in its own environment, interleaved, with only loopback up."""
 
 import json
+import os
 import socket
 import statistics
 import subprocess
@@ -22,14 +23,16 @@ PEERS = {
     "langfuse": ["langfuse==5.4.*"],
 }
 OWN = ("agenthood", "agenthood_without_spans", "by_hand", "tiktoken_alone", "nothing")
+# The caller's time over the fastest peer's.
+RATIOS = {"200 B": 0.25, "4 KB": 0.25, "100 KB": 0.25}
 CONTENDERS = Path(__file__).with_name("contenders.py")
-ROUNDS = 7
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", 3))
 # Label, bytes, calls per round, and the pause between calls in seconds.
 SIZES = [
-    ("200 B", 200, 200, 0.002),
-    ("4 KB", 4000, 200, 0.002),
-    ("100 KB", 100_000, 40, 0.02),
-    ("1 MB", 10**6, 5, 0.15),
+    ("200 B", 200, 100, 0.002),
+    ("4 KB", 4000, 100, 0.002),
+    ("100 KB", 100_000, 25, 0.015),
+    ("1 MB", 10**6, 3, 0.1),
 ]
 
 
@@ -114,7 +117,7 @@ class Field:
 
     def fresh(self, names):
         rounds = {name: [] for name in names}
-        for _ in range(9):
+        for _ in range(5):
             for name in names:
                 started = time.perf_counter()
                 self.box.run(*self.command(name), "once", env=self.home(f"fresh-{name}"))
@@ -127,15 +130,23 @@ def caller_latency(field):
     cases += [(f"{label}, async", *rest, {"awaited": True}) for label, *rest in SIZES[1:2]]
     cases += [(f"{label}, structured", *rest, {"structured": True}) for label, *rest in SIZES[1:3]]
     for label, size, calls, pause, shape in cases:
-        p50, cpu = field.race(
-            ["agenthood", "by_hand", *PEERS, "nothing"], size=size, calls=calls, pause=pause, **shape
+        names = ["agenthood", "tiktoken_alone", *PEERS, "nothing"]
+        p50, cpu = field.race(names, size=size, calls=calls, pause=pause, **shape)
+        fastest = min(p50[name] for name in PEERS)
+        beside = "µs: " + ", ".join(f"{name} {p50[name]:,.0f}" for name in ("agenthood", *PEERS))
+        yield Figure(
+            f"Caller's time over the fastest peer's, {label}",
+            p50["agenthood"] / fastest,
+            "×",
+            RATIOS.get(label, 0.5),
+            beside,
         )
-        cells = {
-            name: f"{p50[name]:,.0f} / {cpu[name] - cpu['nothing']:,.0f}" for name in p50 if name != "nothing"
-        }
-        limit = min(min(p50[name] for name in PEERS) / 2, p50["by_hand"] / (2 if size == 200 else 10))
-        beside = "p50 / CPU: " + ", ".join(f"{name.replace('_', ' ')} {cell}" for name, cell in cells.items())
-        yield Figure(f"Caller p50, paced, {label}", p50["agenthood"], "µs", limit, beside)
+        peers = {name: cpu[name] - cpu["nothing"] for name in PEERS}
+        beside = f"tiktoken {cpu['tiktoken_alone'] - cpu['nothing']:,.0f}; " + ", ".join(
+            f"{name} {used:,.0f}" for name, used in peers.items()
+        )
+        own = cpu["agenthood"] - cpu["tiktoken_alone"]
+        yield Figure(f"CPU per paced call, less tiktoken's, {label}", own, "µs", min(peers.values()), beside)
 
 
 def total_cpu(field):

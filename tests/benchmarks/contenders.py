@@ -100,8 +100,8 @@ def agenthood_without_spans():
         from agenthood.runtime import process
 
         agenthood.flush()
-        process.current().ingest_due = True
-        process.current().ingest_if_due()  # so that the ledger's share of the work is in the figure
+        process.current().ingest_due = True  # so that the ledger's share of the work is in the figure
+        process.current().ingest_if_due()
 
     return agenthood.tool, flush
 
@@ -188,6 +188,17 @@ async def time_calls(size, calls, seed, pause, structured=False, awaited=False, 
     return {"p50": statistics.median(times) * 1e6, "cpu": (time.process_time() - cpu) / calls * 1e6}
 
 
+def answer(request):
+    """Only awaited calls have an event loop."""
+    work = time_calls(**request)
+    if request.get("awaited"):
+        return asyncio.run(work)
+    try:
+        work.send(None)
+    except StopIteration as stop:
+        return stop.value
+
+
 if __name__ == "__main__":
     answers, sys.stdout = sys.stdout, sys.stderr  # some peers print banners
     decorate, flush = globals()[NAME]()
@@ -196,4 +207,4 @@ if __name__ == "__main__":
         (sys.modules["agenthood"].member("once")(tool) if NAME.startswith("agenthood") else tool)(1)
     else:
         for request in sys.stdin:
-            print(json.dumps(asyncio.run(time_calls(**json.loads(request)))), file=answers, flush=True)
+            print(json.dumps(answer(json.loads(request))), file=answers, flush=True)

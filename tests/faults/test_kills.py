@@ -24,7 +24,7 @@ KILLER = """
         while True:
             work(name)
             os.write(receipts, b".")
-    def fold(name, receipts):
+    def ingest(name, receipts):
         while True:
             for _ in range(5):
                 work(name)
@@ -35,7 +35,7 @@ KILLER = """
     finished = {}
     for round in range(100):
         victims = []
-        for job in (write, fold):
+        for job in (write, ingest):
             name, (source, receipts) = f"{job.__name__}-{round}", os.pipe()
             if not (pid := os.fork()):
                 job(name, receipts)
@@ -53,7 +53,7 @@ KILLER = """
 """
 
 
-def test_two_hundred_kills_of_writers_and_folders_lose_and_repeat_nothing(box):
+def test_two_hundred_kills_of_writers_and_ingesters_lose_and_repeat_nothing(box):
     box.expect_faults()
     finished = json.loads(box.python(KILLER).stdout)
     rows = {row["name"]: row for row in box.report("status")["rows"]}
@@ -63,7 +63,9 @@ def test_two_hundred_kills_of_writers_and_folders_lose_and_repeat_nothing(box):
         # The one run in progress either ended before its receipt, or is unfinished, or had not begun.
         assert receipts <= row["runs"] <= row["runs"] + row["unfinished"] <= receipts + 1
         assert 2 * row["runs"] <= row["tools"][0]["calls"] <= 2 * (row["runs"] + row["unfinished"])
-    assert sum(bool(run["outcome"]) for run in box.runs()) == sum(row["runs"] for row in rows.values())
+    assert sum(run["outcome"] == "succeeded" for run in box.runs()) == sum(
+        row["runs"] for row in rows.values()
+    )
     assert {fault["error"] for fault in box.steps("fault")} <= {"TornLine"}
 
 

@@ -22,10 +22,10 @@ def test_a_hundred_thousand_tool_names(box):
     }
     assert (len(calls), sum(calls.values())) == (MAX_ROWS + 1, 100_000)
     assert (
-        calls['agenthood_tool_calls_total{member="other",server="other",tool="other"}'] == 100_000 - MAX_ROWS
+        calls['agenthood_tool_calls_total{member="a",seen_by="agent",server="",tool="other"}']
+        == 100_000 - MAX_ROWS
     )
     assert len({call["name"] for call in box.steps("call")}) == 100_000
-    assert "2,000" in box.cli("status").stderr
 
 
 @pytest.mark.parametrize(

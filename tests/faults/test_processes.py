@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 
@@ -76,6 +78,26 @@ def test_multiprocessing(box, udp, collector, method):
     assert len(collector.spans()) == 61
 
 
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_process_pools_jobs_belong_to_the_run_that_submitted_them(box, collector, method):
+    box.configure(otel={"endpoint": collector.url})
+    box.python(f"""
+        import agenthood, multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+        @agenthood.tool
+        def square(number): return number * number
+        if __name__ == "__main__":
+            with ProcessPoolExecutor(1, multiprocessing.get_context("{method}")) as pool:
+                for name in "ab":
+                    with agenthood.run(name, labels={{"tenant": name}}):
+                        assert list(pool.map(square, [2, 3])) == [4, 9]
+                pool.submit(square, 4).result()
+    """)
+    stamps = [(call["member"], call["labels"]) for call in box.steps("call")]
+    assert stamps == [*((name, {"tenant": name}) for name in "aabb"), ("", None)]
+    assert sorted(Counter(span.trace for span in collector.spans()).values()) == [1, 3, 3]
+
+
 def test_a_thread_pool_of_runs(box):
     box.python("""
         import agenthood
@@ -120,7 +142,6 @@ def test_shutdown_with_a_backlog(box, udp, start):
 
 
 def test_a_process_that_can_start_no_thread_counts_in_line(box, udp, collector):
-    box.expect_faults()
     box.configure(metricsExport=udp.export, otel={"endpoint": collector.url})
     done = box.python("""
         import agenthood, threading
@@ -132,7 +153,7 @@ def test_a_process_that_can_start_no_thread_counts_in_line(box, udp, collector):
     """)
     assert done.stderr == ""
     assert counts(box) == {"a": (1, 1), "(no member)": (0, 1)}
-    assert [fault["name"] for fault in box.steps("fault")] == ["spans"]
+    assert len(collector.spans()) == 3
 
 
 def test_an_interrupt_while_a_run_settles_loses_nothing(box):

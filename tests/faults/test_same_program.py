@@ -151,7 +151,7 @@ def test_an_index_among_the_arguments_is_not_walked(box, same):
 
 GREEN = {
     "gevent": "from gevent import monkey, spawn; monkey.patch_all(); wait = lambda each: each.get()",
-    "eventlet": "import eventlet; from eventlet import spawn; eventlet.monkey_patch(); wait = lambda each: each.wait()",
+    "eventlet": "from eventlet import monkey_patch, spawn; monkey_patch(); wait = lambda each: each.wait()",
 }
 EARLY = {
     "nothing": "",

@@ -166,6 +166,35 @@ def test_a_paused_member_generator_does_not_claim_its_consumers_calls(box):
     assert calls_by_member(box) == {"a": 2, "(no member)": 4}
 
 
+def test_a_run_whose_generator_is_dropped_later_takes_no_other_runs_calls(box):
+    box.python(f"""{TOOL}
+        def steps():
+            with agenthood.run("dropped"):
+                yield echo("x")
+        next(left := steps())
+        with agenthood.run("later"):
+            del left
+            echo("x"), echo("x")
+        echo("x")
+    """)
+    assert calls_by_member(box) == {"dropped": 1, "later": 2, "(no member)": 1}
+
+
+def test_runs_that_never_go_on_are_cancelled_in_silence(box, udp):
+    box.configure(metricsExport=udp.export)
+    done = box.python(f"""{TOOL}
+        import warnings
+        warnings.simplefilter("ignore")
+        @agenthood.member("suspended")
+        def steps():
+            yield
+        next(left := steps())
+        agenthood.member("never awaited")(lambda: asyncio.sleep(0))()
+    """)
+    assert (done.stderr, [run["outcome"] for run in box.runs()]) == ("", ["cancelled"] * 2)
+    assert udp.sums()["agenthood.member.cancelled|#member:suspended"] == 1
+
+
 def test_a_finished_run_survives_a_kill_and_an_open_one_shows_as_unfinished(box):
     box.python(
         f"""{TOOL}

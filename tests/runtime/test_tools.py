@@ -228,6 +228,33 @@ def test_a_call_that_cannot_be_measured_is_still_a_row(box):
     assert (call["input_tokens"], call["output_tokens"], call["outcome"]) == (None, 1, "succeeded")
 
 
+def test_large_json_counts_the_same_on_every_call(box):
+    box.python("""
+        import agenthood, datetime
+        rows = [{"line": at, "text": f"é {at}", "tags": (1.5, None)} for at in range(2000)]
+        rows.append(rows)
+        page = agenthood.tool(name="page")(lambda last: [rows, last])
+        for last in ("2026-01-02", "2026-01-02", datetime.date(2026, 1, 2), "2026-01-02"):
+            with agenthood.run("a"):
+                page(last)
+    """)
+    assert len({(*sizes(call), call["confidence"]) for call in box.steps("call")}) == 1
+
+
+def test_a_tool_can_be_told_its_text(box):
+    box.expect_faults()
+    box.python("""
+        import agenthood
+        class Table:
+            def __str__(self): return "a | b"
+        for text in (str, None, lambda table: 1 / 0):
+            assert type(agenthood.tool(name="table", text=text)(lambda: Table())()) is Table
+        list(agenthood.tool(name="rows", text=str)(lambda: (yield from [Table(), Table()]))())
+    """)
+    assert [call["output_bytes"] for call in box.steps("call")] == [5, None, None, 10]
+    assert [fault["error"] for fault in box.steps("fault")] == ["ZeroDivisionError"]
+
+
 def test_a_name_in_place_of_the_function_is_explained():
     with pytest.raises(TypeError, match='name="search"'):
         agenthood.tool("search")

@@ -39,6 +39,15 @@ def instrument() -> None:
 
     Call it before or after importing them, as often as you like. It never raises.
     """
+    with guard("instrument"):
+        from agenthood import config
+
+        if config.load().telemetry.enabled:
+            patch_libraries()
+
+
+def patch_libraries() -> None:
+    """`instrument`, for a child of `agenthood run`, which has read the settings already."""
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
     for name in _PATCHES:

@@ -20,12 +20,12 @@ finally:
     sys.modules.setdefault(__name__, _this)
     try:
         if sys.version_info >= (3, 11):  # noqa: UP036
-            from agenthood.sources.clients.instrument import instrument
+            from agenthood.sources.clients.instrument import patch_libraries
 
             if os.environ.get("AGENTHOOD_SERVICE"):
                 from agenthood.sources.launch.service import follow_requests
 
                 follow_requests()
-            instrument()
+            patch_libraries()
     except Exception:
         pass
