@@ -1,6 +1,7 @@
 """Runs, model spend, tools and budgets, by member or by any other key."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from sqlite3 import Connection
 
 from agenthood.config import Config
@@ -27,6 +28,10 @@ def status(config: Config, query: Query = Query(), by: str = "member") -> Report
         report = table(db, query, by)
         report.extra["budgets"] = budgets.rows(db, config)
         report.notes = caveats.of_ledger(db, config, query)
+        if any(ask.lacks_pruned(db, scope, query, by) for scope in ("model", "run")):
+            report.notes.append(
+                "pruned history is left out: it is kept by one label at a time, with no other key"
+            )
         if not report.rows and (ask.time_span(db) or query != Query()):
             report.notes.append("nothing matches; try a longer --since, or no --where")
         elif not report.rows:
@@ -43,7 +48,8 @@ def table(db: Connection, query: Query, by: str) -> Report:
     runs = ask.sums(db, "run", query, by) if with_runs else {}
     endless = _without_end(db, query, by) if with_runs else {}
     tools = _tools(db, query) if by == "member" and with_runs else {}
-    nested = ask.sums(db, "model", query, "owner") if by == "member" and not query.where else {}
+    any_member = replace(query, where={key: query.where[key] for key in query.where if key != "member"})
+    nested = ask.sums(db, "model", any_member, "owner") if by == "member" else {}
     blank = NO_MEMBER if by == "member" else PRUNED if by in UNITS else NONE
     rows, nobody = [], Counter[str]()
     for key in {*runs, *models, *unseen, *endless, *tools}:

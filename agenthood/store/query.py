@@ -62,6 +62,13 @@ def total(db: Connection, scope: Scope, query: Query) -> Sums:
     return sums(db, scope, query).get((), NOTHING)
 
 
+def lacks_pruned(db: Connection, scope: Scope, query: Query, *by: str) -> bool:
+    """Whether `sums` of the ledger's lifetime come from single steps, some of which `prune` has dropped."""
+    if (query.since, query.until) != (0, FOREVER) or _Plan(db, scope, query, by).grouping:
+        return False
+    return total(db, scope, Query()) != total(db, scope, Query().in_detail())
+
+
 def durations(db: Connection, scope: Scope, query: Query, *by: str) -> dict[Names, str]:
     """The durations of tool calls or hooks, for `figures.percentiles_ms`, grouped as in `sums`."""
     found: defaultdict[Names, list[str]] = defaultdict(list)
@@ -126,7 +133,8 @@ def _unlabelled(
     """A label's series hold only the steps that carry it, so the others are what is left of the whole."""
     parts: defaultdict[Names, list[Sums]] = defaultdict(list)
     for names, part in labelled.items():
-        parts[names[:at] + names[at + 1 :]].append(part)
+        if names[at]:  # the scan of a period's ends finds unlabelled steps too
+            parts[names[:at] + names[at + 1 :]].append(part)
     for others, whole in sums(db, scope, query, *by[:at], *by[at + 1 :]).items():
         if any(rest := whole.minus(Sums.of(parts[others]))):
             yield (*others[:at], "", *others[at:]), rest

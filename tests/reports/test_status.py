@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from agenthood.model import Step, now_ms
-from agenthood.store import journal
+from agenthood.store import journal, prune
 from tests.support.ledgers import DAY, call, model, run, store
 
 MARCH_9 = 1_773_014_400_000  # a Monday, 00:00 UTC
@@ -174,3 +174,18 @@ def test_exports_have_model_calls_and_their_cost(shop):
         ("model", "o3", 1, {"tenant": "globex"})
     ]
     assert "tenant=globex" in shop.cli("telemetry", "export", "--format", "csv").stdout
+
+
+@pytest.mark.parametrize(("where", "cost"), [("member=app", 3.25), ("tenant=acme", 2.25), ("model=o3", 1)])
+def test_a_filter_keeps_the_spend_of_nested_runs(shop, where, cost):
+    assert ("app", cost) in pick(shop.report("status", "--where", where), "name", "nested_cost_usd")
+
+
+def test_a_lifetime_that_lacks_pruned_history_says_so(shop):
+    def says_so(*arguments):
+        return "pruned history is left out" in shop.cli("status", *arguments).stderr
+
+    assert not says_so("--where", "tenant=acme")
+    prune.drop_old(str(shop.home), MARCH_9 + DAY)
+    assert says_so("--where", "tenant=acme")
+    assert not says_so("--by", "tenant")

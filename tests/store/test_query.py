@@ -99,6 +99,14 @@ def test_pruning_drops_detail_and_keeps_lifetime_sums(steps, cutoffs, asked, key
             assert from_ledger(home, "model", Query(), [key]) == by_hand(steps, "model", Query(), [key])
 
 
+def test_unlabelled_steps_at_the_ends_of_a_period_are_counted(tmp_path):
+    times = [START + 2, START + SLOT_MS, START + 2 * SLOT_MS]
+    steps = [model(ts, 1, labels=labels) for ts in times for labels in ({}, {"tenant": "a"})]
+    store(tmp_path, steps)
+    found, _ = from_ledger(str(tmp_path), "model", Query(START + 1, times[-1] + 1), ["tenant"])
+    assert found == {("",): (3, 3 * 10**9), ("a",): (3, 3 * 10**9)}
+
+
 def test_the_work_follows_the_rows_and_not_the_steps(tmp_path):
     def work(steps):
         store(tmp_path, [model(START + at * SLOT_MS, labels={"tenant": "ab"[at % 2]}) for at in steps])
