@@ -2,10 +2,12 @@
 
 A response comes back as an object, its dict, one of its chunks or its usage alone. It is a recorded call
 if it has that call's id and counts: mocks and some servers reuse one id. With no id to compare, it is one
-only in the same run, before the next request begins, and with the same counts.
+only in the same run, with the same counts, and before the next request of that run, or of its own thread
+or task.
 """
 
 from collections import OrderedDict, deque
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -35,39 +37,47 @@ class _Receipt:
 
 
 # No locks, so that forks and signal handlers are safe: each step below is one operation on a container.
-_open: OrderedDict[Reply, RunBuffer] = OrderedDict()
+_open: OrderedDict[Reply, tuple[RunBuffer, list[_Receipt]]] = OrderedDict()
 _by_id: OrderedDict[str, tuple[_Receipt, ...]] = OrderedDict()
 _turns: WeakKeyDictionary[RunBuffer, deque[_Receipt]] = WeakKeyDictionary()
 _batch_results: OrderedDict[int, None] = OrderedDict()
+# The run and the receipt of this thread's or task's latest call, which others' requests do not outdate.
+_own: ContextVar[tuple[str, list[_Receipt]] | None] = ContextVar("agenthood_receipt", default=None)
 
 
 def expect(buffer: RunBuffer, reply: Reply) -> None:
     """A reply has begun, and with it a turn. `issue` must follow."""
-    if not any(each is buffer for each in tuple(_open.values())):
+    if not any(each is buffer for each, _ in tuple(_open.values())):
         for each in (*buffer.enclosing, buffer):
             _turns.pop(each, None)
-    _remember(_open, reply, buffer, _MAX_OPEN)
+    own: list[_Receipt] = []
+    _own.set((buffer.run, own))
+    _remember(_open, reply, (buffer, own), _MAX_OPEN)
 
 
 def issue(buffer: RunBuffer, reply: Reply) -> None:
     """A reply has ended, and is being recorded."""
-    note(buffer, reply.summary(), reply.format)
-    _open.pop(reply, None)
+    receipt = note(buffer, reply.summary(), reply.format)
+    if (opened := _open.pop(reply, None)) and receipt:
+        opened[1].append(receipt)
 
 
-def note(buffer: RunBuffer, summary: Summary, form: Format | None = None) -> None:
+def note(buffer: RunBuffer, summary: Summary, form: Format | None = None) -> _Receipt | None:
     """Remember a call that is being recorded."""
     if receipt := _receipt(summary, form):
         if receipt.id:
             _remember(_by_id, receipt.id, (receipt, *_by_id.get(receipt.id, ())[:63]), MAX_IDS)
         for each in (*buffer.enclosing, buffer):
             _turns.setdefault(each, deque(maxlen=_MAX_PER_TURN)).append(receipt)
+    return receipt
 
 
 def is_recorded(buffer: RunBuffer, form: Format, reply_id: str, usage: Usage) -> bool:
     """Whether a response is that of a call that has been recorded, or is about to be."""
     same_id, same_turn = list(_by_id.get(reply_id, ())), list(_turns.get(buffer, ()))
-    for reply, owner in _open.copy().items():
+    if (own := _own.get()) and own[0] == buffer.run:
+        same_turn[:0] = own[1]
+    for reply, (owner, _) in _open.copy().items():
         if receipt := _receipt(reply.summary(), reply.format):
             same_id += [receipt] if reply_id and receipt.id == reply_id else []
             same_turn += [receipt] if owner is buffer else []

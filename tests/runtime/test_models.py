@@ -200,6 +200,7 @@ def test_no_code_of_the_response_runs_but_what_gives_its_usage(box):
         ("with run('x'): seen('a')\nwith run('y'): again()", 1),
         ("with run('x'):\n with run('y'): seen('a')\n again()", 0),
         ("seen('a'); seen('b', output=7); again()", 1),
+        ("seen('a'); (t := Thread(target=lambda: seen('b', output=7))).start(); t.join(); again()", 0),
         ("seen('a'); record_usage({'id': 'made-up', 'usage': {'input_tokens': 9, 'output_tokens': 2}})", 0),
     ],
 )
@@ -207,6 +208,7 @@ def test_a_response_is_a_recorded_call_only_by_its_id_or_in_its_turn(box, progra
     box.python(
         """
 import json
+from threading import Thread
 from agenthood import record_usage, run
 from agenthood.formats.openai_chat import Chat
 from agenthood.formats.reply import Reply
