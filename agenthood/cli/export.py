@@ -39,6 +39,13 @@ _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")
 _BATCH = 1000
 
 
+def format_of(chosen: Format | None, as_json: bool) -> Format | None:
+    """The format that `--format` and `--json` ask for together."""
+    if as_json and chosen is Format.csv:
+        raise AgenthoodError("--json and --format csv contradict each other; give one of them")
+    return Format.json if as_json else chosen
+
+
 def export(fields: Sequence[str], rows: Iterable[Row], chosen: Format | None, out: Path | None) -> int:
     """`fields` are the CSV columns; JSON is an array of the rows. Returns the number of rows."""
     out = None if out == Path("-") else out

@@ -15,11 +15,11 @@ from agenthood.sources.logs.scan import Progress, no_progress, survey
 from agenthood.store import query as ask
 from agenthood.store import runs as stored
 from agenthood.store import usage_query
+from agenthood.store.figures import MODEL_KEYS
 from agenthood.store.ledger import open_ledger
 from agenthood.store.query import Query
 
 Source = Literal["runs", "logs"] | None
-FILTERS = ("member", "model", "provider")  # of runs, beside their labels
 _CANDIDATES = 5
 
 
@@ -31,11 +31,11 @@ def of_period(
     if source != "logs":
         with open_ledger(config.home, config.metrics_export.labels) as db:
             fits_runs = {key.removeprefix("label.") for key in query.where} <= {
-                *FILTERS,
+                *MODEL_KEYS,
                 *ask.label_names(db),
             }
             if not fits_logs or (fits_runs and ask.total(db, "model", query).calls):
-                ask.check_keys(db, "--where", query.where, FILTERS)
+                ask.check_keys(db, "--where", query.where, MODEL_KEYS)
                 (report,) = explain_runs.of_periods(db, config, [query])
                 if fits_logs and survey(WITH_TOOLS, since=query.since).files:
                     report.notes.append("coding agents' sessions are not in this; --logs explains those")

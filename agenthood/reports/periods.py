@@ -42,11 +42,6 @@ def zone_named(name: str | None) -> tzinfo | None:
         ) from None
 
 
-def hour_of(ts: int, zone: tzinfo | None) -> str:
-    """Such as `2026-03-09 14:00`, which begins with its day and its month."""
-    return f"{datetime.fromtimestamp(ts // 1000, zone).isoformat(' ', 'hours')[:13]}:00"
-
-
 def period(since: str | None, until: str | None, zone: tzinfo | None) -> tuple[int, int]:
     """Epoch milliseconds, the end left out. A day or a month counts whole at either end."""
     start = 0 if since is None else _span(since, "--since", zone)[0]

@@ -10,21 +10,18 @@ from agenthood.reports.report import NONE, Report, Row, by_cost, dollars_of, spe
 from agenthood.store import query as ask
 from agenthood.store import runs as stored
 from agenthood.store.calendar import SLOT_MS, UNITS, name_of
-from agenthood.store.figures import LABEL, NOTHING, Sums
+from agenthood.store.figures import KEYS, LABEL, MODEL_KEYS, NOTHING, Sums
 from agenthood.store.ledger import open_ledger
 from agenthood.store.query import Query
 
 NO_MEMBER, PRUNED = "(no member)", "(pruned)"
-FILTERS = ("member", "model", "provider")  # beside labels
-KEYS = (*FILTERS, "day", "week", "month")
-_OF_MODELS = {"model", "provider"}  # keys that a run does not have
 
 
 def status(config: Config, query: Query = Query(), by: str = "member") -> Report:  # noqa: B008
     """One row for each value of a key. Spend is under the innermost run, so that rows add up."""
     with open_ledger(config.home, config.metrics_export.labels) as db:
-        ask.check_keys(db, "--by", [by], ["hour", *KEYS] if by == "hour" else KEYS)
-        ask.check_keys(db, "--where", query.where, FILTERS)
+        ask.check_keys(db, "--by", [by], (*MODEL_KEYS, *UNITS))
+        ask.check_keys(db, "--where", query.where, MODEL_KEYS)
         report = table(db, query, by)
         report.extra["budgets"] = budgets.rows(db, config)
         report.notes = caveats.of_ledger(db, config, query)
@@ -44,7 +41,7 @@ def status(config: Config, query: Query = Query(), by: str = "member") -> Report
 def table(db: Connection, query: Query, by: str) -> Report:
     """The rows and totals of `status`: days, weeks and months in order, and all else the dearest first."""
     models, unseen = (ask.sums(db, scope, query, by) for scope in ("model", "unseen"))
-    with_runs = not _OF_MODELS.intersection([by, *query.where])
+    with_runs = has_runs(db, by, *query.where)
     runs = ask.sums(db, "run", query, by) if with_runs else {}
     endless = _without_end(db, query, by) if with_runs else {}
     tools = _tools(db, query) if by == "member" and with_runs else {}
@@ -62,6 +59,11 @@ def table(db: Connection, query: Query, by: str) -> Report:
     lost = sum(each.calls for each in unseen.values())
     totals = _figures(Sums.of(runs.values()), sum(endless.values(), nobody), Sums.of(models.values()), lost)
     return Report(sorted(rows, key=lambda row: row["name"]) if by in UNITS else by_cost(rows), totals)
+
+
+def has_runs(db: Connection, *keys: str) -> bool:
+    """Whether runs can be told apart by these keys: a run has a member, a time and labels, but no model."""
+    return all(key == "member" or ask.resolve(db, key) not in KEYS for key in keys)
 
 
 def _cost(sums: Sums) -> int:

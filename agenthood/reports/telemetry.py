@@ -12,7 +12,8 @@ from agenthood.errors import AgenthoodError
 from agenthood.model import NANO, Scope, Step
 from agenthood.reports.report import NONE, Report, Row, by_cost, dollars_of
 from agenthood.store import query as ask
-from agenthood.store.figures import NOTHING, Sums, percentiles_ms
+from agenthood.store.calendar import UNITS
+from agenthood.store.figures import NOTHING, TOOL_KEYS, Sums, percentiles_ms
 from agenthood.store.ledger import open_ledger
 from agenthood.store.query import Query
 
@@ -21,18 +22,6 @@ LAUNCHES = ("npx", "bunx", "uvx", "node", "binary", "http")
 STEP_SCOPES: tuple[Scope, ...] = ("call", "tool_defs", "hook")
 _EXPORTED: tuple[Scope, ...] = (*STEP_SCOPES, "model")
 SCOPES = (*INSTALL_SCOPES, *LAUNCHES, "unknown", *_EXPORTED)
-FILTERS = (
-    "member",
-    "tool",
-    "server",
-    "seen_by",
-    "platform",
-    "project",
-    "session",
-    "consumer",
-    "outcome",
-    "run",
-)
 _INTERNAL = ("outer", "once", "price_pending", "extras", "tier", "cause", "carried_tokens", "parts", "cost")
 EXPORT_FIELDS = (
     *(name for name in Step.__struct_fields__ if name not in _INTERNAL),
@@ -71,8 +60,8 @@ def select(query: Query, connector: str | None = None, scope: str | None = None)
 def leaderboard(home: str, by: str, wanted: Selection) -> Report:
     """Tool calls by "mcp", or by any key of a step."""
     with open_ledger(home) as db:
-        ask.check_keys(db, "--by", [by], ("mcp", *FILTERS, "day", "week", "month"))
-        ask.check_keys(db, "--where", wanted.query.where, (*FILTERS, "install_scope", "launch"))
+        ask.check_keys(db, "--by", [by], ("mcp", *TOOL_KEYS, *UNITS))
+        ask.check_keys(db, "--where", wanted.query.where, TOOL_KEYS)
         report = board(db, by, wanted)
         if not report.rows:
             report.notes.append(explain_empty(db, home, wanted))

@@ -9,28 +9,40 @@ from agenthood.model import Confidence
 from agenthood_exporters.counters import significant
 
 LABEL = "label."  # before the name of a user's label
-# Each key, with its column. A line here is all that a new `--by` or `--where` key needs.
+
+
+class Key(NamedTuple):
+    """Something to group or filter steps by."""
+
+    column: str
+    models: bool = False  # whether reports on model calls offer it
+    tools: bool = False  # whether reports on tool calls do
+
+
+# A line here is all that a new `--by` or `--where` key needs.
 KEYS = {
-    "member": "member",
-    "provider": "provider",
-    "model": "model",
-    "tool": "name",
-    "server": "server",
-    "seen_by": "seen_by",
-    "cause": "cause",
-    "platform": "host",
-    "install_scope": "install_scope",
-    "launch": "launch",
-    "project": "project",
-    "session": "session",
-    "consumer": "consumer",
-    "consumer_source": "consumer_source",
-    "outcome": "outcome",
-    "error": "error",
-    "run": "run",
-    "conversation": "conversation",
-    "owner": "owner.value",  # the member, those of the runs around it, and "" for everyone
+    "member": Key("member", models=True, tools=True),
+    "model": Key("model", models=True),
+    "provider": Key("provider", models=True),
+    "tool": Key("name", tools=True),
+    "server": Key("server", tools=True),
+    "seen_by": Key("seen_by", tools=True),
+    "platform": Key("host", tools=True),
+    "install_scope": Key("install_scope", tools=True),
+    "launch": Key("launch", tools=True),
+    "project": Key("project", models=True, tools=True),
+    "session": Key("session", tools=True),
+    "consumer": Key("consumer", tools=True),
+    "outcome": Key("outcome", tools=True),
+    "run": Key("run", tools=True),
+    "consumer_source": Key("consumer_source"),
+    "cause": Key("cause"),
+    "error": Key("error"),
+    "conversation": Key("conversation"),
+    "owner": Key("owner.value"),  # the member, those of the runs around it, and "" for everyone
 }
+MODEL_KEYS = tuple(name for name, key in KEYS.items() if key.models)
+TOOL_KEYS = tuple(name for name, key in KEYS.items() if key.tools)
 _TOKENS = "ifnull(input_tokens, 0) + cache_read_tokens + cache_write_tokens + ifnull(output_tokens, 0)"
 
 
@@ -104,7 +116,7 @@ def column_of(key: str) -> str:
     if key.startswith(LABEL):
         path = key.removeprefix(LABEL).replace("'", "''").replace('"', "")
         return f"""ifnull(json_extract(labels, '$."{path}"'), '')"""
-    return KEYS[key]
+    return KEYS[key].column
 
 
 def duration_code(duration_us: int) -> str:

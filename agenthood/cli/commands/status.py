@@ -71,7 +71,7 @@ def command(
 def _print(report: Report, by: str) -> None:
     if report.rows:
         nested = any(row.get("nested_cost_usd", row["cost_usd"]) != row["cost_usd"] for row in report.rows)
-        runs = () if by in ("model", "provider") else RUNS
+        runs = RUNS if any(report.totals[key] for key in ("runs", "running", "unfinished")) else ()
         columns = (
             Column(by.upper(), "name", output.text),
             *runs,

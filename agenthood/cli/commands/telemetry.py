@@ -6,12 +6,13 @@ import typer
 
 from agenthood import config
 from agenthood.cli import output
-from agenthood.cli.export import Format, FormatOption, OutOption, export
+from agenthood.cli.export import FormatOption, OutOption, export, format_of
 from agenthood.cli.options import Options, QuickCommand, with_options
 from agenthood.cli.output import Column
 from agenthood.errors import AgenthoodError
 from agenthood.reports import telemetry
 from agenthood.reports.report import Report, Row
+from agenthood.store.figures import TOOL_KEYS
 from agenthood.store.ledger import open_ledger
 
 app = typer.Typer(
@@ -57,7 +58,7 @@ def show_board(report: Report, by: str, title: str = "") -> None:
 
 def _board(options: Options, by: str, connector: str | None, scope: str | None) -> None:
     settings, wanted = config.load_checked(), telemetry.select(options.query, connector, scope)
-    by = by.lower() if by.lower() in ("mcp", "surface", *telemetry.FILTERS) else by
+    by = by.lower() if by.lower() in ("mcp", "surface", *TOOL_KEYS) else by
     if by == "surface":
         from agenthood.cli.surfaces import show_surfaces
 
@@ -154,10 +155,9 @@ def export_rows(
 
     Example: agenthood telemetry export --format csv --out calls.csv --since 7d
     """
-    if options.as_json and chosen is Format.csv:
-        raise AgenthoodError("--json and --format csv contradict each other; give one of them")
+    chosen = format_of(chosen, options.as_json)
     home, wanted = config.load_checked().home, telemetry.select(options.query, connector, scope)
     with open_ledger(home) as db:
         rows = telemetry.export(db, wanted)
-        if not export(telemetry.EXPORT_FIELDS, rows, Format.json if options.as_json else chosen, out):
+        if not export(telemetry.EXPORT_FIELDS, rows, chosen, out):
             output.say(telemetry.explain_empty(db, home, wanted))

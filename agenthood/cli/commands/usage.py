@@ -8,7 +8,7 @@ import typer
 
 from agenthood import config
 from agenthood.cli import output
-from agenthood.cli.export import Format, FormatOption, OutOption, export
+from agenthood.cli.export import FormatOption, OutOption, export, format_of
 from agenthood.cli.options import Options, QuickCommand, with_options
 from agenthood.cli.progress import reading_logs
 from agenthood.cli.usage_tables import board_columns, show_blocks, show_report, show_tools
@@ -131,10 +131,9 @@ def export_rows(
 
     Example: agenthood usage export --out usage.csv --since 2026-03 --until 2026-03
     """
-    if options.as_json and chosen is Format.csv:
-        raise AgenthoodError("--json and --format csv contradict each other; give one of them")
+    chosen = format_of(chosen, options.as_json)
     with _open(options, platforms, project, session) as logs:
-        export(usage.FIELDS, usage.requests(logs), Format.json if options.as_json else chosen, out)
+        export(usage.FIELDS, usage.requests(logs), chosen, out)
     output.say(*logs.notes)
 
 

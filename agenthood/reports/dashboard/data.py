@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from agenthood.config import Config
-from agenthood.reports import budgets, caveats, status, usage
+from agenthood.reports import budgets, caveats, usage
 from agenthood.reports.dashboard import agents, hosts
 from agenthood.reports.dashboard.explained import Explainer
 from agenthood.reports.dashboard.ranges import ALL, USUAL, ranges
@@ -17,6 +17,7 @@ from agenthood.reports.usage_logs import open_logs
 from agenthood.sources.logs.scan import Progress, no_progress
 from agenthood.store import query as ask
 from agenthood.store import runs, usage_query
+from agenthood.store.figures import MODEL_KEYS
 from agenthood.store.ledger import open_ledger
 from agenthood.store.query import Query
 
@@ -32,7 +33,7 @@ def collect(
             logs = stack.enter_context(open_logs(config, asked, progress))
             asked = replace(asked, where=logs.query.where)
         db = stack.enter_context(open_ledger(config.home, config.metrics_export.labels))
-        ask.check_keys(db, "--where", asked.where, (*status.FILTERS, "platform", "project", "session"))
+        ask.check_keys(db, "--where", asked.where, (*MODEL_KEYS, "platform", "session"))
         times = [*(ask.time_span(db) or ()), *(run.ts for run in runs.without_end(db, Query()))]
         if logs:
             subtotals = logs.subtotals()

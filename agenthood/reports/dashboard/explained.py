@@ -5,7 +5,7 @@ from functools import partial
 from sqlite3 import Connection
 
 from agenthood.config import Config
-from agenthood.reports import explain_logs, explain_runs, usage
+from agenthood.reports import explain_logs, explain_runs, status, usage
 from agenthood.reports.dashboard.ranges import Range
 from agenthood.reports.dashboard.tables import table
 from agenthood.reports.report import Report, Row
@@ -27,7 +27,7 @@ class Explainer:
         for span, report in zip(
             spans, explain_runs.of_periods(db, config, [span.query for span in spans]), strict=True
         ):
-            of_runs = not span.query.where.keys() & {"model", "provider", "platform", "project", "session"}
+            of_runs = status.has_runs(db, *span.query.where)
             dearest = (
                 [run for run in runs.find(db, span.query, "cost", DEAREST) if run.cost] if of_runs else []
             )
