@@ -99,6 +99,7 @@ class Format:
     # The fields of an event that `take` reads, and what an event with some of the answer has in it.
     fields: tuple[str, ...] = ()
     first_token = re.compile(b"")
+    last_event: tuple[bytes, ...] = ()  # one of these is in the event after which no usage can follow
     midway = b""  # marks an event in the middle of a stream that changes the bill
 
     def claims(self, response: object, usage: object) -> bool:

@@ -54,6 +54,7 @@ class Converse(Format):
     }
     provider, system, tools = "aws", ("system",), ("toolConfig",)
     fields = names("usage stopReason serviceTier trace metadata messageStart messageStop error")
+    last_event = (b'"usage"',)
     first_token = re.compile(rb"contentBlock(Delta|Start)")
 
     def claims(self, response: object, usage: object) -> bool:

@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
@@ -34,6 +35,7 @@ class Drainable(Protocol):
 
 # A buffer stays here until it has been drained to the end, with whether the worker has been woken for it.
 waiting: dict[Drainable, bool] = {}
+before_exit: list[Callable[[], None]] = []  # each records what its source still has open
 
 
 def _one_pass() -> None:
@@ -88,6 +90,8 @@ def _drain_all(due_only: bool = False) -> None:
 
 def _finish() -> None:
     shared = process.current()
+    for callback in before_exit:
+        callback()
     _flush("last")
     shared.report_loss()
     shared.ingest_if_due()

@@ -19,7 +19,7 @@ class Attempt:
         _sending.set(self)
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        self.is_sending, self.body = False, None
+        self.is_sending = False
         _sending.set(self._outer)  # `reset` raises when a dropped coroutine is closed in another context
 
     def answered(self, status: int, headers: Mapping[str, str]) -> Receiver | None:

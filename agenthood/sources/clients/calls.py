@@ -2,7 +2,9 @@
 
 import os
 import re
+import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 
 from agenthood.formats.routes import Request, Route, route
@@ -17,6 +19,7 @@ from agenthood.sources.clients.results import BatchDownload, Poll
 from agenthood.sources.clients.transports.body import Receiver
 
 RETRY_SECONDS, MAX_AWAITING_RETRY = 120, 1024  # a failed call is final once no retry has come in this time
+_MAX_UNPACKED = 64 * 2**20
 _RETRIED_STATUSES = (401, 408, 409, 424, 429)  # and those from 500 on
 _FIRST_ATTEMPT = {
     "x-stainless-retry-count": re.compile("0"),
@@ -28,7 +31,7 @@ _awaiting_retry: dict[object, list[tuple[ModelCall, str]]] = {}
 
 def may_matter(method: str, url: str) -> bool:
     """Whether to look at a request's body. This is all that other traffic costs."""
-    url = url.partition("#")[0]  # Mistral's SDK ends a stream's URL with a fragment
+    url = _address(url)
     return route(method, url) is not None or unseen.may_match(url)
 
 
@@ -36,13 +39,13 @@ def begin(method: str, url: str, body: bytes | None, headers: Mapping[str, str])
     """None for what is no model call, for one that is observed already, and while telemetry is off."""
     if not process.current().enabled or sending(body):
         return None
-    if (found := route(method, url := url.partition("#")[0])) is None:
+    if (found := route(method, _address(url))) is None:
         return _Unmetered(body, name) if (name := unseen.name_of(method, url)) else None
     if found.kind == "batch":
-        return BatchDownload(found, url)
-    if (request := found.request(body) or _unreadable(found, url, body)) is None:
+        return BatchDownload(found, _address(url))
+    if (request := found.request(_unpacked(body)) or _unreadable(found, url, body, headers)) is None:
         return None
-    return Poll(request, url) if found.kind == "poll" else _Sending(request, url, body, headers)
+    return Poll(request, _address(url)) if found.kind == "poll" else _Sending(request, url, body, headers)
 
 
 class _Sending(Attempt):
@@ -52,7 +55,7 @@ class _Sending(Attempt):
         super().__init__(body)
         self._url, self._is_answered = url, False
         failed = _take_failed(self._key()) if _awaiting_retry and not _says_first_attempt(headers) else None
-        self._call = failed[0] if failed else ModelCall(request, url.partition("?")[0], len(body or b""))
+        self._call = failed[0] if failed else ModelCall(request, _address(url), len(body or b""))
         self._call.send()
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
@@ -62,6 +65,8 @@ class _Sending(Attempt):
                     self._failed(type(error).__name__, may_be_retried=True)
                 else:  # cancelled while the model worked
                     self._call.end(error)
+        if error or self._is_answered:
+            self.body = None  # a task that began meanwhile keeps this attempt in its context
         super().__exit__(kind, error, trace)
 
     def answered(self, status: int, headers: Mapping[str, str]) -> Receiver | None:
@@ -126,10 +131,26 @@ def _says_first_attempt(headers: Mapping[str, str | bytes]) -> bool:
     return False
 
 
-def _unreadable(found: Route, url: str, body: bytes | None) -> Request | None:
-    """A body that is streamed from a file or a client cannot be read, so the address must say enough."""
+def _address(url: str) -> str:
+    """Without its query, a last slash, or the fragment that Mistral's SDK gives a stream's URL."""
+    return url.partition("?")[0].partition("#")[0].removesuffix("/")
+
+
+def _unpacked(body: bytes | None) -> bytes | None:
+    """A body as the provider reads it. None for a compressed one that is damaged or very large."""
+    if body and body.startswith(b"\x1f\x8b"):
+        with suppress(zlib.error):
+            unpacked = (state := zlib.decompressobj(zlib.MAX_WBITS | 16)).decompress(body, _MAX_UNPACKED)
+            return unpacked if state.eof else None
+        return None
+    return body
+
+
+def _unreadable(found: Route, url: str, body: bytes | None, headers: Mapping[str, str]) -> Request | None:
+    """A body that is streamed from a file or a client cannot be read, so the rest must say enough."""
     is_named = found.provider != "localhost" and not re.search("[.:]", found.provider)
-    if body is None and (is_named or found.model or "/chat/completions" in url):
+    is_versioned = any(str(name).lower() == "anthropic-version" for name in headers)
+    if (is_named or is_versioned or found.model or "/chat/completions" in url) and _unpacked(body) is None:
         return Request(found, found.model, {})
     return None
 

@@ -23,9 +23,9 @@ _PATCHES = {
     "aiohttp": ("transports.aiohttp", "patch"),
     "websockets.asyncio.client": ("transports.websockets", "patch"),
     "websockets.sync.client": ("transports.websockets", "patch"),
-    "http.client": ("transports.unmetered", "patch_http_client"),
-    "grpc._channel": ("transports.unmetered", "patch_grpc"),
-    "grpc.aio._channel": ("transports.unmetered", "patch_grpc"),
+    "http.client": ("transports.http_client", "patch"),
+    "grpc._channel": ("transports.grpc", "patch"),
+    "grpc.aio._channel": ("transports.grpc", "patch"),
     "claude_agent_sdk": ("transports.claude_agent", "patch"),
     "mcp.client.session": ("mcp_client", "patch"),
     "anthropic": ("anthropic_spans", "patch"),
@@ -35,7 +35,7 @@ _PATCHES = {
 
 
 def instrument() -> None:
-    """Record every model call that the program makes through httpx, httpx2, urllib3 or aiohttp.
+    """Record every model call that the program makes through httpx, httpx2, urllib3, aiohttp or urllib.
 
     Call it before or after importing them, as often as you like. It never raises.
     """

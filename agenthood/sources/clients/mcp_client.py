@@ -3,7 +3,6 @@
 A measured server records the same call as `seen_by="server"`. The two views are never summed.
 """
 
-import atexit
 import functools
 from collections.abc import Mapping
 from time import perf_counter_ns
@@ -12,7 +11,7 @@ from typing import Any
 
 from agenthood.guard import guard
 from agenthood.model import NOT_OFFERED
-from agenthood.runtime import process
+from agenthood.runtime import process, worker
 from agenthood.runtime.recorded import RecordedCall
 from agenthood.sources.mcp import sdks
 from agenthood.sources.mcp.callers import NO_HINTS, Session, bounded, identify
@@ -49,7 +48,7 @@ def patch(module: ModuleType) -> None:
         return result
 
     setattr(module.ClientSession, name, send_request)
-    process.when_enabled(_close_waiting_calls_at_exit)
+    worker.before_exit.append(_close_waiting_calls)
 
 
 class _Connection:
@@ -99,10 +98,6 @@ class _Connection:
         if tracing := process.current().tracing():
             call.span = tracing.span(f"execute_tool {call.row.name}", call.start_ns, call.buffer.span)
         call.close(ending, now)
-
-
-def _close_waiting_calls_at_exit(_: process.Process) -> None:
-    atexit.register(_close_waiting_calls)
 
 
 def _close_waiting_calls() -> None:

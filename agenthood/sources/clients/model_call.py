@@ -3,13 +3,13 @@
 The caller's thread journals a call whose reply has its usage. The worker does the rest.
 """
 
-import atexit
 import os
 from collections.abc import Mapping
 from functools import cache, lru_cache, partial
 from time import perf_counter_ns, time_ns
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
+from weakref import ref
 
 from agenthood.formats.base import Summary
 from agenthood.formats.billing import Iteration
@@ -21,11 +21,12 @@ from agenthood.formats.routes import Request
 from agenthood.guard import guard, swallow
 from agenthood.measure.tokens import count_tokens
 from agenthood.model import Confidence, Step, Usage, hashed_id
-from agenthood.runtime import models, process, receipts
+from agenthood.runtime import models, process, receipts, worker
 from agenthood.runtime.attributes import ModelDetails
 from agenthood.runtime.context import current_buffer
 from agenthood.runtime.outcomes import error_type, outcome_of
 from agenthood.sources.clients.agent_names import with_agent
+from agenthood.sources.clients.endings import Ending, has_final_usage
 from agenthood.sources.clients.history import UNIQUE_ID_LENGTH, tokens_of
 from agenthood.sources.clients.recent import Recent
 from agenthood.sources.clients.turns import NAMING_SECONDS, Turn
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from agenthood.sources.clients.tracing import CallSpans
 
 _BINARY = ("audio/", "video/", "image/", "application/octet-stream")
+_IDLE_SECONDS = 60
 _NOTHING = Message("assistant", ())
 
 # The calls that wait for the provider to finish them in the background, by their reply's id.
@@ -55,7 +57,7 @@ class ModelCall:
         step.once = bytes(request.fields.get("background", b"")) == b"true"  # any process may fetch it
         self.reply: Reply | None = None
         self.attempts = 0
-        self._is_binary = False
+        self._ending: Ending | None = None  # while pieces are to be read
         self._spans: CallSpans | None = None
         self._span: Finishable | None = None
         if request.route.kind == "chat" and request.model:
@@ -101,27 +103,29 @@ class ModelCall:
 
     def expect(self, headers: Mapping[str, str]) -> None:
         """The provider has accepted the call, and its reply is on the way."""
-        self._is_binary = self.request.route.kind == "media" and headers.get("content-type", "").startswith(
-            _BINARY
-        )
         self.reply, self._last = self.request.reply(headers), 0
+        if self.request.route.kind != "media" or not headers.get("content-type", "").startswith(_BINARY):
+            self._ending = Ending(self.reply)
         receipts.expect(self.buffer, self.reply)
 
     def receive(self, piece: bytes) -> None:
         """Take the next piece of the reply, decoded."""
         self._last = now = perf_counter_ns()
         try:
-            if self.reply and not self._is_binary:
-                self.reply.feed(piece, now)
+            if (reply := self.reply) and self._ending:
+                if not reply.size and not piece.startswith(b"{"):
+                    self.buffer.submit_later(partial(_end_if_finished, ref(self)), _IDLE_SECONDS)
+                reply.feed(piece, now)
+                if self._ending.is_in(piece):
+                    self.end(exhausted=True)
         except Exception as error:
             swallow("instrument", error)
 
     def end(self, error: BaseException | None = None, exhausted: bool = False) -> None:
         """The reply is over, or the program has stopped waiting for it."""
-        if (
-            self not in _open or _open.pop(self, None) != os.getpid()
-        ):  # a forked child leaves it to its parent
+        if _open.pop(self, None) != os.getpid():  # a forked child leaves it to its parent
             return
+        self._ending = None
         with guard("instrument"):
             step, reply = self.step, self.reply or self.request.reply()
             step.error = error_type(error, outcome_of(error))
@@ -242,9 +246,12 @@ def _end_all() -> None:
         call.end()
 
 
-def _end_all_at_exit(_: process.Process) -> None:
-    atexit.register(_end_all)
+def _end_if_finished(reference: "ref[ModelCall]") -> tuple[()]:
+    """For a stream with no sure last event, such as Gemini's, that the program has left open."""
+    if (call := reference()) and call in _open and call.reply and has_final_usage(call.reply):
+        call.end()
+    return ()
 
 
 _open: dict[ModelCall, int] = {}  # each with the process that sent it
-process.when_enabled(_end_all_at_exit)
+worker.before_exit.append(_end_all)

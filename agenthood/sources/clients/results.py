@@ -40,7 +40,7 @@ class Poll(Attempt):
                 return
             call = in_background.pop(summary.id)
             if (call or self._in_background) and receipts.is_new_batch_result(summary):
-                call = call or ModelCall(self._request, self._url.partition("?")[0], 0)
+                call = call or ModelCall(self._request, self._url, 0)
                 call.step.once, summary.first_token_at = True, None
                 receipts.note(call.buffer, summary, self._reply.format)
                 call.record(self._reply, summary, exhausted=True, ended=perf_counter_ns())
@@ -52,7 +52,7 @@ class BatchDownload(Attempt):
     def __init__(self, found: Route, url: str) -> None:
         super().__init__()
         self._provider, self._buffer = found.provider, current_buffer()
-        self._reader: BatchReader | None = BatchReader(url.partition("?")[0])
+        self._reader: BatchReader | None = BatchReader(url)
 
     def answered(self, status: int, headers: Mapping[str, str]) -> Receiver | None:
         return self if status in (200, 206) else None

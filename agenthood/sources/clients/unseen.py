@@ -26,9 +26,9 @@ _GRPC_METHODS = re.compile(
 )
 
 
-def may_match(url: str) -> bool:
+def may_match(address: str) -> bool:
     """A quick test that passes the URLs which `name_of` knows, for HTTP libraries."""
-    return url.partition("?")[0].endswith(_ENDINGS) or "Bidi" in url
+    return address.endswith(_ENDINGS) or "Bidi" in address
 
 
 def name_of(method: str, url: str) -> str:

@@ -65,9 +65,9 @@ def test_responses_over_a_websocket(box, provider, sockets, metered, turns):
 
 
 def test_what_cannot_be_metered_is_noted_only_when_it_is_used(box, provider, sockets, metered):
-    provider.script += [Raw({})] * 4
+    provider.script += [Raw({})] * 2
     metered("""
-        import aiohttp, grpc, httpx, openai, urllib.request
+        import aiohttp, grpc, httpx, openai
         from concurrent.futures import ThreadPoolExecutor
         from websockets.sync.client import connect
         BASE = os.environ["ANTHROPIC_BASE_URL"]
@@ -90,7 +90,6 @@ def test_what_cannot_be_metered_is_noted_only_when_it_is_used(box, provider, soc
             channel.unary_unary(VERTEX + "CountTokens")(b"")
             channel.unary_unary("/shop.Orders/Predict")(b"")
             talk("/realtime/v1/websocket")
-            urllib.request.urlopen(BASE + "/v1/messages", b'{"to": "ann"}').close()
             httpx.post(BASE + "/repos/shop/actions/runs", json={})
         async def main():
             async with grpc.aio.insecure_channel(address) as channel, aiohttp.ClientSession() as session:
@@ -102,12 +101,11 @@ def test_what_cannot_be_metered_is_noted_only_when_it_is_used(box, provider, soc
             with openai.OpenAI().realtime.connect(model="nova") as connection:
                 connection.send({"type": "response.create"})
             talk("/ws/google.ai.generativelanguage.v1beta.GenerativeService.BidiGenerateContent")
-            urllib.request.urlopen(BASE + "/v1/messages", json.dumps(ASK).encode()).close()
             httpx.post(BASE + "/v1/threads/thread_1/runs", json={})
     """)
     assert {step["member"] for step in box.steps("unseen", "model")} == {"some"}
     names = Counter(step["name"] for step in box.steps("unseen"))
-    assert names == {"gRPC": 2, "Realtime socket": 2, "Live socket": 1, "http.client": 1, "Assistants API": 1}
+    assert names == {"gRPC": 2, "Realtime socket": 2, "Live socket": 1, "Assistants API": 1}
     assert {row["name"]: row["cost_complete"] for row in box.report("status")["rows"]}["some"] is False
 
 

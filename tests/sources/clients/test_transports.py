@@ -19,7 +19,7 @@ from tests.sources.clients.provider import Raw
 EXACT = (100, 900, 20, "host-native", 0, "")
 # Each way posts a body and yields what it reads of the reply.
 WAYS = """
-import aiohttp, httpx, httpx2, requests, urllib3
+import aiohttp, httpx, httpx2, requests, urllib3, urllib.request
 BASE = os.environ["ANTHROPIC_BASE_URL"]
 URL, JSON = BASE + "/v1/messages", {"content-type": "application/json"}
 loop = asyncio.new_event_loop()
@@ -62,6 +62,8 @@ WAYS = {
     "urllib3 read": lambda *sent: pooled(lambda reply: iter(lambda: reply.read(50_000), b""), *sent),
     "urllib3 read1": lambda *sent: pooled(lambda reply: iter(lambda: reply.read1(2**16), b""), *sent),
     "urllib3 raw": lambda *sent: pooled(lambda reply: reply.stream(decode_content=False), *sent),
+    "urllib": lambda *sent: [urllib.request.urlopen(*sent).read()],
+    "urllib lines": lambda *sent: urllib.request.urlopen(*sent),
     "aiohttp": lambda *sent: synchronously(with_aiohttp(whole, *sent)),
     "aiohttp lines": lambda *sent: synchronously(with_aiohttp(lambda reply: reply.content, *sent)),
     "aiohttp chunks": lambda *sent: synchronously(
@@ -83,7 +85,7 @@ for name, way in WAYS.items():
                 checksum = type(error).__name__
         print(name, case, checksum)
 """
-COUNT = 14
+COUNT = 16
 WHOLE, EVENTS = formats.messages(Answer(id="reply", model="nova"), {})
 
 
@@ -102,7 +104,9 @@ def test_good_and_bad_replies_reach_the_program_unchanged(box, provider, metered
     for way, calls in found.items():
         assert calls[:2] == [EXACT] * 2, way
         assert [call[:4] for call in calls[2:5]] == [(8, 0, 0, "tokenizer-approx")] * 3, way
-        assert [bool(call[-1]) for call in calls[2:]] == [False] * 3 + [True], way
+        assert [bool(call[-1]) for call in calls[2:]] == [False] * 3 + [way != "urllib lines"], (
+            way
+        )  # no error
 
 
 @pytest.mark.parametrize("compressed", [False, True])
@@ -232,6 +236,54 @@ def test_a_call_that_has_returned_survives_a_kill(box, metered, turns):
         metered(source, code=-signal.SIGKILL, env={"ESTIMATED": estimated})
     assert turns() == {"killed": [EXACT] * 4 + [(8, 0, 4, "tokenizer-approx", 0, "")]}
     assert [step["cost"] for step in box.steps("model")][:4] == [580_000] * 4
+
+
+def test_bodies_and_addresses_of_any_form(provider, metered, turns):
+    provider.script += [Raw(WHOLE)] * 4
+    metered("""
+        import aiohttp, gzip, httpx, io, requests
+        URL, body = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", json.dumps(ASK).encode()
+        httpx.post(URL, content=gzip.compress(body), headers={"content-encoding": "gzip"})
+        httpx.post(URL + "/?beta=true", content=body)
+        requests.post(URL, io.BytesIO(body), headers={"Anthropic-Version": "2023-06-01"})
+        async def main():
+            async with aiohttp.request("POST", URL, data=aiohttp.JsonPayload(ASK)) as reply:
+                await reply.read()
+        asyncio.run(main())
+    """)
+    assert turns() == {"": [EXACT] * 4}
+
+
+def test_a_stream_that_is_left_open_at_its_last_event(provider, metered, turns):
+    def left_open(write, frame=formats.as_sse):
+        events = write(Answer(model="nova"), {"stream_options": {"include_usage": True}})[1]
+        return Raw([*(frame(event) for event in events if event != "[DONE]"), None])
+
+    provider.script += map(left_open, (formats.chat, formats.responses, formats.messages, formats.gemini))
+    provider.script.append(Raw([*EVENTS[:4], None]))
+    printed = metered("""
+        import anthropic, itertools, openai
+        from google import genai
+        client, claude, google = openai.OpenAI(), anthropic.Anthropic().messages, genai.Client()
+        def until(is_last, stream):
+            kept.append(events := iter(stream))
+            next(filter(is_last, events))
+            print(run.total_tokens, flush=True)
+        kept = []
+        with agenthood.run("open") as run:
+            until(lambda chunk: chunk.usage, client.chat.completions.create(**ASK, stream=True))
+            stream = client.responses.create(model="nova", input="hi", stream=True)
+            until(lambda event: event.type == "response.completed", stream)
+            until(lambda event: event.type == "message_stop", claude.create(**ASK, max_tokens=9, stream=True))
+            stream = google.models.generate_content_stream(model="nova", contents="hi")
+            until(lambda chunk: chunk.candidates[0].finish_reason, stream)
+        stream = claude.create(**ASK, max_tokens=9, stream=True)
+        until(lambda event: event.type == "content_block_delta", stream)
+        os._exit(0)
+    """)
+    assert printed.split() == ["1020", "2040", "3060", "3060", "4080"]
+    found = turns()
+    assert (found["open"], [call[-2] for call in found[""]]) == ([EXACT] * 4, [True])
 
 
 def test_time_to_the_first_token(box, provider, metered):

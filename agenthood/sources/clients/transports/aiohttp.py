@@ -48,6 +48,8 @@ def _begin(session: Any, method: str, url: Any, options: Any) -> Attempt | None:
         body, headers = options.get("data"), options.get("headers")
         if options.get("json") is not None:
             body = _as_json(options["json"])
+        if type(body).__name__ in ("BytesPayload", "StringPayload", "JsonPayload"):
+            body = getattr(body, "_value", None)
         body = body.encode(errors="replace") if isinstance(body, str) else body
         body = bytes(body) if isinstance(body, (bytes, bytearray)) else None
         return calls.begin(method, url, body, headers if isinstance(headers, Mapping) else {})

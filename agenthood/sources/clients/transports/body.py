@@ -1,10 +1,13 @@
 """Observe a reply's body as the program reads it, without delaying, changing or reading ahead of it."""
 
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
+from functools import wraps
 from typing import Any, Protocol
 
 from agenthood.guard import swallow
 from agenthood.sources.clients.transports.compression import Decoder, decoder
+
+OBSERVER = "_agenthood_observer"  # where a response that is read like a file keeps its `BodyObserver`
 
 
 class Receiver(Protocol):
@@ -56,6 +59,31 @@ class BodyObserver:
 
     def __del__(self) -> None:
         self.end()
+
+
+def unobserved(response: Any, read: Any, /, *args: Any, **options: Any) -> Any:
+    """Make one read of an observed response, which may call its other reads, or close it and then raise."""
+    observer = vars(response).pop(OBSERVER, None)
+    try:
+        return read(*args, **options)
+    except BaseException as error:
+        if observer:
+            observer.end(error)
+        raise
+    finally:
+        vars(response)[OBSERVER] = observer
+
+
+def observed_close(close: Any) -> Any:
+    """A response's `close` that also ends its observer."""
+
+    @wraps(close)
+    def close_and_end(self: Any) -> None:
+        if observer := vars(self).get(OBSERVER):
+            observer.end()
+        close(self)
+
+    return close_and_end
 
 
 class AsyncPieces(AsyncGenerator[bytes, None]):

@@ -8,20 +8,13 @@ from typing import Any
 from agenthood.guard import guard, swallow
 from agenthood.sources.clients import calls
 from agenthood.sources.clients.attempt import Attempt, sending
-from agenthood.sources.clients.transports.body import BodyObserver
-
-_OBSERVER = "_agenthood_observer"
+from agenthood.sources.clients.transports.body import OBSERVER, BodyObserver, observed_close, unobserved
 
 
 def patch(library: ModuleType) -> None:
     """Observe every connection pool, and the responses to model calls."""
     pool, response = library.HTTPConnectionPool, library.HTTPResponse
-    urlopen, read_chunked, stream, close = (
-        pool.urlopen,
-        response.read_chunked,
-        response.stream,
-        response.close,
-    )
+    urlopen, read_chunked, stream = pool.urlopen, response.read_chunked, response.stream
 
     @wraps(urlopen)
     def observed_urlopen(self: Any, method: str, url: str, *args: Any, **options: Any) -> Any:
@@ -35,23 +28,17 @@ def patch(library: ModuleType) -> None:
 
     @wraps(read_chunked)
     def observed_read_chunked(self: Any, amt: Any = None, decode_content: Any = None) -> Any:
-        pieces, observer = read_chunked(self, amt, decode_content), vars(self).get(_OBSERVER)
+        pieces, observer = read_chunked(self, amt, decode_content), vars(self).get(OBSERVER)
         if observer is None:
             return pieces
-        return observer.watch(iter(lambda: _reading(self, next, pieces, None), None), bool(decode_content))
+        return observer.watch(iter(lambda: unobserved(self, next, pieces, None), None), bool(decode_content))
 
     @wraps(stream)
     def observed_stream(self: Any, *args: Any, **options: Any) -> Any:
-        pieces, observer = stream(self, *args, **options), vars(self).get(_OBSERVER)
+        pieces, observer = stream(self, *args, **options), vars(self).get(OBSERVER)
         return _until_exhausted(pieces, observer) if observer else pieces
 
-    @wraps(close)
-    def observed_close(self: Any) -> None:
-        if observer := vars(self).get(_OBSERVER):
-            observer.end()
-        close(self)
-
-    pool.urlopen, response.close = observed_urlopen, observed_close
+    pool.urlopen, response.close = observed_urlopen, observed_close(response.close)
     response.read_chunked, response.stream = observed_read_chunked, observed_stream
     for name in ("read", "read1"):
         if name in vars(response):
@@ -86,19 +73,15 @@ def _observe(attempt: Attempt, response: Any, preloaded: bool) -> None:
             observer.receive(response.data or b"", response.decode_content)
             observer.end(exhausted=True)
         else:
-            vars(response)[_OBSERVER] = observer
+            vars(response)[OBSERVER] = observer
 
 
 def _observed_read(read: Any, reads_all: bool) -> Any:
     @wraps(read)
     def observed_read(self: Any, *args: Any, **options: Any) -> Any:
-        if (observer := vars(self).get(_OBSERVER)) is None:
+        if (observer := vars(self).get(OBSERVER)) is None:
             return read(self, *args, **options)
-        try:
-            data = _reading(self, read, self, *args, **options)
-        except BaseException as error:
-            observer.end(error)
-            raise
+        data = unobserved(self, read, self, *args, **options)
         given = dict(zip(("amt", "decode_content"), args, strict=False)) | options
         amount, decoded = given.get("amt"), given.get("decode_content")
         decoded = self.decode_content if decoded is None else decoded
@@ -111,15 +94,6 @@ def _observed_read(read: Any, reads_all: bool) -> Any:
         return data
 
     return observed_read
-
-
-def _reading(response: Any, read: Any, /, *args: Any, **options: Any) -> Any:
-    """urllib3 closes a broken response before it raises, which must not pass for the program's closing it."""
-    observer = vars(response).pop(_OBSERVER, None)
-    try:
-        return read(*args, **options)
-    finally:
-        vars(response)[_OBSERVER] = observer
 
 
 def _until_exhausted(pieces: Iterator[bytes], observer: BodyObserver) -> Iterator[bytes]:
