@@ -24,7 +24,7 @@ class Chat(Format):
     }
     history, tools = names("messages prompt"), names("tools functions")
     fields = names("id model choices usage x_groq usage_breakdown service_tier error")
-    last_event = (b'"choices":[]', b'"choices": []', b"[DONE]")
+    last_event: tuple[bytes, ...] = (b'"choices":[]', b'"choices": []', b"[DONE]")
     first_token = re.compile(
         rb'"(content|text|refusal|reasoning\w*)":\s*("[^"]|\[\s*\{)|"function(_call)?":\s*\{'
     )

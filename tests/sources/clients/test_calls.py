@@ -280,11 +280,12 @@ def test_middleware_that_calls_twice_is_billed_twice(metered, turns):
     assert turns() == {"": [EXACT] * 2}
 
 
-def test_sdks_are_not_imported(box):
+def test_a_child_of_run_imports_next_to_nothing(box):
     loaded = box.python("""
         import sys, agenthood
         before = set(sys.modules)
-        agenthood.instrument()
+        from agenthood.sources.clients.instrument import patch_libraries
+        patch_libraries()
         print(*{name.partition(".")[0] for name in set(sys.modules) - before})
     """).stdout.split()
     assert set(loaded) <= {"agenthood", "types", "collections", "fcntl", "importlib", *_COLLECTIONS_NEEDS}
