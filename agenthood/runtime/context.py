@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, cast
 
 from agenthood import home
 from agenthood.guard import guard
@@ -31,7 +31,9 @@ def current_buffer() -> RunBuffer:
         return buffer
     # A thread may live on to serve other runs, so it belongs to the one that started it only until that ends.
     starter: RunBuffer | None = None
-    if _threads_followed and (starter := vars(threading.current_thread()).get("_agenthood_buffer")):
+    if _threads_followed:
+        starter = cast("RunBuffer | None", vars(threading.current_thread()).get("_agenthood_buffer"))
+    if starter:
         for each in (starter, *reversed(starter.enclosing)):
             if each.open:
                 return each

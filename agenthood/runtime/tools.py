@@ -52,7 +52,8 @@ class _Tool:
         self.parameters = Parameters(function)
         self._shared: process.Process | None = None
         self._tracing: Tracing | None = None
-        self.returns_large_json = False  # as it did the last time
+        self._returns_large_json = False  # as it did the last time
+        self.returns_binary = False  # ever, as far as its counts show
 
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "_ToolCall | None":
         """On the caller's path, where each function call costs about a microsecond with cold caches."""
@@ -91,9 +92,12 @@ class _Tool:
         """A copy of a result, or of its text."""
         if self.text:
             result = self.text(result)
-        if self.returns_large_json and type(result) in (list, dict):
-            return snapshot_of_builtins(result)
-        return snapshot(result)
+        quickly = self._returns_large_json and not self.returns_binary and type(result) in (list, dict)
+        frozen = snapshot_of_builtins(result) if quickly else snapshot(result)
+        self._returns_large_json = (
+            type(frozen) is Frozen and frozen.builtins_only and len(frozen.data) > _LARGE_BYTES
+        )
+        return frozen
 
 
 class _ToolCall:
@@ -169,12 +173,7 @@ class _ToolCall:
             call.input_bytes = None
         if received is not None and not is_complete(received):
             call.output_bytes = None
-        is_json = (
-            isinstance(received, Frozen)
-            and received.builtins_only
-            and call.confidence != Confidence.HEURISTIC
-        )
-        tool.returns_large_json = is_json and weight(received) > _LARGE_BYTES
+        tool.returns_binary |= call.confidence == Confidence.HEURISTIC
         digests = (digest(sent), digest(self.received)) if model else ()  # only an agent needs them
         buffer.remember(RecordedCall(call, tool.function, *digests))
         if self.span:
