@@ -58,6 +58,8 @@ def table(db: Connection, query: Query, by: str) -> Report:
             rows[-1].update(nested_cost_usd=dollars_of(max(whole, own, key=_cost)), tools=tools.get(key, []))
     lost = sum(each.calls for each in unseen.values())
     totals = _figures(Sums.of(runs.values()), sum(endless.values(), nobody), Sums.of(models.values()), lost)
+    for row in () if with_runs else (*rows, totals):  # what `--sort calls` and `errors` go by
+        row.update(calls=row["model_calls"], errors=row["model_errors"])
     return Report(sorted(rows, key=lambda row: row["name"]) if by in UNITS else by_cost(rows), totals)
 
 

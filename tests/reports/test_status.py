@@ -189,3 +189,11 @@ def test_a_lifetime_that_lacks_pruned_history_says_so(shop):
     prune.drop_old(str(shop.home), MARCH_9 + DAY)
     assert says_so("--where", "tenant=acme")
     assert not says_so("--by", "tenant")
+
+
+def test_models_sort_by_their_own_calls(box):
+    store(box.home, [model(MARCH_9, 5, "dear"), model(MARCH_9, 1, "busy"), model(MARCH_9, 1, "busy")])
+    assert pick(box.report("status", "--by", "model", "--sort", "calls"), "name", "calls") == [
+        ("busy", 2),
+        ("dear", 1),
+    ]
