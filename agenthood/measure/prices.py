@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from agenthood.config.settings import Price
 from agenthood.measure.sellers import closed_maker, provider_id
-from agenthood.model import NANO, Step, Usage, clean_name, now_ms
+from agenthood.model import MAX_COST, NANO, Step, Usage, clean_name, now_ms
 
 PER = 10**6  # rates are nano-dollars per this many tokens, or other units
 _SLOT_MS = 15 * 60_000  # prices change on dates, and off-peak prices on the quarter hour
@@ -116,14 +116,14 @@ class PriceBook:
         return None
 
     def cost(self, provider: str, model: str, usage: Usage, ts: int) -> int | None:
-        """One request's cost, or None if no price is known."""
+        """One request's cost, or None if no price is known or the counts make no sense."""
         if usage.extras and provider == "groq":
             least = {"audio_seconds": _GROQ_LEAST_SECONDS, "input_audio_seconds": _GROQ_LEAST_SECONDS}
             usage = usage._replace(
                 extras=tuple((unit, max(n, least.get(unit, 0))) for unit, n in usage.extras)
             )
         rates = self.rates(provider, model, usage, ts)
-        return rates.cost(usage) if rates else None
+        return cost if rates and (cost := rates.cost(usage)) <= MAX_COST else None
 
     def price(self, step: Step) -> None:
         """Give a model request its provider and its cost, where it has none. The first call is slow."""

@@ -39,7 +39,7 @@ def merged(labels: Labels | None, changes: object) -> Labels | None:
         return labels
     result = dict(labels or ())
     for key, value in changes.items():
-        key, text = _text(key) or "", _text(value)
+        key, text = plain_text(key) or "", plain_text(value)
         if rule := _broken_rule(key, text):
             _reject(rule, key)
         elif not text:
@@ -53,7 +53,7 @@ def merged(labels: Labels | None, changes: object) -> Labels | None:
 
 def problem(key: str, value: object) -> str | None:
     """Why a label would be left out, in a sentence for whoever typed it."""
-    return _RULES.get(_broken_rule(key, _text(value)))
+    return _RULES.get(_broken_rule(key, plain_text(value)))
 
 
 def from_environment() -> Labels | None:
@@ -80,13 +80,13 @@ def decode(text: str) -> dict[str, str]:
     return {unquote(key.strip()): unquote(value.strip()) for key, _, value in pairs}
 
 
-def _text(value: object) -> str | None:
+def plain_text(value: object) -> str | None:
     """A value's text, without a call to any method of the user's. None for a type that has no plain text."""
     kind = type(value)
     if value is None:
         return ""
     if issubclass(kind, Enum):
-        return _text(object.__getattribute__(value, "_value_"))
+        return plain_text(object.__getattribute__(value, "_value_"))
     if kind is bool:
         return str(value).lower()
     if issubclass(kind, str):

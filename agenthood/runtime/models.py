@@ -19,6 +19,7 @@ from agenthood.model import Confidence, Step, Usage, hashed_id
 from agenthood.runtime import attributes, process, receipts
 from agenthood.runtime.attributes import ModelDetails
 from agenthood.runtime.context import current_buffer
+from agenthood.runtime.labels import plain_text
 from agenthood.runtime.recorder import RunBuffer
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def record_usage(response: object, provider: str | None = None, model: str | Non
     with guard("record_usage"):
         if not process.current().enabled:
             return
-        buffer = current_buffer()
+        buffer, provider, model = current_buffer(), plain_text(provider), plain_text(model)
         plain = registry.usage_part(response) is not None
         if not plain and (entries := [response] if unwrap(response) else inlined(response)):
             for form, summary in filter(None, map(registry.summarize_batch_result, entries)):

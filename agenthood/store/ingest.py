@@ -2,7 +2,7 @@
 
 from sqlite3 import Connection
 
-from agenthood.model import Record, Run, Step, steps_of
+from agenthood.model import MAX_COST, Record, Run, Step, steps_of
 from agenthood.store import imported, runs, sums, totals
 from agenthood.store.figures import LABEL
 from agenthood.store.schema import STEP_COLUMNS, row_of
@@ -22,6 +22,9 @@ def add_detail(db: Connection, records: list[Record], version: int) -> list[Step
         step for step in steps_of(records) if not step.once or imported.is_first(db, imported.key(step.id))
     ]
     complete_prices(steps)
+    for step in steps:
+        if step.cost and step.cost > MAX_COST:  # one such step must not keep all later ones out
+            step.cost = None
     if version == 1:  # which did not stamp a step with the runs around its own
         outer = {run: runs.enclosing(db, run) for run in {step.run for step in steps}}
         for step in steps:

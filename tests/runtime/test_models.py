@@ -226,3 +226,26 @@ def again(**named):
         + program
     )
     assert len(box.steps("model")) == recorded
+
+
+@pytest.mark.parametrize("prices", [{}, {"claude-sonnet-4-6": {"input": 10**5, "output": 1}}])
+def test_senseless_counts_are_unpriced_and_leave_the_ledger_readable(box, prices):
+    box.configure(prices=prices)
+    box.python("""
+        import agenthood
+        for searches in (10**12, 0):
+            usage = {"input_tokens": searches or 10, "server_tool_use": {"web_search_requests": searches}}
+            agenthood.record_usage({"model": "claude-sonnet-4-6", "usage": usage})
+    """)
+    totals = box.report("status")["totals"]
+    assert (totals["model_calls"], totals["unpriced_calls"]) == (2, 1)
+    assert totals["cost_usd"] == (1 if prices else 0.00003)
+
+
+def test_an_enum_may_name_the_provider_and_the_model(box):
+    box.python("""
+        import agenthood, enum
+        Name = enum.Enum("Name", {"PROVIDER": "openai", "MODEL": "gpt-4o"})
+        agenthood.record_usage({"usage": {"prompt_tokens": 1000}}, Name.PROVIDER, Name.MODEL)
+    """)
+    assert [(step["provider"], step["model"]) for step in box.steps("model")] == [("openai", "gpt-4o")]
