@@ -47,8 +47,9 @@ test: $(VENV)/.dev
 
 # The core's tests with the oldest dependencies that the package allows.
 CORE_TESTS = tests/analysis tests/config tests/formats tests/measure tests/runtime tests/store
+NEED_CURRENT_SDKS = --ignore tests/formats/test_sdk_types.py -k 'not test_frameworks_'
 floors: .tools/floors/ready
-	.tools/floors/bin/python -m pytest -n auto $(CORE_TESTS) $(ARGS)
+	.tools/floors/bin/python -m pytest -n auto $(CORE_TESTS) $(NEED_CURRENT_SDKS) $(ARGS)
 
 # The same and the fault tests on Python 3.14, from conda-forge.
 newest: .tools/newest/ready

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextvars import ContextVar
 
+from agenthood.formats.reply import Reply
 from agenthood.sources.clients.transports.body import Receiver
 
 _sending: ContextVar["Attempt | None"] = ContextVar("agenthood_sending", default=None)
@@ -13,6 +14,7 @@ class Attempt:
 
     def __init__(self, body: bytes | None = None) -> None:
         self.body, self.is_sending = body, False
+        self.replies_inside: list[Reply] = []  # to the calls that were made while this one was being sent
 
     def __enter__(self) -> None:
         self._outer, self.is_sending = _sending.get(), True
@@ -21,6 +23,11 @@ class Attempt:
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         self.is_sending = False
         _sending.set(self._outer)  # `reset` raises when a dropped coroutine is closed in another context
+
+    def tell_outer(self, reply: Reply) -> None:
+        """A gateway in this process may hand this reply on as that of the request around it."""
+        if self._outer and self._outer.is_sending:
+            self._outer.replies_inside.append(reply)
 
     def answered(self, status: int, headers: Mapping[str, str]) -> Receiver | None:
         """Take the reply's head, and give what its body is to be handed to, if that is of use."""

@@ -72,7 +72,7 @@ class _Sending(Attempt):
     def answered(self, status: int, headers: Mapping[str, str]) -> Receiver | None:
         self._is_answered = True
         if status < 300:
-            self._call.expect(headers)
+            self.tell_outer(self._call.expect(headers, self.replies_inside))
             return self._call
         if status < 400:  # the call is the request that follows the redirect
             self._call.pause()

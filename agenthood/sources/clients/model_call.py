@@ -4,7 +4,7 @@ The caller's thread journals a call whose reply has its usage. The worker does t
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache, partial
 from time import perf_counter_ns, time_ns
 from typing import TYPE_CHECKING
@@ -56,6 +56,7 @@ class ModelCall:
         step.name = "embeddings" if request.route.kind == "embeddings" else ""
         step.once = bytes(request.fields.get("background", b"")) == b"true"  # any process may fetch it
         self.reply: Reply | None = None
+        self._replies_inside: Sequence[Reply] = ()
         self.attempts = 0
         self._ending: Ending | None = None  # while pieces are to be read
         self._spans: CallSpans | None = None
@@ -101,12 +102,14 @@ class ModelCall:
         steps = models.finish_in_job(step, [], self._span, self._describe(Summary()))
         return steps + self._turn_steps(self._turn(), _NOTHING, "")
 
-    def expect(self, headers: Mapping[str, str]) -> None:
+    def expect(self, headers: Mapping[str, str], replies_inside: Sequence[Reply] = ()) -> Reply:
         """The provider has accepted the call, and its reply is on the way."""
         self.reply, self._last = self.request.reply(headers), 0
         if self.request.route.kind != "media" or not headers.get("content-type", "").startswith(_BINARY):
             self._ending = Ending(self.reply)
+        self._replies_inside = replies_inside
         receipts.expect(self.buffer, self.reply)
+        return self.reply
 
     def receive(self, piece: bytes) -> None:
         """Take the next piece of the reply, decoded."""
@@ -133,6 +136,9 @@ class ModelCall:
             with guard("instrument"):  # a body that makes no sense still leaves a call, with an estimate
                 receipts.issue(self.buffer, reply)
                 summary = reply.summary()
+            if summary.id and any(each.summary().id == summary.id for each in self._replies_inside):
+                self.pause()  # a gateway in this process passed it on, and that call is recorded
+                return
             if summary.pending and summary.id:
                 self.pause()
                 in_background.put(summary.id, self)
@@ -236,7 +242,7 @@ def _prepare_to_estimate(form: object, model: str) -> None:
         process.current().prices.rates("", model, Usage(), 0)
         return ()
 
-    if isinstance(form, Chat):
+    if type(form) is Chat:
         current_buffer().submit(load)
 
 

@@ -159,6 +159,11 @@ def test_a_call_that_crosses_two_libraries_counts_once(provider, metered, turns)
         URL = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
         def through_requests(request):
             return httpx.Response(200, content=requests.post(URL, request.content).content)
+        def gateway(request):
+            forwarded = requests.post(URL, json={**json.loads(request.content), "user": "ann"})
+            return httpx.Response(200, json=forwarded.json())
+        with agenthood.run("gateway"):
+            httpx.Client(transport=httpx.MockTransport(gateway)).post(URL, json=ASK)
         def screen(request):
             requests.post(URL, json={**ASK, "model": "guard"})
         with agenthood.run("crossed"):
@@ -169,7 +174,12 @@ def test_a_call_that_crosses_two_libraries_counts_once(provider, metered, turns)
             body = json.dumps(ASK).encode()
             httpx.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", content=iter([body]))
     """)
-    assert turns() == {"crossed": [EXACT], "another call inside": [EXACT] * 2, "streamed upload": [EXACT]}
+    assert turns() == {
+        "crossed": [EXACT],
+        "gateway": [EXACT],
+        "another call inside": [EXACT] * 2,
+        "streamed upload": [EXACT],
+    }
 
 
 def test_retries_by_any_client(box, provider, metered, turns):
