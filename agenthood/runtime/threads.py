@@ -151,10 +151,11 @@ class Helper:
 
     def _loop_wait(self, loop: Any) -> float:
         """What is left of the wait that all the tasks in this turn of the loop share."""
-        if (deadline := self._deadlines.get(loop)) is None:
-            self._deadlines = {loop: (deadline := time.monotonic() + LOOP_WAIT_SECONDS)}
+        now, deadline = time.monotonic(), self._deadlines.get(loop)
+        if deadline is None or now > deadline + 10 * LOOP_WAIT_SECONDS:  # the program itself holds it up
+            self._deadlines = {loop: (deadline := now + LOOP_WAIT_SECONDS)}
             loop.call_soon(self._deadlines.clear)
-        return max(deadline - time.monotonic(), 0)
+        return max(deadline - now, 0)
 
     def _hand_over(self, work: Work, announce: Work) -> bool:
         if is_green() or self.thread.ident == _thread.get_ident() or not self.thread.start():

@@ -28,7 +28,7 @@ TIMED = """
             started = time.perf_counter()
             await work()
             times.append(time.perf_counter() - started)
-            time.sleep(0.001)
+            await asyncio.sleep(0.001)
         agenthood.flush()
         print(json.dumps([statistics.median(times) * 1e6, (time.process_time() - cpu) / calls * 1e6]))
     asyncio.run(main(globals()[sys.argv[1]]))
