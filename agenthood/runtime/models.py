@@ -113,7 +113,7 @@ def _record(
     reply_id = text(theirs, "provider_response_id") or (
         summary.id if theirs is response else text(theirs, "id")
     )
-    if receipts.is_recorded(buffer, form, reply_id, iterations[0].usage):
+    if receipts.is_recorded(buffer, form, reply_id, iterations[0].usage, iterations[0].model):
         return
     provider = provider or form.provider
     if BATCH[0] in iterations[0].usage.tier:

@@ -200,6 +200,10 @@ def test_no_code_of_the_response_runs_but_what_gives_its_usage(box):
         ("with run('x'): seen('a')\nwith run('y'): again()", 1),
         ("with run('x'):\n with run('y'): seen('a')\n again()", 0),
         ("seen('a'); seen('b', output=7); again()", 1),
+        ("seen('a', sent=1); seen('b', output=7, sent=2); again()", 0),
+        ("with run('x'): seen('a'); seen('b'); translated('gpt-4o'); translated('gpt-4o')", 0),
+        ("with run('x'): seen('a'); seen('b', output=7); translated('gpt-4o'); translated('gpt-4o')", 1),
+        ("with run('x'): seen('a'); seen('b', output=7); translated('o3')", 1),
         ("seen('a'); (t := Thread(target=lambda: seen('b', output=7))).start(); t.join(); again()", 0),
         ("seen('a'); record_usage({'id': 'made-up', 'usage': {'input_tokens': 9, 'output_tokens': 2}})", 0),
     ],
@@ -216,8 +220,10 @@ from agenthood.runtime import receipts
 from agenthood.runtime.context import current_buffer
 def body(id=None, output=2):
     return {"id": id, "model": "gpt-4o", "usage": {"prompt_tokens": 9, "completion_tokens": output}}
-def seen(*named, **more):
-    receipts.expect(current_buffer(), reply := Reply(Chat()))
+def translated(model):
+    record_usage({"id": "made-up", "model": model, "usage": {"input_tokens": 9, "output_tokens": 2}})
+def seen(*named, sent=0, **more):
+    receipts.expect(current_buffer(), reply := Reply(Chat()), sent)
     reply.feed(json.dumps(body(*named, **more)).encode())
     receipts.issue(current_buffer(), reply)
 def again(**named):

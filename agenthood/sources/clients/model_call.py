@@ -108,7 +108,7 @@ class ModelCall:
         if self.request.route.kind != "media" or not headers.get("content-type", "").startswith(_BINARY):
             self._ending = Ending(self.reply)
         self._replies_inside = replies_inside
-        receipts.expect(self.buffer, self.reply)
+        receipts.expect(self.buffer, self.reply, self._clock)
         return self.reply
 
     def receive(self, piece: bytes) -> None:
