@@ -72,7 +72,7 @@ class AnthropicUsage(_Tokens, gc=False):
         thinking = self.output_tokens_details and self.output_tokens_details.thinking_tokens
         answer: _Tokens = self
         others = self.iterations or []
-        if answers := [each for each in others if each.type in _ANSWERS]:
+        if others and (answers := [each for each in others if each.type in _ANSWERS]):
             last = answers[-1]
             others = [each for each in others if each is not last]
             if len(answers) > 1:

@@ -41,14 +41,15 @@ class Rates(NamedTuple):
 
     def cost(self, usage: Usage) -> int:
         """What some usage costs at these rates."""
+        fresh, read, write, output, hour, reasoning, extras, _ = usage
         scaled = (
-            usage.input * self.input
-            + usage.cache_read * self.cache_read
-            + (usage.cache_write - usage.cache_write_1h) * self.cache_write
-            + usage.cache_write_1h * self.cache_write_1h
-            + usage.output * self.output
+            fresh * self.input
+            + read * self.cache_read
+            + (write - hour) * self.cache_write
+            + hour * self.cache_write_1h
+            + output * self.output
         )
-        if self.units and (usage.extras or usage.reasoning):
+        if (extras or reasoning) and self.units:
             scaled = max(scaled + self._of_units(usage), 0)
         return (scaled + PER // 2) // PER + self.request
 
@@ -77,12 +78,12 @@ class Rates(NamedTuple):
 
     def cover(self, usage: Usage) -> bool:
         """Whether the usage is in units that have a rate: a price by the hour is not for tokens."""
-        if not self.units and not usage.extras:
-            return True
+        if not usage.extras:
+            return bool(self.input or self.output or self.request or not self.units)
         if self.request or any(unit == name for unit, _ in usage.extras for name, _ in self.units):
             return True
         by_token = self.input or self.output or not self.units
-        return bool(by_token and (usage.prompt or usage.output or not usage.extras))
+        return bool(by_token and (usage.prompt or usage.output))
 
 
 Tiers = list[tuple[int, Rates]]  # rates for prompts longer than each start, the highest start first
@@ -111,7 +112,7 @@ class PriceBook:
         if self._own and (own := self._own_rates(provider, model)):
             return own
         for start, rates in self._tiers(provider, model, ts // _SLOT_MS, usage.tier):
-            if usage.prompt > start:
+            if start < 0 or usage.prompt > start:
                 return rates if rates.cover(usage) else None
         return None
 

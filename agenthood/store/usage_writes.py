@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable
-from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct, json
@@ -31,6 +30,7 @@ _REPLACED = (
 _ADD_REQUEST = f"""INSERT INTO requests VALUES {{}} ON CONFLICT (key) DO UPDATE
     SET {", ".join(f"{column} = excluded.{column}" for column in _REPLACED)}
     WHERE excluded.rank > rank OR (excluded.file = file AND excluded.reading != reading)"""
+_WIDTH = 1 + len(_REPLACED)
 _ROW, _AT_ONCE = f"(?{', ?' * len(_REPLACED)}, 0)", 25  # rows in one statement, which takes a third off
 _ADD_ONE, _ADD_SEVERAL = (_ADD_REQUEST.format(", ".join([_ROW] * rows)) for rows in (1, _AT_ONCE))
 _ADD_QUOTA = f"""INSERT INTO quotas VALUES (?1, ?2, ?3, ?4 / {SLOT_MS}, ?4, ?5, ?6) ON CONFLICT DO UPDATE
@@ -74,8 +74,8 @@ class Batch(Struct):
     begun_again: int | None = None  # a file whose events are out of date
     origins: dict[int, tuple[object, ...]] = {}
     projects: set[usage_projects.Project] = set()
-    requests: Rows = []
-    duplicate_keys: dict[int, int] = {}  # each with the first request to have it
+    requests: list[object] = []  # the values of one row after another
+    duplicate_keys: str = ""  # a JSON object, of each key and the first request to have it
     rules: Rows = []
     quotas: Rows = []
     totals: Rows = []
@@ -99,16 +99,17 @@ def add(index: Index, batch: Batch) -> None:
         usage_events.add(db, batch.events)
     usage_projects.add(db, sorted(batch.projects))
     if batch.duplicate_keys:
-        keys = [json.encode(batch.duplicate_keys).decode()]  # twice as fast as row by row
+        keys = [batch.duplicate_keys]  # twice as fast as row by row
         db.execute("INSERT OR IGNORE INTO duplicate_keys SELECT key, value FROM json_each(?)", keys)
         if db.execute("SELECT 1 FROM rules").fetchone():
             waiting = "SELECT request FROM json_each(?) CROSS JOIN rules ON duplicate_key = key + 0"
             db.execute(f"INSERT INTO doubtful {waiting}", keys)
     origins = [(origin, *names) for origin, names in batch.origins.items()]
-    most = len(batch.requests) // _AT_ONCE * _AT_ONCE
+    values, several = batch.requests, _WIDTH * _AT_ONCE
+    most = len(values) // several * several
     for statement, rows in (
-        (_ADD_SEVERAL, [(*chain(*batch.requests[at : at + _AT_ONCE]),) for at in range(0, most, _AT_ONCE)]),
-        (_ADD_ONE, batch.requests[most:]),
+        (_ADD_SEVERAL, [values[at : at + several] for at in range(0, most, several)]),
+        (_ADD_ONE, [values[at : at + _WIDTH] for at in range(most, len(values), _WIDTH)]),
         (f"INSERT OR IGNORE INTO origins VALUES (?{', ?' * 9})", origins),
         ("INSERT OR IGNORE INTO stale VALUES (?)", [row[:1] for row in origins]),
         ("INSERT OR IGNORE INTO rules VALUES (?, ?, ?)", batch.rules),

@@ -112,7 +112,7 @@ class Transcript(Lines):
     def sift(self, lines: list[Line]) -> list[Line]:
         """Of a response's lines in a row, only the best."""
         kept: list[Line] = []
-        response, best = None, 0
+        response, best, first, counts = None, 0, Message(), AnthropicUsage()
         for line in lines:
             if not ((message := line.message) and message.usage):
                 if line.data or line.model_usage:
@@ -120,12 +120,12 @@ class Transcript(Lines):
                     response = None
                 continue
             if line.request_id and line.timestamp:
-                same, rank = (message.id, line.request_id, line.is_sidechain), message.rank(message.usage)
-                if same == response:
-                    if rank > best:
+                if (same := (message.id, line.request_id, line.is_sidechain)) == response:
+                    best = best or first.rank(counts)  # most responses have one line, and need no rank here
+                    if (rank := message.rank(message.usage)) > best:
                         kept[-1], best = line, rank
                     continue
-                response, best = same, rank
+                response, best, first, counts = same, 0, message, message.usage
             else:
                 response = None
             kept.append(line)
@@ -148,8 +148,8 @@ class Transcript(Lines):
                 claude_files.project_of(line.cwd, path, bool(line.branch)),
                 claude_files.subagent_type(path),
             )
-        answer, *others = message.usage.billed(message.model or "")
-        model, usage, charge = answer
+        billed = message.usage.billed(message.model or "")
+        model, usage, charge = billed[0]
         session, subagent = whose(entry, path)
         key, shared = identify(entry, message, usage, session, subagent)
         # A subagent may be replaying its parent's response, under a request id of its own.
@@ -163,7 +163,7 @@ class Transcript(Lines):
             key, epoch_ms(entry.timestamp), usage, provider_of(model), model, session, self.project, subagent,
             rank, duplicate_keys, superseded_by, (), rank & 1, 0, line.branch, kind, charge,
         )  # fmt: skip
-        return with_iterations(request, others) if others else (request,)
+        return with_iterations(request, billed[1:]) if len(billed) > 1 else (request,)
 
 
 class Half(Record):

@@ -23,7 +23,7 @@ from agenthood.store.usage_query import Quota
 
 MAX_RECORD_BYTES = 256 * 2**20
 PACKED = ".zst"
-_BLOCK = 2**16
+_BLOCK = 2**17
 _MAX_SALVAGE_TRIES = 1000
 
 
@@ -77,10 +77,13 @@ class Lines(Reader):
     DECODE_ALL: ClassVar[bool] = False  # faster than several needles, if `take` ignores the other lines
 
     def read(self, path: str) -> Iterator[list[Found]]:
-        decode, take = _decoder(self.RECORD).decode, self.take
+        decoder, take = _decoder(self.RECORD), self.take
         for block in self._blocks(path):
             try:
-                records = list(map(decode, block if self.DECODE_ALL else _having(self.NEEDLES, block)))
+                if self.DECODE_ALL:
+                    records = decoder.decode_lines(block)
+                else:
+                    records = list(map(decoder.decode, _having(self.NEEDLES, block)))
             except (ValueError, RecursionError):
                 records = [record for line in _having(self.NEEDLES, block) for record in self.decode(line)]
             yield [found for record in self.sift(records) for found in take(record, path)]
@@ -89,29 +92,22 @@ class Lines(Reader):
         """A chance to drop, cheaply, records that would make no difference."""
         return records
 
-    def _blocks(self, path: str) -> Iterator[list[bytes]]:
+    def _blocks(self, path: str) -> Iterator[bytes]:
         """Whole lines, some at a time. A last line that is still being written is left for the next scan."""
-        packed = path.endswith(PACKED)
-        # `readlines` is faster, but has no limit.
-        small = not packed and os.path.getsize(path) < MAX_RECORD_BYTES
-        with _unpacked(path) if packed else open(path, "rb", buffering=_BLOCK) as stream:
+        with _unpacked(path) if path.endswith(PACKED) else open(path, "rb") as stream:
             stream.seek(self.offset)
-            while lines := (
-                stream.readlines(_BLOCK * 4)
-                if small
-                else BytesIO(stream.read(_BLOCK) + stream.readline(MAX_RECORD_BYTES)).readlines()
-            ):
+            while block := stream.read(_BLOCK) + stream.readline(MAX_RECORD_BYTES):
                 self.offset = stream.tell()
-                if not lines[-1].endswith(b"\n"):
-                    if len(lines[-1]) >= MAX_RECORD_BYTES:
-                        while (rest := stream.readline(_BLOCK)) and not rest.endswith(b"\n"):
-                            pass
-                        self.offset, self.bad, lines = stream.tell(), self.bad + 1, lines[:-1]
-                    elif not _salvage(lines[-1], msgspec.Raw)[1]:
-                        self.offset -= len(lines.pop())
-                        yield lines
-                        return
-                yield lines
+                whole = block.rfind(b"\n") + 1
+                if len(block) - whole >= MAX_RECORD_BYTES:
+                    while (rest := stream.readline(_BLOCK)) and not rest.endswith(b"\n"):
+                        pass
+                    self.offset, self.bad, block = stream.tell(), self.bad + 1, block[:whole]
+                elif whole < len(block) and not _salvage(block[whole:], msgspec.Raw)[1]:
+                    self.offset -= len(block) - whole
+                    yield block[:whole]
+                    return
+                yield block
 
 
 class Document(Reader):
@@ -244,7 +240,8 @@ def _decoder(record: Any) -> "msgspec.json.Decoder[Any]":
     return msgspec.json.Decoder(record, strict=False)
 
 
-def _having(needles: tuple[bytes, ...], lines: Iterable[bytes]) -> list[bytes]:
+def _having(needles: tuple[bytes, ...], block: bytes) -> list[bytes]:
+    lines = BytesIO(block).readlines()
     if len(needles) > 1:
         return [line for line in lines if any(map(line.__contains__, needles))]
     (needle,) = needles

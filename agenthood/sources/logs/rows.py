@@ -127,7 +127,7 @@ def _probe(path: str, offset: int) -> int:
 
 
 def _with_requests(batch: Batch, requests: dict[int, Request], file: File, reading: int) -> Batch:
-    latest, origin, source = None, 0, file.id
+    latest, origin, source, firsts = None, 0, file.id, dict[int, int]()
     for key, each in requests.items():
         fresh, read, write, output, hour, reasoning, extras, tier = usage = each.usage
         names = (
@@ -140,17 +140,18 @@ def _with_requests(batch: Batch, requests: dict[int, Request], file: File, readi
             batch.projects.add(each.project)
             pricing.prepare(provider, model, tier)
         cost = each.charge or pricing.cost_of(provider, model, usage, each.ts, each.summed)
-        batch.requests.append((
+        batch.requests += (
             key, origin, each.ts, fresh, read, write, output, hour, reasoning,
             as_text(extras) if extras else "", each.summed, each.partial, cost, 1 if each.charge else 0,
             each.rank, source, reading,
-        ))  # fmt: skip
+        )  # fmt: skip
         for shared in each.duplicate_keys:
-            batch.duplicate_keys.setdefault(shared, key)
+            firsts.setdefault(shared, key)
         for shared in each.superseded_by:
             batch.rules.append((shared, key, 0))
         for shared in each.requires:
             batch.rules.append((shared, key, 1))
+    batch.duplicate_keys = msgspec.json.encode(firsts).decode() if firsts else ""
     return batch
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 BYTES_PER_WORKER = 2**23
 MAX_WORKERS = 4
+_PIPE_BYTES = 2**20  # how far a worker can run ahead of the one whose results come first
 
 Job = tuple[File, Cursor | None]
 _Job = TypeVar("_Job")
@@ -70,7 +71,8 @@ def _in_parallel(
     ours, workers = list["Connection"](), []
     try:
         for number in range(count):
-            here, there = context.Pipe()
+            here, there = context.Pipe(duplex=False)
+            system.widen_pipe(here.fileno(), _PIPE_BYTES)
             ours.append(here)
             share = [job for job, worker in zip(jobs, dealt, strict=True) if worker == number]
             with there:

@@ -141,7 +141,7 @@ def test_the_status_line_reads_its_session_alone_and_loads_nothing_slow(box, use
     done = status_line(said, env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert done.stdout.startswith("$1.10 session | $3.09 today | context 50k (25%)")
     assert not [
-        name for name in ("typer", "genai_prices", "tiktoken", "pydantic") if f" {name}\n" in done.stderr
+        name for name in ("typer", "genai_prices", "tiktoken", "pydantic") if f" {name}" in done.stderr
     ]
 
 
