@@ -5,6 +5,10 @@ import os
 import sys
 from collections.abc import Callable, Collection, Sequence
 
+TYPE_CHECKING = False  # typing is slow to import
+if TYPE_CHECKING:
+    from typing import Any
+
 O_BINARY: int = getattr(os, "O_BINARY", 0)
 CAN_FORK = sys.platform != "win32"  # without it, `spawn`, `wait`, `kill` and `become` are not to be called
 KILLED = -9  # the return code after SIGKILL
@@ -278,6 +282,13 @@ else:
         for fd in sockets:
             watch.register(fd, select.POLLIN)
         return [fd for fd, _ in watch.poll(None if seconds is None else seconds * 1000)]
+
+
+def forking() -> "Any":
+    """The `multiprocessing` context whose processes start as copies of this one. It needs `CAN_FORK`."""
+    import multiprocessing
+
+    return multiprocessing.get_context("fork")
 
 
 def belongs_to_another_user(path: str) -> bool:

@@ -57,14 +57,14 @@ class Cache:
         cached = min(cached, usage.prompt)
 
         loss = None
-        if cached - read > max(MIN_LOST_TOKENS, cached * MIN_LOST_PART):
+        if cached - read > MIN_LOST_TOKENS and cached - read > cached * MIN_LOST_PART:
             said = request.reason if request.reason in REASONS else ""
             excess = price(prices.bands, read, cached) - (cached - read) * prices.cache_read
             if excess > 0 or not prices.bands:
                 loss = Loss(EXPIRED if expired else said or change or UNKNOWN, cached - read, excess)
-        if expired or unchanged < MIN_CACHED_TOKENS:
+        if expired or unchanged < MIN_CACHED_TOKENS or unchanged <= cached or unchanged <= read:
             return loss, 0
-        return loss, max(unchanged - max(cached, read), 0)
+        return loss, unchanged - max(cached, read)
 
     def forget(self) -> None:
         """The history was replaced on purpose, so its absence from the cache is no loss."""

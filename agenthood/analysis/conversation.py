@@ -58,7 +58,8 @@ class Conversation:
         """Take the next request. Its segments' costs grow with later turns, until `finish`."""
         self.turns += 1
         self.sizes.family = family = family_of(request.model)
-        turn, written = Turn(request, prices_of(request), [], []), list[Part]()
+        turn = Turn(request, prices_of(request), [], [])
+        written: list[Part] = []
         for part in request.parts:
             (written if part.change == "written" else self._waiting).append(part)
         reported = request.usage.prompt
@@ -100,11 +101,10 @@ class Conversation:
             self._compact(() if self._whole else added)
         if opening and not self._whole:
             added = _with_unlogged_start(added)
-        turn.added = list(map(self._segment, added))
-        if not (self._whole or opening or turn.compacted):
-            for segment in turn.added:
-                if segment.part.cause == "start":  # a host adds later instructions as messages
-                    segment.source = "attachment", *segment.source[1:]
+        for part in added:
+            turn.added.append(segment := self._segment(part))
+            if part.cause == "start" and not (self._whole or opening or turn.compacted):
+                segment.source = "attachment", *segment.source[1:]  # a host adds these as messages
         return reply + (self._put_back(removed, turn.added) if removed else turn.added)
 
     def _put_back(self, removed: list[Segment], added: list[Segment]) -> list[Segment]:
@@ -128,7 +128,8 @@ class Conversation:
     def _anchor(self, turn: Turn, new: list[Segment], reported: int) -> None:
         """Bring the prompt to the size that the provider reported."""
         prompt, estimate = self.prompt, self.sizes.estimate
-        weights, unsized, start = list[float](), [], []
+        weights: list[float] = []
+        unsized, start = [], []
         for segment in new:
             if segment.part.size is None:
                 unsized.append(len(weights))
@@ -154,8 +155,8 @@ class Conversation:
             weights.append(growth - expected)
         elif prompt.size:
             self._trim(min(round(expected), reported) - growth)
-        for segment, tokens in zip(new, apportion(reported - prompt.size, weights), strict=True):
-            segment.size = segment.tokens = tokens
+        for at, tokens in enumerate(apportion(reported - prompt.size, weights)):
+            new[at].size = new[at].tokens = tokens
         if start:
             self._insert_start(start)
             new = [segment for segment in new if segment.source[0] != "start"]
@@ -163,12 +164,12 @@ class Conversation:
 
     def _write(self, turn: Turn, parts: list[Part]) -> None:
         request, output = turn.request, turn.request.usage.output
-        if reasoning := min(request.usage.reasoning, output):
+        if reasoning := request.usage.reasoning and min(request.usage.reasoning, output):
             parts = [Part("written", "thinking"), *(part for part in parts if part.cause != "thinking")]
         if output > reasoning and len(parts) == bool(reasoning):
             parts.append(Part("written", "assistant" if self._whole else "unlogged"))
-        turn.written = list(map(self._segment, parts))
-        for segment, tokens in zip(turn.written, self.sizes.split(output, parts, reasoning), strict=True):
+        for at, tokens in enumerate(self.sizes.split(output, parts, reasoning)):
+            turn.written.append(segment := self._segment(parts[at]))
             segment.size = segment.tokens = tokens
             if request.billed:
                 segment.written, segment.cost = tokens, tokens * turn.prices.output

@@ -57,9 +57,12 @@ class Profile:
 
 
 class Replay(Profile):
-    """The profile of one conversation, with its turns. `owner` is whose tools and prompt they are."""
+    """The profile of one conversation, with its turns.
 
-    def __init__(self, requests: Iterable[Request], whole: bool, owner: str) -> None:
+    `owner` is whose tools and prompt they are. Without one, no savings are looked for.
+    """
+
+    def __init__(self, requests: Iterable[Request], whole: bool, owner: str | None) -> None:
         super().__init__()
         conversation = Conversation(whole)
         self.turns = [conversation.turn(request) for request in requests]
@@ -83,7 +86,8 @@ class Replay(Profile):
                     causes[FEES].cost += turn.prices.fees
                 if turn.request.unsent:
                     self._count_unsent(turn, conversation)
-        self.waste.find(self.turns, owner)
+        if owner is not None:
+            self.waste.find(self.turns, owner)
 
     def dearest_results(self) -> list[Segment]:
         """The single tool results that cost most."""

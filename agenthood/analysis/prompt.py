@@ -67,13 +67,14 @@ class Prompt:
     def cut(self, position: int) -> list[Segment]:
         """Take off the segments that start at `position` or later, with their costs added up."""
         index = bisect_left(self._starts, position)
-        tail, rate = self.segments[index:], 0.0
+        tail, rate, requests = self.segments[index:], 0.0, self._requests
         for segment in reversed(tail):
-            sends = self._requests - segment.since
-            segment.cost = max(segment.cost + rate * segment.tokens, 0.0)
+            sends, cost = requests - segment.since, segment.cost + rate * segment.tokens
+            segment.cost = cost if cost > 0 else 0.0
             segment.carried += sends * segment.tokens
             segment.sends += sends
-            segment.unpriced |= self._last_unpriced > segment.since
+            if self._last_unpriced > segment.since:
+                segment.unpriced = True
             rate += segment.rate_before
             segment.rate_before = 0.0
         del self.segments[index:], self._starts[index:]
@@ -140,7 +141,8 @@ def apportion(total: int, weights: Sequence[float]) -> list[int]:
     parts, running, given = [], 0.0, 0
     for weight in weights:
         running += weight
-        upto = min(round(total * running / whole), total)
+        if (upto := round(total * running / whole)) > total:
+            upto = total
         parts.append(upto - given)
         given = upto
     if given < total and parts:  # floats are coarser than the largest totals

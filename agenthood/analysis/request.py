@@ -43,26 +43,35 @@ def prices_of(request: Request) -> Prices:
     if request.cost is None:
         return Prices([])
     fresh, read, write, output, hour, _, extras, _ = request.usage
-    rates, hour = request.rates or _USUAL_RATES, min(hour, write)
-    bands, end, listed = [], 0, output * rates.output
-    for tokens, rate in (
-        (read, rates.cache_read),
-        (hour, rates.cache_write_1h),
-        (write - hour, rates.cache_write),
-        (fresh, rates.input),
-    ):
-        if tokens:
-            end += tokens
-            listed += tokens * rate
-            bands.append((end, rate))
-    has_fees = request.rates and (rates.request or any(not unit.endswith("tokens") for unit, _ in extras))
+    rates, hour = request.rates or _USUAL_RATES, hour and min(hour, write)
+    listed = (
+        read * rates.cache_read
+        + hour * rates.cache_write_1h
+        + (write - hour) * rates.cache_write
+        + fresh * rates.input
+        + output * rates.output
+    )
+    has_fees = request.rates and (rates.request or (extras and _has_fees(extras)))
     for_tokens = min(listed / PER, request.cost) if has_fees or not listed else request.cost
     scale = for_tokens / listed if listed else 0.0
-    return Prices(
-        [(end, rate * scale) for end, rate in bands],
+    prices = Prices(
+        [],
         rates.input * scale,
         rates.cache_read * scale,
         rates.cache_write * scale,
         rates.output * scale,
         request.cost - for_tokens,
     )
+    if read:
+        prices.bands.append((read, prices.cache_read))
+    if hour:
+        prices.bands.append((read + hour, rates.cache_write_1h * scale))
+    if write > hour:
+        prices.bands.append((read + write, prices.cache_write))
+    if fresh:
+        prices.bands.append((read + write + fresh, prices.input))
+    return prices
+
+
+def _has_fees(extras: tuple[tuple[str, int], ...]) -> bool:
+    return any(not unit.endswith("tokens") for unit, _ in extras)

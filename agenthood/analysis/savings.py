@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -25,6 +27,11 @@ class Key(NamedTuple):
     server: str = ""
 
 
+@lru_cache(maxsize=64)
+def _uncached(model: str) -> Key:
+    return Key("uncached_prefix", model)
+
+
 class Saving(Struct, gc=False):
     """What one change would have saved, in nano-dollars, and on how many occasions."""
 
@@ -35,7 +42,10 @@ class Saving(Struct, gc=False):
 
     def add(self, cost: float, count: int, tokens: int) -> None:
         """Take in more occasions."""
-        self.cost, self.count, self.tokens = self.cost + cost, self.count + count, max(self.tokens, tokens)
+        self.cost += cost
+        self.count += count
+        if tokens > self.tokens:
+            self.tokens = tokens
 
 
 class _Opening(NamedTuple):
@@ -85,10 +95,11 @@ class Waste:
                     self._defined[owner, part.name, part.server, part.item] += segment.cost
                 elif part.item:  # the user named a skill
                     called.add(("", part.item))
-            for part in (*(segment.part for segment in turn.written), *turn.request.unsent):
-                if part.cause == "tool":
-                    called.add((part.server, part.name))
-                    called.add(("", part.item))
+        written = [segment.part for turn in turns for segment in turn.written]
+        for part in chain(written, *(turn.request.unsent for turn in turns if turn.request.unsent)):
+            if part.cause == "tool":
+                called.add((part.server, part.name))
+                called.add(("", part.item))
         self._used.update((owner, server, each) for server, name in called for each in (name, ""))
         if turns:
             self._opening(turns[0], turns[-1].request.ts)
@@ -98,7 +109,7 @@ class Waste:
         whole = Waste()
         whole.add(self)
         for opening in self._repeated_openings():
-            whole._found[Key("uncached_prefix", opening.model)].add(opening.gain, 1, opening.tokens)
+            whole._found[_uncached(opening.model)].add(opening.gain, 1, opening.tokens)
         for (owner, piece, server, item), cost in sorted(self._defined.items(), key=lambda each: -each[1]):
             if (owner, server, item) not in self._used:
                 saving = whole._found[Key("unused_definitions", "" if server else piece, server)]
@@ -117,7 +128,7 @@ class Waste:
             read = min(turn.uncached, usage.input)
             premium = (usage.input - read) * (prices.cache_write - prices.input)
             gain = read * (prices.input - prices.cache_read) - premium
-            self._found[Key("uncached_prefix", turn.request.model)].add(gain, read > 0, read)
+            self._found[_uncached(turn.request.model)].add(gain, read > 0, read)
 
     def _opening(self, turn: Turn, last_ts: int) -> None:
         request, start = turn.request, [each for each in turn.added if each.source[0] == "start"]

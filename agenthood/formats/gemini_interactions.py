@@ -10,7 +10,8 @@ from agenthood.formats import content
 from agenthood.formats.base import Format, Summary, names
 from agenthood.formats.billing import Counts, Iteration, modifiers
 from agenthood.formats.content import Draft, Message, Piece, prose
-from agenthood.formats.gemini import GeminiUsage, Modalities, searches
+from agenthood.formats.gemini import searches
+from agenthood.formats.gemini_usage import GeminiUsage, Modalities
 from agenthood.formats.values import Count, dump, field, text
 
 

@@ -27,9 +27,9 @@ class Paid(NamedTuple):
     origin: Origin
     requests: list[Request]
 
-    def replay(self) -> Replay:
+    def replay(self, *, savings: bool = True) -> Replay:
         """What its causes cost."""
-        return Replay(self.requests, False, self.origin.platform)
+        return Replay(self.requests, False, self.origin.platform if savings else None)
 
     def billing(self, billed: Sequence[bool]) -> "Paid":
         """The same conversation, with other requests billed."""
@@ -96,7 +96,9 @@ def _priced(logs: Logs, stored: _Stored) -> Iterator[Paid]:
             origin = logs.origins[row.origin]
             rates = logs.prices.rates(origin.provider, origin.model, row.usage, row.ts)
             cost = rates.cost(row.usage) if rates and logs.own_rates(origin) else row.cost
-            payers.setdefault(origin.session, (origin, set()))[1].add(len(requests))
+            if origin.session not in payers:
+                payers[origin.session] = origin, set()
+            payers[origin.session][1].add(len(requests))
         requests.append(
             Request(
                 row.ts,

@@ -61,7 +61,7 @@ def report(logs: Logs) -> Report:
 
 
 def _tools_of(paid: explain_replay.Paid) -> tuple[Session, int, dict[tuple[str, str], Figures]]:
-    replay, tools = paid.replay(), {}
+    replay, tools = paid.replay(savings=False), {}
     for (cause, name, server), figures in replay.causes.items():
         if cause == "tool" and (figures.calls or figures.carried):
             figures.cost = int(figures.cost + 1e-3)  # downwards, so that no rest is negative

@@ -6,7 +6,7 @@ from functools import cache, cached_property, lru_cache
 from sqlite3 import Connection
 from typing import Any, Literal, NamedTuple
 
-from msgspec import json
+from msgspec import Struct, json
 
 from agenthood.errors import AgenthoodError
 from agenthood.measure.prices import PriceBook, Rates
@@ -54,7 +54,7 @@ class Subtotal(NamedTuple):
     sums: Sums
 
 
-class StoredRequest(NamedTuple):
+class StoredRequest(Struct, gc=False):
     """One request as the index has it. Its cost is at list prices."""
 
     origin: int
@@ -222,7 +222,7 @@ def requests_by_key(db: Connection, keys: Iterable[int]) -> dict[int, StoredRequ
         FROM json_each(?) CROSS JOIN requests ON requests.key = value JOIN origins USING (origin)""",
         [json.encode([*keys]).decode()],
     )
-    return {row[0]: StoredRequest._make((*row[2:7], usage_of(row[7:], pairs(row[1])))) for row in rows}
+    return {row[0]: StoredRequest(*row[2:7], usage_of(row[7:], pairs(row[1]))) for row in rows}
 
 
 def latest_prompt(db: Connection, origins: Mapping[int, Origin]) -> int:

@@ -17,11 +17,11 @@ from openai.types.chat import ChatCompletion
 from openai.types.responses import Response, ResponseUsage
 
 from agenthood.formats import registry
-from agenthood.formats.anthropic import AnthropicUsage
+from agenthood.formats.anthropic_usage import AnthropicUsage
 from agenthood.formats.bedrock_converse import BedrockUsage, Converse
 from agenthood.formats.framing import AWS_FRAMES
-from agenthood.formats.gemini import GeminiUsage
 from agenthood.formats.gemini_interactions import InteractionUsage
+from agenthood.formats.gemini_usage import GeminiUsage
 from agenthood.formats.hosted import InvokeModel
 from agenthood.formats.openai_usage import OpenAIUsage
 from agenthood.model import Usage

@@ -17,7 +17,7 @@ _CLAIM_SECONDS = 3600
 
 def read_turn(payload: Payload, call: Step) -> Step | None:
     """The turn that this chunk ends, if it does. It has no cost, as the cached part may not be told."""
-    from agenthood.formats.gemini import GeminiUsage  # slow to import, and other events need neither
+    from agenthood.formats.gemini_usage import GeminiUsage  # slow to import, and other events need neither
     from agenthood.formats.providers import model_name
 
     response = payload.fields.get("llm_response")

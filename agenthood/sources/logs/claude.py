@@ -9,7 +9,7 @@ from typing import Annotated
 from msgspec import Meta, Raw
 from msgspec.structs import astuple, replace
 
-from agenthood.formats.anthropic import AnthropicUsage
+from agenthood.formats.anthropic_usage import AnthropicUsage
 from agenthood.formats.billing import Iteration
 from agenthood.model import Usage
 from agenthood.sources.logs import claude_files
@@ -151,7 +151,8 @@ class Transcript(Lines):
         billed = message.usage.billed(message.model or "")
         model, usage, charge = billed[0]
         session, subagent = whose(entry, path)
-        key, shared = identify(entry, message, usage, session, subagent)
+        key, name = identify(entry, message, usage, session, subagent)
+        shared = digest(f"claude {name}")
         # A subagent may be replaying its parent's response, under a request id of its own.
         duplicate_keys: tuple[int, ...] = () if subagent else (shared,)
         superseded_by: tuple[int, ...] = (shared,) if subagent else ()
@@ -244,13 +245,13 @@ def whose(entry: Entry, path: str) -> tuple[str, str]:
     return entry.request_session_id or entry.session_id or session, subagent
 
 
-def identify(entry: Entry, message: Message, usage: Usage, session: str, subagent: str) -> tuple[int, int]:
-    """A response's key, and the duplicate key that its replays share."""
+def identify(entry: Entry, message: Message, usage: Usage, session: str, subagent: str) -> tuple[int, str]:
+    """A response's key, and the name that its replays share."""
     name, request = message.id, entry.request_id
     if not (name and request):
         # Gateways give no request id and reuse message ids, but each request has a prompt of its own size.
         name = f"{name or request or entry.uuid or entry.timestamp} {session} {usage[:3]}"
-    return digest(f"claude {name} {request} {not subagent}"), digest(f"claude {name}")
+    return digest(f"claude {name} {request} {not subagent}"), name
 
 
 def with_iterations(request: Request, others: Sequence[Iteration]) -> list[Request]:

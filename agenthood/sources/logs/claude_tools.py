@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from msgspec import Raw, field, json, structs
 
@@ -16,6 +17,7 @@ from agenthood.store.usage_events import Event, Order
 
 _COMMAND = re.compile(r"<command-name>/?([^<]{1,120})</command-name>")
 _UNSEEN_ARGUMENTS = ("ExitPlanMode",)  # the log has the plan in them, and the reply did not
+_NO_USAGE = Usage()
 
 
 class Block(events.Block):
@@ -77,6 +79,7 @@ class SkillCall(Record):
 
 
 _decode_result = json.Decoder(list[events.Block] | str | None).decode
+_thread_of = lru_cache(maxsize=16)(digest)
 
 
 class Conversations(Lines):
@@ -98,7 +101,7 @@ class Conversations(Lines):
         ):
             return []
         session, subagent = claude.whose(line, path)
-        thread = digest(subagent) if subagent else 0
+        thread = _thread_of(subagent) if subagent else 0
         if (message := line.message) is None:
             if line.attachment:
                 return self._attachment(line, thread)
@@ -115,7 +118,7 @@ class Conversations(Lines):
         return [Event(thread, 0, part) for part in self._sent(line, message.content)]
 
     def _reply(self, line: Line, message: Message, thread: int, session: str, subagent: str) -> list[Event]:
-        key, usage = 0, Usage()
+        key, usage = 0, _NO_USAGE
         named = message.id and line.request_id
         if named or (message.usage and any((usage := message.usage.billed()[0].usage)[:4])):
             key = claude.identify(line, message, usage, session, subagent)[0]

@@ -85,6 +85,7 @@ class Conversations(codex.Rollout):
         if (prompt := item.base_instructions) and not self.thread:
             size = size_of(prompt if isinstance(prompt, str) else prompt.text)
             yield Event(0, 0, Part("added", "start", size, SYSTEM_PROMPT))
+        item.rate_limits = None  # the reader of usage has them
         for found in super().take(line, path):
             if isinstance(found, Request) and found.duplicate_keys:  # a compaction has none
                 self.counts_first, self.awaited = self.counts_first is not False, False

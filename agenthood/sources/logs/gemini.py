@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 from msgspec import Raw, field
 
 from agenthood.formats import values
-from agenthood.formats.gemini import GeminiUsage
+from agenthood.formats.gemini_usage import GeminiUsage
 from agenthood.formats.values import items, load, text
 from agenthood.model import Usage
 from agenthood.sources.logs.projects import project_at, project_named

@@ -10,7 +10,7 @@ from datetime import datetime
 
 from msgspec import field
 
-from agenthood.formats.gemini import GeminiUsage
+from agenthood.formats.gemini_usage import GeminiUsage
 from agenthood.model import Usage
 from agenthood.sources.logs.projects import project_at
 from agenthood.sources.logs.readers import Lines, Log, roots, under

@@ -12,7 +12,7 @@ import msgspec
 from agenthood.guard import swallow
 from agenthood.sources.logs import pricing
 from agenthood.sources.logs.readers import PACKED, Database, Lines, Log, Reader
-from agenthood.sources.logs.records import Request, Total, as_name, digest
+from agenthood.sources.logs.records import Request, as_name, digest
 from agenthood.store import usage_events
 from agenthood.store.usage_query import Quota, as_text
 from agenthood.store.usage_writes import Batch, Cursor
@@ -76,7 +76,9 @@ def _read(file: File, stored: Cursor | None) -> Iterator[Piece]:
     done, events = 0, list[usage_events.Event]()
     for everything in reader.read(file.log.path):
         for found in everything:
-            if isinstance(found, Request):
+            if isinstance(found, usage_events.Event):
+                events.append(found)
+            elif isinstance(found, Request):
                 if not (tokens := sum(found.usage[:4])):
                     continue
                 if tokens > _MOST_TOKENS or not _EARLIEST <= found.ts < _LATEST:
@@ -87,11 +89,9 @@ def _read(file: File, stored: Cursor | None) -> Iterator[Piece]:
             elif isinstance(found, Quota):
                 batch.quotas.append(found)
                 continue
-            elif isinstance(found, Total):
+            else:
                 batch.totals.append((file.platform, as_name(found.session), found.lineage, found.tokens))
                 continue
-            else:
-                events.append(found)
             count += 1
         if len(requests) + len(events) > _BATCH_ROWS or reader.offset - done > _BATCH_BYTES:
             size = min(reader.offset, file.size) - min(done, file.size)  # a packed file holds more

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from agenthood import system
 from agenthood.sources.logs.rows import File, Piece, read_new
@@ -61,9 +61,7 @@ def _unread(job: Job) -> int:
 def _in_parallel(
     work: Callable[[_Job], Iterable[_Result]], jobs: list[_Job], sizes: list[float], count: int
 ) -> Iterator[tuple[_Job, _Result]]:
-    import multiprocessing
-
-    context: Any = multiprocessing.get_context("fork")  # which Windows lacks, in its types too
+    context = system.forking()
     loads, dealt = [0.0] * count, []
     for size in sizes:
         dealt.append(lightest := loads.index(min(loads)))
