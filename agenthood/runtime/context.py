@@ -23,6 +23,15 @@ active: ContextVar[RunBuffer | None] = ContextVar("agenthood_run", default=None)
 # The tool that an outer adapter is measuring, so that its decorator skips recording.
 measured_elsewhere: ContextVar[str | None] = ContextVar("agenthood_measured_elsewhere", default=None)
 _threads_followed = False
+# Each kind of pool, with the methods whose first argument is a job.
+_POOLS = (
+    ("concurrent.futures.process", "ProcessPoolExecutor", ("submit",)),
+    (
+        "multiprocessing.pool",
+        "Pool",
+        ("apply_async", "map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered"),
+    ),
+)
 
 
 def current_buffer() -> RunBuffer:
@@ -85,21 +94,34 @@ def _process_buffer() -> RunBuffer:
     return buffer
 
 
-def follow_process_pools() -> None:
-    """A pool's process serves many runs, so each job takes its own along. Only once the program has pools."""
-    pool = getattr(sys.modules.get("concurrent.futures.process"), "ProcessPoolExecutor", None)
-    if pool is None or hasattr(submit := pool.submit, "_agenthood"):
-        return
+def follow_pools() -> None:
+    """A pool's worker serves many runs, so each job takes its own along. Only once the program has pools."""
+    for module, name, methods in _POOLS:
+        if (pool := getattr(sys.modules.get(module), name, None)) and "_agenthood" not in vars(pool):
+            pool._agenthood = True
+            for method in methods:
+                setattr(pool, method, _taking_run_along(getattr(pool, method)))
 
-    @functools.wraps(submit)
-    def submit_in_run(self: Any, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+
+def _taking_run_along(hand_over: Any) -> Any:
+    @functools.wraps(hand_over)
+    def hand_over_in_run(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         with guard("record"):
-            (buffer := current_buffer()).begin()
-            fn = functools.partial(_call_in_child, child_environment(buffer), fn)
-        return submit(self, fn, *args, **kwargs)
+            if args:
+                args = _job_in_run(self, args[0]), *args[1:]
+            elif "func" in kwargs:
+                kwargs["func"] = _job_in_run(self, kwargs["func"])
+        return hand_over(self, *args, **kwargs)
 
-    vars(submit_in_run)["_agenthood"] = True
-    pool.submit = submit_in_run
+    return hand_over_in_run
+
+
+def _job_in_run(pool: object, job: Callable[..., Any]) -> Callable[..., Any]:
+    buffer = current_buffer()
+    if isinstance(pool, getattr(sys.modules.get("multiprocessing.pool"), "ThreadPool", ())):
+        return functools.partial(_call_in, buffer, job)
+    buffer.begin()
+    return functools.partial(_call_in_child, child_environment(buffer), job)
 
 
 def _call_in_child(variables: dict[str, str], fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -133,6 +155,7 @@ def follow_threads() -> None:
     def start_in_run(self: threading.Thread) -> None:
         if not isinstance(self, Daemon):
             vars(self)["_agenthood_buffer"] = current_buffer()
+            follow_pools()  # `multiprocessing` imports its pools only to make one, which starts threads
         start(self)
 
     @functools.wraps(submit)

@@ -120,7 +120,9 @@ def is_new_batch_result(summary: Summary) -> bool:
 
 def _receipt(summary: Summary, form: Format | None) -> _Receipt | None:
     for model, usage, _ in summary.iterations():
-        return _Receipt(form and type(form), summary.id, usage.prompt, usage.output, summary.streamed, model)
+        return _Receipt(
+            type(form) if form else None, summary.id, usage.prompt, usage.output, summary.streamed, model
+        )
     return None
 
 

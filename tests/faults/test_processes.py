@@ -98,6 +98,23 @@ def test_a_process_pools_jobs_belong_to_the_run_that_submitted_them(box, collect
     assert sorted(Counter(span.trace for span in collector.spans()).values()) == [1, 3, 3]
 
 
+@pytest.mark.parametrize("make", ["get_context('fork').Pool", "get_context('spawn').Pool", "dummy.Pool"])
+def test_a_multiprocessing_pools_jobs_belong_to_the_run_that_submitted_them(box, make):
+    box.python(f"""
+        import agenthood, multiprocessing.dummy
+        @agenthood.tool
+        def square(number): return number * number
+        if __name__ == "__main__":
+            with agenthood.run("maker"):
+                pool = multiprocessing.{make}(1)
+                pool.starmap(square, [[2]])
+            with pool, agenthood.run("user"):
+                assert pool.map(square, [2]) == list(pool.imap(square, [2])) == [4]
+                assert pool.apply(square, [2]) == pool.apply_async(func=square, args=[2]).get() == 4
+    """)
+    assert [call["member"] for call in box.steps("call")] == ["maker", *["user"] * 4]
+
+
 def test_a_thread_pool_of_runs(box):
     box.python("""
         import agenthood
