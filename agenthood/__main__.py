@@ -28,9 +28,6 @@ def main() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 
-    if sys.argv[1:2] in (["usage"], ["explain"], ["leaderboard"]):
-        _skip_price_updater()
-
     if sys.argv[1:] == ["usage", "statusline"]:  # a host waits for this too, after every message
         from agenthood.cli.fast_statusline import print_line
 
@@ -39,17 +36,6 @@ def main() -> None:
     from agenthood.cli.app import run
 
     return run(sys.argv[1:])
-
-
-def _skip_price_updater() -> None:
-    """Let the price list be imported without its package's `__init__`, which takes longer than the list.
-
-    That file loads an HTTP client to download prices, which we never do. This is for our own process only.
-    """
-    from importlib.util import find_spec, module_from_spec
-
-    if spec := find_spec("genai_prices"):
-        sys.modules.setdefault(spec.name, module_from_spec(spec))
 
 
 if __name__ == "__main__":
