@@ -4,7 +4,7 @@ from agenthood.formats.mcp import INSTRUCTIONS
 from agenthood.reports.report import Report, Row
 from agenthood.reports.telemetry import Selection, explain_empty
 from agenthood.store import query as ask
-from agenthood.store.figures import NOTHING, Sums
+from agenthood.store.figures import NOTHING, TOOL_KEYS, Sums
 from agenthood.store.ledger import open_ledger
 
 _ORDER = ("under minimum", "ok", "never called")
@@ -15,6 +15,7 @@ def coverage(home: str, wanted: Selection, minimum: float) -> Report:
     """`totals["passed"]` is the verdict. No calls at all is no pass."""
     keys, query = ("server", "tool", "seen_by"), wanted.query
     with open_ledger(home) as db:
+        ask.check_keys(db, "--where", query.where, TOOL_KEYS)
         tools = wanted.sums(db, "hook" if wanted.scope == "hook" else "call", *keys)
         active = {server for server, _, _ in (*tools, *wanted.sums(db, "tool_defs", *keys))}
         # A long session listed its tools before the period, and they are still registered.

@@ -13,7 +13,7 @@ from agenthood.model import NANO, Scope, Step
 from agenthood.reports.report import NONE, Report, Row, by_cost, dollars_of
 from agenthood.store import query as ask
 from agenthood.store.calendar import UNITS
-from agenthood.store.figures import NOTHING, TOOL_KEYS, Sums, percentiles_ms
+from agenthood.store.figures import MODEL_KEYS, NOTHING, TOOL_KEYS, Sums, percentiles_ms
 from agenthood.store.ledger import open_ledger
 from agenthood.store.query import Query
 
@@ -125,18 +125,22 @@ def _main_view(totals: dict[str, Row]) -> Row:
 
 def export(db: Connection, wanted: Selection) -> Iterator[Row]:
     """Single tool calls, definitions, hook dispatches and model calls, oldest first, with `EXPORT_FIELDS`."""
-    for step in ask.steps(db, [wanted.scope] if wanted.scope else _EXPORTED, wanted.query):
-        row = asdict(step)
-        for name in _INTERNAL:
-            del row[name]
-        measured = step.scope == "model" or step.measured
-        dollars = None if step.cost is None else step.cost / NANO
-        yield row | {
-            "labels": step.labels or {},
-            "total_tokens": step.total_tokens,
-            "measured": measured,
-            "cost_usd": dollars,
-        }
+    ask.check_keys(db, "--where", wanted.query.where, dict.fromkeys((*TOOL_KEYS, *MODEL_KEYS, "error")))
+    return map(_exported, ask.steps(db, [wanted.scope] if wanted.scope else _EXPORTED, wanted.query))
+
+
+def _exported(step: Step) -> Row:
+    row = asdict(step)
+    for name in _INTERNAL:
+        del row[name]
+    measured = step.scope == "model" or step.measured
+    dollars = None if step.cost is None else step.cost / NANO
+    return row | {
+        "labels": step.labels or {},
+        "total_tokens": step.total_tokens,
+        "measured": measured,
+        "cost_usd": dollars,
+    }
 
 
 def explain_empty(db: Connection, home: str, wanted: Selection) -> str:

@@ -105,12 +105,21 @@ def check_keys(db: Connection, option: str, keys: Iterable[str], built_in: Itera
     """Refuse a key that is neither one of a report's own nor a label, unless nothing is recorded yet."""
     choices = [*built_in, *label_names(db)]
     for key in keys:
-        if key.removeprefix(LABEL) not in choices and time_span(db):
+        if key.removeprefix(LABEL) not in choices and time_span(db) and not _is_recent_label(db, key):
             raise AgenthoodError(f"{option} is {key!r}, and no run has that label; use {', '.join(choices)}")
+
+
+def _is_recent_label(db: Connection, key: str) -> bool:
+    """A label that only tool calls carry, as in an MCP server, is not among `label_names`."""
+    latest = "SELECT labels FROM steps ORDER BY rowid DESC LIMIT 100000"
+    column = column_of(LABEL + key.removeprefix(LABEL))
+    return bool(db.execute(f"SELECT 1 FROM ({latest}) WHERE {column} != ''").fetchone())
 
 
 def resolve_where(db: Connection, query: Query) -> dict[str, Names]:
     """A query's filters, by keys as the store knows them."""
+    if unit := next((key for key in query.where if key in UNITS), None):
+        raise AgenthoodError(f"--where is {unit!r}; choose a period with --since and --until")
     return {resolve(db, key): values for key, values in query.where.items()}
 
 
