@@ -23,6 +23,7 @@ active: ContextVar[RunBuffer | None] = ContextVar("agenthood_run", default=None)
 # The tool that an outer adapter is measuring, so that its decorator skips recording.
 measured_elsewhere: ContextVar[str | None] = ContextVar("agenthood_measured_elsewhere", default=None)
 _threads_followed = False
+_gevent: Any = None  # once its greenlets are followed
 # Each kind of pool, with the methods whose first argument is a job.
 _POOLS = (
     ("concurrent.futures.process", "ProcessPoolExecutor", ("submit",)),
@@ -42,6 +43,8 @@ def current_buffer() -> RunBuffer:
     starter: RunBuffer | None = None
     if _threads_followed:
         starter = cast("RunBuffer | None", vars(threading.current_thread()).get("_agenthood_buffer"))
+    if _gevent:
+        starter = getattr(_gevent.getcurrent(), "_agenthood_buffer", starter)
     if starter:
         for each in (starter, *reversed(starter.enclosing)):
             if each.open:
@@ -101,6 +104,14 @@ def follow_pools() -> None:
             pool._agenthood = True
             for method in methods:
                 setattr(pool, method, _taking_run_along(getattr(pool, method)))
+
+
+def follow_greenlets() -> None:
+    """A greenlet of gevent's belongs to the run that spawned it, as a thread does."""
+    global _gevent
+    if not _gevent and hasattr(gevent := sys.modules.get("gevent"), "Greenlet"):
+        _gevent = gevent
+        _gevent.Greenlet.add_spawn_callback(lambda new: setattr(new, "_agenthood_buffer", current_buffer()))
 
 
 def _taking_run_along(hand_over: Any) -> Any:

@@ -96,6 +96,7 @@ class OpenRun:
     def _start(self, labels: object, started_ns: int, lazy: bool, carrier: dict[str, str] | None) -> None:
         context.follow_threads()
         context.follow_pools()
+        context.follow_greenlets()
         record, around = self.record, context.current_buffer()
         self.buffer = buffer = RunBuffer(record.member, record.id, around)
         record.labels = buffer.labels = merged(buffer.labels, labels)

@@ -190,3 +190,18 @@ def test_an_interrupt_while_a_run_settles_loses_nothing(box):
         code=-2,
     )
     assert counts(box) == {"a": (1, 1)}
+
+
+@pytest.mark.parametrize("patch", ["", "import gevent.monkey; gevent.monkey.patch_all()"])
+def test_a_greenlet_belongs_to_the_run_that_spawned_it_while_that_lasts(box, patch):
+    box.python(f"""
+        {patch}
+        import agenthood, gevent, gevent.event, gevent.pool
+        size, over = agenthood.tool(len), gevent.event.Event()
+        with agenthood.run("parent"):
+            gevent.pool.Pool(2).map(size, "ab")
+            late = gevent.spawn(lambda: over.wait() and size("c"))
+        over.set()
+        late.get()
+    """)
+    assert sorted(call["member"] for call in box.steps("call")) == ["", "parent", "parent"]
