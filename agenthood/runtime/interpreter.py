@@ -3,12 +3,23 @@
 import _imp
 import importlib
 import os
+import re
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, cast
 
 from agenthood import system
+from agenthood_exporters.daemon import Daemon
+
+_FORK_WARNING = (
+    "ignore",
+    re.compile(r"This process \(pid=\d+\) is multi-threaded"),
+    DeprecationWarning,
+    None,
+    0,
+)
 
 
 def import_thread_pools() -> None:
@@ -32,6 +43,15 @@ def forget_imports_of(threads: Collection[int]) -> None:
             del locks[name]
             for loaded in [each for each in sys.modules if each == name or each.startswith(f"{name}.")]:
                 del sys.modules[loaded]
+
+
+def hide_fork_warning() -> None:
+    """Before a fork, see that Python 3.12 and later warn of threads only if the program has its own."""
+    others = set(vars(threading)["_active"].copy().values()) - {threading.current_thread()}
+    filters = cast(list[object], warnings.filters)
+    filters[:] = [each for each in filters if each is not _FORK_WARNING]
+    if others and all(type(each) is Daemon for each in others):
+        filters.insert(0, _FORK_WARNING)
 
 
 class BeforeImport:

@@ -122,6 +122,8 @@ def _register_hooks(shared: process.Process) -> None:
     atexit.register(_at_exit)
     shared.finish_counting = _drain_all
     system.at_fork(child=_in_forked_child)
+    if sys.version_info >= (3, 12):
+        system.at_fork(before=interpreter.hide_fork_warning)
     sys.meta_path.insert(0, interpreter.BeforeImport(_PATCHERS, lambda: helper.run(_drain_all)))
     exit_now = os._exit
 

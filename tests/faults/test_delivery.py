@@ -123,7 +123,6 @@ def test_a_child_forked_at_any_moment_of_the_workers_imports_delivers(box, udp, 
             children.append(pid)
         assert not any(os.waitpid(pid, 0)[1] for pid in children)
         """,
-        env={"PYTHONWARNINGS": "ignore::DeprecationWarning"},
     )
     assert udp.sums()[COST] == pytest.approx(9 * 0.0025)
     assert len(box.steps("model", "call")) == len(collector.spans()) == 18

@@ -1,3 +1,4 @@
+import sys
 from collections import Counter
 
 import pytest
@@ -205,3 +206,15 @@ def test_a_greenlet_belongs_to_the_run_that_spawned_it_while_that_lasts(box, pat
         late.get()
     """)
     assert sorted(call["member"] for call in box.steps("call")) == ["", "parent", "parent"]
+
+
+def test_a_fork_warns_of_threads_only_if_the_program_has_its_own(box):
+    source = """
+        import agenthood, os, sys, threading, time
+        agenthood.tool(len)("x")
+        for _ in range(int(sys.argv[1])):
+            threading.Thread(target=time.sleep, args=[60], daemon=True).start()
+        os.waitpid(os.fork() or os._exit(0), 0)
+    """
+    warned = ["multi-threaded" in box.python(source, threads).stderr for threads in (0, 1)]
+    assert warned == [False, sys.version_info >= (3, 12)]
