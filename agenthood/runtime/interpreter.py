@@ -6,13 +6,16 @@ import os
 import re
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable, Collection
 from typing import Any, cast
 
 from agenthood import system
-from agenthood_exporters.daemon import Daemon
+from agenthood_exporters.daemon import Daemon, is_green
 
+_LOADING_SECONDS = 10.0
+_MODULE_LOCKS: dict[str, Any] = vars(vars(importlib)["_bootstrap"]).get("_module_locks", {})
 _FORK_WARNING = (
     "ignore",
     re.compile(r"This process \(pid=\d+\) is multi-threaded"),
@@ -37,12 +40,27 @@ def import_thread_pools() -> None:
 
 def forget_imports_of(threads: Collection[int]) -> None:
     """In a forked child, drop what these threads were importing: it would stay locked and half made."""
-    locks: dict[str, Any] = vars(vars(importlib)["_bootstrap"]).get("_module_locks", {})
-    for name, reference in list(locks.items()):
-        if getattr(reference(), "owner", None) in threads:
-            del locks[name]
-            for loaded in [each for each in sys.modules if each == name or each.startswith(f"{name}.")]:
-                del sys.modules[loaded]
+    for name in _imports_of(threads):
+        del _MODULE_LOCKS[name]
+        for loaded in [each for each in sys.modules if each == name or each.startswith(f"{name}.")]:
+            del sys.modules[loaded]
+
+
+def finish_loading_prices(threads: Collection[int]) -> None:
+    """Before a fork, let these threads finish loading the price list, which they do once in a process.
+
+    That starts pydantic, whose compiled locks a child would inherit taken, and hang on for good. Only a real
+    thread is waited for, so none of the program's greenlets can run meanwhile.
+    """
+    deadline = time.monotonic() + _LOADING_SECONDS
+    while not is_green() and time.monotonic() < deadline:
+        if not any(name.startswith("genai_prices") for name in _imports_of(threads)):
+            return
+        time.sleep(0.001)
+
+
+def _imports_of(threads: Collection[int]) -> list[str]:
+    return [name for name, lock in _MODULE_LOCKS.copy().items() if getattr(lock(), "owner", None) in threads]
 
 
 def hide_fork_warning() -> None:

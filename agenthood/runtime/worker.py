@@ -104,6 +104,12 @@ def _at_exit() -> None:
     interpreter.keep_interrupted_status()
 
 
+def _before_fork() -> None:
+    interpreter.finish_loading_prices({_poller.ident, helper.thread.ident} - {0, threading.get_ident()})
+    if sys.version_info >= (3, 12):
+        interpreter.hide_fork_warning()
+
+
 def _in_forked_child() -> None:
     """Only forgets. To wait, import or start a thread here could hang, or run the program's greenlets."""
     global _poller, helper
@@ -121,9 +127,7 @@ def _register_hooks(shared: process.Process) -> None:
         _poller.stopped = helper.thread.stopped = True
     atexit.register(_at_exit)
     shared.finish_counting = _drain_all
-    system.at_fork(child=_in_forked_child)
-    if sys.version_info >= (3, 12):
-        system.at_fork(before=interpreter.hide_fork_warning)
+    system.at_fork(before=_before_fork, child=_in_forked_child)
     sys.meta_path.insert(0, interpreter.BeforeImport(_PATCHERS, lambda: helper.run(_drain_all)))
     exit_now = os._exit
 
