@@ -28,6 +28,9 @@ def main() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 
+    if sys.argv[1:2] in (["usage"], ["explain"], ["leaderboard"]):
+        gc.disable()  # these end soon, and make next to no cycles
+
     if sys.argv[1:] == ["usage", "statusline"]:  # a host waits for this too, after every message
         from agenthood.cli.fast_statusline import print_line
 

@@ -55,7 +55,7 @@ def report(logs: Logs, by: str, then: str | None = None) -> Report:
     for key in filter(None, (by, then)):
         if key not in (*KEYS, *UNITS):
             raise AgenthoodError(f"--by is {key!r}; use {', '.join((*KEYS, *UNITS))}, or tool by itself")
-    subtotals = logs.subtotals(in_time=by in UNITS or then in UNITS)
+    subtotals = logs.subtotals(by, then)
     return Report(_rows(logs, subtotals, by, then), describe(logs, subtotals), notes=notes(logs, subtotals))
 
 

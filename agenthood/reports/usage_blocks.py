@@ -52,7 +52,7 @@ def _windows(logs: Logs, platform: str) -> list[_Window]:
     quotas = [each for each in logs.quotas() if each.minutes * _MINUTE == WINDOW_MS and each.resets]
     subtotals: Iterable[Subtotal]  # a host's own windows may end in the middle of a quarter hour
     subtotals = (
-        logs.requests() if quotas else sorted(logs.subtotals(in_time=True), key=lambda each: each.first)
+        logs.requests() if quotas else sorted(logs.subtotals(by_slot=True), key=lambda each: each.first)
     )
     windows: list[_Window] = []
     for each in subtotals:

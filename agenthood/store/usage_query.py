@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from sqlite3 import Connection
 from typing import Any, Literal, NamedTuple
 
@@ -87,6 +87,7 @@ class Selection:
             raise AgenthoodError(f"--where has the key {key!r}; hosts' logs have {', '.join(KEYS)}")
         self.db, self.query, self.prices = db, query, prices
         self._own, self._alias = cache(prices.own), cache(prices.alias)
+        self._periods = {unit: cache(partial(name_of, unit, zone=query.zone)) for unit in UNITS}
 
     @cached_property
     def origins(self) -> dict[int, Origin]:
@@ -109,18 +110,19 @@ class Selection:
 
     def sums(self, *by: str) -> dict[Names, Sums]:
         """The requests added up, for each combination of values of some `KEYS` and units of time."""
-        groups = self.grouped(self.subtotals(in_time=not UNITS.keys().isdisjoint(by)), by)
+        groups = self.grouped(self.subtotals(*by), by)
         return {names: Sums.of(each.sums for each in members) for names, members in groups.items()}
 
-    def subtotals(self, *, in_time: bool = False) -> list[Subtotal]:
-        """The requests added up by origin and, if asked, by quarter hour."""
+    def subtotals(self, *by: str | None, by_slot: bool = False) -> list[Subtotal]:
+        """The requests added up by origin, and by any units of time in `by` or else by quarter hour."""
         aliased = {number for number, each in self.origins.items() if self._alias(each.provider, each.model)}
-        whole = "first >= :since AND last < :until"
-        figures = ", ".join(name if in_time else f"sum({name})" for name in FIGURES)
-        select = f"first, last, {figures}" if in_time else f"min(first), max(last), {figures}"
+        periods = ["slot"] if by_slot else [f"{unit}_of(slot)" for unit in UNITS if unit in by]
+        for unit in UNITS.keys() & by:
+            self.db.create_function(f"{unit}_of", 1, self._periods[unit])
+        whole, figures = "first >= :since AND last < :until", ", ".join(f"sum({name})" for name in FIGURES)
         rows = self.db.execute(
-            f"""SELECT origin, {select}, NULL, '' FROM sums WHERE {_CHOSEN} AND {whole}
-            {"" if in_time else "GROUP BY origin"}
+            f"""SELECT origin, min(first), max(last), {figures}, NULL, '' FROM sums
+            WHERE {_CHOSEN} AND {whole} GROUP BY {", ".join(["origin", *periods])}
             UNION ALL {_SINGLE} AND (origin, ts / {SLOT_MS}) IN (SELECT origin, slot FROM sums
                 WHERE {_CHOSEN} AND last >= :since AND first < :until AND NOT ({whole}))""",
             self._values(self.origins.keys() - aliased),
@@ -144,8 +146,7 @@ class Selection:
         def naming(key: str) -> Callable[[Subtotal], str]:
             if key not in UNITS:
                 return lambda each: each.origin.name(key)
-            period = cache(lambda slot: name_of(key, slot, self.query.zone))
-            return lambda each: period(each.first // SLOT_MS)
+            return lambda each: self._periods[key](each.first // SLOT_MS)
 
         groups: defaultdict[Names, list[Subtotal]] = defaultdict(list)
         for each, *names in zip(subtotals, *(map(naming(key), subtotals) for key in by), strict=True):
@@ -189,29 +190,18 @@ class Selection:
     def _priced(self, rows: Iterable[Any]) -> Iterator[Subtotal]:
         """The user's prices have no tiers, so a sum can be priced. An alias needs single requests."""
         origins = self.origins
-        for (
-            number,
-            first,
-            last,
-            fresh,
-            read,
-            write,
-            output,
-            hour,
-            calls,
-            partial,
-            unpriced,
-            cost,
-            *more,
-        ) in rows:
+        for number, first, last, *row in rows:
+            fresh, read, write, output, hour, calls, cut_short, unpriced, cost, reasoning, extras = row
             if origin := origins.get(number):
                 if rates := self.own_rates(origin):
-                    usage = Usage(fresh, read, write, output, hour, more[0] or 0, pairs(more[1]), origin.tier)
-                    single = more[0] is not None and self.prices.cost(
+                    usage = Usage(
+                        fresh, read, write, output, hour, reasoning or 0, pairs(extras), origin.tier
+                    )
+                    single = reasoning is not None and self.prices.cost(
                         origin.provider, origin.model, usage, first
                     )
                     unpriced, cost = 0, single or rates.cost(usage)
-                figures = fresh, read, write, output, cost, calls - unpriced, unpriced, partial
+                figures = fresh, read, write, output, cost, calls - unpriced, unpriced, cut_short
                 yield Subtotal(origin, first, last, Sums(calls, 0, 0, 0, 0, *figures, native=calls))
 
 

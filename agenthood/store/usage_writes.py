@@ -143,14 +143,19 @@ def set_costs(index: Index, cost_of: Callable[[str, str, Usage, int, int], int |
     db.execute(f"UPDATE requests SET cost = cost_of({arguments}) WHERE NOT charged")
 
 
-def commit(index: Index) -> None:
-    """Mark duplicates, bring the sums up to date, and end the transaction."""
+def add_up(index: Index) -> None:
+    """Mark duplicates, and bring the sums up to date."""
     _begin(index)
     index.db.execute(_APPLY_RULES)
     if index.db.execute("SELECT 1 FROM stale").fetchone():
         for statement in _ADD_UP_AGAIN:
             index.db.execute(statement)
         index.set_fact("revision", os.urandom(8).hex())
+
+
+def commit(index: Index) -> None:
+    """Add up what is new, and end the transaction."""
+    add_up(index)
     index.db.execute("COMMIT")
 
 

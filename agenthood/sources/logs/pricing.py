@@ -22,6 +22,12 @@ def prepare(provider: str, model: str, tier: Tier) -> None:
         _listed.schedules[product] = _listed.schedule(*product)
 
 
+def load_list() -> None:
+    """Load the price list now if it will be needed, as it is when no model's prices were kept."""
+    if not _listed.schedules:
+        _listed.schedule("anthropic", "", ())
+
+
 def cost_of(provider: str, model: str, usage: Usage, ts: int, summed: int) -> int | None:
     """The list price of a request, or of a sum of `summed` requests."""
     if not summed:

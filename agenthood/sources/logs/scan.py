@@ -17,6 +17,7 @@ from agenthood.store import usage_writes
 from agenthood.store.usage_index import Index
 
 COMMIT_SECONDS = 5.0
+_ADD_UP_SECONDS = 0.1  # so that sums are made while workers read on, and not all at the end
 
 Advance = Callable[[int], object]
 Progress = Callable[[str, int], AbstractContextManager[Advance]]  # from a title and a number of bytes
@@ -83,7 +84,8 @@ def scan(
             pricing.recall(index)
         else:
             pricing.reprice(index)
-        jobs, committed = _changed(index, found), time.monotonic()  # another scan may have done some
+        jobs = _changed(index, found)  # another scan may have done some
+        committed = added_up = time.monotonic()
         with progress(title, sum(file.size for file, _ in jobs)) as advance, no_collections():
             for file, piece in read_all(jobs):
                 usage_writes.add(index, piece.batch)
@@ -93,6 +95,9 @@ def scan(
                 if piece.batch.cursor and time.monotonic() - committed > COMMIT_SECONDS:
                     usage_writes.commit(index)
                     committed = time.monotonic()
+                elif piece.batch.cursor and time.monotonic() - added_up > _ADD_UP_SECONDS:
+                    usage_writes.add_up(index)
+                    added_up = time.monotonic()
             pricing.remember(index)
             usage_writes.commit(index)
 

@@ -5,10 +5,10 @@ import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from importlib import import_module
 from typing import TYPE_CHECKING, TypeVar
 
 from agenthood import system
+from agenthood.sources.logs import pricing
 from agenthood.sources.logs.rows import File, Piece, read_new
 from agenthood.store.usage_writes import Cursor
 
@@ -28,7 +28,7 @@ def read_all(jobs: list[Job]) -> Iterator[tuple[File, Piece]]:
     """What is new in each file, in order."""
     sizes = [_unread(job) / BYTES_PER_WORKER for job in jobs]
     if _workers_for(sizes) > 1:
-        import_module("agenthood.measure.catalog")  # once, and not in each worker
+        pricing.load_list()  # once, and not in each worker
     # Reading a file twice does no harm.
     return ((file, piece) for (file, _), piece in on_all_cores(lambda job: read_new(*job), jobs, sizes))
 
