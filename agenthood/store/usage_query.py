@@ -212,7 +212,10 @@ def requests_by_key(db: Connection, keys: Iterable[int]) -> dict[int, StoredRequ
         FROM json_each(?) CROSS JOIN requests ON requests.key = value JOIN origins USING (origin)""",
         [json.encode([*keys]).decode()],
     )
-    return {row[0]: StoredRequest(*row[2:7], usage_of(row[7:], pairs(row[1]))) for row in rows}
+    return {
+        key: StoredRequest(origin, model, ts, cost, cut_short, usage_of(usage, pairs(tier)))
+        for key, tier, origin, model, ts, cost, cut_short, *usage in rows
+    }
 
 
 def latest_prompt(db: Connection, origins: Mapping[int, Origin]) -> int:

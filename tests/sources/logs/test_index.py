@@ -119,6 +119,23 @@ def test_a_new_turn_of_a_known_model_is_priced_without_loading_the_list(box, use
     assert report("m3", usage={"server_tool_use": {"web_search_requests": 1}}) == (0.31, False)
 
 
+def test_a_first_report_is_priced_without_loading_an_http_client(box, user):
+    write(user.claude / "s1.jsonl", reply("m1", 100_000, model="claude-haiku-4-5"))
+    done = box.cli("usage", "report", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert json.loads(done.stdout)["totals"]["cost_usd"] == 0.1 and "httpx" not in done.stderr
+
+
+@pytest.mark.parametrize("block", [1, 97, 4096])
+def test_no_block_size_loses_a_line_or_reads_a_half_written_one(user, monkeypatch, block):
+    monkeypatch.setattr("agenthood.sources.logs.readers._BLOCK", block)
+    write(path := user.claude / "s1.jsonl", *(reply(f"m{number}", 10) for number in range(30)))
+    whole = path.read_bytes()
+    for end, calls in ((len(whole) - 40, 29), (len(whole) - 1, 30), (len(whole), 30)):
+        path.write_bytes(whole[:end])
+        report = user.report()
+        assert report.totals["calls"] == calls and not any("unreadable" in note for note in report.notes)
+
+
 def test_each_turn_has_the_price_of_its_date_its_size_and_its_searches(user):
     for name, day in (("may", "2025-05-01"), ("july", "2025-07-01")):  # o3 became cheaper in June
         line = {**token_count(10**6, 10**6), "timestamp": f"{day}T00:00:00Z"}
