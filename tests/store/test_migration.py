@@ -84,7 +84,11 @@ def test_each_kind_of_event_opens(box):
 def test_reports_say_what_the_old_release_said(old):
     status = old.report("status")
     assert within(status, REPORTED["status"]), status
-    assert within(old.report("telemetry", "report")["rows"], REPORTED["telemetry"]["rows"])
+    # 0.1.0 added up a definition's size over the two sessions that listed it.
+    tools = [
+        {**row, "definition_tokens": row["definition_tokens"] // 2} for row in REPORTED["telemetry"]["rows"]
+    ]
+    assert within(old.report("telemetry", "report")["rows"], tools)
 
 
 def test_no_exported_counter_changes(old):
