@@ -85,7 +85,7 @@ def open_logs(config: Config, query: Query, progress: Progress = no_progress) ->
                 f"telemetry is off ({off}): the logs were read for this report, and nothing was kept"
             )
         if not found.files:
-            notes.append(f"found no logs of {', '.join(platforms)}; docs/hosts.md says where it looks")
+            notes.append(f"found no logs of {', '.join(platforms)}; docs/usage.md says where it looks")
         if named := query.where.get("project"):
             query = replace(
                 query, where={**query.where, "project": (*(_project(index, each) for each in named),)}

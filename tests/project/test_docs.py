@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 
 import pytest
 import typer.main
@@ -113,3 +114,9 @@ def test_the_tutorial_shows_what_it_says(box):
     output = box.run("sh", "-ec", "".join(commands), cwd=ROOT, env={"TMPDIR": box.work}).stdout
     lines = "".join(shown).splitlines()
     assert (len(lines), [line for line in lines if line not in output]) == (6, [])
+
+
+def test_the_readme_shows_what_the_demo_prints(box):
+    shown = re.search(r"(?s)```text\n(.*?)```", TEXTS["README"])[1].splitlines()
+    printed = box.run(sys.executable, ROOT / "examples" / "demo.py", env={"COLUMNS": 80, "TMPDIR": box.work})
+    assert [line for line in shown if line not in printed.stdout.splitlines()] == []

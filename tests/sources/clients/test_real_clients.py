@@ -1,4 +1,4 @@
-"""Unedited programs on real clients give exactly what the mock served. docs/agents.md has this table."""
+"""Unedited programs on real clients give exactly what the mock served. docs/limits.md has this table."""
 
 import json
 import os
@@ -104,7 +104,7 @@ def test_each_client_gives_what_was_served(box, environment):
             "member"
         ]
 
-    documented = (ROOT / "docs" / "agents.md").read_text()
+    documented = (ROOT / "docs" / "limits.md").read_text()
     for name, row in TABLE[environment].items():
         cells = [*row, *("yes" if f"{name}: {way}" in served else "n/a" for way in WAYS)]
         assert f"| {' | '.join(cells)} |" in documented
@@ -112,7 +112,7 @@ def test_each_client_gives_what_was_served(box, environment):
 
 def test_the_docs_list_no_client_that_is_not_tested():
     rows = re.findall(
-        r"^\| (.+?) \| (.+?)(?: \| (?:yes|n/a)){4} \|$", (ROOT / "docs" / "agents.md").read_text(), re.M
+        r"^\| (.+?) \| (.+?)(?: \| (?:yes|n/a)){4} \|$", (ROOT / "docs" / "limits.md").read_text(), re.M
     )
     assert rows == [row for rows in TABLE.values() for row in rows.values()]
 
