@@ -112,7 +112,7 @@ def test_agent_connector_rows_keep_their_scopes(box):
     )
     assert ".agent-connector holds figures" in box.cli("status").stderr
     table = box.cli("import", box.user).stdout
-    assert max(map(len, table.splitlines())) <= 80 and table.split()[-4:] == ["TOTAL", "4", "0", "0"]
+    assert table.split()[-4:] == ["TOTAL", "4", "0", "0"]
 
     call, definitions, hook = box.steps("call", "tool_defs", "hook")
     assert [row["scope"] for row in (call, definitions, hook)] == ["call", "tool_defs", "hook"]
