@@ -181,7 +181,8 @@ async def main():
     listener = socket.create_server(("127.0.0.1", 0))
     config = uvicorn.Config(agenthood.ASGIMiddleware(app), lifespan="off", log_level="error")
     serving = asyncio.create_task((server := uvicorn.Server(config)).serve([listener]))
-    async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", timeout=60) as client:
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    async with httpx.AsyncClient(base_url=url, timeout=60) as client:
         for tenant in ("acme", "", "busy", ""):
             await client.post(f"/?{tenant}", content=b"x" * 500_000 * bool(tenant))
     server.should_exit = True

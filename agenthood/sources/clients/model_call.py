@@ -169,6 +169,7 @@ class ModelCall:
             buffer.submit(partial(self._estimate, reply, exhausted, turn), weight)
             if finished:  # the program has its answer, and may be killed at any moment
                 buffer.deliver()
+                self.deliver_async = buffer.deliver_async  # as an event loop does not wait for the above
         if turn and not self.request.fields.keys().isdisjoint(self.request.route.format.tools):
             buffer.submit_later(turn.shares_job(), NAMING_SECONDS)
 

@@ -248,6 +248,20 @@ def test_a_call_that_has_returned_survives_a_kill(box, metered, turns):
     assert [step["cost"] for step in box.steps("model")][:4] == [580_000] * 4
 
 
+def test_an_async_stream_with_no_usage_survives_a_kill(metered, turns):
+    source = """
+        import asyncio, openai, signal
+        async def main():
+            with agenthood.run("killed"):
+                async for _ in await openai.AsyncOpenAI().chat.completions.create(**ASK, stream=True):
+                    pass
+                os.kill(os.getpid(), signal.SIGKILL)
+        asyncio.run(main())
+    """
+    metered(source, code=-signal.SIGKILL)
+    assert turns() == {"killed": [(8, 0, 4, "tokenizer-approx", 0, "")]}
+
+
 def test_bodies_and_addresses_of_any_form(provider, metered, turns):
     provider.script += [Raw(WHOLE)] * 4
     metered("""

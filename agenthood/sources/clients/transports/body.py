@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
 from functools import wraps
 from typing import Any, Protocol
 
-from agenthood.guard import swallow
+from agenthood.guard import guard, swallow
 from agenthood.sources.clients.transports.compression import Decoder, decoder
 
 OBSERVER = "_agenthood_observer"  # where a response that is read like a file keeps its `BodyObserver`
@@ -57,6 +57,12 @@ class BodyObserver:
             raise
         self.end(exhausted=True)
 
+    async def journaled(self) -> None:
+        """Wait until a call that has ended with no usage has its estimate in the journal."""
+        if deliver := vars(self._receiver).pop("deliver_async", None):
+            with guard("instrument"):
+                await deliver()
+
     def __del__(self) -> None:
         self.end()
 
@@ -98,11 +104,13 @@ class AsyncPieces(AsyncGenerator[bytes, None]):
             piece: bytes = await self._pieces.__anext__()
         except StopAsyncIteration:
             self._observer.end(exhausted=True)
+            await self._observer.journaled()
             raise
         except BaseException as error:
             self._observer.end(error)
             raise
         self._observer.receive(piece)
+        await self._observer.journaled()
         return piece
 
     def asend(self, value: None) -> Any:
