@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from agenthood import guard
 from tests.support.receivers import Collector, Datagrams
@@ -20,6 +21,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# Hypothesis also draws constants from whichever of our modules a worker has imported, which no seed fixes.
+providers.is_local_module_file = lambda _: False
 
 _home = tempfile.TemporaryDirectory(prefix="agenthood-tests-")
 _NO_SKIPS = bool(os.environ.get("NO_SKIPS"))

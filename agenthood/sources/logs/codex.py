@@ -133,7 +133,8 @@ class Rollout(Lines):
         elif line.type == "turn_context":
             self.model = as_name(payload.model or self.model)
         elif line.type == "compacted" and self.recorded and not self.session:
-            self.recorded = replace(self.recorded, subagent=COMPACTION, subagent_type=COMPACTION, rank=1)
+            self.recorded = replace(self.recorded, subagent=COMPACTION, subagent_type=COMPACTION)
+            self.recorded.rank |= 1
         elif settings := payload.thread_settings:
             tier = "priority" if settings.service_tier == "fast" else settings.service_tier
             self.tier = modifiers(service_tier=None if tier == "default" else tier)
@@ -179,6 +180,7 @@ class Rollout(Lines):
         key = digest(f"codex response {record.response_id or ts} {figures}")
         self.recorded = self._request(key, ts, figures, counts.reasoning_output_tokens)
         self.recorded.model, self.recorded.superseded_by = as_name(record.model or self.model), (key,)
+        self.recorded.rank = -2 if self.parent else 0  # a record that names no thread is the original's
 
     def _count(self, info: Info, ts: int) -> Iterator[Request]:
         before, last = self.totals, info.last_token_usage

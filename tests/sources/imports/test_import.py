@@ -12,6 +12,7 @@ from agenthood.config import Config
 from agenthood.reports.turns import turn_board
 from agenthood.sources.imports import importer
 from agenthood.store.ledger import open_ledger
+from agenthood.store.query import Query
 from tests.support.receivers import wait_for
 
 COST = {
@@ -124,7 +125,7 @@ def test_agent_connector_rows_keep_their_scopes(box):
         "output_tokens": 90,
     }
     assert expected.items() <= call.items()
-    assert [(row["name"], row["total_tokens"]) for row in turn_board(str(box.home)).rows] == [
+    assert [(row["name"], row["total_tokens"]) for row in turn_board(str(box.home), Query()).rows] == [
         ("gemini-cli", 100)
     ]
     assert b"MARKER" not in box.stored_bytes() and str(box.user).encode() not in box.stored_bytes()

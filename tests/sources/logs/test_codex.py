@@ -1,6 +1,6 @@
 import pytest
 
-from tests.sources.logs.made_up import opening, rollout, token_count, write
+from tests.sources.logs.made_up import opening, rollout, token_count, usage_record, write
 
 SPAWNED = {"subagent": {"thread_spawn": {"parent_thread_id": "parent"}}}
 HISTORY = [(100, 100), (300, 200)]
@@ -48,6 +48,13 @@ def test_a_fork_pays_only_for_what_is_new(user, stamps, parent_first):
         write(user.codex / f"{name}.jsonl", *lines)
         found = user.tokens("session")
     assert found == {"parent": 300, "child": 40}
+
+
+def test_a_record_that_a_fork_copies_stays_with_the_parent_whichever_is_read_first(user):
+    write(user.codex / "child.jsonl", opening("child", 600, forked_from_id="parent"), usage_record("z", 300))
+    user.tokens("session")
+    write(user.codex / "parent.jsonl", opening("parent"), usage_record("z", 300))
+    assert user.tokens("session") == {"parent": 300}
 
 
 @pytest.mark.parametrize("stamps", [(10, 20), (600, 600)])
