@@ -45,7 +45,8 @@ def test_an_installed_copy_runs_the_main_job(box, udp, way):
 
     box.configure(metricsExport=udp.export)
     box.run(python, box.script(JOB))
-    assert udp.sums()["agenthood.tool.tokens|#member:packaged,tool:search,seen_by:agent,direction:output"] == 3
+    tags = "member:packaged,tool:search,seen_by:agent,direction:output"
+    assert udp.sums()[f"agenthood.tool.tokens|#{tags}"] == 3
     command = environment / "bin" / "agenthood"
     assert 'invocations_total{member="packaged"} 1.0' in box.run(command, "metrics", "--print").stdout
     box.run(command, "dashboard", "--out", "page.html")

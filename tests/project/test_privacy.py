@@ -14,7 +14,7 @@ WORK = f"""
         def stream(text):
             yield text
             raise agenthood.Parked(text)
-        response = {{"id": "reply-1", "model": "gpt-4o", "choices": [marker], "usage": {{"prompt_tokens": 3}}}}
+        response = {{"id": "r1", "model": "gpt-4o", "choices": [marker], "usage": {{"prompt_tokens": 3}}}}
         for work in (
             lambda: echo(marker, **{{marker: 1}}),
             lambda: asyncio.run(fail(marker)),
