@@ -1,1 +1,1 @@
-"""The local record: an append-only journal, folded into SQLite."""
+"""The local record: an append-only journal, ingested into SQLite."""
