@@ -7,7 +7,10 @@ import pytest
 from tests.support.sandbox import ROOT
 
 LOGS = ROOT.parent / "shared" / "logs"
-pytestmark = pytest.mark.skipif(not LOGS.is_dir(), reason="the captured logs are not beside the repository")
+pytestmark = [
+    pytest.mark.shared,
+    pytest.mark.skipif(not LOGS.is_dir(), reason="the captured logs are not beside the repository"),
+]
 
 
 @pytest.mark.parametrize(
