@@ -58,7 +58,7 @@ def main(server="", model=""):
     with tempfile.TemporaryDirectory(prefix="agenthood-local-") as root, closing(Sandbox(root)) as box:
         log = start_server(box, Path(shutil.which(server)).absolute(), Path(model).absolute())
         print(f"{'fresh, cached, output':28} {'ledger':18} server")
-        examples = sorted((ROOT / "examples").glob("*_agent.py"))
+        examples = [ROOT / "examples" / f"{name}_agent.py" for name in ("anthropic", "openai", "pydantic_ai")]
         results = [compare(box, log, example, more) for example in examples for more in ([], ["--stream"])]
     sys.exit(0 if all(results) else 1)
 
