@@ -246,7 +246,7 @@ def measure():
     yield from from_an_agent()
     yield from reports(1000, "leaderboard")
     yield from reports(
-        300_000,
+        1_000_000,
         *("leaderboard", "leaderboard --by tool --since 7d", "report --by session", "coverage --since 30d"),
         *("export --format csv --since 3d", "export --format json --since 3d"),
     )
