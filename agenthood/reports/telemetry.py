@@ -78,7 +78,7 @@ def board(db: Connection, by: str, wanted: Selection) -> Report:
             group.add(_Group(definitions=sums) if scope == "tool_defs" else _Group(sums), host)
     for key, codes in ask.durations(db, counted, wanted.query, *keys).items():
         if key in groups:
-            groups[key].durations = codes
+            groups[key].durations = [codes]
     for key, tokens in _definitions_per_session(db, wanted, keys).items():
         groups[key].definition_tokens = tokens
     if by in ("mcp", "tool", "member") and wanted.scope in (None, "call"):
@@ -166,7 +166,7 @@ class _Group:
     definitions: Sums = NOTHING
     share: Sums = NOTHING
     definition_tokens: int = 0
-    durations: str = ""
+    durations: list[str] = field(default_factory=list)
     hosts: set[str] = field(default_factory=set)
 
     def add(self, other: "_Group", host: str = "") -> None:
@@ -177,7 +177,7 @@ class _Group:
         self.hosts |= {host, *other.hosts}
 
     def figures(self) -> Row:
-        calls, (median, slow) = self.calls, percentiles_ms(self.durations, 50, 95)
+        calls, (median, slow) = self.calls, percentiles_ms("".join(self.durations), 50, 95)
         return {
             "calls": calls.calls,
             "errors": calls.failed,
