@@ -35,8 +35,8 @@ class Model(Provider):
             return Raw({}, 404)
         if not body:  # a WebSocket's handshake, after which Codex falls back to HTTP
             return Raw({}, 426)
-        if b"function_call_output" in body:  # or Codex may exit before its subagent has logged an answer
-            time.sleep(1)
+        if b"function_call_output" in body or b"tool_call_id" in body:
+            time.sleep(2)  # or Codex and Hermes may exit before a subagent has logged its answer
         with self._lock:
             number = len(self.served)
             calls = [(f"toolu_{number:024}", *self.to_call.pop(0))] if self.to_call else []

@@ -56,9 +56,7 @@ def check(host, box, model):
         sizes = sorted((int(size),) for size in (box.work / "payload sizes").read_text().split())
         wait_for(lambda: pick(calls(box, "hook"), "input_bytes") == sizes)
     if host is gemini:
-        model.check(
-            {**box.report("leaderboard")["totals"]["host_turns"], "cost_usd": model.bill()}
-        )  # it has none
+        model.check(box.report("leaderboard")["totals"]["host_turns"])
     else:
         (tool,) = (row for row in box.report("usage", "report", "--by", "tool")["rows"] if row["server"])
         assert (tool["server"], tool["name"], tool["calls"]) == ("shop", "echo", 1)
