@@ -1,7 +1,7 @@
 """Savings as rows, each with one sentence on what to do."""
 
 from agenthood.analysis import cache
-from agenthood.analysis.savings import TRIMMED_TOKENS, Key, Saving, Waste
+from agenthood.analysis.savings import TRIMMED_TOKENS, Key, Saving
 from agenthood.measure.families import family_of
 from agenthood.model import NANO
 from agenthood.reports.report import Row, counted, listed
@@ -16,9 +16,9 @@ _BROKEN = {
 }
 
 
-def rows(waste: Waste, bill: int) -> list[Row]:
+def rows(savings: dict[Key, Saving], bill: int) -> list[Row]:
     """The savings that are worth a change, the largest first."""
-    found = sorted(waste.savings().items(), key=lambda each: (-each[1].cost, each[0]))
+    found = sorted(savings.items(), key=lambda each: (-each[1].cost, each[0]))
     return [
         {
             "kind": key.kind,

@@ -45,8 +45,9 @@ def report(
     servers = Counter[str]()
     for (_, _, server), cost in costs.items():
         servers[server] += cost if server else 0
-    savings = explain_advice.rows(waste, bill.cost)
-    losses = sum(each.cost for key, each in waste.savings().items() if key.kind.startswith("cache_"))
+    found = waste.savings()
+    savings = explain_advice.rows(found, bill.cost)
+    losses = sum(each.cost for key, each in found.items() if key.kind.startswith("cache_"))
     totals = {"model_calls": bill.calls, "tokens": bill.total_tokens, **spend(bill, unseen)}
     totals["cache_loss_usd"] = round(losses) / NANO if bill.priced else None
     extra = {"savings": savings, "servers": _ranked(servers, bill), "subagents": _ranked(subagents, bill)}

@@ -33,7 +33,8 @@ def report(logs: Logs, *, only_open: bool = False) -> Report:
     """
     now, query = now_ms(), logs.query
     whole = logs.asking(Query(zone=query.zone))
-    wanted = set(logs.asking(replace(whole.query, where=query.where)).origins.values())
+    filtered = logs.asking(replace(whole.query, where=query.where))
+    wanted = set(filtered.origins.values())
     windows = []
     for platform in {origin.platform for origin in wanted}:
         for window in _windows(whole.asking(whole.query.narrowed(platform=platform)), platform):
@@ -42,7 +43,7 @@ def report(logs: Logs, *, only_open: bool = False) -> Report:
                 windows.append(window._replace(subtotals=kept))
     windows.sort(key=lambda window: (window.start, window.platform))
     subtotals = [each for window in windows for each in window.subtotals]
-    quotas = _in_force(logs.asking(replace(whole.query, where=query.where)), now)
+    quotas = _in_force(filtered, now)
     rows = [_row(logs, window, now) for window in windows]
     return Report(rows, usage.describe(logs, subtotals), {"quotas": quotas}, usage.notes(logs, subtotals))
 
