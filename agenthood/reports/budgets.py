@@ -7,6 +7,7 @@ from agenthood.config.settings import Limits
 from agenthood.model import NANO, clean_name
 from agenthood.reports.report import Row, counted
 from agenthood.store import query as ask
+from agenthood.store.budgets import limit_of
 from agenthood.store.calendar import budget_periods
 from agenthood.store.figures import NOTHING, Sums
 
@@ -36,7 +37,7 @@ def rows(db: Connection, config: Config) -> list[Row]:
 
 def row(name: str, period: str, dollars: float, models: Sums, unseen: int = 0) -> Row:
     """One budget, against the model requests that fall under it."""
-    limit = round(dollars * NANO) or 1  # a limit of nothing is passed by any spending, and still has a ratio
+    limit = limit_of(dollars)
     return {
         "name": name,
         "period": period,

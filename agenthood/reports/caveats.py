@@ -5,7 +5,7 @@ from sqlite3 import Connection
 from agenthood.config import Config
 from agenthood.measure import calibration
 from agenthood.reports import unimported
-from agenthood.reports.report import counted, listed
+from agenthood.reports.report import counted, listed, no_price_note
 from agenthood.store import query as ask
 from agenthood.store.query import Query
 
@@ -27,10 +27,8 @@ def incomplete(db: Connection, config: Config, query: Query) -> list[str]:
     found = []
     if ask.total(db, "model", query).unpriced:
         models = ask.sums(db, "model", query, "provider", "model")
-        named = listed(sorted("/".join(names) for names, sums in models.items() if sums.unpriced))
-        found.append(
-            f'cost is incomplete: no price is known for {named}; add it under "prices" in {config.file}'
-        )
+        unpriced = sorted("/".join(names) for names, sums in models.items() if sums.unpriced)
+        found.append(no_price_note(unpriced, config.file))
     if ask.total(db, "unseen", query).calls:
         named = listed(sorted(name for (name,) in ask.sums(db, "unseen", query, "tool")))
         found.append(

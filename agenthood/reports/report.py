@@ -88,3 +88,9 @@ def counted(count: int, noun: str) -> str:
 def listed(names: list[str], most: int = 10) -> str:
     """Names for a sentence, cut short if there are many."""
     return ", ".join(names[:most]) + (", ..." if len(names) > most else "")
+
+
+def no_price_note(models: list[str], config_file: str) -> str:
+    """The note for a total that leaves out these models."""
+    fix = f'add it under "prices" in {config_file}'
+    return f"cost is incomplete: no price is known for {listed(models)}; {fix}"

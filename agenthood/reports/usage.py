@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from agenthood.errors import AgenthoodError
 from agenthood.reports.periods import moment
-from agenthood.reports.report import Report, Row, by_cost, counted, listed, spend
+from agenthood.reports.report import Report, Row, by_cost, counted, no_price_note, spend
 from agenthood.reports.usage_logs import Logs
 from agenthood.store import usage_query
 from agenthood.store.calendar import UNITS
@@ -130,5 +130,4 @@ def _rows(logs: Logs, subtotals: list[Subtotal], by: str, then: str | None = Non
 
 def _unpriced(logs: Logs, subtotals: Iterable[Subtotal]) -> list[str]:
     models = sorted({each.origin.model or UNKNOWN for each in subtotals if each.sums.unpriced})
-    fix = f'add it under "prices" in {logs.config.file}'
-    return [f"cost is incomplete: no price is known for {listed(models)}; {fix}"] if models else []
+    return [no_price_note(models, logs.config.file)] if models else []

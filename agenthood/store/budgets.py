@@ -30,9 +30,13 @@ def add_spent(spent: Spent, steps: Iterable[Step], starts: dict[str, int]) -> No
                     spent[owner, period] += step.cost or 0
 
 
+def limit_of(dollars: float) -> int:
+    """In nano-dollars. A limit of nothing is passed by any spending, and still has a ratio."""
+    return round(dollars * NANO) or 1
+
+
 def add_counters(counters: Counters, budgets: Budgets, spent: Spent) -> None:
     """Give each budget its row of counters."""
     for member, period, dollars in budgets.each():
         key = clean_name(member), period
-        # A limit of nothing is passed by any spending, and still has a ratio.
-        counters.row("budget", key).update(spent=spent[key], limit=round(dollars * NANO) or 1)
+        counters.row("budget", key).update(spent=spent[key], limit=limit_of(dollars))
