@@ -116,7 +116,6 @@ def _in_forked_child() -> None:
     interpreter.forget_imports_of({_poller.ident, helper.thread.ident} - {0})
     _poller.stopped = helper.thread.stopped = True  # a greenlet survives a fork
     _poller, helper = _new_threads()
-    _poller.stopped = helper.thread.stopped = False
     while waiting:
         waiting.popitem()[0].forget()
     take_faults()
