@@ -2,7 +2,6 @@
 
 import json
 import re
-import socket
 import subprocess
 import sys
 import sysconfig
@@ -15,6 +14,7 @@ import rotel
 from tests.support import reference
 from tests.support.receivers import free_port, wait_for, wait_for_port
 from tests.support.sandbox import ROOT, program
+from tests.support.statsd import etsy_statsd
 
 RUNS = """
     import agenthood, contextlib, sys, time
@@ -32,23 +32,7 @@ FILE = ROOT / "LICENSE"
 
 
 def test_etsy_statsd_sums_to_the_ledger(box):
-    port, management = free_port(socket.SOCK_DGRAM), free_port()
-    settings = {"address": "127.0.0.1", "port": port, "mgmt_address": "127.0.0.1", "mgmt_port": management}
-    (box.work / "statsd.js").write_text(
-        json.dumps({**settings, "flushInterval": 10**7, "backends": ["./backends/console"]})
-    )
-    box.start(program("statsd"), "statsd.js", stdout=subprocess.DEVNULL)
-
-    def counters():
-        with (
-            socket.create_connection(("127.0.0.1", management)) as connection,
-            connection.makefile() as lines,
-        ):
-            connection.sendall(b"counters\n")
-            text = "".join(iter(lines.readline, "END\n"))
-        return {name: float(value) for name, value in re.findall(r"'(.+)': ([\d.e-]+)", text)}
-
-    wait_for(counters)
+    port, counters = etsy_statsd(box)
     box.configure(metricsExport={"type": "statsd", "port": port, "flavor": "plain"})
     box.python(RUNS, 100, FILE)
     (row,) = box.report("status")["rows"]

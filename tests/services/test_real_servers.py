@@ -4,8 +4,6 @@ import http.client
 import json
 import re
 import signal
-import socket
-import subprocess
 import sys
 import threading
 from collections import Counter
@@ -16,8 +14,8 @@ import pytest
 from websockets.sync.client import connect
 
 from tests.services.serving import SERVICE, Server
-from tests.support.receivers import free_port, wait_for
-from tests.support.sandbox import program
+from tests.support.receivers import wait_for
+from tests.support.statsd import etsy_statsd
 
 TRACE, PARENT = "ab" * 16, "cd" * 8
 SAID = "It is dry."
@@ -110,27 +108,6 @@ def test_a_request_that_a_stop_cuts_off_is_cancelled_and_its_spans_leave(box, pr
     assert sorted(span.name for span in collector.spans()) == ["chat nova", "invoke_agent api"]
 
 
-def etsy_statsd(box):
-    """Its port, and a function that reads its counters."""
-    port, management = free_port(socket.SOCK_DGRAM), free_port()
-    settings = {"address": "127.0.0.1", "port": port, "mgmt_address": "127.0.0.1", "mgmt_port": management}
-    settings |= {"flushInterval": 10**7, "backends": ["./backends/console"]}
-    (box.work / "statsd.js").write_text(json.dumps(settings))
-    box.start(program("statsd"), "statsd.js", stdout=subprocess.DEVNULL)
-
-    def counters():
-        with (
-            socket.create_connection(("127.0.0.1", management)) as connection,
-            connection.makefile() as lines,
-        ):
-            connection.sendall(b"counters\n")
-            text = "".join(iter(lines.readline, "END\n"))
-        return Counter({name: float(value) for name, value in re.findall(r"'(.+)': ([\d.e-]+)", text)})
-
-    wait_for(counters)
-    return port, counters
-
-
 def test_an_unedited_agent_that_is_restarted_under_load_loses_nothing(box, provider, collector):
     port, counters = etsy_statsd(box)
     export = {"type": "statsd", "port": port, "flavor": "plain"}
@@ -172,7 +149,7 @@ def test_an_unedited_agent_that_is_restarted_under_load_loses_nothing(box, provi
     assert [each.result() for each in clients] == [None] * 4
 
     served, totals, spans = len(provider.requests), box.report("status")["totals"], ours(collector, "chat")
-    wait_for(lambda: counters()["agenthood.member.api.invocations"] >= served / 2)
+    wait_for(lambda: Counter(counters())["agenthood.member.api.invocations"] >= served / 2)
     assert totals["model_calls"] == len(spans) == served
     assert totals["runs"] == counters()["agenthood.member.api.invocations"] == served / 2
     assert len({span.trace for span in spans}) == served / 2
