@@ -46,7 +46,7 @@ test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n auto $(ARGS)
 
 # The core's tests with the oldest dependencies that the package allows.
-CORE_TESTS = tests/analysis tests/config tests/formats tests/measure tests/runtime tests/store
+CORE_TESTS = tests/conversation tests/config tests/formats tests/measure tests/core tests/store
 NEED_CURRENT_SDKS = --ignore tests/formats/test_sdk_types.py -k 'not test_frameworks_'
 floors: .tools/floors/ready
 	.tools/floors/bin/python -m pytest -n auto $(CORE_TESTS) $(NEED_CURRENT_SDKS) $(ARGS)
@@ -73,10 +73,10 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.dev tools
-	$(BIN)/python -m tests.benchmarks $(ARGS)
+	$(BIN)/python -m benchmarks $(ARGS)
 
 local-model: $(VENV)/.dev
-	$(BIN)/python -m tests.sources.clients.local_model "$(LLAMA_SERVER)" "$(GGUF)"
+	$(BIN)/python -m tests.integrations.clients.local_model "$(LLAMA_SERVER)" "$(GGUF)"
 
 # These hosts need Node 24, which npm brings, and Python 3.12 or later.
 HOSTS_PYTHON ?= 3.13
@@ -93,4 +93,4 @@ real-hosts: $(VENV)/.dev .tools/more-hosts/ready
 	npm install --silent --no-package-lock --prefix .tools/hosts \
 		@anthropic-ai/claude-code @openai/codex @google/gemini-cli opencode-ai @github/copilot \
 		@qwen-code/qwen-code @earendil-works/pi-coding-agent
-	$(BIN)/python -m tests.real_hosts
+	$(BIN)/python -m real_hosts

@@ -6,36 +6,36 @@ almost nothing.
 
 TYPE_CHECKING = False  # `typing` itself takes a third of the import budget
 if TYPE_CHECKING:
-    from agenthood.measure.tokens import count_tokens as count_tokens
-    from agenthood.runtime.asgi import ASGIMiddleware as ASGIMiddleware
-    from agenthood.runtime.context import label as label
-    from agenthood.runtime.models import record_usage as record_usage
-    from agenthood.runtime.outcomes import Parked as Parked
-    from agenthood.runtime.recorder import flush as flush
-    from agenthood.runtime.runner import MemberRunner as MemberRunner
-    from agenthood.runtime.runner import member as member
-    from agenthood.runtime.runner import run as run
-    from agenthood.runtime.runs import RunHandle as RunHandle
-    from agenthood.runtime.tools import tool as tool
-    from agenthood.runtime.wsgi import WSGIMiddleware as WSGIMiddleware
-    from agenthood.sources.clients.instrument import instrument as instrument
-    from agenthood.sources.mcp.middleware import instrument_mcp as instrument_mcp
+    from agenthood.core.context import label as label
+    from agenthood.core.models import record_usage as record_usage
+    from agenthood.core.outcomes import Parked as Parked
+    from agenthood.core.recorder import flush as flush
+    from agenthood.core.runner import MemberRunner as MemberRunner
+    from agenthood.core.runner import member as member
+    from agenthood.core.runner import run as run
+    from agenthood.core.runs import RunHandle as RunHandle
+    from agenthood.core.tools import tool as tool
+    from agenthood.integrations.clients.instrument import instrument as instrument
+    from agenthood.integrations.mcp.middleware import instrument_mcp as instrument_mcp
+    from agenthood.integrations.web.asgi import ASGIMiddleware as ASGIMiddleware
+    from agenthood.integrations.web.wsgi import WSGIMiddleware as WSGIMiddleware
+    from agenthood.measure.tokens.counting import count_tokens as count_tokens
 
 _MODULES = {
-    "ASGIMiddleware": "runtime.asgi",
-    "MemberRunner": "runtime.runner",
-    "Parked": "runtime.outcomes",
-    "RunHandle": "runtime.runs",
-    "WSGIMiddleware": "runtime.wsgi",
-    "count_tokens": "measure.tokens",
-    "flush": "runtime.recorder",
-    "instrument": "sources.clients.instrument",
-    "instrument_mcp": "sources.mcp.middleware",
-    "label": "runtime.context",
-    "member": "runtime.runner",
-    "record_usage": "runtime.models",
-    "run": "runtime.runner",
-    "tool": "runtime.tools",
+    "ASGIMiddleware": "integrations.web.asgi",
+    "MemberRunner": "core.runner",
+    "Parked": "core.outcomes",
+    "RunHandle": "core.runs",
+    "WSGIMiddleware": "integrations.web.wsgi",
+    "count_tokens": "measure.tokens.counting",
+    "flush": "core.recorder",
+    "instrument": "integrations.clients.instrument",
+    "instrument_mcp": "integrations.mcp.middleware",
+    "label": "core.context",
+    "member": "core.runner",
+    "record_usage": "core.models",
+    "run": "core.runner",
+    "tool": "core.tools",
 }
 __all__ = list(_MODULES)
 
@@ -63,7 +63,7 @@ def _load_ahead_of_a_loop() -> None:
     running_loop = getattr(sys.modules.get("asyncio"), "_get_running_loop", None)
     if running_loop and not running_loop():
         for module in ("runner", "tools", "models"):
-            __import__(f"agenthood.runtime.{module}")
+            __import__(f"agenthood.core.{module}")
 
 
 _load_ahead_of_a_loop()

@@ -22,7 +22,7 @@ REPOSITORY = Path(__file__).resolve().parents[1]
 def search(text: str) -> list[dict[str, object]]:
     return [
         {"file": path.relative_to(REPOSITORY).as_posix(), "line": number, "text": line.strip()}
-        for path in sorted(REPOSITORY.glob("agenthood/runtime/*.py"))
+        for path in sorted(REPOSITORY.glob("agenthood/core/*.py"))
         for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1)
         if text in line
     ]

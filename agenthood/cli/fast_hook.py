@@ -5,7 +5,7 @@ import os
 import sys
 
 from agenthood import home, system
-from agenthood.sources.hooks.dispatch import Dispatch
+from agenthood.hosts.hooks.dispatch import Dispatch
 
 OPTIONS = ("--name", "--host-app", "--install-scope", "--home")
 USAGE = "use `agenthood hook [OPTIONS] -- COMMAND`; see `agenthood hook --help`"
@@ -28,21 +28,21 @@ def start(arguments: list[str]) -> None:
 
         with guard("hook"):
             from agenthood import config
-            from agenthood.sources.hooks import counting
+            from agenthood.hosts.hooks import counting
 
             if options.get("--home"):  # only now, so that the hook's own environment is as it was
                 os.environ.update(config.variables_for(options["--home"]))
             counting.record(dispatch, *(options.get(name, "") for name in OPTIONS[:3]))
 
     if not system.CAN_FORK:
-        from agenthood.sources.hooks import in_line
+        from agenthood.hosts.hooks import in_line
 
         try:
             sys.exit(in_line.run(command, None if home.opt_out_variable() else record))
         except OSError as error:
             sys.exit(f"agenthood: cannot run {command[0]}: {error.strerror}")
 
-    from agenthood.sources.hooks import wrapper
+    from agenthood.hosts.hooks import wrapper
 
     if home.opt_out_variable():
         wrapper.run_unmeasured(command)

@@ -20,6 +20,6 @@ def start(arguments: list[str]) -> None:
         and values.get("name", "").strip()
         and values.get("install_scope", "user") in ("user", "project")
     ):
-        from agenthood.sources.mcp import feed, stdio
+        from agenthood.integrations.mcp import feed, stdio
 
         stdio.serve(feed.Options(**values), command)

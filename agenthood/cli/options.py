@@ -11,7 +11,7 @@ from typer.core import TyperCommand
 from agenthood.errors import AgenthoodError
 from agenthood.reports import periods
 from agenthood.reports.report import NONE
-from agenthood.store.query import Query
+from agenthood.store.ledger.query import Query
 
 
 def _text(flag: str, metavar: str, words: str) -> Any:

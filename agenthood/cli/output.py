@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 import typer
 
-from agenthood.model import clean_name
+from agenthood.records import clean_name
 from agenthood.reports.report import Report, Row
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]

@@ -7,11 +7,11 @@ def answer(verb: str) -> None:
     """Print `ready` once all that `verb` needs to start a command has loaded. If not, the import raises."""
     if verb == "serve":
         import agenthood.cli.fast_serve
-        import agenthood.sources.mcp.stdio
+        import agenthood.integrations.mcp.stdio
     elif system.CAN_FORK:
         import agenthood.cli.fast_hook
-        import agenthood.sources.hooks.wrapper
+        import agenthood.hosts.hooks.wrapper
     else:
         import agenthood.cli.fast_hook
-        import agenthood.sources.hooks.in_line  # noqa: F401
+        import agenthood.hosts.hooks.in_line  # noqa: F401
     print("ready")

@@ -14,12 +14,12 @@ import typer
 
 from agenthood.cli.output import say
 from agenthood.errors import AgenthoodError
-from agenthood.hosts import install, locations
-from agenthood.hosts.install import Change, Plan, Planner
-from agenthood.hosts.locations import Scope
 from agenthood.hosts.registry import Host, host_named
-from agenthood.hosts.syntax import Unusable
-from agenthood.model import clean_name
+from agenthood.hosts.settings import install, locations
+from agenthood.hosts.settings.install import Change, Plan, Planner
+from agenthood.hosts.settings.locations import Scope
+from agenthood.hosts.settings.syntax import Unusable
+from agenthood.records import clean_name
 from agenthood.reports.report import counted
 
 Hosts = Annotated[

@@ -9,7 +9,7 @@ from agenthood.doctor import files, history, settings, spans, targets, wrappers
 from agenthood.doctor.finding import Finding, from_problem
 from agenthood.errors import AgenthoodError
 from agenthood.reports.report import Report, Row
-from agenthood.store.ledger import open_ledger
+from agenthood.store.ledger.opening import open_ledger
 
 Check = Callable[[Config], Iterator[Finding]]
 

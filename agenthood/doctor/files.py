@@ -12,11 +12,11 @@ from agenthood import home
 from agenthood.config import Config
 from agenthood.doctor.finding import Finding
 from agenthood.errors import LedgerError
-from agenthood.measure import vocabulary
-from agenthood.store import journal
+from agenthood.measure.tokens import vocabulary
 from agenthood.store.database import Layout, connect, damage
-from agenthood.store.ledger import LEDGER, open_ledger
-from agenthood.store.usage_index import INDEX
+from agenthood.store.ledger import journal
+from agenthood.store.ledger.opening import LEDGER, open_ledger
+from agenthood.store.log_index.index import INDEX
 
 LOW_SPACE = 100 * 10**6
 _MOVE = "set AGENTHOOD_HOME to a folder that you can write to"

@@ -6,12 +6,12 @@ from sqlite3 import Connection
 
 from agenthood.config import Config
 from agenthood.doctor.finding import Finding
-from agenthood.measure.prices import PriceBook
-from agenthood.model import Usage, now_ms
+from agenthood.measure.prices.book import PriceBook
+from agenthood.records import Usage, now_ms
 from agenthood.reports.report import counted
-from agenthood.store import query as ask
-from agenthood.store import runs
-from agenthood.store.query import Query
+from agenthood.store.ledger import query as ask
+from agenthood.store.ledger import runs
+from agenthood.store.ledger.query import Query
 
 DAY_MS = 86_400_000
 MAX_LISTED = 10

@@ -11,7 +11,7 @@ from agenthood import home
 from agenthood.config import Config
 from agenthood.config.shapes import Path, keys_at, spell
 from agenthood.doctor.finding import Finding, from_problem
-from agenthood.measure import calibration
+from agenthood.measure.tokens import calibration
 from agenthood.reports import metrics, unimported
 from agenthood.reports.report import Row
 from agenthood_exporters.datagrams import find_target, malformed_variables

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from agenthood.config import Config
+from agenthood.core.export import otlp_target
 from agenthood.doctor.finding import Finding
 from agenthood.doctor.settings import without_secrets
-from agenthood.runtime.export import otlp_target
 from agenthood_exporters.otlp_client import UNSUPPORTED, OtlpClient
 from agenthood_exporters.otlp_target import OtlpTarget
 

@@ -7,10 +7,10 @@ from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 
 from agenthood.config import Config
+from agenthood.core.export import otlp_target
 from agenthood.doctor.finding import Finding
 from agenthood.doctor.spans import probe_otlp
 from agenthood.reports import metrics
-from agenthood.runtime.export import otlp_target
 from agenthood_exporters.datagrams import Target, find_target, resolve
 
 REFUSAL_WAIT, ANSWER_WAIT = 0.3, 5.0  # seconds

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from agenthood.config import Config
 from agenthood.doctor.finding import Finding
-from agenthood.hosts.install import Installed, installed
+from agenthood.hosts.settings.install import Installed, installed
 from agenthood.reports.report import counted
 from agenthood.reports.surfaces import other_homes
 

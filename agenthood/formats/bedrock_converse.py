@@ -11,7 +11,7 @@ from agenthood.formats.base import Format, Summary, names
 from agenthood.formats.billing import Counts, Iteration, modifiers
 from agenthood.formats.content import Draft, Message, Piece, prose
 from agenthood.formats.values import Count, dump, field, items, text
-from agenthood.model import Usage
+from agenthood.records import Usage
 
 
 class _CacheWrite(Struct, rename="camel", gc=False):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from agenthood.formats.values import word
-from agenthood.model import NANO, Usage
+from agenthood.records import NANO, Usage
 
 Tier = tuple[tuple[str, str], ...]
 BATCH: Tier = (("processing", "batch"),)

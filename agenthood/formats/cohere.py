@@ -10,10 +10,10 @@ from agenthood.formats import content
 from agenthood.formats.base import Format, Summary, names
 from agenthood.formats.billing import Counts, Iteration, units
 from agenthood.formats.content import Draft, Piece, prose
-from agenthood.formats.openai_chat import Chat
-from agenthood.formats.openai_usage import OpenAIUsage
+from agenthood.formats.openai.chat import Chat
+from agenthood.formats.openai.usage import OpenAIUsage
 from agenthood.formats.values import Count, field, items, text
-from agenthood.model import Usage
+from agenthood.records import Usage
 
 
 class _Units(Struct, gc=False):

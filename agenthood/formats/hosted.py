@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from agenthood.formats.anthropic import Messages
+from agenthood.formats.anthropic.messages import Messages
 from agenthood.formats.base import Format, Summary, names
 from agenthood.formats.bedrock_converse import BedrockUsage, Converse
 from agenthood.formats.billing import modifiers
 from agenthood.formats.content import Draft, Message
-from agenthood.formats.openai_chat import Chat
+from agenthood.formats.openai.chat import Chat
 from agenthood.formats.values import field, items, text
 
 _MESSAGES, _CHAT, _CONVERSE = Messages(), Chat(), Converse()

@@ -6,9 +6,9 @@ from typing import Any
 from agenthood.formats.base import Summary, names
 from agenthood.formats.billing import Counts, Iteration
 from agenthood.formats.content import Draft
-from agenthood.formats.openai_chat import Chat
+from agenthood.formats.openai.chat import Chat
 from agenthood.formats.values import Count, field, text
-from agenthood.model import Usage
+from agenthood.records import Usage
 
 
 class OllamaUsage(Counts, gc=False):

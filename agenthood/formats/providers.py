@@ -5,7 +5,7 @@ from functools import lru_cache
 from urllib.parse import unquote, urlsplit
 
 from agenthood.formats.billing import Tier
-from agenthood.model import MAX_NAME_BYTES
+from agenthood.records import MAX_NAME_BYTES
 
 UNKNOWN = "unknown"
 OLLAMA_PORT = 11434

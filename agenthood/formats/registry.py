@@ -1,18 +1,18 @@
 """Every wire format. A new one is a module and a line here."""
 
-from agenthood.formats.anthropic import Messages
+from agenthood.formats.anthropic.messages import Messages
 from agenthood.formats.base import Format, Summary
-from agenthood.formats.batch_files import BatchFiles, unwrap
+from agenthood.formats.batches.files import BatchFiles, unwrap
 from agenthood.formats.bedrock_converse import Converse
 from agenthood.formats.billing import BATCH
 from agenthood.formats.cohere import Cohere, Rerank
-from agenthood.formats.gemini import Gemini
-from agenthood.formats.gemini_interactions import Interactions
+from agenthood.formats.gemini.generate import Gemini
+from agenthood.formats.gemini.interactions import Interactions
 from agenthood.formats.hosted import Hosted, InvokeModel
 from agenthood.formats.ollama import Ollama
-from agenthood.formats.openai_chat import Chat
-from agenthood.formats.openai_media import Media, Speech
-from agenthood.formats.openai_responses import Responses
+from agenthood.formats.openai.chat import Chat
+from agenthood.formats.openai.media import Media, Speech
+from agenthood.formats.openai.responses import Responses
 from agenthood.formats.values import field
 
 # The first that matches a URL, or claims a response, has it.

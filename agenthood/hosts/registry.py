@@ -11,8 +11,8 @@ class Traits(NamedTuple):
     """What agenthood knows of a host."""
 
     title: str
-    logs: str = ""  # the module in `sources.logs` that reads its usage; empty if it logs no token counts
-    tools: bool = False  # a second module, named like the first with `_tools`, reads its conversations
+    logs: str = ""  # the module in `agents` that reads its usage; empty if it logs no token counts
+    tools: bool = False  # a module `conversations` beside it reads its conversations
     family: str | None = None  # a model of the family that it runs, if it runs one family
     clients: tuple[str, ...] = ()  # how its `clientInfo` names start in MCP, beside its own name
     uncounted: str = "it logs no token counts"  # why it has no `logs`
@@ -28,16 +28,16 @@ class Host(StrEnum):
         host._value_, host.traits = name, traits
         return host
 
-    CLAUDE_CODE = "claude-code", Traits("Claude Code", "claude", tools=True, family="claude")
+    CLAUDE_CODE = "claude-code", Traits("Claude Code", "claude.usage", tools=True, family="claude")
     CLAUDE_DESKTOP = "claude-desktop", Traits("Claude Desktop", family="claude", clients=("claude-ai",))
-    CODEX = "codex", Traits("Codex", "codex", tools=True, family="gpt-5")
-    GEMINI = "gemini-cli", Traits("Gemini CLI", "gemini", tools=True, family="gemini")
-    OPENCODE = "opencode", Traits("OpenCode", "opencode", tools=True)
-    COPILOT = "copilot-cli", Traits("Copilot CLI", "copilot")
-    QWEN = "qwen-code", Traits("Qwen Code", "qwen", tools=True)
+    CODEX = "codex", Traits("Codex", "codex.usage", tools=True, family="gpt-5")
+    GEMINI = "gemini-cli", Traits("Gemini CLI", "gemini.usage", tools=True, family="gemini")
+    OPENCODE = "opencode", Traits("OpenCode", "opencode.usage", tools=True)
+    COPILOT = "copilot-cli", Traits("Copilot CLI", "copilot.usage")
+    QWEN = "qwen-code", Traits("Qwen Code", "qwen.usage", tools=True)
     AMP = "amp", Traits("Amp", "amp")
     GOOSE = "goose", Traits("Goose", "goose")
-    PI = "pi", Traits("pi", "pi", tools=True)
+    PI = "pi", Traits("pi", "pi.usage", tools=True)
     CURSOR = "cursor", Traits("Cursor", "cursor")
     VSCODE = "vscode", Traits("Copilot in VS Code", "vscode", clients=("visual-studio-code",))
     CLINE = "cline", Traits("Cline", "cline")

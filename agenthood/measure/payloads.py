@@ -4,11 +4,11 @@ import re
 from typing import NamedTuple
 
 from agenthood.guard import guard, swallow
-from agenthood.measure import calibration
-from agenthood.measure.families import family_of
 from agenthood.measure.snapshots import Blob, Frozen, Snapshot, thaw
-from agenthood.measure.tokens import TokenCount, count_tokens, scaled
-from agenthood.model import RANK, Confidence, Step
+from agenthood.measure.tokens import calibration
+from agenthood.measure.tokens.counting import TokenCount, count_tokens, scaled
+from agenthood.measure.tokens.families import family_of
+from agenthood.records import RANK, Confidence, Step
 
 BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1600  # about what the major providers charge for an image at full size

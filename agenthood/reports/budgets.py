@@ -4,12 +4,12 @@ from sqlite3 import Connection
 
 from agenthood.config import Config
 from agenthood.config.settings import Limits
-from agenthood.model import NANO, clean_name
+from agenthood.records import NANO, clean_name
 from agenthood.reports.report import Row, counted
-from agenthood.store import query as ask
-from agenthood.store.budgets import limit_of
 from agenthood.store.calendar import budget_periods
 from agenthood.store.figures import NOTHING, Sums
+from agenthood.store.ledger import query as ask
+from agenthood.store.ledger.budgets import limit_of
 
 
 def rows(db: Connection, config: Config) -> list[Row]:

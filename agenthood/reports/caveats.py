@@ -3,11 +3,11 @@
 from sqlite3 import Connection
 
 from agenthood.config import Config
-from agenthood.measure import calibration
+from agenthood.measure.tokens import calibration
 from agenthood.reports import unimported
 from agenthood.reports.report import counted, listed, no_price_note
-from agenthood.store import query as ask
-from agenthood.store.query import Query
+from agenthood.store.ledger import query as ask
+from agenthood.store.ledger.query import Query
 
 
 def of_ledger(db: Connection, config: Config, query: Query) -> list[str]:

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-from agenthood.analysis.conversation import UNLOGGED
-from agenthood.analysis.prompt import Source, name_of
 from agenthood.config import Config
-from agenthood.model import NANO
+from agenthood.conversation.conversation import UNLOGGED
+from agenthood.conversation.prompt import Source, name_of
+from agenthood.records import NANO
 from agenthood.reports import explain_runs
 from agenthood.reports.report import Report, Row, counted
-from agenthood.store import query as ask
-from agenthood.store import runs as stored
-from agenthood.store.ledger import open_ledger
-from agenthood.store.query import Query
-from agenthood.store.runs import StoredRun
+from agenthood.store.ledger import query as ask
+from agenthood.store.ledger import runs as stored
+from agenthood.store.ledger.opening import open_ledger
+from agenthood.store.ledger.query import Query
+from agenthood.store.ledger.runs import StoredRun
 
 # Student's t for 95%, two-sided, from each number of degrees of freedom on.
 _T = {

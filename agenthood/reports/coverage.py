@@ -3,9 +3,9 @@
 from agenthood.formats.mcp import INSTRUCTIONS
 from agenthood.reports.report import Report, Row
 from agenthood.reports.telemetry import Selection, explain_empty
-from agenthood.store import query as ask
 from agenthood.store.figures import NOTHING, TOOL_KEYS, Sums
-from agenthood.store.ledger import open_ledger
+from agenthood.store.ledger import query as ask
+from agenthood.store.ledger.opening import open_ledger
 
 _ORDER = ("under minimum", "ok", "never called")
 _NOT_TOOLS = (INSTRUCTIONS, "*")  # imported definitions are one row for a whole server

@@ -6,18 +6,18 @@ from typing import Literal
 
 from agenthood.config import Config
 from agenthood.errors import AgenthoodError
+from agenthood.hosts.logs.scan import Progress, no_progress, survey
 from agenthood.hosts.registry import WITH_TOOLS
 from agenthood.reports import explain_logs, explain_runs
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Report
 from agenthood.reports.usage_logs import Logs, open_logs
-from agenthood.sources.logs.scan import Progress, no_progress, survey
-from agenthood.store import query as ask
-from agenthood.store import runs as stored
-from agenthood.store import usage_query
 from agenthood.store.figures import MODEL_KEYS
-from agenthood.store.ledger import open_ledger
-from agenthood.store.query import Query
+from agenthood.store.ledger import query as ask
+from agenthood.store.ledger import runs as stored
+from agenthood.store.ledger.opening import open_ledger
+from agenthood.store.ledger.query import Query
+from agenthood.store.log_index import query as usage_query
 
 Source = Literal["runs", "logs"] | None
 _CANDIDATES = 5

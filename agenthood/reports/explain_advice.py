@@ -1,9 +1,9 @@
 """Savings as rows, each with one sentence on what to do."""
 
-from agenthood.analysis import cache
-from agenthood.analysis.savings import TRIMMED_TOKENS, Key, Saving
-from agenthood.measure.families import family_of
-from agenthood.model import NANO
+from agenthood.conversation import cache
+from agenthood.conversation.savings import TRIMMED_TOKENS, Key, Saving
+from agenthood.measure.tokens.families import family_of
+from agenthood.records import NANO
 from agenthood.reports.report import Row, counted, listed
 
 TRIVIAL = 0.01  # of the bill

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agenthood.analysis.profile import Profile
+from agenthood.conversation.profile import Profile
 from agenthood.hosts.registry import WITH_TOOLS
 from agenthood.reports import explain_rows, usage
 from agenthood.reports.explain_replay import Paid, conversations, summaries
@@ -14,8 +14,8 @@ from agenthood.reports.report import Report, counted, listed
 from agenthood.reports.usage_logs import Logs
 from agenthood.store.database import transaction
 from agenthood.store.figures import Sums
-from agenthood.store.query import Query
-from agenthood.store.usage_query import Origin, Subtotal
+from agenthood.store.ledger.query import Query
+from agenthood.store.log_index.query import Origin, Subtotal
 
 
 def of_periods(logs: Logs, queries: Sequence[Query]) -> list[Report]:

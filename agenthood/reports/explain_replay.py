@@ -5,16 +5,17 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import structs
 
-from agenthood.analysis.profile import Replay
-from agenthood.analysis.request import Request
-from agenthood.model import Usage
+from agenthood.conversation.profile import Replay
+from agenthood.conversation.request import Request
+from agenthood.hosts.logs import pricing
+from agenthood.hosts.logs.conversations import assemble
+from agenthood.hosts.logs.scan import no_collections
+from agenthood.hosts.logs.workers import on_all_cores
+from agenthood.records import Usage
 from agenthood.reports.usage_logs import Logs
-from agenthood.sources.logs import pricing
-from agenthood.sources.logs.conversations import assemble
-from agenthood.sources.logs.scan import no_collections
-from agenthood.sources.logs.workers import on_all_cores
-from agenthood.store import usage_events, usage_query
-from agenthood.store.usage_query import Origin, StoredRequest
+from agenthood.store.log_index import events as usage_events
+from agenthood.store.log_index import query as usage_query
+from agenthood.store.log_index.query import Origin, StoredRequest
 
 REQUESTS_PER_WORKER, REQUESTS_IN_MEMORY = 2500, 50_000
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 from typing import NamedTuple
 
-from agenthood.analysis.conversation import UNLOGGED
-from agenthood.analysis.profile import DEAREST_RESULTS, Figures, Replay
-from agenthood.analysis.prompt import Source, apportion, name_of
-from agenthood.analysis.savings import Waste
-from agenthood.model import NANO
+from agenthood.conversation.conversation import UNLOGGED
+from agenthood.conversation.profile import DEAREST_RESULTS, Figures, Replay
+from agenthood.conversation.prompt import Source, apportion, name_of
+from agenthood.conversation.savings import Waste
+from agenthood.records import NANO
 from agenthood.reports import explain_advice
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Report, Row, spend

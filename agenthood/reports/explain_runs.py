@@ -8,23 +8,23 @@ from typing import cast
 
 from msgspec import structs
 
-from agenthood.analysis.profile import Figures, Replay
-from agenthood.analysis.prompt import Source
-from agenthood.analysis.request import Request
-from agenthood.analysis.savings import Waste
-from agenthood.analysis.shares import request_of
 from agenthood.config import Config
-from agenthood.measure.prices import PriceBook
-from agenthood.model import Step
+from agenthood.conversation.profile import Figures, Replay
+from agenthood.conversation.prompt import Source
+from agenthood.conversation.request import Request
+from agenthood.conversation.savings import Waste
+from agenthood.conversation.shares import request_of
+from agenthood.measure.prices.book import PriceBook
+from agenthood.records import Step
 from agenthood.reports import caveats, explain_rows
 from agenthood.reports.explain_rows import Thread
 from agenthood.reports.report import Report, counted
 from agenthood.reports.runs import row_of
-from agenthood.store import query as ask
-from agenthood.store import runs as stored
 from agenthood.store.figures import Sums
-from agenthood.store.query import Query
-from agenthood.store.sums import Names
+from agenthood.store.ledger import query as ask
+from agenthood.store.ledger import runs as stored
+from agenthood.store.ledger.query import Query
+from agenthood.store.ledger.sums import Names
 
 MAX_REPLAYED = 50_000  # requests, the latest of a period
 _LOOK_BACK_MS = 3_600_000  # for the start of a conversation that goes on into a period or a run

@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from agenthood.errors import AgenthoodError
-from agenthood.hosts import syntax, trial
-from agenthood.hosts.extensions import Extension, Origin, Program, Search
+from agenthood.hosts.extensions import trial
+from agenthood.hosts.extensions.finding import Extension, Origin, Program, Search
 from agenthood.hosts.registry import Host
+from agenthood.hosts.settings import syntax
 from agenthood.measure.payloads import measure
-from agenthood.model import Confidence, clean_name, weakest
+from agenthood.records import Confidence, clean_name, weakest
 from agenthood.reports import footprint_files as files
 from agenthood.reports import footprint_programs as programs
 from agenthood.reports.report import Report, Row

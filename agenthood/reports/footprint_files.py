@@ -3,11 +3,12 @@
 import os
 from typing import NamedTuple
 
-from agenthood.hosts import frontmatter, instructions, syntax
-from agenthood.hosts.extensions import Extension
-from agenthood.hosts.walk import files_under
-from agenthood.measure.tokens import count_tokens
-from agenthood.model import Confidence, weakest
+from agenthood.hosts.extensions import frontmatter, instructions
+from agenthood.hosts.extensions.finding import Extension
+from agenthood.hosts.extensions.walk import files_under
+from agenthood.hosts.settings import syntax
+from agenthood.measure.tokens.counting import count_tokens
+from agenthood.records import Confidence, weakest
 from agenthood.reports.report import Row
 
 MAX_EXACT_BYTES = 16 * 2**20  # of text in one extension; the rest is estimated from samples

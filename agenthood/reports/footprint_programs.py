@@ -5,11 +5,11 @@ import shutil
 from collections.abc import Iterator
 
 from agenthood.formats.mcp import INSTRUCTIONS
-from agenthood.hosts import trial
-from agenthood.hosts.entries import expanded
-from agenthood.hosts.extensions import Program
-from agenthood.hosts.values import children
-from agenthood.hosts.wrappers import hook_name
+from agenthood.hosts.extensions import trial
+from agenthood.hosts.extensions.finding import Program
+from agenthood.hosts.settings.entries import expanded
+from agenthood.hosts.settings.values import children
+from agenthood.hosts.settings.wrappers import hook_name
 from agenthood.measure.snapshots import Snapshot, snapshot
 
 Part = tuple[str, str, Snapshot]  # its surface, its name and what the model is given

@@ -7,11 +7,11 @@ from agenthood.config import Config
 from agenthood.config.settings import PROMETHEUS_PORT, Budgets, Limits
 from agenthood.reports import caveats
 from agenthood.reports.report import Report
-from agenthood.store import budgets, totals
 from agenthood.store.calendar import budget_periods
-from agenthood.store.ledger import open_ledger
-from agenthood.store.open_runs import OpenRuns
-from agenthood.store.query import Query
+from agenthood.store.ledger import budgets, totals
+from agenthood.store.ledger.open_runs import OpenRuns
+from agenthood.store.ledger.opening import open_ledger
+from agenthood.store.ledger.query import Query
 from agenthood_exporters.counters import MAX_ROWS, OTHER, Counters
 
 
@@ -63,7 +63,7 @@ def listen_address(config: Config) -> tuple[str, int]:
 
 def describe_export(config: Config) -> list[str]:
     """Where metrics are set to go, in words."""
-    from agenthood.runtime.export import otlp_target
+    from agenthood.core.export import otlp_target
     from agenthood_exporters.datagrams import find_target, malformed_variables
 
     export = config.metrics_export

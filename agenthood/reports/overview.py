@@ -1,15 +1,15 @@
 """What the user has spent lately, on their own agents and on coding agents."""
 
 from agenthood.config import Config
+from agenthood.hosts.logs.scan import Progress
 from agenthood.reports import budgets, caveats, periods, usage
 from agenthood.reports.report import Report, Row, spend
 from agenthood.reports.status import NO_MEMBER
 from agenthood.reports.usage_logs import open_logs
-from agenthood.sources.logs.scan import Progress
-from agenthood.store import query as ask
 from agenthood.store.figures import NOTHING, Sums
-from agenthood.store.ledger import open_ledger
-from agenthood.store.query import Query
+from agenthood.store.ledger import query as ask
+from agenthood.store.ledger.opening import open_ledger
+from agenthood.store.ledger.query import Query
 
 PERIODS = {"today": "today", "7 days": "7d", "30 days": "30d", "all time": None}
 AGENTS, CODING_AGENTS = "Your agents", "Coding agents"

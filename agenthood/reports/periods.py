@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 from agenthood.errors import AgenthoodError
-from agenthood.model import now_ms
+from agenthood.records import now_ms
 from agenthood.store.calendar import FOREVER
 
 _UNITS_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from agenthood.errors import AgenthoodError
-from agenthood.model import NANO
+from agenthood.records import NANO
 from agenthood.store.figures import Sums
 
 Row = dict[str, Any]

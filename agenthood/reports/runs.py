@@ -4,14 +4,14 @@ from sqlite3 import Connection
 
 from agenthood.config import Config
 from agenthood.errors import AgenthoodError
-from agenthood.model import NANO
+from agenthood.records import NANO
 from agenthood.reports import caveats
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Report, Row
-from agenthood.store import query as ask
-from agenthood.store import runs as stored
-from agenthood.store.ledger import open_ledger
-from agenthood.store.query import Query
+from agenthood.store.ledger import query as ask
+from agenthood.store.ledger import runs as stored
+from agenthood.store.ledger.opening import open_ledger
+from agenthood.store.ledger.query import Query
 
 STATES = ("succeeded", "failed", "parked", "cancelled", "running", "unfinished")
 

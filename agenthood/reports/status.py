@@ -7,12 +7,12 @@ from sqlite3 import Connection
 from agenthood.config import Config
 from agenthood.reports import budgets, caveats
 from agenthood.reports.report import NONE, Report, Row, by_cost, dollars_of, spend
-from agenthood.store import query as ask
-from agenthood.store import runs as stored
 from agenthood.store.calendar import SLOT_MS, UNITS, name_of
 from agenthood.store.figures import KEYS, LABEL, MODEL_KEYS, NOTHING, Sums
-from agenthood.store.ledger import open_ledger
-from agenthood.store.query import Query
+from agenthood.store.ledger import query as ask
+from agenthood.store.ledger import runs as stored
+from agenthood.store.ledger.opening import open_ledger
+from agenthood.store.ledger.query import Query
 
 NO_MEMBER, PRUNED = "(no member)", "(pruned)"
 

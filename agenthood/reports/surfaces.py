@@ -3,12 +3,12 @@
 import os
 
 from agenthood.config import Config
-from agenthood.hosts.install import installed
+from agenthood.hosts.settings.install import installed
 from agenthood.reports import footprint
 from agenthood.reports.report import Report, Row
 from agenthood.reports.telemetry import Selection
 from agenthood.store.figures import Sums
-from agenthood.store.ledger import open_ledger
+from agenthood.store.ledger.opening import open_ledger
 
 _SUMMED = ("calls", "errors", "unmeasured", "input_tokens", "output_tokens", "total_tokens")
 _PATHS = ("path", "resources")

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from msgspec.structs import asdict
 
 from agenthood.errors import AgenthoodError
-from agenthood.model import NANO, Scope, Step
+from agenthood.records import NANO, Scope, Step
 from agenthood.reports.report import NONE, Report, Row, by_cost, dollars_of
-from agenthood.store import query as ask
 from agenthood.store.calendar import UNITS
 from agenthood.store.figures import MODEL_KEYS, NOTHING, TOOL_KEYS, Sums, percentiles_ms
-from agenthood.store.ledger import open_ledger
-from agenthood.store.query import Query
+from agenthood.store.ledger import query as ask
+from agenthood.store.ledger.opening import open_ledger
+from agenthood.store.ledger.query import Query
 
 INSTALL_SCOPES = ("user", "project")
 LAUNCHES = ("npx", "bunx", "uvx", "node", "binary", "http")

@@ -3,9 +3,9 @@
 from sqlite3 import Connection
 
 from agenthood.reports.report import Report, Row, by_cost, spend
-from agenthood.store import query as ask
 from agenthood.store.figures import Sums
-from agenthood.store.ledger import open_ledger
+from agenthood.store.ledger import query as ask
+from agenthood.store.ledger.opening import open_ledger
 
 
 def turn_board(home: str, query: ask.Query) -> Report:

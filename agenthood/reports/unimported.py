@@ -8,9 +8,9 @@ from pathlib import Path
 from agenthood import home
 from agenthood.config import Config
 from agenthood.errors import LedgerError
-from agenthood.store import imported
 from agenthood.store.database import connect
-from agenthood.store.ledger import LEDGER
+from agenthood.store.ledger import imported
+from agenthood.store.ledger.opening import LEDGER
 
 
 def notes(config: Config) -> list[str]:

@@ -6,10 +6,10 @@ from agenthood.errors import AgenthoodError
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Report, Row, by_cost, counted, no_price_note, spend
 from agenthood.reports.usage_logs import Logs
-from agenthood.store import usage_query
 from agenthood.store.calendar import UNITS
 from agenthood.store.figures import Sums
-from agenthood.store.usage_query import KEYS, Subtotal
+from agenthood.store.log_index import query as usage_query
+from agenthood.store.log_index.query import KEYS, Subtotal
 from agenthood_exporters.schema import BUCKETS
 
 UNKNOWN, MAIN, STANDARD = "(unknown)", "(main)", "standard"

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from agenthood.model import now_ms
+from agenthood.records import now_ms
 from agenthood.reports import usage
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Report, Row
 from agenthood.reports.usage_logs import Logs
-from agenthood.store.query import Query
-from agenthood.store.usage_query import Quota, Subtotal
+from agenthood.store.ledger.query import Query
+from agenthood.store.log_index.query import Quota, Subtotal
 
 _MINUTE, _HOUR = 60_000, 3_600_000
 WINDOW_MS = 5 * _HOUR

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from agenthood import home
 from agenthood.config import Config
+from agenthood.hosts.logs.scan import scan, survey
 from agenthood.hosts.registry import WITH_LOGS
 from agenthood.reports.usage_logs import Logs, opt_out
-from agenthood.sources.logs.scan import scan, survey
 from agenthood.store.calendar import budget_periods
 from agenthood.store.figures import NOTHING, Sums
-from agenthood.store.query import Query
-from agenthood.store.usage_index import open_index
+from agenthood.store.ledger.query import Query
+from agenthood.store.log_index.index import open_index
 
 NAME = "(coding agents)"
 

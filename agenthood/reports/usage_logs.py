@@ -8,17 +8,18 @@ from dataclasses import replace
 
 from agenthood import home
 from agenthood.config import Config, load_checked
+from agenthood.hosts.logs.projects import project_at
+from agenthood.hosts.logs.rows import File
+from agenthood.hosts.logs.scan import Progress, Survey, file_id, no_progress, scan, survey
+from agenthood.hosts.logs.uncounted import notes_on_uncounted
 from agenthood.hosts.registry import WITH_LOGS, WITH_TOOLS, host_named
-from agenthood.measure.prices import PriceBook
+from agenthood.measure.prices.book import PriceBook
 from agenthood.reports.report import counted
-from agenthood.sources.logs.projects import project_at
-from agenthood.sources.logs.rows import File
-from agenthood.sources.logs.scan import Progress, Survey, file_id, no_progress, scan, survey
-from agenthood.sources.logs.uncounted import notes_on_uncounted
-from agenthood.store import usage_projects, usage_writes
-from agenthood.store.query import Query
-from agenthood.store.usage_index import Index, open_index
-from agenthood.store.usage_query import Selection
+from agenthood.store.ledger.query import Query
+from agenthood.store.log_index import projects as usage_projects
+from agenthood.store.log_index import writes as usage_writes
+from agenthood.store.log_index.index import Index, open_index
+from agenthood.store.log_index.query import Selection
 
 _NAMED = 3
 

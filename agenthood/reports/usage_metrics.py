@@ -7,13 +7,13 @@ import msgspec
 
 from agenthood import home
 from agenthood.config import Config
+from agenthood.hosts.logs.records import digest
+from agenthood.hosts.logs.scan import scan, survey
 from agenthood.hosts.registry import WITH_LOGS
 from agenthood.reports.usage_logs import Logs, opt_out
-from agenthood.sources.logs.records import digest
-from agenthood.sources.logs.scan import scan, survey
 from agenthood.store.database import transaction
-from agenthood.store.query import Query
-from agenthood.store.usage_index import open_index
+from agenthood.store.ledger.query import Query
+from agenthood.store.log_index.index import open_index
 from agenthood_exporters.counters import Counters, LabelLimit, Labels
 from agenthood_exporters.schema import BUCKETS
 

@@ -12,19 +12,22 @@ from sqlite3 import DatabaseError
 from agenthood import home
 from agenthood.config import Config
 from agenthood.formats.values import field, load, text
+from agenthood.hosts.agents.claude import conversations as claude_tools
+from agenthood.hosts.agents.claude import usage as claude
+from agenthood.hosts.logs import pricing
+from agenthood.hosts.logs.conversations import context_now
+from agenthood.hosts.logs.readers import Log
+from agenthood.hosts.logs.scan import Survey, scan, survey
 from agenthood.hosts.registry import WITH_LOGS, Host
-from agenthood.model import NANO, clean_name
+from agenthood.records import NANO, clean_name
 from agenthood.reports.usage_logs import Logs, opt_out
-from agenthood.sources.logs import claude, claude_tools, pricing
-from agenthood.sources.logs.conversations import context_now
-from agenthood.sources.logs.readers import Log
-from agenthood.sources.logs.scan import Survey, scan, survey
-from agenthood.store import journal, usage_query
 from agenthood.store.calendar import budget_periods
 from agenthood.store.database import stored_version
 from agenthood.store.figures import NOTHING, Sums
-from agenthood.store.query import Query
-from agenthood.store.usage_index import INDEX, open_index
+from agenthood.store.ledger import journal
+from agenthood.store.ledger.query import Query
+from agenthood.store.log_index import query as usage_query
+from agenthood.store.log_index.index import INDEX, open_index
 
 REFRESH_SECONDS = 60
 _PROMPT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")

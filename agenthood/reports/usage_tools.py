@@ -4,15 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from agenthood.analysis.profile import Figures
+from agenthood.conversation.profile import Figures
 from agenthood.hosts.registry import WITH_TOOLS
-from agenthood.model import NANO, Confidence
+from agenthood.records import NANO, Confidence
 from agenthood.reports import explain_replay, usage
 from agenthood.reports.report import Report, Row, counted, listed
 from agenthood.reports.usage_logs import Logs
 from agenthood.store.database import transaction
 from agenthood.store.figures import Sums
-from agenthood.store.usage_query import Subtotal
+from agenthood.store.log_index.query import Subtotal
 
 REST = "(rest)"
 

@@ -1,1 +1,1 @@
-"""The local record: an append-only journal, ingested into SQLite."""
+"""What is kept on disk: the ledger of metered runs, and the index of coding agents' logs."""

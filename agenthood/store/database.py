@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agenthood.errors import LedgerError
-from agenthood.store import journal
+from agenthood.store.ledger import journal
 
 BUSY_SECONDS = 120.0
 

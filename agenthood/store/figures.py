@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from operator import add, sub
 from typing import Annotated, NamedTuple, get_type_hints
 
-from agenthood.model import Confidence
+from agenthood.records import Confidence
 from agenthood_exporters.counters import significant
 
 LABEL = "label."  # before the name of a user's label

@@ -9,8 +9,8 @@ import pytest
 import typer.main
 
 from agenthood.cli.app import build
-from agenthood.model import Run, Step, now_ms
-from agenthood.store import journal
+from agenthood.records import Run, Step, now_ms
+from agenthood.store.ledger import journal
 
 REPORTS = [
     "status",

@@ -15,8 +15,8 @@ import pytest
 from agenthood import config, system
 from agenthood.doctor import files, spans, targets
 from agenthood.doctor.settings import without_secrets
-from agenthood.measure import vocabulary
-from agenthood.model import Step, now_ms
+from agenthood.measure.tokens import vocabulary
+from agenthood.records import Step, now_ms
 from tests.support.ledgers import DAY, fill, model, run, store
 from tests.support.receivers import Datagrams, free_port, wait_for
 

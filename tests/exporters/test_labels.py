@@ -5,9 +5,9 @@ import os
 from prometheus_client.parser import text_string_to_metric_families
 
 from agenthood import system
-from agenthood.model import NANO, Run, now_ms
-from agenthood.store.open_runs import OpenRuns
-from agenthood.store.tally import tally
+from agenthood.records import NANO, Run, now_ms
+from agenthood.store.ledger.open_runs import OpenRuns
+from agenthood.store.ledger.tally import tally
 from agenthood_exporters import prometheus
 from agenthood_exporters.counters import DURATION, Counters, LabelLimit
 from agenthood_exporters.metric import user_keys

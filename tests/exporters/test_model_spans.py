@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from agenthood.runtime.attributes import ModelDetails, of_model_call
+from agenthood.core.attributes import ModelDetails, of_model_call
 from tests.exporters.test_spans import application_provider
-from tests.sources.clients.formats import Answer
+from tests.integrations.clients.formats import Answer
 from tests.support.ledgers import model
 
 OPENAI = "openai.OpenAI().chat.completions.create(**ASK)"

@@ -15,9 +15,9 @@ import pytest
 import yaml
 
 from agenthood import system
-from agenthood.model import NANO, Run, Step, fault, now_ms
-from agenthood.store import totals
-from agenthood.store.ledger import open_ledger
+from agenthood.records import NANO, Run, Step, fault, now_ms
+from agenthood.store.ledger import totals
+from agenthood.store.ledger.opening import open_ledger
 from tests.exporters.test_monitoring import ALERTS, PANELS, RULES
 from tests.support.ledgers import call, model, run, share, store
 from tests.support.receivers import free_port, wait_for

@@ -85,7 +85,7 @@ def test_a_setting_decides_whether_a_run_waits_for_its_spans(box, collector, set
     done = box.python(
         """
         import agenthood
-        from agenthood.runtime import process
+        from agenthood.core import process
         process.current().exports.flush = print
         with agenthood.run("outer"), agenthood.run("inner"):
             pass

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.sources.clients.provider import Provider
+from tests.integrations.clients.provider import Provider
 from tests.support.receivers import free_port, wait_for, wait_for_port
 from tests.support.sandbox import program
 

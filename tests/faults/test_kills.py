@@ -11,9 +11,9 @@ from tests.support.sandbox import parse_metrics
 # Each victim is forked from one warm process, so that the kill lands in the work and not in an import.
 KILLER = """
     import agenthood, json, os, random, sys, time
-    from agenthood.store.ledger import ingest_if_free, open_ledger
-    from agenthood.measure import vocabulary
-    from agenthood.runtime import process
+    from agenthood.store.ledger.opening import ingest_if_free, open_ledger
+    from agenthood.measure.tokens import vocabulary
+    from agenthood.core import process
     process.INGEST_AT_BYTES = 20_000
     vocabulary.encoding()
     size, home, rng = agenthood.tool(len), os.environ["AGENTHOOD_HOME"], random.Random(8)
@@ -86,7 +86,7 @@ def test_counters_never_go_down_beside_thirty_two_writers(box):
         sys.executable,
         box.script("""
         import agenthood, os, time
-        from agenthood.measure import vocabulary
+        from agenthood.measure.tokens import vocabulary
         vocabulary.encoding()
         size, children = agenthood.tool(len), []
         for _ in range(32):

@@ -36,7 +36,7 @@ def test_a_fork_does_not_wait_for_the_worker(box, udp):
     box.python(
         """
         import agenthood, os, threading
-        from agenthood.runtime import context
+        from agenthood.core import context
         holding, forked = threading.Event(), threading.Event()
         with agenthood.run("parent"): pass
         context.current_buffer().submit(lambda: (holding.set(), forked.wait()) and ())
@@ -179,7 +179,7 @@ def test_an_interrupt_while_a_run_settles_loses_nothing(box):
         """
         import agenthood
         from agenthood.measure import payloads
-        from agenthood.runtime import worker
+        from agenthood.core import worker
         worker.POLL_SECONDS, count = 60, payloads.count_tokens
         def interrupted(*arguments):
             payloads.count_tokens = count

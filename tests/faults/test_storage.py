@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from agenthood.store import journal
+from agenthood.store.ledger import journal
 
 RUN = """
         import agenthood, os, shutil
@@ -128,7 +128,7 @@ def test_a_database_that_cannot_be_read_is_refused_and_never_changed(box, udp, s
     spoiled = database.read_bytes()
 
     done = box.python(
-        f"{RUN}        from agenthood.runtime import process; process.INGEST_AT_BYTES = 0; print(run())"
+        f"{RUN}        from agenthood.core import process; process.INGEST_AT_BYTES = 0; print(run())"
     )
     assert (done.stdout, done.stderr) == ("2\n", "")
     assert udp.sums()["agenthood.member.invocations|#member:a"] == 2
@@ -146,7 +146,7 @@ def test_a_clock_that_steps_back(box):
         moments = itertools.count(time.time_ns(), -3600 * 10**9)
         time.time_ns = lambda: next(moments)
         {RUN}
-        from agenthood.store.ledger import ingest_if_free
+        from agenthood.store.ledger.opening import ingest_if_free
         for _ in range(5):
             run()
             ingest_if_free(home)

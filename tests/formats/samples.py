@@ -3,8 +3,8 @@
 import json
 
 from agenthood.formats.routes import route
-from tests.sources.clients import formats
-from tests.sources.clients.formats import Answer, as_frame, as_line, as_sse
+from tests.integrations.clients import formats
+from tests.integrations.clients.formats import Answer, as_frame, as_line, as_sse
 
 ASK = {"model": "nova", "messages": [{"role": "user", "content": "hi"}], "input": "hi", "contents": []}
 BEDROCK = "https://bedrock-runtime.us-east-1.amazonaws.com/model/us.amazon.nova-pro-v1%3A0"

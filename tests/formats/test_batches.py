@@ -6,14 +6,14 @@ from itertools import pairwise
 
 import pytest
 
-from agenthood.formats import batch_reader
-from agenthood.formats.batch_reader import BatchReader
+from agenthood.formats.batches import reader as batch_reader
+from agenthood.formats.batches.reader import BatchReader
 from agenthood.formats.billing import BATCH
 from agenthood.formats.routes import route
 from agenthood.guard import take_faults
 from tests.formats.samples import written
 from tests.formats.test_replies import spoiled
-from tests.sources.clients.formats import as_line
+from tests.integrations.clients.formats import as_line
 
 # Each provider's address, its format, an entry around a response, and one that failed.
 FILES = {

@@ -8,7 +8,8 @@ from itertools import pairwise
 
 import pytest
 
-from agenthood.formats import openai_responses, registry
+from agenthood.formats import registry
+from agenthood.formats.openai import responses as openai_responses
 from agenthood.formats.values import MAX_COUNT
 from agenthood.guard import take_faults
 from agenthood.measure.payloads import measure
@@ -24,7 +25,7 @@ from tests.formats.samples import (
     request,
     written,
 )
-from tests.sources.clients.formats import as_frame, as_line, as_sse
+from tests.integrations.clients.formats import as_frame, as_line, as_sse
 
 CALLS = [("call_1", "weather", {"city": "Oslo"}), ("call_2", "time", {})]
 ODD = [

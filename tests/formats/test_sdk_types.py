@@ -17,14 +17,14 @@ from openai.types.chat import ChatCompletion
 from openai.types.responses import Response, ResponseUsage
 
 from agenthood.formats import registry
-from agenthood.formats.anthropic_usage import AnthropicUsage
+from agenthood.formats.anthropic.usage import AnthropicUsage
 from agenthood.formats.bedrock_converse import BedrockUsage, Converse
 from agenthood.formats.framing import AWS_FRAMES
-from agenthood.formats.gemini_interactions import InteractionUsage
-from agenthood.formats.gemini_usage import GeminiUsage
+from agenthood.formats.gemini.interactions import InteractionUsage
+from agenthood.formats.gemini.usage import GeminiUsage
 from agenthood.formats.hosted import InvokeModel
-from agenthood.formats.openai_usage import OpenAIUsage
-from agenthood.model import Usage
+from agenthood.formats.openai.usage import OpenAIUsage
+from agenthood.records import Usage
 from tests.formats.samples import BEDROCK, FORMATS, pieces, reply, written
 from tests.formats.test_routes import CONVERSE_REQUEST
 from tests.support.sandbox import ROOT, TOOLS

@@ -1,6 +1,6 @@
 import pytest
 
-from agenthood.model import Confidence, now_ms
+from agenthood.records import Confidence, now_ms
 from tests.hosts.samples import markdown, pretty, write
 from tests.support import ledgers
 

@@ -8,10 +8,10 @@ import tomlkit
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agenthood.hosts import install
-from agenthood.hosts.locations import Location, Scope
 from agenthood.hosts.registry import Host
-from agenthood.hosts.wrappers import hook_name
+from agenthood.hosts.settings import install
+from agenthood.hosts.settings.locations import Location, Scope
+from agenthood.hosts.settings.wrappers import hook_name
 
 WORDS = st.lists(st.sampled_from([*"a'\"\\$`/#,[]{} \t\né日😀", "//", "--", "$GEMINI_CWD", "'''"])).map(
     "".join

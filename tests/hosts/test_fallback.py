@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from agenthood.hosts import fallback
+from agenthood.hosts.settings import fallback
 from tests.hosts.samples import contents, pretty, write
 from tests.support.receivers import wait_for
 from tests.support.sandbox import ROOT
@@ -86,7 +86,7 @@ def test_a_damaged_uninstalled_or_moved_copy_changes_nothing(box, project):
     (packages / "borrowed.pth").write_text("\n".join(path for path in sys.path if "site-packages" in path))
     (packages / "agenthood_exporters").symlink_to(ROOT / "exporters/agenthood_exporters")
     box.run(venv / "bin/python", "-m", "agenthood", "install", "--yes")
-    folders = ("", "cli/fast_", "cli/ready", "sources/hooks/", "sources/mcp/")
+    folders = ("", "cli/fast_", "cli/ready", "hosts/hooks/", "integrations/mcp/")
     for module in sorted(path for each in folders for path in packages.glob(f"agenthood/{each}*.py")):
         source = module.read_bytes()
         module.write_text("raise ImportError")

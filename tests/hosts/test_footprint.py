@@ -4,7 +4,7 @@ import os
 import pytest
 
 from agenthood import count_tokens
-from agenthood.hosts import frontmatter, walk
+from agenthood.hosts.extensions import frontmatter, walk
 from agenthood.reports import footprint_files as module
 from agenthood.reports.footprint import footprint
 from tests.hosts.samples import SAVED_AS, contents, markdown, pretty, write

@@ -6,11 +6,11 @@ import tomllib
 
 import pytest
 
-from agenthood.hosts import install
+from agenthood.hosts.settings import install
 from tests.hosts.samples import HOOKS, SAVED_AS, SERVERS, SETTINGS, contents, pretty, write
 
 PROGRAM = [sys.executable, "-E", "-P", "-m", "agenthood"]
-LIST = "import json; from agenthood.hosts.install import installed; print(json.dumps(installed()))"
+LIST = "import json; from agenthood.hosts.settings.install import installed; print(json.dumps(installed()))"
 
 
 def wrappers(box, **options):

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from agenthood.errors import AgenthoodError
+from agenthood.hosts.logs.scan import survey
 from agenthood.hosts.recognize import host_of_client
 from agenthood.hosts.registry import WITH_LOGS, WITH_TOOLS, Host, host_named
-from agenthood.sources.logs.scan import survey
 
 
 @pytest.mark.parametrize("name", ["claude", "Claude Code", "claude_code", " CLAUDE-CODE "])
@@ -45,4 +45,4 @@ def test_the_registry_imports_nothing_else():
     code = "import sys, agenthood.hosts.recognize; print(*(m for m in sys.modules if 'agenthood.' in m))"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {name.split(".")[1] for name in loaded} <= {"errors", "hosts"}
-    assert "agenthood.hosts.locations" not in loaded
+    assert "agenthood.hosts.settings.locations" not in loaded

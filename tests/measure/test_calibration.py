@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from agenthood import count_tokens
-from agenthood.measure import calibration
-from tests.sources.hooks.dispatching import dispatch, event, settled
+from agenthood.measure.tokens import calibration
+from tests.hosts.hooks.dispatching import dispatch, event, settled
 from tests.support.receivers import wait_for
 
 TEXT = "MARKER is a word that must stay here. " * 40

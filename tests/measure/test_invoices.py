@@ -5,8 +5,8 @@ from genai_prices.data_snapshot import get_snapshot
 from genai_prices.data_units import unit_data
 
 from tests.formats.samples import ASK, BEDROCK, CHAT, GEMINI, MESSAGES, RESPONSES, reply, request
+from tests.integrations.clients.formats import as_sse
 from tests.measure.test_prices import BOOK, JUNE
-from tests.sources.clients.formats import as_sse
 
 
 def tokens(sent, got, **more):

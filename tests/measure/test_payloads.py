@@ -16,7 +16,7 @@ from agenthood import guard
 from agenthood.measure import payloads
 from agenthood.measure.payloads import IMAGE_TOKENS, fill_sizes, measure
 from agenthood.measure.snapshots import snapshot, weight
-from agenthood.model import Step
+from agenthood.records import Step
 from tests.support import reference
 
 JSON = st.recursive(

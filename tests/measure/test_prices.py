@@ -10,9 +10,9 @@ from genai_prices.data_units import unit_data
 
 from agenthood.config.settings import Price
 from agenthood.formats import registry
-from agenthood.measure import catalog
-from agenthood.measure.prices import PriceBook
-from agenthood.model import Step, Usage
+from agenthood.measure.prices import catalog
+from agenthood.measure.prices.book import PriceBook
+from agenthood.records import Step, Usage
 
 WHEN = datetime(2026, 12, 15, 12, tzinfo=UTC)
 TS = int(WHEN.timestamp() * 1000)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from agenthood.measure import vocabulary
-from agenthood.measure.rank_index import open_index
+from agenthood.measure.tokens import vocabulary
+from agenthood.measure.tokens.rank_index import open_index
 
 
 @pytest.mark.parametrize("name", vocabulary.PATTERNS)

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agenthood import count_tokens
-from agenthood.measure import tokens, vocabulary
+from agenthood.measure.tokens import counting as tokens
+from agenthood.measure.tokens import vocabulary
 from tests.support import reference
 from tests.support.sandbox import ROOT
 

@@ -21,7 +21,6 @@ def test_no_import_is_part_of_a_cycle():
 
 def test_sql_stands_only_in_the_store_and_in_readers_of_hosts_databases():
     with_sql = [path for path in (ROOT / "agenthood").rglob("*.py") if SQL.search(path.read_text())]
-    assert {path.parent.name for path in with_sql} == {"store", "logs"}
-    assert [
-        path.name for path in with_sql if path.parent.name == "logs" and "Database" not in path.read_text()
-    ] == []
+    outside_store = [path for path in with_sql if "store" not in path.relative_to(ROOT).parts]
+    assert {path.relative_to(ROOT).parts[1] for path in outside_store} == {"hosts"}
+    assert [path.name for path in outside_store if "Database" not in path.read_text()] == []

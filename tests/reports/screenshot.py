@@ -3,9 +3,9 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-from tests.benchmarks.harness import sandbox
+from benchmarks.harness import sandbox
+from tests.hosts.logs.made_up import opening, reply, token_count, write
 from tests.reports.browser import chromium, visit
-from tests.sources.logs.made_up import opening, reply, token_count, write
 from tests.support.ledgers import fill
 from tests.support.sandbox import ROOT
 

@@ -1,6 +1,6 @@
-from agenthood.model import Step, now_ms
-from agenthood.store import journal
+from agenthood.records import Step, now_ms
 from agenthood.store.calendar import budget_periods
+from agenthood.store.ledger import journal
 
 SPEND = """
     import agenthood, sys

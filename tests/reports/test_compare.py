@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from agenthood.model import NANO, Step, now_ms
+from agenthood.records import NANO, Step, now_ms
 from tests.support.ledgers import model, run, share, store
 from tests.support.sandbox import ROOT
 

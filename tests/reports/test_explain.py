@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from agenthood import config
-from agenthood.model import NANO, now_ms
+from agenthood.records import NANO, now_ms
 from agenthood.reports import explain_runs
-from agenthood.store.ledger import open_ledger
-from agenthood.store.query import Query
-from tests.sources.logs.made_up import MODELS, at, reply, result, use, write
+from agenthood.store.ledger.opening import open_ledger
+from agenthood.store.ledger.query import Query
+from tests.hosts.logs.made_up import MODELS, at, reply, result, use, write
 from tests.support.ledgers import DAY, fill, model, run, share, store
 from tests.support.sandbox import ROOT
 

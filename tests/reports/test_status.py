@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from agenthood.model import Step, now_ms
-from agenthood.store import journal, prune
+from agenthood.records import Step, now_ms
+from agenthood.store.ledger import journal, prune
 from tests.support.ledgers import DAY, call, model, run, store
 
 MARCH_9 = 1_773_014_400_000  # a Monday, 00:00 UTC

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agenthood.model import Confidence, Step, now_ms
+from agenthood.records import Confidence, Step, now_ms
 from agenthood.reports.telemetry import board, select
-from agenthood.store.ledger import open_ledger
-from agenthood.store.query import Query
-from tests.sources.mcp.wire import pick
+from agenthood.store.ledger.opening import open_ledger
+from agenthood.store.ledger.query import Query
+from tests.integrations.mcp.wire import pick
 from tests.support.ledgers import HOUR, store
 
 SIZES = {"input_bytes": 4, "output_bytes": 40, "input_tokens": 1, "output_tokens": 10}

@@ -6,11 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
-from agenthood.model import Confidence, Run, Step
-from agenthood.store import ingest, journal, ledger, totals
+from agenthood.records import Confidence, Run, Step
 from agenthood.store.database import connect
-from agenthood.store.ledger import ingest_if_free, open_ledger
-from agenthood.store.tally import tally
+from agenthood.store.ledger import ingest, journal, totals
+from agenthood.store.ledger import opening as ledger
+from agenthood.store.ledger.opening import ingest_if_free, open_ledger
+from agenthood.store.ledger.tally import tally
 from agenthood_exporters import prometheus
 from agenthood_exporters.counters import Counters, LabelLimit
 from agenthood_exporters.datagrams import Target

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from agenthood.model import NANO, Step
-from agenthood.store import query
-from agenthood.store.ledger import open_ledger
+from agenthood.records import NANO, Step
+from agenthood.store.ledger import query
+from agenthood.store.ledger.opening import open_ledger
 from tests.support.ledgers import DAY
 
 HERE = Path(__file__).parent
@@ -24,7 +24,7 @@ MONTH = 1_767_225_600_000
 # Ends the process at the nth thing that SQLite does for the migration.
 KILLED = """
     import os, sys
-    from agenthood.store import ledger
+    from agenthood.store.ledger import opening as ledger
     from agenthood.store.database import connect
     def migrate(db, left=[int(sys.argv[1])]):
         def count(_):

@@ -3,10 +3,10 @@ import os
 import pytest
 
 from agenthood import system
-from agenthood.model import Step, now_ms
-from agenthood.store import journal, prune
+from agenthood.records import Step, now_ms
 from agenthood.store.calendar import budget_periods
-from agenthood.store.ledger import open_ledger
+from agenthood.store.ledger import journal, prune
+from agenthood.store.ledger.opening import open_ledger
 from tests.support.ledgers import DAY, call, fill, model, run, share, store
 
 

@@ -8,12 +8,12 @@ from zoneinfo import ZoneInfo
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agenthood.model import Part, Step
-from agenthood.store import prune, query
+from agenthood.records import Part, Step
 from agenthood.store.calendar import FOREVER, SLOT_MS
 from agenthood.store.figures import duration_code, percentiles_ms
-from agenthood.store.ledger import open_ledger
-from agenthood.store.query import Query
+from agenthood.store.ledger import prune, query
+from agenthood.store.ledger.opening import open_ledger
+from agenthood.store.ledger.query import Query
 from tests.support.ledgers import DAY, model, store
 
 START = 1_772_000_000_000 // DAY * DAY  # a fortnight before New York's clocks go forward

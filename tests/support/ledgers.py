@@ -2,11 +2,11 @@
 
 import random
 
-from agenthood.analysis.shares import Shares
-from agenthood.measure.prices import PriceBook
-from agenthood.model import NANO, Confidence, Part, Run, Step, Usage, now_ms
-from agenthood.store.ingest import apply
-from agenthood.store.ledger import open_ledger
+from agenthood.conversation.shares import Shares
+from agenthood.measure.prices.book import PriceBook
+from agenthood.records import NANO, Confidence, Part, Run, Step, Usage, now_ms
+from agenthood.store.ledger.ingest import apply
+from agenthood.store.ledger.opening import open_ledger
 
 _PRICES = PriceBook()
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.sources.clients.provider import Provider
+from tests.integrations.clients.provider import Provider
 
 PRICE = {"input": 2, "output": 10, "cacheRead": 0.2, "cacheWrite": 2.5}
 PRELUDE = """

@@ -9,7 +9,7 @@ from unittest import mock
 
 import tiktoken
 
-from agenthood.measure import vocabulary
+from agenthood.measure.tokens import vocabulary
 
 
 def fill_cache(folder):

@@ -12,9 +12,9 @@ from typing import get_args
 import pytest
 from msgspec.structs import asdict
 
-from agenthood.model import Scope
-from agenthood.store import query, runs
-from agenthood.store.ledger import open_ledger
+from agenthood.records import Scope
+from agenthood.store.ledger import query, runs
+from agenthood.store.ledger.opening import open_ledger
 
 ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".tools"

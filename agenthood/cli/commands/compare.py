@@ -14,7 +14,7 @@ from agenthood.cli.output import Column
 from agenthood.errors import AgenthoodError
 from agenthood.reports.compare import Side, compare
 from agenthood.reports.report import NONE, Report, Row
-from agenthood.store.query import Query
+from agenthood.store.ledger.query import Query
 
 CLASS = QuickCommand
 CAUSES = 3  # named for each member

@@ -8,8 +8,8 @@ from agenthood.cli import output
 from agenthood.cli.options import Options, with_options
 from agenthood.cli.output import Column
 from agenthood.errors import AgenthoodError
-from agenthood.hosts.locations import FOLDERS
 from agenthood.hosts.registry import host_named
+from agenthood.hosts.settings.locations import FOLDERS
 from agenthood.reports.footprint import Wanted, footprint, server_footprint
 from agenthood.reports.report import Report, Row, counted
 

@@ -9,7 +9,7 @@ from agenthood import config
 from agenthood.cli import output
 from agenthood.cli.output import Column, JsonFlag
 from agenthood.reports.report import Report
-from agenthood.sources.imports.importer import import_paths
+from agenthood.store.imports.importer import import_paths
 
 FIGURES = ("added", "known", "bad")
 COLUMNS = (

@@ -7,9 +7,9 @@ import typer
 from agenthood.cli import wrapping
 from agenthood.cli.output import say
 from agenthood.cli.wrapping import DryRun, Hosts, OnlyScope, Project, Yes
-from agenthood.hosts import install
-from agenthood.hosts.locations import Scope
-from agenthood.hosts.plugins import enabled_plugins, entries_of
+from agenthood.hosts.extensions.plugins import enabled_plugins, entries_of
+from agenthood.hosts.settings import install
+from agenthood.hosts.settings.locations import Scope
 
 PORTABLE = "In project files, tracked ones too, write wrappers with no path, which a team can commit."
 TRACKED = "Also change files that git tracks."

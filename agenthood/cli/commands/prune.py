@@ -10,7 +10,7 @@ from agenthood.cli.output import Column, JsonFlag
 from agenthood.errors import AgenthoodError
 from agenthood.reports.periods import ago
 from agenthood.reports.report import Report
-from agenthood.store import prune
+from agenthood.store.ledger import prune
 
 
 def command(

@@ -8,9 +8,9 @@ import typer
 
 from agenthood import system
 from agenthood.cli import output
+from agenthood.core import labels, process, recorder
 from agenthood.errors import AgenthoodError
-from agenthood.runtime import labels, process, recorder
-from agenthood.sources.launch.child import Ending, run_program, run_service
+from agenthood.integrations.launch.child import Ending, run_program, run_service
 
 EXAMPLE = "agenthood run my-agent -- python agent.py"
 

@@ -44,7 +44,7 @@ def command(
 
     Example: agenthood serve --name docs --url http://127.0.0.1:3001/mcp
     """
-    from agenthood.sources.mcp.feed import Options
+    from agenthood.integrations.mcp.feed import Options
 
     if not name.strip() or name.startswith("--"):
         raise typer.BadParameter("give the server a name", param_hint="--name")
@@ -52,7 +52,7 @@ def command(
         raise typer.BadParameter("give either the server's command after --, or its address with --url")
     options = Options(name, host_app, install_scope or "", home and os.path.abspath(os.path.expanduser(home)))
     if url is not None:
-        from agenthood.sources.mcp import streamable
+        from agenthood.integrations.mcp import streamable
 
         streamable.serve(
             options, url, host or "127.0.0.1", DEFAULT_PORT if port is None else port, allow or ()
@@ -60,6 +60,6 @@ def command(
     elif host or port is not None or allow:
         raise typer.BadParameter("--host, --port and --allow go with --url, not with a command")
     else:
-        from agenthood.sources.mcp import stdio
+        from agenthood.integrations.mcp import stdio
 
         stdio.serve(options, server or ())

@@ -13,7 +13,7 @@ from agenthood.errors import AgenthoodError
 from agenthood.reports import telemetry
 from agenthood.reports.report import Report, Row
 from agenthood.store.figures import TOOL_KEYS
-from agenthood.store.ledger import open_ledger
+from agenthood.store.ledger.opening import open_ledger
 
 app = typer.Typer(
     help="What MCP servers, tools and hooks cost.\n\nExample: agenthood telemetry leaderboard --since 7d",

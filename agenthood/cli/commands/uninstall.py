@@ -3,7 +3,7 @@
 from agenthood.cli import wrapping
 from agenthood.cli.output import say
 from agenthood.cli.wrapping import DryRun, Hosts, OnlyScope, Project, Yes
-from agenthood.hosts import install
+from agenthood.hosts.settings import install
 
 
 def command(

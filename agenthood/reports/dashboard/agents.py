@@ -7,7 +7,7 @@ from agenthood.reports.dashboard.ranges import Range
 from agenthood.reports.dashboard.tables import SPEND, table, timeline
 from agenthood.reports.report import Row, counted
 from agenthood.reports.turns import read_turn_board
-from agenthood.store import query as ask
+from agenthood.store.ledger import query as ask
 
 FAILING = 0.1  # the share of failures from which a member, a tool or a model stands out
 _RUNS = ("runs", "failed", "unfinished", "success_rate", "duration_ms_avg")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from agenthood.config import Config
+from agenthood.hosts.logs.scan import Progress, no_progress
 from agenthood.reports import budgets, caveats, usage
 from agenthood.reports.dashboard import agents, hosts
 from agenthood.reports.dashboard.explained import Explainer
@@ -14,12 +15,12 @@ from agenthood.reports.dashboard.tables import table
 from agenthood.reports.footprint import footprint
 from agenthood.reports.report import NONE, Report, Row
 from agenthood.reports.usage_logs import open_logs
-from agenthood.sources.logs.scan import Progress, no_progress
-from agenthood.store import query as ask
-from agenthood.store import runs, usage_query
 from agenthood.store.figures import MODEL_KEYS
-from agenthood.store.ledger import open_ledger
-from agenthood.store.query import Query
+from agenthood.store.ledger import query as ask
+from agenthood.store.ledger import runs
+from agenthood.store.ledger.opening import open_ledger
+from agenthood.store.ledger.query import Query
+from agenthood.store.log_index import query as usage_query
 
 
 def collect(

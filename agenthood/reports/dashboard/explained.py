@@ -10,7 +10,7 @@ from agenthood.reports.dashboard.ranges import Range
 from agenthood.reports.dashboard.tables import table
 from agenthood.reports.report import Report, Row
 from agenthood.reports.usage_logs import Logs
-from agenthood.store import runs
+from agenthood.store.ledger import runs
 
 DEAREST, MAX_SAVINGS, MAX_BARS = 3, 10, 120
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from agenthood.model import NANO
+from agenthood.records import NANO
 from agenthood.reports.dashboard.ranges import Range
 from agenthood.reports.report import Row
 from agenthood.store.figures import Sums

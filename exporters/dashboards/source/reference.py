@@ -1,6 +1,6 @@
 """docs/metrics.md, from the schema."""
 
-from agenthood.model import MAX_NAME_BYTES
+from agenthood.records import MAX_NAME_BYTES
 from agenthood_exporters.counters import DURATION, FIRST_TOKEN, MAX_ROWS, OTHER, RUN_COST, Scale
 from agenthood_exporters.metric import Metric
 from agenthood_exporters.schema import BUCKETS, DIRECTIONS, METRICS

@@ -1,0 +1,118 @@
+"""Replay conversations at their real prices, and add up what each cause cost."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from heapq import nlargest
+from operator import attrgetter
+
+from msgspec import Struct
+
+from agenthood.conversation.conversation import FEES, Conversation, Turn
+from agenthood.conversation.prompt import Segment, Source
+from agenthood.conversation.request import Request
+from agenthood.conversation.savings import Waste
+
+DEAREST_RESULTS = 5
+
+
+class Figures(Struct, gc=False):
+    """What one cause came to."""
+
+    cost: float = 0.0  # nano-dollars
+    carried: int = 0  # tokens in prompts, each as often as it was sent
+    written: int = 0  # tokens of output
+    unpriced: bool = False  # some request that had it has no price
+    # Of a tool, with each call and result counted once.
+    calls: int = 0
+    errors: int = 0
+    argument_tokens: int = 0
+    result_tokens: int = 0
+
+    def add(self, other: "Figures") -> None:
+        """Add another's figures to these."""
+        self.cost += other.cost
+        self.carried += other.carried
+        self.written += other.written
+        self.unpriced |= other.unpriced
+        self.calls += other.calls
+        self.errors += other.errors
+        self.argument_tokens += other.argument_tokens
+        self.result_tokens += other.result_tokens
+
+
+class Profile:
+    """The billed requests of any number of conversations, by cause."""
+
+    def __init__(self) -> None:
+        self.causes: defaultdict[Source, Figures] = defaultdict(Figures)
+        self.waste = Waste()
+        self.requests = 0
+
+    def add(self, other: "Profile") -> None:
+        """Add another profile's conversations to this one."""
+        for source, figures in other.causes.items():
+            self.causes[source].add(figures)
+        self.waste.add(other.waste)
+        self.requests += other.requests
+
+
+class Replay(Profile):
+    """The profile of one conversation, with its turns.
+
+    `owner` is whose tools and prompt they are. Without one, no savings are looked for.
+    """
+
+    def __init__(self, requests: Iterable[Request], whole: bool, owner: str | None) -> None:
+        super().__init__()
+        conversation = Conversation(whole)
+        self.turns = [conversation.turn(request) for request in requests]
+        conversation.finish()
+        causes, billed = self.causes, False
+        for turn in self.turns:
+            called_here, billed = billed, turn.request.billed  # a result counts where its call does
+            for segment in turn.added:
+                figures = self._charge(segment)
+                if called_here and segment.source[0] == "tool":
+                    figures.result_tokens += segment.size
+                    figures.errors += segment.part.failed
+            for segment in turn.written:
+                figures = self._charge(segment)
+                if billed and segment.source[0] == "tool":
+                    figures.calls += 1
+                    figures.argument_tokens += segment.size
+            if billed:
+                self.requests += 1
+                if turn.prices.fees:
+                    causes[FEES].cost += turn.prices.fees
+                if turn.request.unsent:
+                    self._count_unsent(turn, conversation)
+        if owner is not None:
+            self.waste.find(self.turns, owner)
+
+    def dearest_results(self) -> list[Segment]:
+        """The single tool results that cost most."""
+        results = (each for turn in self.turns for each in turn.added if each.source[0] == "tool")
+        return nlargest(
+            DEAREST_RESULTS, (each for each in results if each.sends), attrgetter("cost", "carried")
+        )
+
+    def _charge(self, segment: Segment) -> Figures:
+        figures = self.causes[segment.source]
+        figures.cost += segment.cost
+        figures.carried += segment.carried
+        figures.written += segment.written
+        figures.unpriced |= segment.unpriced
+        return figures
+
+    def _count_unsent(self, turn: Turn, conversation: Conversation) -> None:
+        for part in turn.request.unsent:
+            figures, tokens = (
+                self.causes["tool", part.name, part.server],
+                round(conversation.sizes.estimate(part)),
+            )
+            figures.errors += part.failed
+            if part.change == "written":
+                figures.calls += 1
+                figures.argument_tokens += tokens
+            else:
+                figures.result_tokens += tokens

@@ -1,0 +1,89 @@
+"""Split each metered request's cost by cause as it happens, for the ledger and for metrics."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+
+from agenthood.conversation.conversation import FEES, Conversation
+from agenthood.conversation.prompt import Prompt, Segment, Source, apportion
+from agenthood.conversation.request import Request
+from agenthood.measure.prices.book import Rates
+from agenthood.records import Confidence, Part, Step
+
+
+def request_of(call: Step, parts: Sequence[Part], rates: Rates | None) -> Request:
+    """A recorded model step, as the analysis takes it."""
+    return Request(call.ts, call.model, call.usage, rates, call.cost, parts, final=not call.partial)
+
+
+class Shares:
+    """One metered conversation. Give it each request in order."""
+
+    def __init__(self) -> None:
+        self._prompt = _IndexedPrompt()
+        self._conversation = Conversation(whole=True, prompt=self._prompt)
+
+    def steps(self, call: Step, parts: Sequence[Part], rates: Rates | None) -> list[Step]:
+        """A priced model step's `share` steps, whose costs add up to its own, and any `cache_loss` step."""
+        turn = self._conversation.turn(request_of(call, parts, rates))
+        prices, costs = turn.prices, defaultdict[Source, float](float)
+        sent = self._prompt.tokens_before(call.usage.prompt)
+        later = 0.0
+        for end, rate in reversed(prices.bands):
+            for source, tokens in self._prompt.tokens_before(end).items():
+                costs[source] += tokens * (rate - later)
+            later = rate
+        written = defaultdict[Source, int](int)
+        for segment in turn.written:
+            if segment.written:
+                written[segment.source] += segment.written
+                costs[segment.source] += segment.cost
+        if prices.fees:
+            costs[FEES] += prices.fees
+
+        sources = list({**sent, **written, **costs})
+        split = apportion(call.cost or 0, [max(costs[source], 0.0) for source in sources])
+        steps = []
+        for source, cost in zip(sources, split, strict=True):
+            cause, name, server = source
+            share = call.beside("share", name, cause=cause, server=server, output_tokens=written.get(source))
+            share.cost, share.carried_tokens = None if call.cost is None else cost, sent.get(source, 0)
+            share.provider, share.model, share.confidence = call.provider, call.model, Confidence.CALIBRATED
+            share.seen_by = "agent" if cause == "tool" else ""
+            steps.append(share)
+        if loss := turn.loss:
+            lost = call.beside("cache_loss", loss.reason, provider=call.provider, model=call.model)
+            lost.cost, lost.carried_tokens = None if call.cost is None else round(loss.cost), loss.tokens
+            steps.append(lost)
+        return steps
+
+
+class _IndexedPrompt(Prompt):
+    """A prompt that can say, without a walk through it, whose tokens come before any position."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._index: dict[Source, list[tuple[int, int, int]]] = {}  # start, tokens before it, and with it
+
+    def append(self, segment: Segment) -> None:
+        super().append(segment)
+        if segment.tokens:
+            entries = self._index.setdefault(segment.source, [])
+            before = entries[-1][2] if entries else 0
+            entries.append((segment.start, before, before + segment.tokens))
+
+    def cut(self, position: int) -> list[Segment]:
+        tail = super().cut(position)
+        for segment in tail:
+            self._index[segment.source].pop()
+            if not self._index[segment.source]:
+                del self._index[segment.source]
+        return tail
+
+    def tokens_before(self, position: int) -> dict[Source, int]:
+        found = {}
+        for source, entries in self._index.items():
+            if at := bisect_left(entries, (position,)):
+                start, before, through = entries[at - 1]
+                found[source] = min(before + position - start, through)
+        return found

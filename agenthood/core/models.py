@@ -1,0 +1,195 @@
+"""Model calls: the one way to finish a model step, and `record_usage`."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from time import time_ns
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from agenthood.core import attributes, process, receipts
+from agenthood.core.attributes import ModelDetails
+from agenthood.core.context import current_buffer
+from agenthood.core.labels import plain_text
+from agenthood.core.recorder import RunBuffer
+from agenthood.formats import registry
+from agenthood.formats.base import Format, Summary
+from agenthood.formats.batches.files import inlined, unwrap
+from agenthood.formats.billing import BATCH, Iteration
+from agenthood.formats.providers import UNKNOWN, model_name
+from agenthood.formats.values import field, text
+from agenthood.guard import guard, note_fault
+from agenthood.records import Confidence, Step, Usage, hashed_id
+
+if TYPE_CHECKING:
+    from agenthood.core.spans import Finishable
+
+# What a call that succeeded and reports no usage is taken to have used, so that it shows as unpriced.
+_UNCOUNTED = (("requests", 1),)
+
+_STREAM_SECONDS = 3600  # after which a stream is taken to be abandoned, unless its run ends first
+_unfinished: dict[tuple[RunBuffer, str], Callable[[], list[Step]]] = {}  # each stream's latest chunk
+
+_log = logging.getLogger("agenthood")
+_log.addHandler(logging.NullHandler())
+
+
+def record_usage(response: object, provider: str | None = None, model: str | None = None) -> None:
+    """Record a model response's tokens and cost. Takes an SDK object or its dict, and never raises.
+
+    Without `provider`, the model's name decides. `model` is for responses that do not name theirs.
+    """
+    with guard("record_usage"):
+        if not process.current().enabled:
+            return
+        buffer, provider, model = current_buffer(), plain_text(provider), plain_text(model)
+        plain = registry.usage_part(response) is not None
+        if not plain and (entries := [response] if unwrap(response) else inlined(response)):
+            for form, summary in filter(None, map(registry.summarize_batch_result, entries)):
+                record_batch(buffer, [summary], provider or form.provider, model or "")
+        elif (found := registry.summarize(response)) and (iterations := found[1].iterations()):
+            _record(buffer, response, *found, iterations, provider or "", model or "")
+        elif field(response, "object") != "chat.completion.chunk":  # only a stream's last chunk has usage
+            note_fault("record_usage", "NoUsage")
+
+
+def record_batch(buffer: RunBuffer, results: Iterable[Summary], provider: str, model: str = "") -> None:
+    """Record results of a batch. Each counts once, however often and by whom it is fetched."""
+    steps: list[Step] = []
+    for summary in results:
+        if (iterations := summary.iterations()) and (not summary.id or receipts.is_new_batch_result(summary)):
+            name = model_name(model or iterations[0].model) or UNKNOWN
+            step = buffer.step("model", provider=provider, model=name, confidence=Confidence.NATIVE)
+            if summary.id:
+                step.id, step.once = hashed_id(f"{summary.id} {summary.batch_key}"), True
+            steps += _steps(step, iterations)
+    if steps:
+        _write(buffer, steps, None, None)
+
+
+def finish(
+    buffer: RunBuffer,
+    step: Step,
+    iterations: Sequence[Iteration],
+    span: "Finishable | None" = None,
+    details: ModelDetails | None = None,
+) -> list[Step]:
+    """Give a model step its usage and price, and journal it now. The worker pushes it and ends its span.
+
+    A price that needs the list to be loaded is left pending: a job that is submitted later sees it.
+    Each further iteration gets a step of its own, which counts as no call.
+    """
+    _write(buffer, steps := _steps(step, iterations), span, details)
+    return steps
+
+
+def finish_in_job(
+    step: Step,
+    iterations: Sequence[Iteration],
+    span: "Finishable | None" = None,
+    details: ModelDetails | None = None,
+) -> list[Step]:
+    """As `finish`, for usage that the worker has had to estimate. The job must return the steps."""
+    steps = _steps(step, iterations)
+    for each in steps:
+        with guard("prices"):
+            process.current().prices.price(each)
+    _report(steps, span, details)
+    return steps
+
+
+def _record(
+    buffer: RunBuffer,
+    response: object,
+    form: Format,
+    summary: Summary,
+    iterations: list[Iteration],
+    provider: str,
+    model: str,
+) -> None:
+    # LangChain and pydantic-ai keep the provider's names apart from their own.
+    theirs = field(response, "response_metadata") or response
+    reply_id = text(theirs, "provider_response_id") or (
+        summary.id if theirs is response else text(theirs, "id")
+    )
+    if receipts.is_recorded(buffer, form, reply_id, iterations[0].usage, iterations[0].model):
+        return
+    provider = provider or form.provider
+    if BATCH[0] in iterations[0].usage.tier:
+        record_batch(buffer, [summary], provider, model)
+        return
+    buffer.model = model_name(model or iterations[0].model or text(theirs, "model_name", "model")) or UNKNOWN
+    step = buffer.step("model", provider=provider, model=buffer.model, confidence=Confidence.NATIVE)
+    step.id, step.error = hashed_id(reply_id) if reply_id else "", summary.error
+    tracing = process.current().tracing()
+    span = tracing.span(f"chat {step.model}", time_ns(), buffer.span, "CLIENT") if tracing else None
+    details = ModelDetails(response_id=reply_id, finish_reasons=summary.finish_reasons)
+    earlier = _unfinished.pop(key := (buffer, reply_id), None)
+    # Each chunk of a Gemini stream has the usage so far, and only the last has a finish reason.
+    if reply_id and not summary.finished and field(response, "candidates"):
+        step.partial = True
+        _unfinished[key] = lambda: finish_in_job(step, iterations, span, details)
+        if not earlier:
+            buffer.submit_later(lambda: _unfinished.pop(key, list)(), _STREAM_SECONDS)
+    else:
+        finish(buffer, step, iterations, span, details)
+
+
+def _steps(step: Step, iterations: Sequence[Iteration]) -> list[Step]:
+    """`step` names the model of the first iteration, as its provider sells it."""
+    steps = [step]
+    if step.error:
+        step.outcome = "failed"
+    if not iterations:
+        step.input_tokens = step.output_tokens = 0
+        step.extras = _UNCOUNTED if step.outcome == "succeeded" and not step.partial else ()
+    for at, (model, usage, charge) in enumerate(iterations):
+        each = step
+        if at:
+            each = replace(
+                step, count=0, duration_us=None, first_token_us=None, partial=False, conversation=""
+            )
+            each.id = step.id and hashed_id(f"{step.id} {at}")
+            each.model = model_name(model) if model and model != iterations[0].model else step.model
+            steps.append(each)
+        each.set_usage(usage)
+        each.cost = charge
+    return steps
+
+
+def _write(
+    buffer: RunBuffer, steps: list[Step], span: "Finishable | None", details: ModelDetails | None
+) -> None:
+    with guard("prices"):
+        book = process.current().prices
+        for step in steps:
+            book.price_now(step)
+    buffer.write(*steps)
+    if span or any(step.unpriced for step in steps):
+        buffer.submit(lambda: _report(steps, span, details))
+
+
+def _report(steps: list[Step], span: "Finishable | None", details: ModelDetails | None) -> tuple[()]:
+    """Warn of a missing price, and end the span, which has the figures of all iterations."""
+    for step in steps:
+        if step.unpriced:
+            _warn_once(step.provider, step.model)
+    if span:
+        with guard("spans"):
+            call = replace(steps[0])
+            for other in steps[1:]:
+                sums = (ours + theirs for ours, theirs in zip(call.usage[:6], other.usage[:6], strict=True))
+                call.set_usage(Usage._make([*sums, call.extras, call.tier]))
+                call.cost = None if call.cost is None or other.unpriced else call.cost + (other.cost or 0)
+            span.finish(
+                call.duration_us or 0, attributes.of_model_call(call, details or ModelDetails()), call.error
+            )
+    return ()
+
+
+@lru_cache(maxsize=1024)
+def _warn_once(provider: str, model: str) -> None:
+    _log.warning(
+        'no price is known for %s/%s; add it under "prices" or "modelAliases" in config.json', provider, model
+    )

@@ -1,0 +1,75 @@
+"""A member's run: start, `try`, the user's work, `finally`, record and push."""
+
+from collections.abc import Callable, Mapping
+from types import CoroutineType, TracebackType
+from typing import Any, TypeVar, cast
+
+from agenthood.core import context
+from agenthood.core.runs import OpenRun, RunHandle
+from agenthood.core.wrapping import await_inside, wrap
+from agenthood.records import clean_name
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class MemberRunner:
+    """Runs work as a named member: use it with `with`, with `async with`, or as a decorator."""
+
+    def __init__(self, member: str, labels: Mapping[str, object] | None = None) -> None:
+        if not isinstance(member, str) or not member.strip():
+            raise ValueError(f'a member needs a name, as in agenthood.member("the-reviewer"); got {member!r}')
+        self.member, self._labels = clean_name(member), labels
+        self._open: list[OpenRun] = []
+
+    def call(self, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Call a function as one run. Every other form below is this same `try` and `finally`."""
+        run = OpenRun(self.member, self._labels)
+        try:
+            return _handed_on(work(*args, **kwargs), run)
+        except BaseException as error:
+            run.note(error)  # the outcome: failed, parked or cancelled
+            raise
+        finally:
+            run.end()  # journals the run, and pushes all that it has not pushed yet
+
+    def __call__(self, function: F) -> F:
+        return cast(F, wrap(function, lambda *_: OpenRun(self.member, self._labels), self.call))
+
+    def __enter__(self) -> RunHandle:
+        self._open.append(run := OpenRun(self.member, self._labels))
+        return run.handle
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._take().finish(None, error)
+
+    async def __aenter__(self) -> RunHandle:
+        return self.__enter__()
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        if ending := self._take().finish_async(None, error):
+            await ending
+
+    def _take(self) -> OpenRun:
+        """The run that this block opened: one runner may be open in several tasks or threads at once."""
+        opened, buffer = list(self._open), context.active.get()
+        run = next((each for each in opened if each.buffer is buffer), opened[-1])
+        self._open.remove(run)
+        return run
+
+
+def _handed_on(result: Any, run: OpenRun) -> Any:
+    """An async function behind a plain decorator has yet to do its work, so the run lasts until it has."""
+    if type(result) is not CoroutineType:
+        return run.hand_to_response(result, replaceable=True)
+    run.hand_on(coroutine := await_inside(result, run))
+    return coroutine
+
+
+def run(member: str, labels: Mapping[str, object] | None = None) -> MemberRunner:
+    """`with agenthood.run("the-reviewer") as run:`, or `async with`."""
+    return MemberRunner(member, labels)
+
+
+def member(name: str, labels: Mapping[str, object] | None = None) -> Callable[[F], F]:
+    """Make each call of the decorated function a run."""
+    return MemberRunner(name, labels)

@@ -1,0 +1,118 @@
+"""Amp: a thread is one document, whose ledger and messages describe the same calls."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+from urllib.parse import unquote
+
+from msgspec import Raw, field
+
+from agenthood.formats import values
+from agenthood.formats.values import items, text
+from agenthood.hosts.logs.projects import project_at, project_named
+from agenthood.hosts.logs.readers import Document, Log, data_home, under
+from agenthood.hosts.logs.records import Count, Record, Request, digest, epoch_ms
+from agenthood.records import Usage
+from agenthood.store.log_index.projects import Project
+
+
+class Counts(Record, rename="camel"):
+    """A message's tokens. The input leaves the cache out."""
+
+    model: str | None = None
+    timestamp: datetime | None = None
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cache_read_input_tokens: Count = 0
+    cache_creation_input_tokens: Count = 0
+
+
+class Message(Record, rename="camel"):
+    """A message of a thread."""
+
+    message_id: int | None = None
+    usage: Counts | None = None
+
+
+class Tokens(Record):
+    """A charge's tokens, without the cache."""
+
+    input: Count = 0
+    output: Count = 0
+
+
+class Charge(Record, rename="camel"):
+    """One request in the ledger."""
+
+    timestamp: datetime | None = None
+    model: str | None = None
+    tokens: Tokens = field(default_factory=Tokens)
+    to_message_id: int | None = None
+
+
+class Ledger(Record):
+    """A thread's charges."""
+
+    events: tuple[Raw, ...] = ()
+
+
+class Thread(Record, rename="camel"):
+    """A whole conversation."""
+
+    id: str = ""
+    created: int = 0
+    env: Any = None
+    messages: tuple[Raw, ...] = ()
+    usage_ledger: Ledger | None = None
+
+
+class Threads(Document):
+    """One thread."""
+
+    RECORD = Thread
+
+    def take(self, thread: Thread, path: str) -> Iterator[Request]:
+        session = thread.id or os.path.basename(path).removesuffix(".json")
+        project, branch = _workspace(thread.env)
+        for name, counts in self._calls(thread).items():
+            cache = counts.cache_read_input_tokens or 0, counts.cache_creation_input_tokens or 0
+            usage = Usage(counts.input_tokens or 0, *cache, counts.output_tokens or 0)
+            ts = epoch_ms(counts.timestamp) if counts.timestamp else thread.created
+            key = digest(f"amp {session} {name}")
+            yield Request(key, ts, usage, "", counts.model or "", session, project, branch=branch)
+
+    def _calls(self, thread: Thread) -> dict[object, Counts]:
+        """The ledger's figures win, and the message has the cache's."""
+        calls: dict[object, Counts] = {}
+        for at, raw in enumerate(thread.messages):
+            for message in self.decode(raw, Message):
+                if message.usage:
+                    calls[at if message.message_id is None else message.message_id, 1] = message.usage
+        seen: Counter[int | None] = Counter()
+        for raw in thread.usage_ledger.events if thread.usage_ledger else ():
+            for charge in self.decode(raw, Charge):
+                seen[charge.to_message_id] += 1
+                counts = calls.setdefault((charge.to_message_id, seen[charge.to_message_id]), Counts())
+                counts.input_tokens, counts.output_tokens = charge.tokens.input, charge.tokens.output
+                counts.model = charge.model or counts.model
+                counts.timestamp = charge.timestamp or counts.timestamp
+        return calls
+
+
+def logs() -> Iterator[Log]:
+    """Every thread."""
+    return under(os.path.join(os.path.expanduser(data_home()), "amp", "threads"), "*.json", Threads)
+
+
+def _workspace(env: object) -> tuple[Project, str]:
+    """The project and the branch of the first folder that the thread began in."""
+    tree = next(iter(items(values.field(env, "initial"), "trees")), None)
+    repository, uri = values.field(tree, "repository"), text(tree, "uri")
+    branch = text(repository, "ref").removeprefix("refs/heads/")
+    if not uri.startswith("file://"):
+        return project_named(text(tree, "displayName")), branch
+    folder = re.sub("^/(?=[A-Za-z]:)", "", unquote(uri.removeprefix("file://")))
+    return project_at(folder, remote=text(repository, "url"), in_git=bool(repository)), branch

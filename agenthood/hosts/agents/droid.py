@@ -1,0 +1,98 @@
+"""Factory's Droid: one growing sum per session, in a file beside the transcript."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+
+from agenthood.hosts.logs.projects import project_at
+from agenthood.hosts.logs.readers import MAX_RECORD_BYTES, Document, Log, roots, under
+from agenthood.hosts.logs.records import Count, Record, Request, digest, epoch_ms
+from agenthood.hosts.logs.siblings import settings_at
+from agenthood.hosts.settings.values import children, text_in
+from agenthood.records import Usage
+
+_ENDING = ".settings.json"
+
+
+class Counts(Record, rename="camel"):
+    """The session's own tokens, without its subagents'. The four do not overlap."""
+
+    input_tokens: Count = 0
+    cache_read_tokens: Count = 0
+    cache_creation_tokens: Count = 0
+    output_tokens: Count = 0
+
+
+class Settings(Record, rename="camel"):
+    """A session's settings."""
+
+    model: str | None = None
+    provider_lock_timestamp: datetime | None = None
+    token_usage: Counts | None = None
+
+
+class Line(Record, rename="camel"):
+    """A transcript's first line, or a message."""
+
+    id: str | None = None
+    timestamp: datetime | None = None
+    cwd: str | None = None
+    calling_session_id: str | None = None
+    forked_at_message_id: str | None = None
+
+
+class Session(Document):
+    """The sum is dated at the session's first message."""
+
+    RECORD = Settings
+    SPARSE = True  # it is written before the first prompt
+
+    @classmethod
+    def companions(cls, path: str) -> Iterable[str]:
+        return (path.removesuffix(_ENDING) + ".jsonl",)
+
+    def take(self, settings: Settings, path: str) -> Iterator[Request]:
+        if not (counts := settings.token_usage):
+            return
+        session = os.path.basename(path).removesuffix(_ENDING)
+        header, start = self._opening(*self.companions(path))
+        start = start or settings.provider_lock_timestamp
+        cache = counts.cache_read_tokens or 0, counts.cache_creation_tokens or 0
+        yield Request(
+            digest(f"droid {session}"),
+            epoch_ms(start) if start else int(os.path.getmtime(path) * 1000),
+            Usage(counts.input_tokens or 0, *cache, counts.output_tokens or 0),
+            "",
+            _model(settings.model or "", path),
+            header.calling_session_id or session,
+            project_at(header.cwd),
+            session if header.calling_session_id else "",
+            summed=1,
+        )
+
+    def _opening(self, transcript: str) -> tuple[Line, datetime | None]:
+        """The first line, and the time of the first message that a fork did not copy."""
+        header = Line()
+        with suppress(FileNotFoundError), open(transcript, "rb") as stream:
+            texts = filter(bytes.strip, iter(lambda: stream.readline(MAX_RECORD_BYTES), b""))
+            lines = (line for text in texts for line in self.decode(text, Line))
+            header = next(lines, header)
+            if header.forked_at_message_id:
+                next((line for line in lines if line.id == header.forked_at_message_id), None)
+            return header, next((line.timestamp for line in lines if line.timestamp), None)
+        return header, None
+
+
+def logs() -> Iterator[Log]:
+    """Its folder is in the home folder on every system."""
+    for home in roots("FACTORY_HOME_OVERRIDE", "~"):
+        yield from under(os.path.join(home, ".factory", "sessions"), f"*{_ENDING}", Session)
+
+
+def _model(name: str, path: str) -> str:
+    """A model on the user's own key goes by an id that the user's settings give it."""
+    if not name.startswith("custom:"):
+        return name
+    custom = settings_at(path.rpartition(f"{os.sep}sessions{os.sep}")[0], "settings.json").get("customModels")
+    return next((text_in(each, "model") for _, each in children(custom) if each.get("id") == name), name)

@@ -1,0 +1,115 @@
+"""Hermes Agent: growing sums for each session, and in later releases for each of its models."""
+
+import os
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator
+from glob import escape, glob
+from typing import Annotated
+
+from msgspec import Meta
+
+from agenthood.hosts.logs.projects import project_at
+from agenthood.hosts.logs.readers import Database, Found, Log, roots
+from agenthood.hosts.logs.records import Count, Record, Request, digest, root_of, seller
+from agenthood.records import Usage
+
+Seconds = Annotated[float, Meta(ge=0, le=1e11)] | None
+
+
+class Sum(Record):
+    """The columns that both tables have. The four counts do not overlap."""
+
+    model: str | None = None
+    billing_provider: str | None = None
+    api_call_count: Count = 0
+    input_tokens: Count = 0
+    cache_read_tokens: Count = 0
+    cache_write_tokens: Count = 0
+    output_tokens: Count = 0
+
+    def counts(self) -> tuple[int, ...]:
+        """The four buckets, then the number of requests."""
+        cache = self.cache_read_tokens, self.cache_write_tokens
+        return tuple(
+            each or 0 for each in (self.input_tokens, *cache, self.output_tokens, self.api_call_count)
+        )
+
+
+class Session(Sum):
+    """A row of `sessions`. Its sum lacks side tasks, such as compactions."""
+
+    id: str = ""
+    source: str | None = None
+    parent_session_id: str | None = None
+    started_at: Seconds = None
+    cwd: str | None = None
+    git_branch: str | None = None
+
+
+class ModelSum(Sum):
+    """A row of `session_model_usage`. A side task has a name."""
+
+    session_id: str = ""
+    billing_base_url: str | None = None
+    billing_mode: str | None = None
+    task: str | None = None
+    first_seen: Seconds = None
+
+
+class State(Database):
+    """What a session has beyond its models' rows is from before that table, and goes to its own model."""
+
+    scans: int = 0
+
+    def query(self, db: sqlite3.Connection) -> Iterator[list[Found]]:
+        self.scans, self.bad = self.scans + 1, 0
+        sessions = {row.id: row for row in self.table(db, "sessions", Session)}
+        children = (each for each in sessions.values() if each.source == "subagent")
+        parents = {
+            each.id: parent for each in children if (parent := each.parent_session_id or "") in sessions
+        }
+        by_session = defaultdict(list)
+        for part in self.table(db, "session_model_usage", ModelSum):
+            by_session[part.session_id].append(part)
+        for session in sessions.values():
+            parts, rest = by_session[session.id], session.counts()
+            for part in parts:
+                rest = (
+                    rest
+                    if part.task
+                    else tuple(max(a - b, 0) for a, b in zip(rest, part.counts(), strict=True))
+                )
+            root, split = sessions[root_of(session.id, parents)], (digest(f"hermes {session.id} by model"),)
+            found = [self._request(part, part.counts(), session, root) for part in parts]
+            whole = self._request(ModelSum(session.model, session.billing_provider), rest, session, root)
+            whole.key = digest(f"hermes {session.id} {bool(parts)}")
+            if parts:  # an upgrade fills that table from the sessions, which the index may have already
+                found[0].duplicate_keys = split
+            else:
+                whole.superseded_by = split
+            yield [*found, whole]
+
+    def _request(self, part: ModelSum, counts: tuple[int, ...], session: Session, root: Session) -> Request:
+        route = f"{part.billing_provider} {part.billing_base_url} {part.billing_mode}"
+        return Request(
+            digest(f"hermes {session.id} {part.model} {route} {part.task}"),
+            int((part.first_seen or session.started_at or 0) * 1000),
+            Usage(counts[0], counts[1], counts[2], counts[3]),
+            seller(part.billing_provider),
+            part.model or "",
+            root.id,
+            project_at(session.cwd or root.cwd),
+            session.id if session.source == "subagent" else "",
+            self.scans,  # the latest reading wins
+            summed=counts[4] or 1,
+            branch=session.git_branch or root.git_branch or "",
+        )
+
+
+def logs() -> Iterator[Log]:
+    """The database of the default profile and of each other."""
+    windows = os.path.join(os.environ.get("LOCALAPPDATA") or "~/AppData/Local", "hermes")
+    for root in roots("HERMES_HOME", "~/.hermes", windows):
+        for folder in (root, *glob(os.path.join(escape(root), "profiles", "*"))):
+            yield Log(os.path.join(folder, "state.db"), State)

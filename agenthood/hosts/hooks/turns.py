@@ -1,0 +1,51 @@
+"""Gemini CLI's `AfterModel` fires for each streamed chunk, with usage so far. The last chunk is the turn."""
+
+import hashlib
+import os
+import time
+from contextlib import suppress
+
+from agenthood.formats.values import field, items, text, typed
+from agenthood.guard import note_fault
+from agenthood.hosts.hooks.payload import UNKNOWN, Payload
+from agenthood.records import Confidence, Step
+from agenthood.store.ledger import journal
+
+EVENT = "AfterModel"
+_CLAIM_SECONDS = 3600
+
+
+def read_turn(payload: Payload, call: Step) -> Step | None:
+    """The turn that this chunk ends, if it does. It has no cost, as the cached part may not be told."""
+    from agenthood.formats.gemini.usage import GeminiUsage  # slow to import, and other events need neither
+    from agenthood.formats.providers import model_name
+
+    response = payload.fields.get("llm_response")
+    if not any(field(each, "finishReason") for each in items(response, "candidates")):
+        return None
+    counts = typed(field(response, "usageMetadata"), GeminiUsage)
+    if not (billed := counts and counts.billed()):
+        note_fault("hook", "NoUsage")
+        return None
+    model = model_name(text(payload.fields.get("llm_request"), "model")) or UNKNOWN
+    turn = call.beside("model_turn", provider="google", model=model, session=call.session, host=call.host)
+    turn.confidence = Confidence.NATIVE
+    turn.set_usage(billed[0].usage)
+    return turn
+
+
+def claim(home: str, payload: bytes) -> bool:
+    """Every hook of an event gets the same payload, stamped with its time. The first to ask has the turn."""
+    folder = os.path.join(journal.folder_of(home), "turns")
+    try:
+        journal.create_subfolder(folder)
+        name = hashlib.blake2b(payload, digest_size=12).hexdigest()
+        os.close(os.open(os.path.join(folder, name), os.O_CREAT | os.O_EXCL, 0o600))
+    except OSError as error:
+        # Where nothing can be written StatsD still gets the turn, and the journal reports the fault.
+        return not isinstance(error, FileExistsError)
+    for entry in os.scandir(folder):
+        with suppress(FileNotFoundError):
+            if entry.stat().st_mtime < time.time() - _CLAIM_SECONDS:
+                os.unlink(entry)
+    return True

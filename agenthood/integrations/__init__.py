@@ -1,0 +1,1 @@
+"""Meter other software: HTTP clients, MCP, web servers and child programs."""

@@ -1,0 +1,167 @@
+"""What every HTTP library's observer talks to: which requests are model calls, and which are retries."""
+
+import os
+import re
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+
+from agenthood.core import process
+from agenthood.core.context import current_buffer
+from agenthood.formats.routes import Request, Route, route
+from agenthood.guard import guard
+from agenthood.integrations.clients import unseen
+from agenthood.integrations.clients.attempt import Attempt, sending
+from agenthood.integrations.clients.model_call import ModelCall
+from agenthood.integrations.clients.results import BatchDownload, Poll
+from agenthood.integrations.clients.transports.body import Receiver
+from agenthood.records import Step
+
+RETRY_SECONDS, MAX_AWAITING_RETRY = 120, 1024  # a failed call is final once no retry has come in this time
+_MAX_UNPACKED = 64 * 2**20
+_RETRIED_STATUSES = (401, 408, 409, 424, 429)  # and those from 500 on
+_FIRST_ATTEMPT = {
+    "x-stainless-retry-count": re.compile("0"),
+    "amz-sdk-request": re.compile(r".*\battempt=1\b.*"),
+}
+
+_awaiting_retry: dict[object, list[tuple[ModelCall, str]]] = {}
+
+
+def may_matter(method: str, url: str) -> bool:
+    """Whether to look at a request's body. This is all that other traffic costs."""
+    url = _address(url)
+    return route(method, url) is not None or unseen.may_match(url)
+
+
+def begin(method: str, url: str, body: bytes | None, headers: Mapping[str, str]) -> Attempt | None:
+    """None for what is no model call, for one that is observed already, and while telemetry is off."""
+    if not process.current().enabled or sending(body):
+        return None
+    if (found := route(method, _address(url))) is None:
+        return _Unmetered(body, name) if (name := unseen.name_of(method, url)) else None
+    if found.kind == "batch":
+        return BatchDownload(found, _address(url))
+    if (request := found.request(_unpacked(body)) or _unreadable(found, url, body, headers)) is None:
+        return None
+    return Poll(request, _address(url)) if found.kind == "poll" else _Sending(request, url, body, headers)
+
+
+class _Sending(Attempt):
+    """An attempt at a model call. The same request in the same run, after a failure, is its retry."""
+
+    def __init__(self, request: Request, url: str, body: bytes | None, headers: Mapping[str, str]) -> None:
+        super().__init__(body)
+        self._url, self._is_answered = url, False
+        failed = _take_failed(self._key()) if _awaiting_retry and not _says_first_attempt(headers) else None
+        self._call = failed[0] if failed else ModelCall(request, _address(url), len(body or b""))
+        self._call.send()
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error and not self._is_answered:
+            with guard("instrument"):
+                if isinstance(error, Exception):
+                    self._failed(type(error).__name__, may_be_retried=True)
+                else:  # cancelled while the model worked
+                    self._call.end(error)
+        if error or self._is_answered:
+            self.body = None  # a task that began meanwhile keeps this attempt in its context
+        super().__exit__(kind, error, trace)
+
+    def answered(self, status: int, headers: Mapping[str, str]) -> Receiver | None:
+        self._is_answered = True
+        if status < 300:
+            self.tell_outer(self._call.expect(headers, self.replies_inside))
+            return self._call
+        if status < 400:  # the call is the request that follows the redirect
+            self._call.pause()
+        else:
+            asked = headers.get("x-should-retry") == "true" or "Throttl" in headers.get(
+                "x-amzn-errortype", ""
+            )
+            self._failed(str(status), may_be_retried=asked or status in _RETRIED_STATUSES or status >= 500)
+        return None
+
+    def retried(self, status: int | None, error: BaseException | None) -> None:
+        if error or (status or 0) >= 400:
+            self._call.attempt_failed(type(error).__name__ if error else str(status))
+
+    def _failed(self, error: str, may_be_retried: bool) -> None:
+        call = self._call
+        call.attempt_failed(error)
+        call.pause()
+        if may_be_retried and len(_awaiting_retry) < MAX_AWAITING_RETRY:
+            _awaiting_retry.setdefault(key := self._key(), []).append((call, error))
+            call.buffer.submit_later(partial(_give_up, key, id(call), call.attempts), RETRY_SECONDS)
+        else:
+            call.buffer.submit(partial(call.refuse, error))
+
+    def _key(self) -> object:
+        return os.getpid(), current_buffer().run, hash(self._url), hash(self.body)
+
+
+def _take_failed(key: object, attempt: tuple[int, int] | None = None) -> tuple[ModelCall, str] | None:
+    """A call that awaits a retry. Its retry and the worker may both come for it, and only one gets it."""
+    failed = _awaiting_retry.get(key, [])
+    for each in failed[::-1]:
+        if attempt in (None, (id(each[0]), each[0].attempts)):
+            try:
+                failed.remove(each)
+            except ValueError:
+                continue
+            if not failed:
+                _awaiting_retry.pop(key, None)
+            return each
+    return None
+
+
+def _give_up(key: object, call_id: int, attempts: int) -> list[Step]:
+    """Knows its call by number alone, so that one which has been retried is not kept alive."""
+    failed = _take_failed(key, (call_id, attempts))
+    return failed[0].refuse(failed[1]) if failed else []
+
+
+def _says_first_attempt(headers: Mapping[str, str | bytes]) -> bool:
+    for name, value in headers.items():
+        if pattern := _FIRST_ATTEMPT.get(str(name).lower()):
+            return bool(
+                pattern.fullmatch(value.decode("latin-1") if isinstance(value, bytes) else str(value))
+            )
+    return False
+
+
+def _address(url: str) -> str:
+    """Without its query, a last slash, or the fragment that Mistral's SDK gives a stream's URL."""
+    return url.partition("?")[0].partition("#")[0].removesuffix("/")
+
+
+def _unpacked(body: bytes | None) -> bytes | None:
+    """A body as the provider reads it. None for a compressed one that is damaged or very large."""
+    if body and body.startswith(b"\x1f\x8b"):
+        with suppress(zlib.error):
+            unpacked = (state := zlib.decompressobj(zlib.MAX_WBITS | 16)).decompress(body, _MAX_UNPACKED)
+            return unpacked if state.eof else None
+        return None
+    return body
+
+
+def _unreadable(found: Route, url: str, body: bytes | None, headers: Mapping[str, str]) -> Request | None:
+    """A body that is streamed from a file or a client cannot be read, so the rest must say enough."""
+    is_named = found.provider != "localhost" and not re.search("[.:]", found.provider)
+    is_versioned = any(str(name).lower() == "anthropic-version" for name in headers)
+    if (is_named or is_versioned or found.model or "/chat/completions" in url) and _unpacked(body) is None:
+        return Request(found, found.model, {})
+    return None
+
+
+class _Unmetered(Attempt):
+    """A request that makes a model work, and whose usage never comes by."""
+
+    def __init__(self, body: bytes | None, name: str) -> None:
+        super().__init__(body)
+        self._name = name
+
+    def answered(self, status: int, headers: Mapping[str, str]) -> None:
+        if status == 101 or (status < 300 and self._name not in unseen.SOCKETS):
+            unseen.record(self._name)

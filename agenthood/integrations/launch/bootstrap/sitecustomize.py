@@ -1,0 +1,31 @@
+"""`agenthood run` puts this folder on PYTHONPATH, so Python runs this file as it starts.
+
+It may be any Python, with or without agenthood: so the syntax is old, and nothing here may fail or print.
+"""
+
+import os
+import sys
+
+_here = os.path.dirname(os.path.abspath(__file__))
+sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _here]
+
+# Python imports one `sitecustomize` only, so the one that this file hides is run from here.
+_this = sys.modules.pop(__name__)
+try:
+    __import__("sitecustomize")
+except ImportError as error:
+    if getattr(error, "name", __name__) != __name__:
+        raise  # its own failure, which Python reports as it would have
+finally:
+    sys.modules.setdefault(__name__, _this)
+    try:
+        if sys.version_info >= (3, 11):  # noqa: UP036
+            from agenthood.integrations.clients.instrument import patch_libraries
+
+            if os.environ.get("AGENTHOOD_SERVICE"):
+                from agenthood.integrations.web.service import follow_requests
+
+                follow_requests()
+            patch_libraries()
+    except Exception:
+        pass

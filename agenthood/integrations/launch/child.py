@@ -1,0 +1,148 @@
+"""Run a program inside a member's run or as a service, and stay out of its way."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from agenthood import home, system
+from agenthood.core import context, process
+from agenthood.core import labels as labelling
+from agenthood.core.outcomes import EXIT_PARKED
+from agenthood.core.runs import OpenRun
+from agenthood.integrations.web import service
+from agenthood.records import Outcome, clean_name
+
+BOOTSTRAP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "bootstrap")
+EXIT_CANNOT_RUN, EXIT_NOT_FOUND = 126, 127  # as in a shell
+_INTERRUPTED = (-signal.SIGINT, 128 + signal.SIGINT, 0xC000013A)  # the last is Windows'
+_OF_ONE_RUN = (context.RUN_VARIABLE, context.OUTER_VARIABLE, "TRACEPARENT", "TRACESTATE")
+
+
+class Ending(NamedTuple):
+    """How a program ended."""
+
+    returncode: int
+    outcome: Outcome
+    error: str = ""  # as it is recorded
+    problem: str = ""  # why the program did not start
+    seconds: float = 0.0
+    run: str = ""  # empty where none was recorded
+
+
+def run_program(member: str, command: list[str], labels: Mapping[str, str]) -> Ending:
+    """Run a program to its end, as one run."""
+    program, started = _Program(command), time.monotonic()
+    run, recorded = OpenRun(clean_name(member), labels), process.current().enabled
+    try:
+        ending = program.run(_environment({**run.handle.environment(), service.VARIABLE: ""}))
+        run.record.outcome, run.record.error = ending.outcome, ending.error
+        if recorded and process.current().config.ledger.enabled:
+            run.buffer.submit(lambda: _include_spend(run))
+    finally:
+        run.end()
+    return ending._replace(seconds=time.monotonic() - started, run=run.handle.id if recorded else "")
+
+
+def run_service(member: str, command: list[str], labels: Mapping[str, str]) -> Ending:
+    """Become a program that has no end, outside any run. Returns only on Windows, or on a failure."""
+    variables = {
+        **home.passed_on(os.path.dirname(process.current().config.file)),
+        context.MEMBER_VARIABLE: clean_name(member),
+        labelling.VARIABLE: labelling.encode(labelling.merged(labelling.from_environment(), labels)),
+        service.VARIABLE: "1",
+    }
+    environment = _environment(variables, without=_OF_ONE_RUN)
+    if not system.CAN_FORK:
+        return _Program(command).run(environment)
+    os.environ.clear()
+    os.environ.update(environment)
+    try:
+        system.become(command)  # so that every signal, and a supervisor's process id, are the service's own
+    except OSError as error:
+        return _not_started(command[0], error)
+    raise AssertionError
+
+
+class _Program:
+    """A child that gets this process's signals, even those that come before it has started."""
+
+    def __init__(self, command: list[str]) -> None:
+        self._command, self._early = command, list[int]()
+        self._child: subprocess.Popen[bytes] | None = None
+        self._received = system.relay_signals(
+            lambda number: (self._child.send_signal if self._child else self._early.append)(number)
+        )
+
+    def run(self, environment: dict[str, str]) -> Ending:
+        try:  # Python's own descriptors are not inheritable, so just those of our caller pass through
+            self._child = subprocess.Popen(_resolved(self._command), env=environment, close_fds=False)
+        except OSError as error:
+            return _not_started(self._command[0], error)
+        for number in self._early:
+            self._child.send_signal(number)
+        code = self._child.wait()
+        if code == EXIT_PARKED:
+            return Ending(code, "parked")
+        if (
+            code in _INTERRUPTED
+            or signal.SIGTERM in self._received
+            or (code and signal.SIGINT in self._received)
+        ):
+            return Ending(code, "cancelled")
+        return (
+            Ending(code, "failed", "Killed" if code < 0 else "ExitStatus") if code else Ending(0, "succeeded")
+        )
+
+
+def _include_spend(run: OpenRun) -> tuple[()]:
+    """The program's calls were recorded by its own processes, so the ledger has their sum."""
+    from agenthood.store.figures import Sums
+    from agenthood.store.ledger.opening import open_ledger
+    from agenthood.store.ledger.runs import starting_with
+
+    config = process.current().config
+    with open_ledger(config.home, config.metrics_export.labels) as db:
+        for found in starting_with(db, run.handle.id, 1):
+            calls, cost, priced = found.model_calls, found.cost or 0, int(found.cost is not None)
+            sums = Sums(
+                calls, input_tokens=found.total_tokens, cost=cost, priced=priced, unpriced=found.unpriced
+            )
+            run.buffer.spend.include(sums)
+    return ()
+
+
+def _resolved(command: list[str]) -> list[str]:
+    """Windows finds `npx.cmd` only by its full name."""
+    return [shutil.which(command[0]) or command[0], *command[1:]] if os.name == "nt" else command
+
+
+def _environment(variables: dict[str, str], without: tuple[str, ...] = ()) -> dict[str, str]:
+    """With telemetry off, the program's environment is left as it is."""
+    if not process.current().enabled:
+        return dict(os.environ)
+    paths = os.environ["PYTHONPATH"].split(os.pathsep) if os.environ.get("PYTHONPATH") else []
+    python_path = os.pathsep.join([BOOTSTRAP, *(path for path in paths if path != BOOTSTRAP)])
+    kept = {name: value for name, value in os.environ.items() if name not in (*without, *variables)}
+    return kept | {name: value for name, value in variables.items() if value} | {"PYTHONPATH": python_path}
+
+
+def _not_started(program: str, error: OSError) -> Ending:
+    returncode, problem = _explain(program, error)
+    return Ending(returncode, "failed", type(error).__name__, problem)
+
+
+def _explain(program: str, error: OSError) -> tuple[int, str]:
+    if not isinstance(error, FileNotFoundError):
+        return EXIT_CANNOT_RUN, f"cannot run {program}: {error.strerror}"
+    if shutil.which(program):
+        return EXIT_CANNOT_RUN, f"cannot run {program}: the interpreter on its #! line is not found"
+    hint = ""
+    if os.path.isfile(program):
+        hint = f"; try ./{program}, or put its interpreter before it"
+    elif " " in program:
+        hint = "; give the command and its arguments without quotes around them all"
+    return EXIT_NOT_FOUND, f"command not found: {program}{hint}"

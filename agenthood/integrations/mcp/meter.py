@@ -1,0 +1,267 @@
+"""Requests and their replies become steps. The middleware and both proxies measure through here."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from time import perf_counter_ns, time_ns
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from agenthood.core import attributes
+from agenthood.core.context import current_buffer
+from agenthood.formats.mcp import INSTRUCTIONS, Output, freeze, thawed
+from agenthood.guard import guard
+from agenthood.integrations.mcp.callers import Caller, Session, bounded
+from agenthood.integrations.mcp.names import KnownTools
+from agenthood.measure.payloads import fill_sizes
+from agenthood.measure.snapshots import Blob, Snapshot, snapshot, weight
+from agenthood.records import Outcome, Step, clean_name
+
+if TYPE_CHECKING:
+    from agenthood.core.spans import Finishable
+
+OPENINGS = ("initialize", "server/discover")
+TASK_METHODS = ("tasks/get", "tasks/result", "tasks/cancel")
+METHODS = frozenset(("tools/call", "tools/list", *OPENINGS, *TASK_METHODS))
+# A call that waits for its task or for a person's input stays open, within these limits.
+MAX_WAITING, WAIT_NS, FAILED_TASK_NS, _SWEEP_NS = 10_000, 24 * 3600 * 10**9, 5 * 10**9, 10**9
+
+
+class Ending(NamedTuple):
+    """How a request ended."""
+
+    outcome: Outcome = "succeeded"
+    error: str = ""  # a code or a type's name
+    result: object = None
+    seen: bool = True  # False where a result may exist that never came by: the step is then unmeasured
+
+
+class OpenCall:
+    """One logical tool call, which may take several requests."""
+
+    def __init__(self, row: Step, sent: "Snapshot | None", model: str | None, started: int) -> None:
+        self.row, self.sent, self.model, self.started = row, sent, model, started
+        self.start_ns = time_ns() - (perf_counter_ns() - started)
+        row.ts = self.start_ns // 1_000_000
+        self.buffer = current_buffer()
+        self.span: Finishable | None = None
+        self.attributes: attributes.Attributes = {"mcp.method.name": "tools/call"}
+        self.estimate = False  # by size alone
+        self.known: KnownTools | None = None  # which judges the name when the call ends
+        self.rename_span: Callable[[str], None] | None = None  # for one that began with no name in it
+
+    def close(self, ending: Ending, at: int) -> None:
+        """End the call, and leave the counting to the worker."""
+        row, output = self.row, None
+        row.outcome, row.error, row.duration_us = ending.outcome, ending.error, (at - self.started) // 1000
+        if self.known is not None:
+            row.name = self.known.name_for(row, ending.result)
+        with guard("measure"):  # the call is still a step, marked unmeasured
+            output = freeze(ending.result) if ending.seen else None
+        self.buffer.submit(
+            partial(self._count, output), weight(self.sent) + (output.weight() if output else 0)
+        )
+
+    def _count(self, output: Output | None) -> tuple[Step]:
+        row, sent, received = self.row, self.sent, None
+        with guard("measure"):
+            received = None if output is None else output.counted()
+        if self.estimate:
+            sent, received = (None if side is None else _by_size(side) for side in (sent, received))
+        fill_sizes(row, sent, received, self.model or self.buffer.model)
+        if self.span:
+            with guard("spans"):
+                if self.rename_span:
+                    self.rename_span(f"tools/call {row.name}")
+                self.span.finish(row.duration_us or 0, attributes.of_call(row) | self.attributes, row.error)
+        return (row,)
+
+
+class Request(NamedTuple):
+    """A request that waits for its reply."""
+
+    method: str
+    session: Session
+    caller: Caller
+    call: OpenCall | None = None
+    task: str = ""
+
+
+class _Waiting(NamedTuple):
+    """A call that waits for its task, or for the client's next round."""
+
+    call: OpenCall
+    ending: Ending  # which stands if nothing more is heard
+    at: int
+    until: int
+
+
+class Meter:
+    """Measures one server's calls. Times are `perf_counter_ns`. Not thread-safe."""
+
+    def __init__(
+        self, server: str, install_scope: str = "", launch: str = "", known: KnownTools | None = None
+    ) -> None:
+        self._known = known
+        self._server, self._install_scope, self._launch = clean_name(server), install_scope, launch
+        self._waiting: dict[object, list[_Waiting]] = {}
+        self._next_sweep = 0
+
+    def begin(
+        self, method: str, params: Mapping[str, Any], session: Session, caller: Caller, at: int
+    ) -> Request:
+        """Note a request, and freeze its arguments if it is a call."""
+        if method != "tools/call":
+            return Request(method, session, caller, task=str(params.get("taskId", "")))
+        name, arguments, sent = params.get("name"), params.get("arguments"), None
+        with guard("measure"):
+            sent = (
+                arguments if isinstance(arguments, Blob) else snapshot({} if arguments is None else arguments)
+            )
+        call = OpenCall(self._row(name, session, caller), sent, caller.model, at)
+        call.known = self._known
+        if "inputResponses" in params or "requestState" in params:
+            call = self._take(_retry_key(call)) or call
+        return Request(method, session, caller, call)
+
+    def finish(
+        self, request: Request, ending: Ending, at: int, retried_here: bool = True
+    ) -> "tuple[OpenCall, Ending] | None":
+        """The call that this reply completes, if any, for the caller to close."""
+        result = ending.result if isinstance(ending.result, Mapping) else {}
+        if request.call:
+            return self._after_call(request.call, ending, result, at, retried_here)
+        if request.method in TASK_METHODS:
+            return self._after_poll(request, ending, result, at)
+        if request.method == "tools/list":
+            self._define(request, result)
+        elif isinstance(instructions := result.get("instructions"), str):
+            request.session.instructions = instructions
+        return None
+
+    def sweep(self, now: int | None = None) -> None:
+        """Close the waiting calls whose time is up, or all of them."""
+        if self._waiting and (now is None or now >= self._next_sweep):
+            self._next_sweep = (now or 0) + _SWEEP_NS
+            for key in [
+                key for key, waiting in self._waiting.items() if now is None or waiting[-1].until <= now
+            ]:
+                self._give_up(key)
+
+    def _after_call(
+        self, call: OpenCall, ending: Ending, result: Mapping[str, Any], at: int, retried_here: bool
+    ) -> tuple[OpenCall, Ending] | None:
+        match result:
+            case {"resultType": "input_required"}:
+                if retried_here:  # otherwise the process that gets the retry has the step
+                    self._keep(_retry_key(call), _Waiting(call, Ending("parked"), at, at + WAIT_NS))
+                return None
+            case {"task": {"taskId": str(task)}} | {"resultType": "task", "taskId": str(task)} if (
+                not result.get("content")
+            ):
+                self._keep(task, _Waiting(call, Ending("cancelled", seen=False), at, at + WAIT_NS))
+                return None
+        return call, _judged(ending)
+
+    def _after_poll(
+        self, request: Request, ending: Ending, result: Mapping[str, Any], at: int
+    ) -> tuple[OpenCall, Ending] | None:
+        match request.method, result:
+            case _ if not ending.seen or ending.outcome == "cancelled":
+                return None  # the poll was lost, and not the task
+            case "tasks/result", _:
+                pass
+            case "tasks/get", {"status": "completed", "result": output}:
+                ending = Ending(result=output)
+            case "tasks/get", {"status": "failed", "error": error}:
+                ending = failure(error)
+            case "tasks/get", {"status": "failed"}:  # the client may still fetch the details
+                if call := self._take(request.task):
+                    failed = Ending("failed", "task_failed", result.get("statusMessage"))
+                    self._keep(request.task, _Waiting(call, failed, at, at + FAILED_TASK_NS))
+                return None
+            case ("tasks/get", {"status": "cancelled"}) | ("tasks/cancel", _) if not ending.error:
+                ending = Ending("cancelled")
+            case _:
+                return None
+        call = self._take(request.task)
+        return (call, _judged(ending)) if call else None
+
+    def _keep(self, key: object, waiting: _Waiting) -> None:
+        self._waiting.setdefault(key, []).append(waiting)
+        if len(self._waiting[key]) > MAX_WAITING:
+            self._give_up(key)
+        elif len(self._waiting) > MAX_WAITING:
+            self._give_up(next(iter(self._waiting)))
+
+    def _take(self, key: object) -> OpenCall | None:
+        if not (waiting := self._waiting.get(key)):
+            return None
+        if len(waiting) == 1:
+            del self._waiting[key]
+        return waiting.pop().call
+
+    def _give_up(self, key: object) -> None:
+        for waiting in self._waiting.pop(key):
+            waiting.call.close(waiting.ending, waiting.at)
+
+    def _define(self, request: Request, result: Mapping[str, Any]) -> None:
+        """Each definition once per session, and the preamble that they share once for all of them."""
+        session, buffer = request.session, current_buffer()
+        listed = tools if isinstance(tools := result.get("tools"), list) else []
+        named = [(tool.get("name"), tool) for tool in listed if isinstance(tool, Mapping)]
+        if self._known is not None and listed:
+            self._known.add([_recorded(name) for name, _ in named], whole_list=not result.get("nextCursor"))
+        for name, definition in named + [(INSTRUCTIONS, session.instructions)] * bool(session.instructions):
+            row = self._row(name, session, request.caller)
+            if row.name not in session.defined:
+                session.defined.add(row.name)
+                row.scope, row.ts, frozen = "tool_defs", time_ns() // 1_000_000, snapshot(definition)
+                buffer.submit(partial(_sized, row, frozen, request.caller.model), weight(frozen))
+
+    def _row(self, name: object, session: Session, caller: Caller) -> Step:
+        return current_buffer().step(
+            "call",
+            _recorded(name),
+            seen_by="server",
+            server=self._server,
+            session=session.id,
+            host=caller.host,
+            consumer=caller.consumer,
+            consumer_source=caller.source,
+            install_scope=self._install_scope,
+            launch=self._launch,
+        )
+
+
+def failure(error: object) -> Ending:
+    """A JSON-RPC error. Its message is what the model is given, so that is the output's size."""
+    fields = error if isinstance(error, Mapping) else {"message": error}
+    code = fields.get("code")
+    return Ending("failed", str(code)[:12] if isinstance(code, int) else "rpc_error", fields.get("message"))
+
+
+def _recorded(name: object) -> str:
+    return clean_name(bounded(name)) if isinstance(name, str) and name else "(unnamed)"
+
+
+def _judged(ending: Ending) -> Ending:
+    if isinstance(ending.result, Mapping) and ending.result.get("isError") is True:
+        return Ending("failed", "tool_error", ending.result)
+    return ending
+
+
+def _retry_key(call: OpenCall) -> object:
+    return call.row.session, call.row.name, call.sent and hash(thawed(call.sent))
+
+
+def _sized(row: Step, definition: Snapshot, model: str | None) -> tuple[Step]:
+    fill_sizes(row, "", definition, model)
+    return (row,)
+
+
+def _by_size(frozen: Snapshot) -> Snapshot:
+    frozen = thawed(frozen)
+    if isinstance(frozen, tuple):
+        return tuple(map(_by_size, frozen))
+    if isinstance(frozen, str):
+        return Blob(len(frozen) if frozen.isascii() else len(frozen.encode(errors="surrogatepass")))
+    return Blob(len(frozen)) if isinstance(frozen, bytes) else frozen

@@ -1,0 +1,74 @@
+"""One span per call: the SDK's own where it has one, else ours, in the caller's trace."""
+
+from collections.abc import Mapping
+from itertools import count
+from time import time_ns
+from typing import Any
+
+from opentelemetry import trace
+from opentelemetry.trace import Span
+
+from agenthood.core.attributes import Attributes
+from agenthood.core.spans import LazySpan, Tracing, extract
+from agenthood.integrations.mcp.meter import OpenCall
+
+MAX_REQUEST_ID = 10**6  # a client's counter is recorded; any other id could be content
+
+
+class BorrowedSpan:
+    """The SDK's span, kept open until the call is counted. It still ends at the time that the SDK gave it."""
+
+    def __init__(self, span: Any) -> None:
+        self._span, self._arrivals = span, count()
+        span.end = self._ended
+
+    def finish(self, duration_us: int, attributes: Attributes, error: str = "") -> None:
+        """Add our sizes to the SDK's attributes."""
+        try:
+            ours = {key: value for key, value in attributes.items() if key.startswith("agenthood.")}
+            self._span.set_attributes(ours)
+        finally:
+            self._arrive()
+
+    def discard(self) -> None:
+        """Let the SDK's span end as it is."""
+        self._arrive()
+
+    def _ended(self, end_time: int | None = None) -> None:
+        self._end_time = end_time or time_ns()
+        self._arrive()
+
+    def _arrive(self) -> None:
+        if next(self._arrivals) == 1:  # the SDK and the worker come in either order
+            del self._span.end
+            self._span.end(self._end_time)
+
+
+def sdk_span(method: str) -> Span | None:
+    """The span that the SDK has opened for this request, if it has."""
+    span = trace.get_current_span()
+    if isinstance(span, LazySpan) or not span.is_recording():
+        return None
+    return span if getattr(span, "name", method).startswith(method) else None
+
+
+def own_span(tracing: Tracing, call: OpenCall, params: Mapping[str, Any], request_id: object) -> LazySpan:
+    """The parent is `_meta.traceparent`, unless the current span is in that trace already."""
+    if isinstance(call.span, LazySpan):  # a later round of the same call
+        return call.span
+    parent = None
+    match params:
+        case {"_meta": {"traceparent": str(traceparent)} as meta}:
+            state = meta.get("tracestate")
+            given = extract(
+                {"traceparent": traceparent, "tracestate": state if isinstance(state, str) else ""}
+            )
+            theirs, current = (trace.get_current_span(each).get_span_context() for each in (given, None))
+            parent = given if theirs.is_valid and theirs.trace_id != current.trace_id else None
+    if isinstance(request_id, int) and 0 <= request_id < MAX_REQUEST_ID:
+        call.attributes["jsonrpc.request.id"] = str(request_id)
+    known = call.known is not None and call.row.name in call.known  # else it may be made up
+    name = f"tools/call {call.row.name}" if known else "tools/call"
+    call.span = span = tracing.span(name, call.start_ns, call.buffer.span, "SERVER", parent)
+    call.rename_span = None if known else span.update_name
+    return span

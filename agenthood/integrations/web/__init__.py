@@ -1,0 +1,1 @@
+"""A run for each request to an ASGI or WSGI application."""

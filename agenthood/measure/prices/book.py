@@ -1,0 +1,213 @@
+"""Price usage in nano-dollars, offline, from the user's prices and then from genai-prices."""
+
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
+
+from agenthood.config.settings import Price
+from agenthood.measure.prices.sellers import closed_maker, provider_id
+from agenthood.records import MAX_COST, NANO, Step, Usage, clean_name, now_ms
+
+PER = 10**6  # rates are nano-dollars per this many tokens, or other units
+_SLOT_MS = 15 * 60_000  # prices change on dates, and off-peak prices on the quarter hour
+_DATE = re.compile(r"[-@](20\d{6}|20\d\d-\d\d-\d\d)$")
+_BUCKETS = (
+    "input_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "cache_write_1h_tokens",
+    "output_tokens",
+)
+# Units that are a part of another, whose rate they replace.
+_PART_OF = {"input_audio_seconds": "audio_seconds", "input_annotated_document_pages": "input_document_pages"}
+_GROQ_LEAST_SECONDS = 10
+_ALIAS = "alias"  # a key of `Usage.tier`, by which a step is priced where the config is not at hand
+
+Tier = tuple[tuple[str, str], ...]
+
+
+class Rates(NamedTuple):
+    """Nano-dollars per `PER` tokens, per request, and per `PER` of each of `Usage.extras` that has a rate."""
+
+    input: int
+    cache_read: int
+    cache_write: int
+    cache_write_1h: int
+    output: int
+    request: int = 0
+    units: tuple[tuple[str, int], ...] = ()
+
+    def cost(self, usage: Usage) -> int:
+        """What some usage costs at these rates."""
+        fresh, read, write, output, hour, reasoning, extras, _ = usage
+        scaled = (
+            fresh * self.input
+            + read * self.cache_read
+            + (write - hour) * self.cache_write
+            + hour * self.cache_write_1h
+            + output * self.output
+        )
+        if (extras or reasoning) and self.units:
+            scaled = max(scaled + self._of_units(usage), 0)
+        return (scaled + PER // 2) // PER + self.request
+
+    def _of_units(self, usage: Usage) -> int:
+        """Fees, and what kinds of token with their own rates cost above the bucket that they are in."""
+        counts, rates, total = (
+            dict(usage.extras, output_reasoning_tokens=usage.reasoning),
+            dict(self.units),
+            0,
+        )
+        for unit, rate in self.units:
+            count = counts.get(unit, 0)
+            if not unit.endswith("_tokens"):
+                total += count * (rate - rates.get(_PART_OF.get(unit, ""), 0))
+            elif unit.startswith("output"):
+                total += min(count, usage.output) * (rate - self.output)
+            elif unit.startswith("cache_write"):
+                total += min(count, usage.cache_write) * (rate - self.cache_write)
+            elif unit.startswith("cache"):
+                total += min(count, usage.cache_read) * (rate - self.cache_read)
+            elif (cached := f"cache_{unit.split('_')[1]}_read_tokens") in rates:
+                total += min(max(count - counts.get(cached, 0), 0), usage.input) * (rate - self.input)
+            else:
+                total += min(count, usage.prompt) * (rate - self.input)
+        return total
+
+    def cover(self, usage: Usage) -> bool:
+        """Whether the usage is in units that have a rate: a price by the hour is not for tokens."""
+        if not usage.extras:
+            return bool(self.input or self.output or self.request or not self.units)
+        if self.request or any(unit == name for unit, _ in usage.extras for name, _ in self.units):
+            return True
+        by_token = self.input or self.output or not self.units
+        return bool(by_token and (usage.prompt or usage.output))
+
+
+Tiers = list[tuple[int, Rates]]  # rates for prompts longer than each start, the highest start first
+Product = tuple[str, str, Tier]  # a provider, a model and a `Usage.tier`
+Schedule = list[tuple[int, Tiers]]  # from each time on, the latest first; no tiers where no price is known
+
+
+class PriceBook:
+    """The user's prices and the list's.
+
+    A provider may be "", which leaves the choice to the model's name. `ts` is epoch milliseconds.
+    """
+
+    def __init__(
+        self, own: Mapping[str, Price] | None = None, aliases: Mapping[str, str] | None = None
+    ) -> None:
+        self._own = {name.lower(): price for name, price in (own or {}).items()}
+        self._aliases = {name.lower(): model for name, model in (aliases or {}).items() if model}
+        self._own_rates = lru_cache(maxsize=1024)(self._find_own)
+        self._tiers = lru_cache(maxsize=4096)(self._find_tiers)
+        self._loaded = False
+        self.schedules: dict[Product, Schedule] = {}  # kept from `schedule`, these spare a slow import
+
+    def rates(self, provider: str, model: str, usage: Usage, ts: int) -> Rates | None:
+        """The rates that one request pays: long-context tiers depend on its prompt, never on a sum."""
+        if self._own and (own := self._own_rates(provider, model)):
+            return own
+        for start, rates in self._tiers(provider, model, ts // _SLOT_MS, usage.tier):
+            if start < 0 or usage.prompt > start:
+                return rates if rates.cover(usage) else None
+        return None
+
+    def cost(self, provider: str, model: str, usage: Usage, ts: int) -> int | None:
+        """One request's cost, or None if no price is known or the counts make no sense."""
+        if usage.extras and provider == "groq":
+            least = {"audio_seconds": _GROQ_LEAST_SECONDS, "input_audio_seconds": _GROQ_LEAST_SECONDS}
+            usage = usage._replace(
+                extras=tuple((unit, max(n, least.get(unit, 0))) for unit, n in usage.extras)
+            )
+        rates = self.rates(provider, model, usage, ts)
+        return cost if rates and (cost := rates.cost(usage)) <= MAX_COST else None
+
+    def price(self, step: Step) -> None:
+        """Give a model request its provider and its cost, where it has none. The first call is slow."""
+        from agenthood.measure.prices import catalog
+
+        provider = provider_id(step.provider) or catalog.maker_of(dict(step.tier).get(_ALIAS, step.model))
+        if step.unpriced:
+            step.cost = self.cost(provider or "", step.model, step.usage, step.ts)
+        step.provider, step.price_pending, self._loaded = clean_name(provider or "unknown"), False, True
+
+    def price_now(self, step: Step) -> None:
+        """As `price`, but leave the step `price_pending` where that would have to load the list."""
+        if self._aliases and (alias := self.alias(step.provider, step.model)):
+            step.tier += ((_ALIAS, alias),)
+        provider = provider_id(step.provider) or closed_maker(step.model)
+        # Whoever prices a pending step does not know the user's prices, so one that may apply cannot wait.
+        if self._loaded or (
+            not provider and any(name.endswith(f"/{step.model.lower()}") for name in self._own)
+        ):
+            return self.price(step)
+        step.provider = clean_name(provider)
+        if step.unpriced and (own := self._own_rates(provider, step.model)):
+            step.cost = own.cost(step.usage)
+        step.price_pending = step.unpriced or not provider
+        return None
+
+    def own(self, provider: str, model: str) -> Rates | None:
+        """The rates that the config gives a model, with no tiers and no dates: its price, or its alias's."""
+        if self.alias(provider, model):
+            return self.rates(provider, model, Usage(), now_ms())
+        return self._own_rates(provider, model)
+
+    def schedule(self, provider: str, model: str, tier: Tier) -> Schedule:
+        """All of a model's list prices, or nothing if they change with the time of day."""
+        from agenthood.measure.prices import catalog
+
+        return [
+            (start, _listed(provider, model, start, tier)) for start in catalog.price_starts(provider, model)
+        ]
+
+    def alias(self, provider: str, model: str) -> str | None:
+        """The model that the config says this name stands for."""
+        return self._aliases.get(f"{provider}/{model}".lower()) or self._aliases.get(model.lower())
+
+    def _find_own(self, provider: str, model: str) -> Rates | None:
+        for name in filter(None, (model, _DATE.sub("", model), self.alias(provider, model))):
+            if own := self._own.get(f"{provider}/{name}".lower()) or self._own.get(name.lower()):
+                dollars = own.input, own.cache_read, own.cache_write, own.cache_write_1h, own.output
+                return _rates(
+                    {
+                        unit: Decimal(str(n))
+                        for unit, n in zip(_BUCKETS, dollars, strict=True)
+                        if n is not None
+                    }
+                )
+        return None
+
+    def _find_tiers(self, provider: str, model: str, slot: int, tier: Tier) -> Tiers:
+        ts = slot * _SLOT_MS
+        if alias := dict(tier).get(_ALIAS) or self.alias(provider, model):
+            # The user vouches for the name, so it may be any seller's.
+            sellers = ("", provider) if "/" in alias else (provider, "")
+            return next(filter(None, (_listed(seller, alias, ts, tier) for seller in sellers)), [])
+        for start, tiers in self.schedules.get((provider, model, tier), ()):
+            if ts >= start:
+                return tiers
+        return _listed(provider, model, ts, tier)
+
+
+def _listed(provider: str, model: str, ts: int, tier: Tier) -> Tiers:
+    from agenthood.measure.prices import catalog  # slow to import
+
+    listing = catalog.find(provider, model)
+    return (
+        [(start, _rates(dollars)) for start, dollars in catalog.rates(listing, ts, tier)] if listing else []
+    )
+
+
+def _rates(dollars: dict[str, Decimal]) -> Rates:
+    """From dollars per million. A missing cache rate falls back to the one before it."""
+    nano = {unit: round(each * NANO) for unit, each in dollars.items()}
+    fresh = nano.pop("input_tokens", 0)
+    read, write = nano.pop("cache_read_tokens", fresh), nano.pop("cache_write_tokens", fresh)
+    hour, output = nano.pop("cache_write_1h_tokens", write), nano.pop("output_tokens", 0)
+    request = nano.pop("requests", 0) // PER
+    return Rates(fresh, read, write, hour, output, request, tuple(nano.items()))

@@ -1,0 +1,1 @@
+"""The ledger of metered runs: an append-only journal, ingested into SQLite."""

@@ -1,0 +1,50 @@
+"""Add records to the ledger's database: to the single steps, the runs, the running sums and the totals."""
+
+from sqlite3 import Connection
+
+from agenthood.records import MAX_COST, Record, Run, Step, steps_of
+from agenthood.store.figures import LABEL
+from agenthood.store.ledger import imported, runs, sums, totals
+from agenthood.store.ledger.schema import STEP_COLUMNS, row_of
+
+_INSERT = f"INSERT INTO steps ({STEP_COLUMNS}) VALUES ({', '.join('?' * len(Step.__struct_fields__))})"
+
+
+def apply(db: Connection, records: list[Record], *, version: int = 2) -> None:
+    """Add records that were written in a format version, inside the caller's transaction."""
+    totals.add(db, add_detail(db, records, version))
+
+
+def add_detail(db: Connection, records: list[Record], version: int) -> list[Step]:
+    """All of `apply` but the totals. Returns the steps that were added."""
+    runs.write(db, [record for record in records if isinstance(record, Run)])
+    steps = [
+        step for step in steps_of(records) if not step.once or imported.is_first(db, imported.key(step.id))
+    ]
+    complete_prices(steps)
+    for step in steps:
+        if step.cost and step.cost > MAX_COST:  # one such step must not keep all later ones out
+            step.cost = None
+    if version == 1:  # which did not stamp a step with the runs around its own
+        outer = {run: runs.enclosing(db, run) for run in {step.run for step in steps}}
+        for step in steps:
+            step.outer = outer[step.run]
+    (last,) = db.execute("SELECT ifnull(max(rowid), 0) FROM steps").fetchone()
+    db.executemany(_INSERT, map(row_of, steps))
+    runs.add_spend(db, steps)
+    labels = {LABEL + name for step in steps if step.labels for name in step.labels}
+    scopes = {step.scope for step in steps}
+    for grouping in (*sums.GROUPINGS, *map(sums.label_grouping, labels)):
+        if scopes.intersection(grouping.scopes):
+            sums.add(db, grouping, sums.slices_of(db, grouping, "steps.rowid > ?", [last]))
+    return steps
+
+
+def complete_prices(steps: list[Step]) -> None:
+    """Give list prices to the requests that were journaled before their process had loaded them."""
+    if pending := [step for step in steps if step.price_pending]:
+        from agenthood.measure.prices.book import PriceBook
+
+        book = PriceBook()
+        for step in pending:
+            book.price(step)

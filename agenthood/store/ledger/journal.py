@@ -1,0 +1,147 @@
+"""The append-only journal that any number of processes write at once.
+
+A writer appends under a shared lock. To ingest it, the file is renamed ("sealed") and then locked
+exclusively, which waits out the writers that still hold it; any that come later see the rename.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import msgspec
+
+from agenthood import system
+from agenthood.home import LEDGER
+from agenthood.records import Record, fault, now_ms
+
+VERSION = 2
+CURRENT, SEALED = f"journal-v{VERSION}.jsonl", "sealed-v"
+MAX_UNWRITTEN = 4 * 2**20  # bytes kept in memory for as long as the disk refuses them
+_BATCH_BYTES = 4 * 2**20
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | system.O_BINARY
+_encoder = msgspec.json.Encoder()
+decode = msgspec.json.Decoder(Record).decode
+
+
+def folder_of(home: str) -> str:
+    """The folder of a home's journal and databases."""
+    return os.path.join(home, LEDGER)
+
+
+def create_folder(folder: str) -> None:
+    """Make the ledger's folder: private to the user, and kept out of any repository that it is in."""
+    os.makedirs(os.path.dirname(folder), 0o700, exist_ok=True)
+    os.makedirs(folder, 0o700, exist_ok=True)
+    with suppress(FileExistsError):
+        fd = os.open(os.path.join(folder, ".gitignore"), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        with open(fd, "w") as stream:
+            stream.write("*\n")
+
+
+def create_subfolder(folder: str) -> None:
+    """A private folder inside the ledger's."""
+    if not os.path.isdir(folder):
+        create_folder(os.path.dirname(folder))
+        os.makedirs(folder, 0o700, exist_ok=True)
+
+
+class Writer:
+    """One process's end of the journal. Not thread-safe. Lines that fail are tried with the next append."""
+
+    def __init__(self, home: str) -> None:
+        self._folder = folder_of(home)
+        self._path = os.path.join(self._folder, CURRENT)
+        self._unwritten = bytearray()  # which grows in place, so that a refusal costs the same each time
+        self.discarded = 0
+
+    @property
+    def unwritten(self) -> int:
+        """How many records the disk has refused so far."""
+        return self._unwritten.count(b"\n")
+
+    def append(self, records: Iterable[Record]) -> int:
+        """Write records, and return the journal's size."""
+        lines = _encoder.encode_lines(records)
+        if len(self._unwritten) > MAX_UNWRITTEN:
+            self.discarded += self.unwritten
+            self._unwritten.clear()
+        self._unwritten += lines
+        while True:
+            fd = self._open()
+            try:
+                system.lock(fd, shared=True)
+                status = os.fstat(fd)
+                with suppress(FileNotFoundError):
+                    if os.path.samestat(status, os.stat(self._path)):
+                        return status.st_size + self._write(fd)
+            finally:
+                system.unlock(fd)
+                os.close(fd)
+
+    def _open(self) -> int:
+        try:
+            return os.open(self._path, _APPEND, 0o600)
+        except FileNotFoundError:
+            create_folder(self._folder)
+            return os.open(self._path, _APPEND, 0o600)
+
+    def _write(self, fd: int) -> int:
+        data = b"\n" + self._unwritten  # the newline ends any line that another writer left torn
+        refused, self._unwritten = self._unwritten, bytearray()
+        try:
+            written = os.write(fd, data)
+        except OSError as error:
+            if error.errno:  # else a signal handler raised it after the write, which must not be repeated
+                self._unwritten = refused
+            raise
+        self._unwritten += data[data.rfind(b"\n", 0, written + 1) + 1 :]
+        if self._unwritten:
+            raise OSError("the disk took only part of a write")
+        return written
+
+
+def seal(folder: str) -> None:
+    """Set aside each version's journal, since a process that started before an upgrade writes on."""
+    for version in range(1, VERSION + 1):
+        name = f"{SEALED}{version}-{now_ms():015d}-{os.urandom(6).hex()}.jsonl"
+        # Windows refuses while a writer has the file open; the next ingest takes it.
+        with suppress(FileNotFoundError, *([PermissionError] if os.name == "nt" else [])):
+            os.rename(os.path.join(folder, f"journal-v{version}.jsonl"), os.path.join(folder, name))
+
+
+def sealed_names(folder: str) -> list[str]:
+    """The sealed journals that this release can read, oldest first."""
+    names = (name for name in os.listdir(folder) if name.startswith(SEALED))
+    return sorted(name for name in names if version_of(name) <= VERSION)
+
+
+def version_of(name: str) -> int:
+    """A sealed journal's format version."""
+    return int(name.removeprefix(SEALED).partition("-")[0])
+
+
+def read_sealed(path: str) -> Iterator[list[Record]]:
+    """A sealed file's records in batches. A torn line becomes a fault, so its loss is reported."""
+    from agenthood.store.migrations import v1  # writers never need it
+
+    read = v1.decode if version_of(os.path.basename(path)) == 1 else lambda line: [decode(line)]
+    with open(path, "rb") as stream, locked(stream.fileno()):
+        while lines := stream.readlines(_BATCH_BYTES):
+            yield [each for line in lines if line != b"\n" for each in _read_or_fault(read, line)]
+
+
+@contextmanager
+def locked(fd: int, wait: bool = True) -> Iterator[None]:
+    """Hold a file's exclusive lock."""
+    system.lock(fd, wait=wait)
+    try:
+        yield
+    finally:
+        system.unlock(fd)
+
+
+def _read_or_fault(read: Callable[[bytes], Sequence[Record]], line: bytes) -> Sequence[Record]:
+    try:
+        return read(line)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return [fault("ledger", "TornLine")]

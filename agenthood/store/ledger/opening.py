@@ -1,0 +1,74 @@
+"""Open the ledger, and ingest the journal into it: exactly once, however the ingesting process ends."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from sqlite3 import Connection
+
+from agenthood.store.database import Layout, connect, stored_version, transaction
+from agenthood.store.ledger import imported, ingest, journal, schema, totals
+from agenthood.store.migrations import migration
+
+LEDGER = Layout("ledger.db", schema.TABLES, (migration.from_version_1,), schema.missing_columns)
+_QUICK_TO_MIGRATE = 2**18  # bytes
+_NAMES_KEPT = 200  # a reader that saw a sealed file can still tell that it has been ingested since
+
+
+@contextmanager
+def open_ledger(home: str, exported: Sequence[str] = (), *, write: bool = False) -> Iterator[Connection]:
+    """One transaction over everything recorded so far. Reading an empty home creates nothing.
+
+    `exported` are the labels that metrics are to have, from the journal's records on.
+    """
+    folder = journal.folder_of(home)
+    on_disk = write or os.path.isdir(folder)  # asked once, as a writer may make the folder at any moment
+    with connect(home, LEDGER, create=on_disk) as db:
+        if on_disk:
+            _ingest(db, folder, exported)
+        with transaction(db, write=write):
+            yield db
+
+
+def ingest_if_free(home: str, exported: Sequence[str] = ()) -> None:
+    """Keep the journal small, unless another process is at it."""
+    with suppress(BlockingIOError), connect(home, LEDGER, create=True, wait=False) as db:
+        _ingest(db, journal.folder_of(home), exported)
+
+
+def is_slow_to_open(home: str) -> bool:
+    """Whether the database is large and still to be migrated."""
+    path = os.path.join(journal.folder_of(home), LEDGER.file)
+    large = os.path.exists(path) and os.path.getsize(path) > _QUICK_TO_MIGRATE
+    return large and stored_version(path) < LEDGER.version
+
+
+def claim_pushes(home: str, ids: Sequence[str]) -> set[str]:
+    """Of some steps' ids, those that no process of this home has claimed before."""
+    with connect(home, LEDGER, create=True) as db, transaction(db):
+        return {each for each in ids if imported.is_first(db, imported.key("pushed", each))}
+
+
+def is_ingested(db: Connection, name: str) -> bool:
+    """Whether the database holds the records of a sealed journal."""
+    return db.execute("SELECT 1 FROM ingested WHERE name = ?", [name]).fetchone() is not None
+
+
+def _ingest(db: Connection, folder: str, exported: Sequence[str]) -> None:
+    """A file's records and its name are committed together, and only then is the file removed."""
+    if not any(name.endswith(".jsonl") for name in os.listdir(folder)):
+        return
+    with transaction(db):
+        if exported:
+            totals.set_exported_labels(db, exported)
+        journal.seal(folder)
+        names = journal.sealed_names(folder)
+        for name in names:
+            if not is_ingested(db, name):
+                for records in journal.read_sealed(os.path.join(folder, name)):
+                    ingest.apply(db, records, version=journal.version_of(name))
+                db.execute("INSERT INTO ingested VALUES (?)", [name])
+        keep = _NAMES_KEPT + len(names)
+        db.execute("DELETE FROM ingested WHERE rowid <= (SELECT max(rowid) FROM ingested) - ?", [keep])
+    for name in names:
+        with suppress(FileNotFoundError, PermissionError):  # Windows keeps a file that a reader has open
+            os.unlink(os.path.join(folder, name))

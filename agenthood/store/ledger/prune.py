@@ -1,0 +1,123 @@
+"""Drop old detail. Lifetime totals, this month's spend and the keys of imported records stay.
+
+Recording only appends to the journal, so it never waits for this. A scrape needs the write lock to
+ingest, so the work is cut into short transactions with a gap after each.
+"""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from sqlite3 import Connection
+
+from agenthood import system
+from agenthood.store.calendar import SLOT_MS, budget_periods
+from agenthood.store.database import connect
+from agenthood.store.figures import NOTHING
+from agenthood.store.ledger import journal, sums
+from agenthood.store.ledger.opening import LEDGER, open_ledger
+from agenthood.store.ledger.schema import as_json
+from agenthood.store.ledger.sums import OPENING, Grouping
+
+BATCH_ROWS, BATCH_PAGES = 20_000, 2_000
+_ZONES_APART_MS = 26 * 3_600_000  # another process's month may begin this much earlier than ours
+# What each scope's steps are called in the count of what was dropped. A run's step goes with the run.
+_KINDS = {
+    "calls": ("call", "tool_defs", "hook"),
+    "model_calls": ("model", "model_turn", "attempt", "unseen"),
+    "shares": ("share", "context", "cache_loss"),
+    "faults": ("fault",),
+}
+_OLD_RUNS = "FROM runs WHERE ts < ? AND (outcome IS NOT NULL OR NOT is_running(machine, pid))"
+_IN_PERIOD = "ts >= ? AND ts < ?"
+
+
+def count_old(home: str, cutoff: int) -> dict[str, int]:
+    """How many runs and steps of each kind are older than the cutoff."""
+    with open_ledger(home) as db:
+        db.create_function("is_running", 2, system.is_running)
+        scopes = Counter(
+            dict(db.execute("SELECT scope, count(*) FROM steps WHERE ts < ? GROUP BY 1", [cutoff]))
+        )
+        (runs,) = db.execute(f"SELECT count(*) {_OLD_RUNS}", [cutoff]).fetchone()
+    return {"runs": runs, **{kind: sum(scopes[scope] for scope in each) for kind, each in _KINDS.items()}}
+
+
+def drop_old(home: str, cutoff: int) -> dict[str, int]:
+    """Returns what `count_old` found. If it is interrupted, the next call finishes."""
+    found = count_old(home, cutoff)
+    if not os.path.isdir(journal.folder_of(home)):
+        return found
+    while True:
+        with _turn(), open_ledger(home, write=True) as db:
+            db.create_function("is_running", 2, system.is_running)
+            old = f"DELETE FROM runs WHERE id IN (SELECT id {_OLD_RUNS} LIMIT {BATCH_ROWS})"
+            runs = db.execute(old, [cutoff]).rowcount
+            nth = db.execute("SELECT ts FROM steps ORDER BY ts LIMIT 1 OFFSET ?", [BATCH_ROWS - 1]).fetchone()
+            reached = min(nth[0] + 1, cutoff) if nth else cutoff
+            _drop_steps(db, reached)
+        if reached == cutoff and runs < BATCH_ROWS:
+            break
+    _release_space(home)
+    return found
+
+
+def size_on_disk(home: str) -> int:
+    """The database's bytes, without the journal that waits to be ingested."""
+    with open_ledger(home) as db:
+        (size,) = db.execute(
+            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        ).fetchone()
+    return int(size) if os.path.isdir(journal.folder_of(home)) else 0
+
+
+def _drop_steps(db: Connection, cutoff: int) -> None:
+    for grouping in (sums.MAIN, *sums.CALLERS, *map(sums.label_grouping, sums.label_keys(db))):
+        _move_to_opening(db, grouping, cutoff)
+    budgeted = (budget_periods()["monthly"] - _ZONES_APART_MS) // SLOT_MS * SLOT_MS
+    _move_to_opening(db, sums.OWNERS, min(cutoff, budgeted))
+    db.execute("DELETE FROM steps WHERE ts < ?", [cutoff])
+
+
+def _move_to_opening(db: Connection, grouping: Grouping, cutoff: int) -> None:
+    """Each series' sums up to the cutoff become its opening row, and its earlier rows go."""
+    slot = cutoff // SLOT_MS
+    before, after = (
+        {(each.scope, as_json(each.names)): each for each in sums.slices_of(db, grouping, _IN_PERIOD, period)}
+        for period in ([slot * SLOT_MS, cutoff], [cutoff, (slot + 1) * SLOT_MS])
+    )
+    select = """SELECT id, scope, names, last_slot, running, slot FROM series LEFT JOIN sums ON series = id
+        AND slot = (SELECT max(slot) FROM sums WHERE series = id AND slot < ?) WHERE grouping = ?"""
+    for series, scope, names, last_slot, blob, at in db.execute(select, [slot, grouping.name]).fetchall():
+        going, staying = before.get((scope, names)), after.get((scope, names))
+        if at in (None, OPENING) and not going:
+            continue
+        opening = (sums.decode(blob) if blob else NOTHING).plus(going.sums if going else NOTHING)
+        db.execute(
+            "DELETE FROM sums WHERE series = ? AND slot < ?", [series, slot + bool(going and not staying)]
+        )
+        if going and staying:
+            update = "UPDATE sums SET durations = ? WHERE series = ? AND slot = ?"
+            db.execute(update, [staying.durations, series, slot])
+        if grouping in sums.CALLERS and last_slot <= slot and not staying:  # no lifetime figure needs it
+            db.execute("DELETE FROM series WHERE id = ?", [series])
+        else:
+            db.execute("INSERT INTO sums VALUES (?, ?, ?, '')", [series, OPENING, sums.encode(opening)])
+
+
+def _release_space(home: str) -> None:
+    with connect(home, LEDGER) as db:
+        (free,) = db.execute("PRAGMA freelist_count").fetchone()
+        for _ in range(0, free, BATCH_PAGES):
+            with _turn():
+                db.executescript(f"PRAGMA incremental_vacuum({BATCH_PAGES})")  # `execute` frees one page
+        db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+
+@contextmanager
+def _turn() -> Iterator[None]:
+    """SQLite's waiters poll and do not queue, so they get the lock only if it is often free."""
+    started = time.monotonic()
+    yield
+    time.sleep(min((time.monotonic() - started) / 2, 0.1))

@@ -1,0 +1,248 @@
+"""The one way to ask the ledger: which steps, in what period, added up by what."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import tzinfo
+from sqlite3 import Connection
+from typing import Any
+
+import msgspec
+
+from agenthood.errors import AgenthoodError
+from agenthood.records import Scope, Step
+from agenthood.store.calendar import FOREVER, SLOT_MS, UNITS, divide, name_of
+from agenthood.store.figures import KEYS, LABEL, NOTHING, Sums, column_of
+from agenthood.store.ledger import sums as running
+from agenthood.store.ledger.schema import STEP_COLUMNS, as_json, step_of
+from agenthood.store.ledger.sums import GROUPINGS, OPENING, Grouping, Names, Slice
+
+_OVERRULED_BY_LABELS = ("project", "session", "consumer")
+_decode_names = msgspec.json.Decoder(Names).decode
+
+
+@dataclass(frozen=True)
+class Query:
+    """A period in epoch milliseconds, without its end, and the values that each key in `where` may have.
+
+    With no period, sums are those of the ledger's lifetime, with what `prune` has dropped. A key is one of
+    `figures.KEYS` or a label's name. Sums can also be grouped by an hour, day, week or month in `zone`.
+    """
+
+    since: int = 0
+    until: int = FOREVER
+    where: Mapping[str, Names] = field(default_factory=dict)
+    zone: tzinfo | None = None  # None is the local zone
+
+    def narrowed(self, **where: str) -> "Query":
+        """The same query, for one value of some keys."""
+        return replace(self, where={**self.where, **{key: (value,) for key, value in where.items()}})
+
+    def in_detail(self) -> "Query":
+        """The same query, without what `prune` has dropped."""
+        return replace(self, since=self.since or 1)
+
+
+def sums(db: Connection, scope: Scope, query: Query, *by: str) -> dict[Names, Sums]:
+    """Steps of one scope added up, for each combination of values that the keys in `by` have.
+
+    A step that lacks a key has the value "", and so has pruned history for a unit of time.
+    """
+    plan = _Plan(db, scope, query, by)
+    found: dict[Names, Sums] = {}
+    for names, part in plan.sums():
+        found[names] = found[names].plus(part) if names in found else part
+    if plan.grouping and plan.grouping.name.startswith(LABEL) and not query.where:
+        found.update(_unlabelled(db, scope, query, by, plan.by.index(plan.grouping.name), found))
+    return found
+
+
+def total(db: Connection, scope: Scope, query: Query) -> Sums:
+    """All the steps of one scope added up."""
+    return sums(db, scope, query).get((), NOTHING)
+
+
+def lacks_pruned(db: Connection, scope: Scope, query: Query, *by: str) -> bool:
+    """Whether `sums` of the ledger's lifetime come from single steps, some of which `prune` has dropped."""
+    if (query.since, query.until) != (0, FOREVER) or _Plan(db, scope, query, by).grouping:
+        return False
+    return total(db, scope, Query()) != total(db, scope, Query().in_detail())
+
+
+def durations(db: Connection, scope: Scope, query: Query, *by: str) -> dict[Names, str]:
+    """The durations of tool calls or hooks, for `figures.percentiles_ms`, grouped as in `sums`."""
+    found: defaultdict[Names, list[str]] = defaultdict(list)
+    for names, codes in _Plan(db, scope, query, by).durations():
+        found[names].append(codes)
+    return {names: "".join(codes) for names, codes in found.items()}
+
+
+def steps(db: Connection, scopes: Iterable[Scope], query: Query) -> Iterator[Step]:
+    """Single steps, oldest first."""
+    condition, values = _condition(scopes, resolve_where(db, query), query.since, query.until)
+    return map(step_of, db.execute(f"SELECT {STEP_COLUMNS} FROM steps WHERE {condition} ORDER BY ts", values))
+
+
+def time_span(db: Connection) -> tuple[int, int] | None:
+    """The times of the first and the last step that are kept in detail."""
+    first, last = db.execute("SELECT (SELECT min(ts) FROM steps), (SELECT max(ts) FROM steps)").fetchone()
+    return None if first is None else (first, last)
+
+
+def label_names(db: Connection) -> list[str]:
+    """The labels that runs and model requests have had."""
+    return [key.removeprefix(LABEL) for key in running.label_keys(db)]
+
+
+def resolve(db: Connection, key: str) -> str:
+    """A key as the store knows it, from a name that a user typed."""
+    if key in UNITS or key.startswith(LABEL) or (key in KEYS and key not in _OVERRULED_BY_LABELS):
+        return key
+    return LABEL + key if key not in KEYS or key in label_names(db) else key
+
+
+def check_keys(db: Connection, option: str, keys: Iterable[str], built_in: Iterable[str]) -> None:
+    """Refuse a key that is neither one of a report's own nor a label, unless nothing is recorded yet."""
+    choices = [*built_in, *label_names(db)]
+    for key in keys:
+        if key.removeprefix(LABEL) not in choices and time_span(db) and not _is_recent_label(db, key):
+            raise AgenthoodError(f"{option} is {key!r}, and no run has that label; use {', '.join(choices)}")
+
+
+def _is_recent_label(db: Connection, key: str) -> bool:
+    """A label that only tool calls carry, as in an MCP server, is not among `label_names`."""
+    latest = "SELECT labels FROM steps ORDER BY rowid DESC LIMIT 100000"
+    column = column_of(LABEL + key.removeprefix(LABEL))
+    return bool(db.execute(f"SELECT 1 FROM ({latest}) WHERE {column} != ''").fetchone())
+
+
+def resolve_where(db: Connection, query: Query) -> dict[str, Names]:
+    """A query's filters, by keys as the store knows them."""
+    if unit := next((key for key in query.where if key in UNITS), None):
+        raise AgenthoodError(f"--where is {unit!r}; choose a period with --since and --until")
+    return {resolve(db, key): values for key, values in query.where.items()}
+
+
+def matching(where: Mapping[str, Names]) -> tuple[str, list[object]]:
+    """Filters as an SQL condition and its values."""
+    tests = [f"{column_of(key)} IN (SELECT value FROM json_each(?))" for key in where]
+    return " AND ".join(tests) or "1", [*map(as_json, where.values())]
+
+
+def _condition(
+    scopes: Iterable[str], where: Mapping[str, Names], since: int, until: int
+) -> tuple[str, list[object]]:
+    named, (tests, values) = ", ".join(f"'{scope}'" for scope in scopes), matching(where)
+    return f"ts >= ? AND ts < ? AND scope IN ({named}) AND {tests}", [since, until, *values]
+
+
+def _unlabelled(
+    db: Connection, scope: Scope, query: Query, by: Names, at: int, labelled: dict[Names, Sums]
+) -> Iterator[tuple[Names, Sums]]:
+    """A label's series hold only the steps that carry it, so the others are what is left of the whole."""
+    parts: defaultdict[Names, list[Sums]] = defaultdict(list)
+    for names, part in labelled.items():
+        if names[at]:  # the scan of a period's ends finds unlabelled steps too
+            parts[names[:at] + names[at + 1 :]].append(part)
+    for others, whole in sums(db, scope, query, *by[:at], *by[at + 1 :]).items():
+        if any(rest := whole.minus(Sums.of(parts[others]))):
+            yield (*others[:at], "", *others[at:]), rest
+
+
+class _Plan:
+    """Answers from running sums where a grouping has all the keys asked for, and else from single steps."""
+
+    def __init__(self, db: Connection, scope: str, query: Query, by: Names) -> None:
+        self._db, self._scope, self._query = db, scope, query
+        self.by, self._where = [resolve(db, key) for key in by], resolve_where(db, query)
+        self._unit = next((key for key in self.by if key in UNITS), None)
+        self._keys = tuple(dict.fromkeys(key for key in (*self.by, *self._where) if key not in UNITS))
+        self.grouping = self._choose()
+        # The whole slots of the period. Without a grouping there are none, and all of it is scanned.
+        self._first = -(-query.since // SLOT_MS)
+        self._end = max(query.until // SLOT_MS, self._first) if self.grouping else self._first
+
+    def _choose(self) -> Grouping | None:
+        labels = [key for key in self._keys if key.startswith(LABEL) and "" not in self._where.get(key, ())]
+        for grouping in (*GROUPINGS, *map(running.label_grouping, labels)):
+            fits = self._scope in grouping.scopes and set(self._keys) <= set(grouping.keys)
+            if fits and (grouping is not running.OWNERS or self._keys):
+                return grouping
+        return None
+
+    def sums(self) -> Iterator[tuple[Names, Sums]]:
+        for names, each in self._scanned():
+            yield names, each.sums
+        if self.grouping is None:
+            return
+        lifetime = (self._query.since, self._query.until) == (0, FOREVER)
+        first, periods = OPENING if lifetime else self._first, [("", self._end)]
+        if self._unit:
+            start, last = (ts // SLOT_MS for ts in time_span(self._db) or (0, -1))
+            start, end = max(start, self._first), min(last + 1, self._end)
+            periods = [("", start), *divide(self._unit, start, end, self._query.zone)]
+        series = self._series(first)
+        before = {} if first == OPENING else dict(self._running_at(series, first, first))
+        for period, end in periods:
+            for number, blob in self._running_at(series, first, end):
+                if blob != (earlier := before.get(number)):
+                    before[number], part = blob, running.decode(blob)
+                    part = part.minus(running.decode(earlier)) if earlier else part
+                    yield self._named(series[number], period), part
+            first = end
+
+    def durations(self) -> Iterator[tuple[Names, str]]:
+        for names, each in self._scanned():
+            yield names, each.durations
+        select = "SELECT group_concat(durations, '') FROM sums WHERE series = ? AND slot >= ? AND slot < ?"
+        for number, names in self._series(self._first).items():
+            (codes,) = self._db.execute(select, [number, self._first, self._end]).fetchone()
+            yield self._named(names, ""), codes or ""
+
+    def _scanned(self) -> Iterator[tuple[Names, Slice]]:
+        """The parts of the period that running sums do not cover."""
+        since, until = self._query.since, self._query.until
+        edges = [(since, min(self._first * SLOT_MS, until)), (self._end * SLOT_MS, until)]
+        places = [self._keys.index(key) for key in self.by if key not in UNITS]
+        for start, end in edges if self.grouping else [(since, until)] * self._may_have_steps():
+            if start < end:
+                condition = _condition([self._scope], self._where, start, end)
+                for each in running.scan(self._db, self._keys, *condition, by_slot=bool(self._unit)):
+                    period = name_of(self._unit, each.slot, self._query.zone) if self._unit else ""
+                    yield self._named(tuple([each.names[at] for at in places]), period), each
+
+    def _may_have_steps(self) -> bool:
+        """A scope that is not in use needs no scan."""
+        select = "SELECT 1 FROM series WHERE grouping = ? AND scope = ? AND last_slot >= ?"
+        values = running.MAIN.name, self._scope, self._query.since // SLOT_MS
+        return self._scope not in running.MAIN.scopes or bool(self._db.execute(select, values).fetchone())
+
+    def _series(self, first: int) -> dict[int, Names]:
+        """The series that pass the filters and have rows from a slot on, each with its values of `by`."""
+        if self.grouping is None:
+            return {}
+        keys = self.grouping.keys
+        places = [keys.index(key) for key in self.by if key not in UNITS]
+        tests = [(keys.index(key), set(values)) for key, values in self._where.items()]
+        select = "SELECT id, names FROM series WHERE grouping = ? AND scope = ? AND last_slot >= ?"
+        found = {}
+        for number, text in self._db.execute(select, [self.grouping.name, self._scope, first]):
+            names = _decode_names(text)
+            if not tests or all(names[at] in values for at, values in tests):
+                found[number] = tuple([names[at] for at in places])
+        return found
+
+    def _running_at(self, series: Iterable[int], active: int, end: int) -> list[Any]:
+        """The running sums just before `end`, of those series that have rows from `active` on."""
+        return self._db.execute(
+            """SELECT series.id, iif(last_slot < ?1, latest,
+            (SELECT running FROM sums WHERE series = series.id AND slot < ?1 ORDER BY slot DESC LIMIT 1))
+            FROM json_each(?2) CROSS JOIN series ON series.id = value WHERE last_slot >= ?3""",
+            [end, as_json(list(series)), active],
+        ).fetchall()
+
+    def _named(self, names: Names, period: str) -> Names:
+        if self._unit is None:
+            return names
+        at = self.by.index(self._unit)
+        return (*names[:at], period, *names[at:])

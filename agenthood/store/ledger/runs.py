@@ -1,0 +1,133 @@
+"""Single runs, each with the figures of its own steps and of its nested runs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from sqlite3 import Connection
+from typing import NamedTuple
+
+import msgspec
+
+from agenthood import system
+from agenthood.records import Confidence, Labels, Run, Scope, Step
+from agenthood.store.ledger import query as ask
+from agenthood.store.ledger.query import Query
+from agenthood.store.ledger.schema import as_json
+
+MAX_DEPTH = 64
+KEYS = ("member", "outcome", "error")  # what runs can be filtered by, beside their labels
+# Each order, with the dearest, slowest, largest or latest first.
+ORDERS = {
+    "start": "ts DESC",
+    "cost": "cost DESC",
+    "duration": "duration_us DESC",
+    "tokens": "total_tokens DESC",
+    "calls": "model_calls DESC",
+    "name": "member, ts DESC",
+}
+_STATE = "ifnull(outcome, iif(is_running(machine, pid), 'running', 'unfinished'))"
+_WRITE = """INSERT INTO runs (ts, id, member, outcome, duration_us, error, parent, pid, machine, labels)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome,
+    duration_us = excluded.duration_us, error = excluded.error, labels = excluded.labels
+    WHERE excluded.outcome IS NOT NULL"""
+_SPEND = """UPDATE runs SET cost = iif(?, ifnull(cost, 0) + ?, cost), total_tokens = total_tokens + ?,
+    model_calls = model_calls + ?, unpriced = unpriced + ?, estimated = estimated + ?, unseen = unseen + ?,
+    last_ts = max(last_ts, ?) WHERE id = ?"""
+
+
+class StoredRun(NamedTuple):
+    """A run as the ledger has it. With no end, its `outcome` is "running" or "unfinished"."""
+
+    ts: int
+    id: str
+    member: str
+    outcome: str
+    duration_us: int
+    error: str
+    parent: str
+    cost: int | None
+    total_tokens: int
+    model_calls: int
+    unpriced: int
+    estimated: int
+    unseen: int
+    last_ts: int
+    labels: Labels
+
+
+def write(db: Connection, runs: Iterable[Run]) -> None:
+    """Store starts and ends. An end wins over a start, in whichever order they come."""
+    rows = ((*msgspec.structs.astuple(run)[:9], as_json(run.labels) if run.labels else None) for run in runs)
+    db.executemany(_WRITE, rows)
+
+
+def add_spend(db: Connection, steps: Iterable[Step]) -> None:
+    """Add steps to their runs, and to the runs around those."""
+    spent: defaultdict[str, list[int]] = defaultdict(lambda: [0] * 8)
+    for step in steps:
+        for run in (step.run, *(step.outer or ())) if step.run and step.scope != "run" else ():
+            row = spent[run]
+            if step.scope == "model":
+                row[0] += step.cost is not None
+                row[1] += step.cost or 0
+                row[2] += step.total_tokens
+                row[3] += step.count
+                row[4] += step.unpriced
+                row[5] += step.confidence != Confidence.NATIVE
+            row[6] += step.count if step.scope == "unseen" else 0
+            row[7] = max(row[7], step.ts)
+    db.executemany(_SPEND, [(*row, run) for run, row in spent.items()])
+
+
+def enclosing(db: Connection, run: str) -> dict[str, str]:
+    """The runs around a run: each one's member, by its id."""
+    found: dict[str, str] = {}
+    select = "SELECT id, member FROM runs WHERE id = (SELECT parent FROM runs WHERE id = ?)"
+    while len(found) < MAX_DEPTH and (row := db.execute(select, [run]).fetchone()):
+        run, found[row[0]] = row
+    return found
+
+
+def find(db: Connection, query: Query, order: str = "start", limit: int | None = None) -> list[StoredRun]:
+    """The runs that started in a period and pass its filters, in one of `ORDERS`."""
+    where = ask.resolve_where(db, query)
+    states = where.pop("outcome", ())
+    condition, values = ask.matching(where)
+    if states:
+        condition += f" AND {_STATE} IN (SELECT value FROM json_each(?))"
+        values.append(as_json(states))
+    # A plus keeps SQLite off a column's index. The order's own index pays only if it soon meets the limit.
+    amiss = states and "succeeded" not in states
+    by_order = limit and not query.where and query.since == 0
+    ts, sort = "ts" if query.since and not amiss else "+ts", "+" * (not by_order) + ORDERS[order]
+    if amiss:
+        condition += " AND outcome IS NOT 'succeeded'"
+    if states and {"running", "unfinished"}.issuperset(states):
+        condition += " AND outcome IS NULL"
+    tail = f"{ts} >= ? AND {ts} < ? AND {condition} ORDER BY {sort} LIMIT ?"
+    return _select(db, tail, [query.since, query.until, *values, limit or -1], "runs_amiss" if amiss else "")
+
+
+def starting_with(db: Connection, prefix: str, limit: int = 10) -> list[StoredRun]:
+    """The runs whose id starts so."""
+    return _select(db, "id >= ? AND id < ? ORDER BY id LIMIT ?", [prefix, f"{prefix}\U0010ffff", limit])
+
+
+def steps_inside(db: Connection, run: StoredRun, scopes: Iterable[Scope]) -> Iterator[Step]:
+    """The steps of a run and of its nested runs, oldest first."""
+    period = Query(run.ts - 60_000, run.last_ts + 1)  # the clock may have stepped back
+    return (
+        step for step in ask.steps(db, scopes, period) if step.run == run.id or run.id in (step.outer or ())
+    )
+
+
+def without_end(db: Connection, query: Query) -> list[StoredRun]:
+    """The runs that are still running, or that never finished."""
+    return find(db, replace(query, where={**query.where, "outcome": ("running", "unfinished")}))
+
+
+def _select(db: Connection, tail: str, values: list[object], index: str = "") -> list[StoredRun]:
+    db.create_function("is_running", 2, system.is_running)
+    columns = ", ".join(_STATE if name == "outcome" else name for name in StoredRun._fields)
+    rows = db.execute(f"SELECT {columns} FROM runs {index and f'INDEXED BY {index}'} WHERE {tail}", values)
+    return [StoredRun._make((*row[:-1], msgspec.json.decode(row[-1] or "{}"))) for row in rows]

@@ -1,0 +1,95 @@
+"""The tables of `ledger.db`, and how a step is a row of `steps`."""
+
+from collections.abc import Callable, Sequence
+from sqlite3 import Connection
+from typing import Any
+
+import msgspec
+from msgspec.structs import astuple, fields
+
+from agenthood.records import Step
+
+_FIELDS = fields(Step)
+STEP_COLUMNS = ", ".join(f'"{field.name}"' for field in _FIELDS)
+# Lists and maps are kept as JSON, and as NULL where they are empty.
+_NESTED: list[tuple[int, Callable[[str], Any], Any]] = [
+    (at, msgspec.json.Decoder(field.type).decode, field.default)
+    for at, field in enumerate(_FIELDS)
+    if field.default == () or "dict" in str(field.type)
+]
+_FLAGS = [at for at, field in enumerate(_FIELDS) if field.type is bool]
+_encode = msgspec.json.Encoder().encode
+
+RUNS_AND_STEPS = f"""
+    CREATE TABLE steps ({STEP_COLUMNS});
+    CREATE INDEX steps_by_time ON steps (ts);
+
+    -- A run's figures include those of its nested runs. `last_ts` is the time of their latest step.
+    CREATE TABLE runs (
+        ts INTEGER, id TEXT PRIMARY KEY, member TEXT, outcome TEXT, duration_us INTEGER, error TEXT,
+        parent TEXT, pid INTEGER, machine TEXT, labels TEXT, cost INTEGER, total_tokens INTEGER DEFAULT 0,
+        model_calls INTEGER DEFAULT 0, unpriced INTEGER DEFAULT 0, estimated INTEGER DEFAULT 0,
+        unseen INTEGER DEFAULT 0, last_ts INTEGER DEFAULT 0
+    ) WITHOUT ROWID;
+    CREATE INDEX runs_by_time ON runs (ts);
+    CREATE INDEX runs_by_cost ON runs (cost);
+    CREATE INDEX runs_by_duration ON runs (duration_us);
+    CREATE INDEX runs_amiss ON runs (outcome) WHERE outcome IS NOT 'succeeded';
+
+    -- The running sums that reports read. `sums.py` explains them.
+    CREATE TABLE series (
+        id INTEGER PRIMARY KEY, grouping TEXT, scope TEXT, names TEXT, last_slot INTEGER, latest BLOB,
+        UNIQUE (grouping, scope, names)
+    );
+    CREATE TABLE sums (
+        series INTEGER, slot INTEGER, running BLOB NOT NULL, durations TEXT, PRIMARY KEY (series, slot)
+    ) WITHOUT ROWID;
+
+    CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL)
+"""
+TABLES = f"""
+    {RUNS_AND_STEPS};
+
+    -- The lifetime counters that metrics are made from. Their number is bounded.
+    CREATE TABLE totals (
+        family TEXT, labels TEXT, fields TEXT NOT NULL, PRIMARY KEY (family, labels)
+    ) WITHOUT ROWID;
+
+    -- What has been taken in already, so that nothing is taken twice.
+    CREATE TABLE ingested (name TEXT UNIQUE);
+    CREATE TABLE imported (key BLOB PRIMARY KEY, state TEXT) WITHOUT ROWID
+"""
+
+
+def as_json(value: object) -> str:
+    """Compact JSON, as text."""
+    return _encode(value).decode()
+
+
+def row_of(step: Step) -> list[object]:
+    """A step as values for `STEP_COLUMNS`."""
+    row = list(astuple(step))
+    for at, _, _ in _NESTED:
+        row[at] = as_json(row[at]) if row[at] else None
+    return row
+
+
+def step_of(values: Sequence[Any]) -> Step:
+    """The step that a row of `STEP_COLUMNS` holds."""
+    row = list(values)
+    for at, decode, empty in _NESTED:
+        row[at] = decode(row[at]) if row[at] else empty
+    for at in _FLAGS:
+        row[at] = bool(row[at])
+    return Step(*row)
+
+
+def missing_columns(db: Connection) -> list[str]:
+    """The statements that give `steps` a column for each field that `Step` has gained."""
+    present = {name for (name,) in db.execute("SELECT name FROM pragma_table_info('steps')")}
+    defaults = dict(zip(Step.__struct_fields__, row_of(Step(0, "call")), strict=True))
+    return [
+        f'ALTER TABLE steps ADD "{name}" DEFAULT {db.execute("SELECT quote(?)", [default]).fetchone()[0]}'
+        for name, default in defaults.items()
+        if name not in present
+    ]

@@ -1,0 +1,141 @@
+"""The index of hosts' logs: names and numbers, with ids and paths as hashes.
+
+Requests are only added or corrected, so they outlive the logs. `cost` is at list prices unless it was
+`charged`; own prices are applied when the index is read. `sums` and `duplicate` follow from the rest.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import NamedTuple
+
+from agenthood.store.calendar import SLOT_MS
+from agenthood.store.database import Layout, connect, run_script
+from agenthood.store.ledger import journal
+from agenthood.store.log_index import events as usage_events
+from agenthood.store.log_index import projects as usage_projects
+
+_UNCHANGED = "CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL)"
+_SINCE_VERSION_2 = f"""
+    CREATE TABLE files (
+        file INTEGER PRIMARY KEY, stamp TEXT NOT NULL, probe INTEGER NOT NULL, reading INTEGER NOT NULL,
+        found INTEGER NOT NULL, bad INTEGER NOT NULL, missing INTEGER NOT NULL, state BLOB NOT NULL
+    );
+    CREATE TABLE origins (
+        origin INTEGER PRIMARY KEY, platform TEXT NOT NULL, project INTEGER NOT NULL, session TEXT NOT NULL,
+        subagent TEXT NOT NULL, subagent_type TEXT NOT NULL, branch TEXT NOT NULL, provider TEXT NOT NULL,
+        model TEXT NOT NULL, tier TEXT NOT NULL
+    );
+    CREATE TABLE requests (
+        key INTEGER NOT NULL UNIQUE, origin INTEGER NOT NULL, ts INTEGER NOT NULL,
+        input INTEGER NOT NULL, cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL,
+        output INTEGER NOT NULL, cache_write_1h INTEGER NOT NULL, reasoning INTEGER NOT NULL,
+        extras TEXT NOT NULL, summed INTEGER NOT NULL, partial INTEGER NOT NULL, cost INTEGER,
+        charged INTEGER NOT NULL, rank INTEGER NOT NULL, file INTEGER NOT NULL, reading INTEGER NOT NULL,
+        duplicate INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE INDEX requests_by_origin ON requests (origin);
+    CREATE TABLE duplicate_keys (duplicate_key INTEGER PRIMARY KEY, request INTEGER NOT NULL);
+    CREATE TABLE rules (
+        duplicate_key INTEGER NOT NULL, request INTEGER NOT NULL, required INTEGER NOT NULL,
+        PRIMARY KEY (duplicate_key, request)
+    ) WITHOUT ROWID;
+    CREATE INDEX rules_by_request ON rules (request, required);
+    CREATE TABLE sums (
+        origin INTEGER NOT NULL, slot INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL,
+        input INTEGER NOT NULL, cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL,
+        output INTEGER NOT NULL, cache_write_1h INTEGER NOT NULL, calls INTEGER NOT NULL,
+        partial INTEGER NOT NULL, unpriced INTEGER NOT NULL, cost INTEGER NOT NULL, PRIMARY KEY (origin, slot)
+    ) WITHOUT ROWID;
+    CREATE INDEX sums_by_time ON sums (last, first);
+    CREATE TABLE totals (
+        platform TEXT NOT NULL, session TEXT NOT NULL, lineage INTEGER NOT NULL, tokens INTEGER NOT NULL,
+        PRIMARY KEY (platform, session)
+    ) WITHOUT ROWID;
+    CREATE TABLE quotas (
+        platform TEXT NOT NULL, name TEXT NOT NULL, minutes INTEGER NOT NULL, slot INTEGER NOT NULL,
+        ts INTEGER NOT NULL, used REAL NOT NULL, resets INTEGER, PRIMARY KEY (platform, name, minutes, slot)
+    ) WITHOUT ROWID;
+    {usage_projects.SCHEMA}"""
+# The figures of `sums`, each with what one request adds to it.
+FIGURES = {
+    **{name: name for name in ("input", "cache_read", "cache_write", "output", "cache_write_1h")},
+    "calls": "max(summed, 1)",
+    "partial": "partial",
+    "unpriced": "(cost IS NULL) * max(summed, 1)",
+    "cost": "ifnull(cost, 0)",
+}
+ADD_UP = f"""INSERT INTO sums SELECT origin, ts / {SLOT_MS}, min(ts), max(ts),
+    {", ".join(f"sum({each})" for each in FIGURES.values())} FROM requests WHERE NOT duplicate"""
+
+
+def _from_version_1(db: sqlite3.Connection) -> None:
+    """Every request keeps its key, so that a log that is read again corrects its rows and adds none."""
+    db.create_function("project_named", 1, lambda name: usage_projects.Project.named(name).key)
+    run_script(
+        db,
+        f"""DROP TABLE sums; {_SINCE_VERSION_2};
+        INSERT INTO files SELECT file, '0 0 0', probe, reading, found, bad, 0, '' FROM cursors;
+        INSERT INTO origins SELECT label, platform, project_named(project), session, subagent,
+            iif(subagent = 'compaction', subagent, ''), '', provider, model,
+            iif(speed = '', '', json_array(json_array('speed', speed))) FROM labels;
+        INSERT INTO requests SELECT key, label, ts, input, cache_read, cache_write, output, cache_write_1h, 0,
+            iif(searches, json_array(json_array('web_searches', searches)), ''), summed, partial, cost, 0,
+            rank, file, reading, key IN copies FROM turns ORDER BY label, ts;
+        INSERT INTO duplicate_keys SELECT * FROM marks;
+        INSERT INTO rules SELECT * FROM conditions;
+        {ADD_UP} GROUP BY 1, 2""",
+    )
+    named = db.execute("SELECT DISTINCT project FROM labels").fetchall()
+    usage_projects.add(db, (usage_projects.Project.named(name) for (name,) in named))
+    usage_events.from_version_1(db)
+    for table in ("cursors", "labels", "turns", "marks", "conditions", "copies"):
+        db.execute(f"DROP TABLE {table}")
+
+
+INDEX = Layout("usage.db", f"{_UNCHANGED}; {_SINCE_VERSION_2}; {usage_events.SCHEMA}", [_from_version_1])
+
+
+class Index(NamedTuple):
+    """An open index, with the lock that lets one scan run at a time."""
+
+    db: sqlite3.Connection
+    lock_path: str | None
+
+    @contextmanager
+    def alone(self, wait: bool = True) -> Iterator[None]:
+        """One scan at a time. Raises `BlockingIOError` rather than wait, if told to."""
+        if self.lock_path is None:
+            yield
+            return
+        with (
+            open(os.open(self.lock_path, os.O_CREAT | os.O_WRONLY, 0o600)) as lock,
+            journal.locked(lock.fileno(), wait),
+        ):
+            yield
+
+    def fact(self, name: str) -> str:
+        """A stored text, or "" if there is none."""
+        row = self.db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
+        return row[0] if row else ""
+
+    def set_fact(self, name: str, value: str) -> None:
+        """Store a text under a name."""
+        self.db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, value])
+
+
+@contextmanager
+def open_index(home: str, *, keep: bool = True, create: bool = True) -> Iterator[Index]:
+    """Without `keep`, a copy in memory, so that nothing is recorded."""
+    path = os.path.join(journal.folder_of(home), INDEX.file)
+    keep = keep and (create or os.path.exists(path))
+    with connect(home, INDEX, create=keep) as db:
+        if keep:
+            db.execute("PRAGMA cache_size = -32000")  # keys are hashes, so writes land all over the file
+            db.execute("PRAGMA temp_store = MEMORY")
+            yield Index(db, f"{path}.scan")
+        else:
+            with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
+                db.backup(copy)
+                yield Index(copy, None)
