@@ -38,7 +38,7 @@ def test_usage_reaches_every_export_with_its_split(box, udp, collector):
             == count
         )
         assert (
-            sums[f"agenthood.records.tokens|#member:a,provider:anthropic,model:nova,bucket:{bucket}"] == count
+            sums[f"agenthood.model.tokens|#member:a,provider:anthropic,model:nova,bucket:{bucket}"] == count
         )
     assert metrics["agenthood_cost_usd_total"] == sums["agenthood.cost_usd_total"] == 0.000705
 

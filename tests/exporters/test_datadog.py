@@ -74,7 +74,7 @@ def test_a_server_that_truncates_still_gets_the_whole_cost_from_short_processes(
 def test_plain_names_stay_and_the_servers_view_has_its_own(udp):
     calls = [call(1, member="m", server="docs", seen_by=view) for view in ("agent", "server")]
     assert {line for line in pushed(udp, "plain", model(1, member="m"), *calls) if ".calls:" in line} == {
-        "agenthood.records.openai.gpt-4o.calls:1|c",
+        "agenthood.model.openai.gpt-4o.calls:1|c",
         "agenthood.tool.m.docs.search.calls:1|c",
         "agenthood.served_tool.m.docs.search.calls:1|c",
     }

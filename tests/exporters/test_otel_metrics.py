@@ -42,10 +42,10 @@ def test_sixteen_processes_deltas_add_up_to_the_ledger(box, collector):
     totals, models = box.report("status")["totals"], box.steps("model")
     assert collector.total("agenthood.member.invocations") == totals["runs"] == 160
     assert collector.total("agenthood.member.failures") == totals["failed"] == 32
-    assert collector.total("agenthood.records.cost_nano_usd") == sum(step["cost"] for step in models) > 0
+    assert collector.total("agenthood.model.cost_nano_usd") == sum(step["cost"] for step in models) > 0
     assert collector.total("agenthood.cost_usd_total", tenant="t1") == pytest.approx(totals["cost_usd"] / 2)
     assert collector.total("agenthood.member.run_cost_usd") == pytest.approx(totals["cost_usd"])
-    assert collector.total("agenthood.records.tokens", bucket="cache_read", member="m") == 160 * 400
+    assert collector.total("agenthood.model.tokens", bucket="cache_read", member="m") == 160 * 400
     assert collector.total("agenthood.tool.tokens", direction="output", seen_by="agent") == 160 * 2
     assert collector.total(TOKENS, **{"gen_ai.token.type": "input"}) == 160 * 1001
     durations = collector.points("agenthood.member.duration")
@@ -106,7 +106,7 @@ def test_cumulative_sums_on_request(box, collector):
             "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip",
         },
     )
-    points = collector.points("agenthood.records.calls")
+    points = collector.points("agenthood.model.calls")
     assert list(dict.fromkeys(point.value for point in points)) == [1, 2, 3]
     assert {(point.temporality, point.raw.start_time_unix_nano) for point in points} == {
         ("cumulative", points[0].raw.start_time_unix_nano)

@@ -25,7 +25,7 @@ _WSGI_WORKERS = ("SyncWorker", "ThreadWorker", "GeventWorker", "EventletWorker")
 
 def follow_requests() -> None:
     """Call this before `instrument`."""
-    also_patch({module: (".launch.service", function) for module, function in _PATCHES.items()})
+    also_patch({module: (".web.service", function) for module, function in _PATCHES.items()})
 
 
 def patch_framework(module: ModuleType) -> None:
