@@ -10,7 +10,8 @@ from http.client import responses
 from itertools import count
 
 from agenthood.core import proxied
-from agenthood.integrations.mcp import feed, framing, http1
+from agenthood.integrations.mcp import feed, http1
+from agenthood.integrations.mcp import messages as framing
 from agenthood.integrations.mcp.feed import Feed
 from agenthood.integrations.mcp.headers import end_to_end, opening, readable_encodings, response
 from agenthood.integrations.mcp.http1 import Connection, Headers, Message

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from agenthood.core import process
 from agenthood.guard import guard, note_fault
-from agenthood.integrations.mcp import feed, framing
+from agenthood.integrations.mcp import feed
+from agenthood.integrations.mcp import messages as framing
 from agenthood.integrations.mcp.callers import NO_HINTS, Hints, Session, Sessions, client_name, identify
-from agenthood.integrations.mcp.framing import Body, Message
+from agenthood.integrations.mcp.messages import Body, Message
 from agenthood.integrations.mcp.meter import METHODS, OPENINGS, Ending, Meter, Request, failure
 
 MAX_PENDING = 100_000

@@ -11,7 +11,7 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agenthood.integrations.clients.transports.compression import decoder
+from agenthood.formats.compression import decoder
 from tests.integrations.clients import formats
 from tests.integrations.clients.formats import Answer
 from tests.integrations.clients.provider import Raw

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenthood.core.recorder import RunBuffer
-from agenthood.integrations.mcp import feed, framing, http1
+from agenthood.integrations.mcp import feed, http1
+from agenthood.integrations.mcp import messages as framing
 from agenthood.integrations.mcp.callers import Hints, identify
 from agenthood.integrations.mcp.meter import Meter
 from agenthood.integrations.mcp.names import KnownTools

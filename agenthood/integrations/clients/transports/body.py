@@ -4,8 +4,8 @@ from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
 from functools import wraps
 from typing import Any, Protocol
 
+from agenthood.formats.compression import Decoder, decoder
 from agenthood.guard import guard, swallow
-from agenthood.integrations.clients.transports.compression import Decoder, decoder
 
 OBSERVER = "_agenthood_observer"  # where a response that is read like a file keeps its `BodyObserver`
 
