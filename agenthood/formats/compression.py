@@ -1,25 +1,26 @@
-"""Decode a compressed body piece by piece, in bounded memory. The program gets the original bytes."""
+"""Decompress gzip, deflate, Brotli and zstd, piece by piece and in bounded memory."""
 
+import sys
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from importlib import import_module
-from types import ModuleType
-from typing import Any
+from importlib.util import find_spec
 
-Decoder = Callable[[bytes], Iterator[bytes]]
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
 
-_MAX_OUTPUT = 2**18
-_SLICE = 128  # for a decoder that takes no limit: zstd makes at most 4 MiB of this many bytes
+Decoder = Callable[[bytes], Iterator[bytes]]  # takes the next piece of a body, and gives what it holds
+
+_MAX_OUTPUT = 2**18  # of one piece
+_SLICE = 128  # of input, for a decoder that takes no limit on its output
 
 
 def decoder(encoding: str) -> Decoder:
     """A decoder for a `Content-Encoding`. It raises when it meets an unknown one, or damaged data."""
-    steps = [
-        _DECODERS.get(name, _unknown)()
-        for name in reversed(encoding.lower().replace(" ", "").split(","))
-        if name not in ("", "identity")
-    ]
+    names = reversed(encoding.lower().replace(" ", "").split(","))
+    steps = [_DECODERS.get(name, _unknown)() for name in names if name not in ("", "identity")]
 
     def decode(data: bytes, at: int = 0) -> Iterator[bytes]:
         if at == len(steps):
@@ -31,8 +32,21 @@ def decoder(encoding: str) -> Decoder:
     return decode
 
 
+def decompress(data: bytes, encoding: str, limit: int) -> bytes | None:
+    """All that `data` holds. None if it is damaged, or holds nothing or more than `limit` bytes."""
+    whole = bytearray()
+    try:
+        for piece in decoder(encoding)(data):
+            whole += piece
+            if len(whole) > limit:
+                return None
+    except (zlib.error, zstd.ZstdError):
+        return None
+    return bytes(whole) or None
+
+
 def _zlib() -> Decoder:
-    state: Any = None
+    state = None
 
     def decode(data: bytes) -> Iterator[bytes]:
         nonlocal state
@@ -48,52 +62,40 @@ def _zlib() -> Decoder:
     return decode
 
 
-def _brotli() -> Decoder:
-    state = _first_installed("brotli", "brotlicffi").Decompressor()
-
-    def decode(data: bytes) -> Iterator[bytes]:
-        output = state.process(data, output_buffer_limit=_MAX_OUTPUT)
-        while output:
-            yield output
-            output = b"" if state.is_finished() else state.process(b"", output_buffer_limit=_MAX_OUTPUT)
-
-    # Before version 1.2 there is no limit.
-    return (
-        decode if hasattr(state, "can_accept_more_data") else lambda data: map(state.process, _slices(data))
-    )
-
-
 def _zstd() -> Decoder:
-    module = _first_installed("compression.zstd", "backports.zstd", "zstandard")
-    state: Any = None
+    state = zstd.ZstdDecompressor()
 
     def decode(data: bytes) -> Iterator[bytes]:
         nonlocal state
-        for piece in _slices(data):
-            while piece:
-                if state is None or state.eof:  # a stream may have a frame for each event
-                    state = module.ZstdDecompressor()
-                    state = state.decompressobj() if hasattr(state, "decompressobj") else state
-                yield state.decompress(piece)
-                piece = state.unused_data if state.eof else b""
+        while data or not state.needs_input:
+            yield state.decompress(data, _MAX_OUTPUT)
+            data = b""
+            if state.eof:  # a stream may have a frame for each event
+                data, state = state.unused_data, zstd.ZstdDecompressor()
 
     return decode
 
 
-def _slices(data: bytes) -> Iterator[bytes]:
-    return (data[at : at + _SLICE] for at in range(0, len(data), _SLICE))
+def _brotli() -> Decoder:
+    """A client asks for Brotli only if it has one of these two packages."""
+    state = import_module("brotli" if find_spec("brotli") else "brotlicffi").Decompressor()
 
+    def decode(data: bytes) -> Iterator[bytes]:
+        if not hasattr(state, "can_accept_more_data"):  # before version 1.2 it takes no limit
+            yield from (state.process(data[at : at + _SLICE]) for at in range(0, len(data), _SLICE))
+            return
+        while not state.is_finished() and (output := state.process(data, output_buffer_limit=_MAX_OUTPUT)):
+            data = b""
+            yield output
 
-def _first_installed(*names: str) -> ModuleType:
-    """A client asks only for the encodings that it has a package for."""
-    for name in names:
-        with suppress(ImportError):
-            return import_module(name)
-    raise LookupError("no package for this encoding")
+    return decode
 
 
 def _unknown() -> Decoder:
-    raise LookupError("unknown encoding")
+    def decode(data: bytes) -> Iterator[bytes]:
+        raise LookupError("unknown encoding")
+
+    return decode
 
 
 _DECODERS = {"gzip": _zlib, "x-gzip": _zlib, "deflate": _zlib, "br": _brotli, "zstd": _zstd}

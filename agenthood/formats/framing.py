@@ -23,7 +23,9 @@ _PRELUDE = struct.Struct(">III")
 
 
 class Framing:
-    """One JSON document on each line, as Ollama streams."""
+    """One JSON document on each line, as Ollama and MCP servers on stdio write."""
+
+    separator = b"\n"
 
     def events(self, data: bytes, start: int = 0) -> Iterator[Event]:
         """The events from `start`, which is where one begins. The last may be cut short."""
@@ -37,8 +39,15 @@ class Framing:
         """Where the last event that begins before `end` does, or 0."""
         return data.rfind(b"\n", 0, max(end - 2, 0)) + 1
 
+    def whole(self, data: bytes) -> int:
+        """Where the last complete event ends, or 0. Lines must end in a bare LF."""
+        at = data.rfind(self.separator)
+        return at + len(self.separator) if at >= 0 else 0
+
 
 class _ServerSent(Framing):
+    separator = b"\n\n"
+
     def events(self, data: bytes, start: int = 0) -> Iterator[Event]:
         while start < len(data):
             blank = _BLANK_LINE.search(data, start)

@@ -6,7 +6,6 @@ A reader's fields are what it remembers of a file between scans. They are stored
 import json
 import os
 import sqlite3
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from fnmatch import filter as matching
@@ -17,6 +16,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import msgspec
 
+from agenthood.formats.compression import decompress, zstd
 from agenthood.hosts.logs.records import Request, Total
 from agenthood.store.log_index.events import Event
 from agenthood.store.log_index.query import Quota
@@ -215,19 +215,11 @@ def under(folder: str, pattern: str, reader: type[Reader], *more: tuple[str, typ
 
 def unpack(packed: object) -> bytes | None:
     """What a zstd value in a database holds; None if it is damaged or over the limit of a record."""
-    with suppress(OSError), _unpacked(BytesIO(packed if isinstance(packed, bytes) else b"?")) as stream:
-        if len(data := stream.read(MAX_RECORD_BYTES + 1)) <= MAX_RECORD_BYTES:
-            return bytes(data)
-    return None
+    return decompress(packed, "zstd", MAX_RECORD_BYTES) if isinstance(packed, bytes) else None
 
 
 @contextmanager
-def _unpacked(path: str | BytesIO) -> Iterator[Any]:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-
+def _unpacked(path: str) -> Iterator[Any]:
     try:
         with zstd.open(path) as stream:
             yield stream

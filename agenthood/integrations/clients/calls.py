@@ -2,13 +2,12 @@
 
 import os
 import re
-import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import partial
 
 from agenthood.core import process
 from agenthood.core.context import current_buffer
+from agenthood.formats.compression import decompress
 from agenthood.formats.routes import Request, Route, route
 from agenthood.guard import guard
 from agenthood.integrations.clients import unseen
@@ -139,10 +138,7 @@ def _address(url: str) -> str:
 def _unpacked(body: bytes | None) -> bytes | None:
     """A body as the provider reads it. None for a compressed one that is damaged or very large."""
     if body and body.startswith(b"\x1f\x8b"):
-        with suppress(zlib.error):
-            unpacked = (state := zlib.decompressobj(zlib.MAX_WBITS | 16)).decompress(body, _MAX_UNPACKED)
-            return unpacked if state.eof else None
-        return None
+        return decompress(body, "gzip", _MAX_UNPACKED)
     return body
 
 

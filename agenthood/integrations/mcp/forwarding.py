@@ -10,8 +10,8 @@ from http.client import responses
 from itertools import count
 
 from agenthood.core import proxied
+from agenthood.formats.compression import decoder
 from agenthood.integrations.mcp import feed, http1
-from agenthood.integrations.mcp import messages as framing
 from agenthood.integrations.mcp.feed import Feed
 from agenthood.integrations.mcp.headers import end_to_end, opening, readable_encodings, response
 from agenthood.integrations.mcp.http1 import Connection, Headers, Message
@@ -206,8 +206,8 @@ class _Exchange:
             while len(data) < _SEARCHED_BYTES and (more := self._server.more_of(reply, self._client.socket)):
                 data += more
         reply.pieces.insert(0, data)
-        with suppress(zlib.error):
-            data = next(framing.Inflating().feed(data), data)
+        with suppress(zlib.error):  # it is searched as it is, and as it would be decompressed
+            data += next(decoder("gzip")(data), b"")
         return data.decode("latin-1")
 
 

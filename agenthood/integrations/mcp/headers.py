@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 from agenthood.integrations.mcp.callers import CLIENT_HEADER, Hints
 from agenthood.integrations.mcp.http1 import Headers, Message
 
-ENCODINGS = (b"gzip", b"x-gzip", b"deflate", b"identity")  # that `framing.Inflating` reads
+ENCODINGS = (b"gzip", b"x-gzip", b"deflate", b"identity")  # that the proxy asks a server for
 _HOP_BY_HOP = frozenset(
     b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer "
     b"transfer-encoding upgrade host expect".split()

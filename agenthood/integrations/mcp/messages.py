@@ -1,13 +1,13 @@
-"""From bytes, however they are split, to JSON-RPC messages: lines, HTTP bodies and server-sent events."""
+"""Read JSON-RPC messages from bytes that come in pieces: HTTP bodies, lines and server-sent events."""
 
 import json
 import re
-import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
+from agenthood.formats.framing import LINES, SERVER_SENT
 from agenthood.measure.snapshots import Blob
 
 Message = dict[str, Any]
@@ -19,89 +19,73 @@ _PAIR = rb'\s*"[^"]*"\s*:\s*' + _VALUE + rb"\s*"
 
 
 class Body:
-    """One message or batch, which comes in pieces."""
+    """An HTTP body, which is one message or one batch of them."""
 
     def __init__(self) -> None:
-        self._pieces: list[bytes] = []
-        self.size = 0
+        self._unread = bytearray()
+        self._dropped = 0  # bytes from the middle of a message that is too long to keep
 
     def feed(self, data: bytes) -> Iterator[Message]:
         """The messages that this piece completes."""
-        self.add(data)
+        self._unread += data
+        if len(self._unread) > MAX_MESSAGE:
+            self._dropped += len(self._unread) - 2 * _END
+            del self._unread[_END:-_END]
         return iter(())
 
-    def add(self, data: bytes) -> None:
-        """Keep a piece, or past the limit only the two ends."""
-        self._pieces.append(data)
-        self.size += len(data)
-        if self.size > MAX_MESSAGE:
-            whole = b"".join(self._pieces)
-            self._pieces = [whole[:_END], whole[-_END:]]
-
     def end(self) -> Iterator[Message]:
-        """The messages in all that was added. What is not JSON gives none."""
-        data, size = b"".join(self._pieces), self.size
-        self._pieces, self.size = [], 0
+        """The messages in what is left when the stream ends."""
+        data, self._unread = bytes(self._unread), bytearray()
+        return self._messages(data)
+
+    def _messages(self, data: bytes) -> Iterator[Message]:
+        size, self._dropped = len(data) + self._dropped, 0
         try:
             parsed = _skim(data, size) if size > MAX_MESSAGE else _parse(data)
         except RecursionError:
             parsed = _skim(data, size)
-        except ValueError:  # a log line, say
+        except ValueError:  # not JSON: a log line, say
             parsed = None
         return (each for each in (parsed if isinstance(parsed, list) else [parsed]) if isinstance(each, dict))
 
 
 class Lines(Body):
-    """stdio: each line is one message."""
+    """stdio, where each line is one message."""
+
+    framing = LINES
 
     def feed(self, data: bytes) -> Iterator[Message]:
-        *complete, rest = data.split(b"\n")
-        for piece in complete:
-            self.add(piece)
-            yield from self.end()
-        if rest:
-            self.add(rest)
+        overlap = self._unread[-1:]  # the blank line after an event may begin in the piece before
+        if end := self.framing.whole(bytes(overlap) + data):
+            end -= len(overlap)
+            whole, self._unread, data = bytes(self._unread) + data[:end], bytearray(), data[end:]
+            yield from self._split(whole)
+        yield from super().feed(data)
+
+    def _split(self, whole: bytes) -> Iterator[Message]:
+        for _, event in self.framing.events(whole):
+            yield from self._messages(event)
 
 
-class Events(Body):
-    """`text/event-stream`: the `data` lines up to an empty line are one message."""
+class Events(Lines):
+    """`text/event-stream`, where each event's data is one message."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.resumable = False  # an event had an id, so the client can ask for the rest again
-        self._start = b""  # of the current line: enough to tell its field
-        self._after_cr = False
+    framing = SERVER_SENT
+    resumable = False  # an event had an id, so the client can ask for the rest again
+    _after_cr = False
 
     def feed(self, data: bytes) -> Iterator[Message]:
-        if self._after_cr:
-            data = data.removeprefix(b"\n")
-        self._after_cr = data.endswith(b"\r")
-        for piece in data.splitlines(keepends=True):
-            text = piece.rstrip(b"\r\n")
-            known = len(self._start)
-            self._start += text[: len(b"data:") - known]
-            if self._start == b"data:":
-                self.add(piece[len(b"data:") - known :])  # JSON ignores the space and the line ends
-            if len(text) < len(piece):
-                if not self._start and self.size:
-                    yield from super().end()
-                self.resumable |= self._start.startswith(b"id:")
-                self._start = b""
+        """Lines may end in CR, LF or both, and a piece may end between the two."""
+        rest = data.removeprefix(b"\n") if self._after_cr else data
+        self._after_cr = data.endswith(b"\r") if data else self._after_cr
+        return super().feed(rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
 
     def end(self) -> Iterator[Message]:
         return iter(())  # clients drop an event that is not complete
 
-
-class Inflating:
-    """A compressed body, in pieces of bounded size."""
-
-    def __init__(self) -> None:
-        self._zlib = zlib.decompressobj(wbits=32 + zlib.MAX_WBITS)  # gzip or zlib, by the header
-
-    def feed(self, data: bytes) -> Iterator[bytes]:
-        while piece := self._zlib.decompress(data, 2**20):
-            yield piece
-            data = self._zlib.unconsumed_tail
+    def _split(self, whole: bytes) -> Iterator[Message]:
+        self.resumable |= whole.startswith(b"id:") or b"\nid:" in whole
+        return super()._split(whole)
 
 
 def _parse(data: bytes) -> object:

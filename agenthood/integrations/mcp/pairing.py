@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from agenthood.core import process
+from agenthood.formats.compression import decoder
 from agenthood.guard import guard, note_fault
 from agenthood.integrations.mcp import feed
-from agenthood.integrations.mcp import messages as framing
 from agenthood.integrations.mcp.callers import NO_HINTS, Hints, Session, Sessions, client_name, identify
-from agenthood.integrations.mcp.messages import Body, Message
+from agenthood.integrations.mcp.messages import Body, Events, Lines, Message
 from agenthood.integrations.mcp.meter import METHODS, OPENINGS, Ending, Meter, Request, failure
 
 MAX_PENDING = 100_000
@@ -22,10 +22,10 @@ class _Side:
 
     def __init__(self, reader: Body, encoding: str = "") -> None:
         self.reader = reader
-        self._inflating = framing.Inflating() if encoding not in ("", "identity") else None
+        self._decode = decoder(encoding)
 
     def feed(self, data: bytes) -> Iterable[Message]:
-        for piece in self._inflating.feed(data) if self._inflating else (data,):
+        for piece in self._decode(data):
             yield from self.reader.feed(piece)
 
 
@@ -33,7 +33,7 @@ class _Stream:
     """All of stdio, or one HTTP exchange."""
 
     def __init__(self, requests: _Side, hints: Hints = NO_HINTS, session_header: str = "") -> None:
-        self.requests, self.replies = requests, _Side(framing.Lines())
+        self.requests, self.replies = requests, _Side(Lines())
         self.hints, self.session_header = hints, session_header
         self.scope: object = session_header or self  # within which request ids are unique
         self.status = 0
@@ -55,7 +55,7 @@ class Pairing:
         self._meter, self._host_app = meter, host_app
         self.behind = False  # so far that counts must be estimates
         self._sessions, self._stdio_session = Sessions(), Session()
-        self._stdio = _Stream(_Side(framing.Lines()))
+        self._stdio = _Stream(_Side(Lines()))
         self._streams = {0: self._stdio}
         self._pending: dict[tuple[object, object], list[_Pending]] = {}
         self._broken: dict[_Stream, tuple[Ending, int]] = {}
@@ -68,7 +68,7 @@ class Pairing:
         elif kind == feed.GAP:
             note_fault("mcp", "TrafficDropped")
             self._abandon(list(self._pending), Ending(seen=False), at)
-            self._stdio.requests, self._stdio.replies = _Side(framing.Lines()), _Side(framing.Lines())
+            self._stdio.requests, self._stdio.replies = _Side(Lines()), _Side(Lines())
             self._streams = {0: self._stdio}
         elif stream := self._streams.get(number):
             if kind == feed.REQUEST:
@@ -96,7 +96,7 @@ class Pairing:
         self._meter.sweep()
 
     def _respond(self, stream: _Stream, status: int, events: bool, session: str, encoding: str) -> None:
-        stream.status, stream.replies = status, _Side(framing.Events() if events else Body(), encoding)
+        stream.status, stream.replies = status, _Side(Events() if events else Body(), encoding)
         if session and stream.opened:
             self._sessions.put(session, stream.opened)
 

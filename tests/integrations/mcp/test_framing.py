@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenthood.core.recorder import RunBuffer
+from agenthood.formats.compression import decoder
 from agenthood.integrations.mcp import feed, http1
-from agenthood.integrations.mcp import messages as framing
 from agenthood.integrations.mcp.callers import Hints, identify
+from agenthood.integrations.mcp.messages import Events, Lines
 from agenthood.integrations.mcp.meter import Meter
 from agenthood.integrations.mcp.names import KnownTools
 from agenthood.integrations.mcp.pairing import Pairing
@@ -30,7 +31,7 @@ def split(data, places):
 @given(messages, cuts, st.sampled_from(["\n", "\r\n"]))
 def test_lines_are_the_same_however_split(sent, places, end):
     data = "".join(f"noise{end}{json.dumps(each, ensure_ascii=False)}{end}" for each in sent).encode()
-    reader = framing.Lines()
+    reader = Lines()
     assert [each for piece in split(data, places) for each in reader.feed(piece)] == sent
 
 
@@ -41,10 +42,10 @@ def test_events_are_the_same_however_split(sent, places, end, indent, compressed
         text = json.dumps(each, ensure_ascii=False, indent=indent)
         lines += ["event: message", *(f"data: {line}" for line in text.split("\n")), ""]
     data = "".join(line + end for line in lines).encode()
-    pieces, reader = split(gzip.compress(data) if compressed else data, places), framing.Events()
+    pieces, reader = split(gzip.compress(data) if compressed else data, places), Events()
     if compressed:
-        inflating = framing.Inflating()
-        pieces = [plain for piece in pieces for plain in inflating.feed(piece)]
+        decode = decoder("gzip")
+        pieces = [plain for piece in pieces for plain in decode(piece)]
     assert [each for piece in pieces for each in reader.feed(piece)] == sent
     assert reader.resumable
 
@@ -58,7 +59,7 @@ def test_a_consumer_label_is_bounded_and_printable(query, header, agent, client,
 
 @given(messages, st.integers(0, 400), cuts)
 def test_a_stream_that_is_cut_gives_just_its_whole_messages(sent, length, places):
-    for reader, form in ((framing.Lines(), "{}\n"), (framing.Events(), "data: {}\n\n")):
+    for reader, form in ((Lines(), "{}\n"), (Events(), "data: {}\n\n")):
         data = "".join(form.format(json.dumps(each)) for each in sent).encode()[:length]
         found = [each for piece in split(data, places) for each in reader.feed(piece)]
         assert found == sent[: data.count(form.partition("}")[2].encode())]
