@@ -86,8 +86,11 @@ class Sandbox:
         self._started.append(subprocess.Popen(list(map(str, command)), env=self._environment(env), **options))
         return self._started[-1]
 
-    def python(self, source, *arguments, **options):
-        return self.run(sys.executable, self.script(source), *arguments, **options)
+    def python(self, first, *arguments, **options):
+        """Runs a program's file, `python(PROGRAMS / "agent.py", 3)`, or one line, `python("-c", "...")`."""
+        if isinstance(first, str) and first != "-c":
+            first = self.script(first)
+        return self.run(sys.executable, first, *arguments, **options)
 
     def cli(self, *arguments, **options):
         return self.run(sys.executable, "-m", "agenthood", *arguments, **options)
