@@ -58,7 +58,7 @@ def run(arguments: list[str]) -> None:
             if arguments:
                 build(arguments[0])(arguments, prog_name="agenthood")
             else:
-                import_module("agenthood.cli.overview").show_overview()
+                import_module("agenthood.cli.views.overview").show_overview()
         finally:
             sys.stdout.flush()
     except BrokenPipeError:

@@ -11,7 +11,7 @@ def print_line() -> None:
     """Print one line for the session that stdin describes. Whatever goes wrong is that line."""
     try:
         from agenthood import config
-        from agenthood.reports.usage_statusline import line
+        from agenthood.reports.usage.statusline import line
 
         described = b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read(_MOST_BYTES)
         text = line(config.load(), described)

@@ -8,7 +8,7 @@ from agenthood.config import Config
 from agenthood.doctor.finding import Finding
 from agenthood.hosts.settings.install import Installed, installed
 from agenthood.reports.report import counted
-from agenthood.reports.surfaces import other_homes
+from agenthood.reports.telemetry.surfaces import other_homes
 
 
 def check_wrappers(config: Config) -> Iterator[Finding]:

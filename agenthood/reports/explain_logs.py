@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from agenthood.conversation.profile import Profile
 from agenthood.hosts.registry import WITH_TOOLS
-from agenthood.reports import explain_rows, usage
+from agenthood.reports.explain import rows as explain_rows
+from agenthood.reports.explain.rows import Thread
 from agenthood.reports.explain_replay import Paid, conversations, summaries
-from agenthood.reports.explain_rows import Thread
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Report, counted, listed
-from agenthood.reports.usage_logs import Logs
+from agenthood.reports.stores.logs import Logs
+from agenthood.reports.usage import report as usage
 from agenthood.store.database import transaction
 from agenthood.store.figures import Sums
 from agenthood.store.ledger.query import Query

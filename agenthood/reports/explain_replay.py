@@ -12,7 +12,7 @@ from agenthood.hosts.logs.conversations import assemble
 from agenthood.hosts.logs.scan import no_collections
 from agenthood.hosts.logs.workers import on_all_cores
 from agenthood.records import Usage
-from agenthood.reports.usage_logs import Logs
+from agenthood.reports.stores.logs import Logs
 from agenthood.store.log_index import events as usage_events
 from agenthood.store.log_index import query as usage_query
 from agenthood.store.log_index.query import Origin, StoredRequest

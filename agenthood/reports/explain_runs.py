@@ -16,8 +16,9 @@ from agenthood.conversation.savings import Waste
 from agenthood.conversation.shares import request_of
 from agenthood.measure.prices.book import PriceBook
 from agenthood.records import Step
-from agenthood.reports import caveats, explain_rows
-from agenthood.reports.explain_rows import Thread
+from agenthood.reports import caveats
+from agenthood.reports.explain import rows as explain_rows
+from agenthood.reports.explain.rows import Thread
 from agenthood.reports.report import Report, counted
 from agenthood.reports.runs import row_of
 from agenthood.store.figures import Sums

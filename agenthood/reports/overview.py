@@ -2,10 +2,11 @@
 
 from agenthood.config import Config
 from agenthood.hosts.logs.scan import Progress
-from agenthood.reports import budgets, caveats, periods, usage
+from agenthood.reports import budgets, caveats, periods
 from agenthood.reports.report import Report, Row, spend
 from agenthood.reports.status import NO_MEMBER
-from agenthood.reports.usage_logs import open_logs
+from agenthood.reports.stores.logs import open_logs
+from agenthood.reports.usage import report as usage
 from agenthood.store.figures import NOTHING, Sums
 from agenthood.store.ledger import query as ask
 from agenthood.store.ledger.opening import open_ledger

@@ -7,7 +7,7 @@ from agenthood import home
 from agenthood.config import Config
 from agenthood.hosts.logs.scan import scan, survey
 from agenthood.hosts.registry import WITH_LOGS
-from agenthood.reports.usage_logs import Logs, opt_out
+from agenthood.reports.stores.logs import Logs, opt_out
 from agenthood.store.calendar import budget_periods
 from agenthood.store.figures import NOTHING, Sums
 from agenthood.store.ledger.query import Query

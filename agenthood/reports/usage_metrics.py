@@ -10,7 +10,7 @@ from agenthood.config import Config
 from agenthood.hosts.logs.records import digest
 from agenthood.hosts.logs.scan import scan, survey
 from agenthood.hosts.registry import WITH_LOGS
-from agenthood.reports.usage_logs import Logs, opt_out
+from agenthood.reports.stores.logs import Logs, opt_out
 from agenthood.store.database import transaction
 from agenthood.store.ledger.query import Query
 from agenthood.store.log_index.index import open_index

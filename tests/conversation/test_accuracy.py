@@ -17,7 +17,9 @@ pytestmark = [
 EXPLAIN_EACH = """
     import json
     from agenthood import config
-    from agenthood.reports import explain_logs, usage_logs, usage_tools
+    from agenthood.reports import explain_logs
+    from agenthood.reports.stores import logs as usage_logs
+    from agenthood.reports.explain import tools as usage_tools
     from agenthood.store.ledger.query import Query
 
     with usage_logs.open_logs(config.load(), Query()) as logs:

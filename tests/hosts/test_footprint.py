@@ -5,8 +5,8 @@ import pytest
 
 from agenthood import count_tokens
 from agenthood.hosts.extensions import frontmatter, walk
-from agenthood.reports import footprint_files as module
-from agenthood.reports.footprint import footprint
+from agenthood.reports.footprint import files as module
+from agenthood.reports.footprint.report import footprint
 from tests.hosts.samples import SAVED_AS, contents, markdown, pretty, write
 
 ABOUT, BODY = "Déploie le service: 本番環境へ", "Vérifie les tests.\n\nПотом выкати $ARGUMENTS."

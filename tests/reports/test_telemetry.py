@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenthood.records import Confidence, Step, now_ms
-from agenthood.reports.telemetry import board, select
+from agenthood.reports.telemetry.report import board, select
 from agenthood.store.ledger.opening import open_ledger
 from agenthood.store.ledger.query import Query
 from tests.integrations.mcp.wire import pick

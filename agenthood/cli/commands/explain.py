@@ -5,11 +5,12 @@ from typing import Annotated
 import typer
 
 from agenthood import config
-from agenthood.cli import explain_view, output
+from agenthood.cli import output
 from agenthood.cli.options import Options, QuickCommand, with_options
 from agenthood.cli.progress import reading_logs
+from agenthood.cli.views import explain as explain_view
 from agenthood.errors import AgenthoodError
-from agenthood.reports import explain
+from agenthood.reports.explain import report as explain
 
 CLASS = QuickCommand
 

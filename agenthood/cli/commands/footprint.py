@@ -10,7 +10,7 @@ from agenthood.cli.output import Column
 from agenthood.errors import AgenthoodError
 from agenthood.hosts.registry import host_named
 from agenthood.hosts.settings.locations import FOLDERS
-from agenthood.reports.footprint import Wanted, footprint, server_footprint
+from agenthood.reports.footprint.report import Wanted, footprint, server_footprint
 from agenthood.reports.report import Report, Row, counted
 
 SIZES = (

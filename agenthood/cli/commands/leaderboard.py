@@ -6,9 +6,9 @@ from agenthood.cli.commands import telemetry
 from agenthood.cli.options import Options, QuickCommand, with_options
 from agenthood.cli.output import Column
 from agenthood.cli.progress import reading_logs
-from agenthood.cli.usage_tables import board_columns
-from agenthood.reports import boards
-from agenthood.reports.usage_logs import open_logs
+from agenthood.cli.views.usage import board_columns
+from agenthood.reports import leaderboard as boards
+from agenthood.reports.stores.logs import open_logs
 
 CLASS = QuickCommand
 _TURNS = (

@@ -10,8 +10,8 @@ from agenthood.cli.export import FormatOption, OutOption, export, format_of
 from agenthood.cli.options import Options, QuickCommand, with_options
 from agenthood.cli.output import Column
 from agenthood.errors import AgenthoodError
-from agenthood.reports import telemetry
 from agenthood.reports.report import Report, Row
+from agenthood.reports.telemetry import report as telemetry
 from agenthood.store.figures import TOOL_KEYS
 from agenthood.store.ledger.opening import open_ledger
 
@@ -60,7 +60,7 @@ def _board(options: Options, by: str, connector: str | None, scope: str | None) 
     settings, wanted = config.load_checked(), telemetry.select(options.query, connector, scope)
     by = by.lower() if by.lower() in ("mcp", "surface", *TOOL_KEYS) else by
     if by == "surface":
-        from agenthood.cli.surfaces import show_surfaces
+        from agenthood.cli.views.telemetry import show_surfaces
 
         return show_surfaces(settings, wanted, options)
     found = telemetry.leaderboard(settings.home, by, wanted).ranked(options.sort, options.limit)
@@ -118,7 +118,7 @@ def coverage(
 
     Example: agenthood telemetry coverage --since 1h --min 0.95
     """
-    from agenthood.reports.coverage import coverage as judge
+    from agenthood.reports.telemetry.coverage import coverage as judge
 
     if not 0 <= minimum <= 1:
         raise AgenthoodError(f"--min is {minimum:g}; use a share from 0 to 1, such as 0.95")

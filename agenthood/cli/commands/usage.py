@@ -11,11 +11,11 @@ from agenthood.cli import output
 from agenthood.cli.export import FormatOption, OutOption, export, format_of
 from agenthood.cli.options import Options, QuickCommand, with_options
 from agenthood.cli.progress import reading_logs
-from agenthood.cli.usage_tables import board_columns, show_blocks, show_report, show_tools
+from agenthood.cli.views.usage import board_columns, show_blocks, show_report, show_tools
 from agenthood.errors import AgenthoodError
 from agenthood.hosts.registry import WITH_LOGS
-from agenthood.reports import usage
-from agenthood.reports.usage_logs import Logs, open_logs
+from agenthood.reports.stores.logs import Logs, open_logs
+from agenthood.reports.usage import report as usage
 
 app = typer.Typer(
     help="What whole conversations cost, from coding agents' own logs.\n\n"
@@ -58,7 +58,7 @@ def report(
         raise AgenthoodError(f"--by has {len(keys)} keys; give one, or two for a breakdown")
     with _open(options, platforms, project, session) as logs:
         if keys == ["tool"]:
-            from agenthood.reports import usage_tools
+            from agenthood.reports.explain import tools as usage_tools
 
             found = usage_tools.report(logs).ranked(options.sort, options.limit)
             return show_tools(found, options.as_json)
@@ -99,7 +99,7 @@ def blocks(
 
     Example: agenthood usage blocks --active
     """
-    from agenthood.reports import usage_blocks
+    from agenthood.reports.usage import blocks as usage_blocks
 
     with _open(options, platforms, project, session) as logs:
         found = usage_blocks.report(logs, only_open=only_open)

@@ -2,10 +2,11 @@
 
 from sqlite3 import Connection
 
-from agenthood.reports import status, telemetry
+from agenthood.reports import status
 from agenthood.reports.dashboard.ranges import Range
 from agenthood.reports.dashboard.tables import SPEND, table, timeline
 from agenthood.reports.report import Row, counted
+from agenthood.reports.telemetry import report as telemetry
 from agenthood.reports.turns import read_turn_board
 from agenthood.store.ledger import query as ask
 

@@ -7,14 +7,15 @@ from datetime import UTC, datetime
 
 from agenthood.config import Config
 from agenthood.hosts.logs.scan import Progress, no_progress
-from agenthood.reports import budgets, caveats, usage
+from agenthood.reports import budgets, caveats
 from agenthood.reports.dashboard import agents, hosts
 from agenthood.reports.dashboard.explained import Explainer
 from agenthood.reports.dashboard.ranges import ALL, USUAL, ranges
 from agenthood.reports.dashboard.tables import table
-from agenthood.reports.footprint import footprint
+from agenthood.reports.footprint.report import footprint
 from agenthood.reports.report import NONE, Report, Row
-from agenthood.reports.usage_logs import open_logs
+from agenthood.reports.stores.logs import open_logs
+from agenthood.reports.usage import report as usage
 from agenthood.store.figures import MODEL_KEYS
 from agenthood.store.ledger import query as ask
 from agenthood.store.ledger import runs

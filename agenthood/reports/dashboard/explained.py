@@ -5,11 +5,12 @@ from functools import partial
 from sqlite3 import Connection
 
 from agenthood.config import Config
-from agenthood.reports import explain_logs, explain_runs, status, usage
+from agenthood.reports import explain_logs, explain_runs, status
 from agenthood.reports.dashboard.ranges import Range
 from agenthood.reports.dashboard.tables import table
 from agenthood.reports.report import Report, Row
-from agenthood.reports.usage_logs import Logs
+from agenthood.reports.stores.logs import Logs
+from agenthood.reports.usage import report as usage
 from agenthood.store.ledger import runs
 
 DEAREST, MAX_SAVINGS, MAX_BARS = 3, 10, 120

@@ -1,11 +1,11 @@
 """The page's figures from coding agents' own logs, for one range."""
 
-from agenthood.reports import usage
 from agenthood.reports.dashboard.agents import unpriced
 from agenthood.reports.dashboard.ranges import Range
 from agenthood.reports.dashboard.tables import SPEND, table, timeline
 from agenthood.reports.report import Row
-from agenthood.reports.usage_logs import Logs
+from agenthood.reports.stores.logs import Logs
+from agenthood.reports.usage import report as usage
 
 _SPEND = (*SPEND, "partial_calls")
 

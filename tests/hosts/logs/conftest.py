@@ -7,8 +7,9 @@ import pytest
 
 from agenthood import config
 from agenthood.config.settings import Price
-from agenthood.reports import usage, usage_tools
-from agenthood.reports.usage_logs import open_logs
+from agenthood.reports.explain import tools as usage_tools
+from agenthood.reports.stores.logs import open_logs
+from agenthood.reports.usage import report as usage
 from agenthood.store.calendar import FOREVER
 from agenthood.store.ledger.query import Query
 

@@ -10,7 +10,7 @@ import pytest
 from agenthood.hosts.logs.conversations import context_now
 from agenthood.hosts.logs.scan import file_id
 from agenthood.reports import explain_logs
-from agenthood.reports.usage_logs import open_logs
+from agenthood.reports.stores.logs import open_logs
 from agenthood.store.ledger.query import Query
 from tests.hosts.logs.made_up import at, jsonl, opening, reply, result, rollout, token_count, use, write
 

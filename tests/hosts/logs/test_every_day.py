@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agenthood.reports import usage_blocks
-from agenthood.reports.usage_logs import open_logs
+from agenthood.reports.stores.logs import open_logs
+from agenthood.reports.usage import blocks as usage_blocks
 from agenthood.store.ledger.query import Query
 from agenthood.store.log_index.index import open_index
 from tests.hosts.logs.made_up import START, at, opening, reply, result, token_count, use, write

@@ -16,7 +16,7 @@ SCANNER = """
     from agenthood import config
     from agenthood.hosts.logs import rows, scan, workers
     from agenthood.measure.prices import catalog
-    from agenthood.reports.usage_logs import open_logs
+    from agenthood.reports.stores.logs import open_logs
     from agenthood.store.ledger.query import Query
     scan.COMMIT_SECONDS, rows._BATCH_ROWS = 0, 50
     for line in sys.stdin:

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agenthood.reports import usage_blocks
-from agenthood.reports.usage_logs import open_logs
+from agenthood.reports.stores.logs import open_logs
+from agenthood.reports.usage import blocks as usage_blocks
 from agenthood.store.ledger.query import Query
 from tests.hosts.logs import test_hosts as hosts
 from tests.hosts.logs.made_up import (

@@ -11,7 +11,7 @@ from agenthood.hosts.registry import WITH_TOOLS
 from agenthood.reports import explain_logs, explain_runs
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Report
-from agenthood.reports.usage_logs import Logs, open_logs
+from agenthood.reports.stores.logs import Logs, open_logs
 from agenthood.store.figures import MODEL_KEYS
 from agenthood.store.ledger import query as ask
 from agenthood.store.ledger import runs as stored

@@ -2,7 +2,7 @@
 
 from agenthood.formats.mcp import INSTRUCTIONS
 from agenthood.reports.report import Report, Row
-from agenthood.reports.telemetry import Selection, explain_empty
+from agenthood.reports.telemetry.report import Selection, explain_empty
 from agenthood.store.figures import NOTHING, TOOL_KEYS, Sums
 from agenthood.store.ledger import query as ask
 from agenthood.store.ledger.opening import open_ledger

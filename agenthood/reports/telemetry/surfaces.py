@@ -4,9 +4,9 @@ import os
 
 from agenthood.config import Config
 from agenthood.hosts.settings.install import installed
-from agenthood.reports import footprint
+from agenthood.reports.footprint import report as footprint
 from agenthood.reports.report import Report, Row
-from agenthood.reports.telemetry import Selection
+from agenthood.reports.telemetry.report import Selection
 from agenthood.store.figures import Sums
 from agenthood.store.ledger.opening import open_ledger
 

@@ -4,8 +4,8 @@ from agenthood.cli import output
 from agenthood.cli.options import Options
 from agenthood.cli.output import Column
 from agenthood.config import Config
-from agenthood.reports.surfaces import label, other_homes, surface_board
-from agenthood.reports.telemetry import Selection
+from agenthood.reports.telemetry.report import Selection
+from agenthood.reports.telemetry.surfaces import label, other_homes, surface_board
 
 COLUMNS = (
     Column("SURFACE", "surface", output.text),

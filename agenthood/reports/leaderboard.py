@@ -1,9 +1,10 @@
 """The three boards side by side. They see the same work from three places, so they are never added up."""
 
-from agenthood.reports import telemetry, usage
 from agenthood.reports.report import Report
+from agenthood.reports.stores.logs import Logs
+from agenthood.reports.telemetry import report as telemetry
 from agenthood.reports.turns import turn_board
-from agenthood.reports.usage_logs import Logs
+from agenthood.reports.usage import report as usage
 
 
 def boards(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from agenthood.errors import AgenthoodError
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Report, Row, by_cost, counted, no_price_note, spend
-from agenthood.reports.usage_logs import Logs
+from agenthood.reports.stores.logs import Logs
 from agenthood.store.calendar import UNITS
 from agenthood.store.figures import Sums
 from agenthood.store.log_index import query as usage_query

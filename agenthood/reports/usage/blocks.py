@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from agenthood.records import now_ms
-from agenthood.reports import usage
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Report, Row
-from agenthood.reports.usage_logs import Logs
+from agenthood.reports.stores.logs import Logs
+from agenthood.reports.usage import report as usage
 from agenthood.store.ledger.query import Query
 from agenthood.store.log_index.query import Quota, Subtotal
 

@@ -11,8 +11,7 @@ from agenthood.hosts.registry import Host
 from agenthood.hosts.settings import syntax
 from agenthood.measure.payloads import measure
 from agenthood.records import Confidence, clean_name, weakest
-from agenthood.reports import footprint_files as files
-from agenthood.reports import footprint_programs as programs
+from agenthood.reports.footprint import files, programs
 from agenthood.reports.report import Report, Row
 
 SUMMED = (

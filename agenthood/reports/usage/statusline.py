@@ -20,7 +20,7 @@ from agenthood.hosts.logs.readers import Log
 from agenthood.hosts.logs.scan import Survey, scan, survey
 from agenthood.hosts.registry import WITH_LOGS, Host
 from agenthood.records import NANO, clean_name
-from agenthood.reports.usage_logs import Logs, opt_out
+from agenthood.reports.stores.logs import Logs, opt_out
 from agenthood.store.calendar import budget_periods
 from agenthood.store.database import stored_version
 from agenthood.store.figures import NOTHING, Sums

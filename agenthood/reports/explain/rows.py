@@ -10,7 +10,7 @@ from agenthood.conversation.profile import DEAREST_RESULTS, Figures, Replay
 from agenthood.conversation.prompt import Source, apportion, name_of
 from agenthood.conversation.savings import Waste
 from agenthood.records import NANO
-from agenthood.reports import explain_advice
+from agenthood.reports.explain import advice as explain_advice
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Report, Row, spend
 from agenthood.store.figures import Sums

@@ -7,9 +7,10 @@ from dataclasses import replace
 from agenthood.conversation.profile import Figures
 from agenthood.hosts.registry import WITH_TOOLS
 from agenthood.records import NANO, Confidence
-from agenthood.reports import explain_replay, usage
+from agenthood.reports import explain_replay
 from agenthood.reports.report import Report, Row, counted, listed
-from agenthood.reports.usage_logs import Logs
+from agenthood.reports.stores.logs import Logs
+from agenthood.reports.usage import report as usage
 from agenthood.store.database import transaction
 from agenthood.store.figures import Sums
 from agenthood.store.log_index.query import Subtotal

@@ -1,0 +1,1 @@
+"""What extensions add to a model's context before any work is done."""

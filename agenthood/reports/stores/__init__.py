@@ -1,0 +1,1 @@
+"""The stores that reports read, behind one interface."""

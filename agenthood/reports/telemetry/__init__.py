@@ -1,0 +1,1 @@
+"""What MCP servers, tools and hooks cost."""

@@ -1,0 +1,1 @@
+"""What coding agents cost, from their own logs."""
