@@ -8,7 +8,7 @@ from collections import defaultdict
 import pytest
 
 from benchmarks.harness import ISOLATE
-from tests.integrations.clients.programs import SYNC, WAYS
+from tests.integrations.clients.programs.real_clients import SYNC, WAYS
 from tests.support.sandbox import ROOT, TOOLS
 
 # Made-up keys, and each client's switch for its calls to other hosts.
@@ -75,7 +75,7 @@ def by_member(box, scope, *fields):
 @pytest.mark.parametrize("environment", TABLE)
 def test_each_client_gives_what_was_served(box, environment):
     report = box.root / "served.json"
-    run_isolated(box, environment, "-m", "tests.integrations.clients.programs", report, *TABLE[environment])
+    run_isolated(box, environment, "-m", "tests.integrations.clients.programs.real_clients", report, *TABLE[environment])
     served = json.loads(report.read_text())
     assert [way for way in served.values() if not way or isinstance(way, str)] == []
     recorded = by_member(box, "model", "input_tokens", "cache_read_tokens", "output_tokens")

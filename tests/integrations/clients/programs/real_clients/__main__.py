@@ -11,7 +11,7 @@ import traceback
 from pathlib import Path
 
 import agenthood
-from tests.integrations.clients.programs import frameworks, sdks
+from tests.integrations.clients.programs.real_clients import frameworks, sdks
 from tests.integrations.clients.provider import Provider
 
 

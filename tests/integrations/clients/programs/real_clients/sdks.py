@@ -3,7 +3,7 @@
 import json
 from functools import partial
 
-from tests.integrations.clients.programs import (
+from tests.integrations.clients.programs.real_clients import (
     ASYNC,
     ASYNC_STREAM,
     FUNCTION,

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tests.integrations.clients.programs import (
+from tests.integrations.clients.programs.real_clients import (
     ASYNC,
     ASYNC_STREAM,
     HELLO,
@@ -13,7 +13,7 @@ from tests.integrations.clients.programs import (
     drain,
     get_weather,
 )
-from tests.integrations.clients.programs.sdks import BEDROCK_CLAUDE, CLAUDE
+from tests.integrations.clients.programs.real_clients.sdks import BEDROCK_CLAUDE, CLAUDE
 
 
 def langchain_aws():
