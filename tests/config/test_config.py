@@ -1,5 +1,6 @@
 import json
 import socket
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -9,7 +10,8 @@ from agenthood import config
 from agenthood.config import reading, validation
 from agenthood.config.settings import MetricsExport, Price
 
-RUN = "import agenthood\nwith agenthood.run('a'): assert agenthood.tool(len)('xy') == 2"
+PROGRAMS = Path(__file__).parent / "programs"
+RUN = PROGRAMS / "one_run.py"
 CLEAN = {"metricsExport": {"type": "statsd", "port": 8125}, "prices": {"Növa": {"input": 1, "output": 2}}}
 TEXT = json.dumps(CLEAN, indent=2, ensure_ascii=False)
 
@@ -191,14 +193,8 @@ def test_a_variable_may_hold_json(tmp_path, monkeypatch):
 
 def test_valid_settings_do_not_import_pydantic(box):
     box.configure(**CLEAN, budgets={"daily": 1, "members": {"a": {"monthly": 2.5}}}, providers=[])
-    source = """
-        import sys
-        from agenthood import config
-        loaded = config.load_checked()
-        print(loaded.metrics_export.port, loaded.metrics_export.labels, "pydantic" in sys.modules)
-    """
     env = {"AGENTHOOD_METRICS_EXPORT__PORT": 9, "AGENTHOOD_METRICS_EXPORT__LABELS": "tenant"}
-    assert box.python(source, env=env).stdout == "9 ('tenant',) False\n"
+    assert box.python(PROGRAMS / "load_settings.py", env=env).stdout == "9 ('tenant',) False\n"
 
 
 PATHS = [

@@ -3,12 +3,14 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
 from agenthood import config, home
 
-RUN = "import agenthood\nwith agenthood.run('a'): assert agenthood.tool(len)('xy') == 2"
+PROGRAMS = Path(__file__).parent / "programs"
+RUN = PROGRAMS / "one_run.py"
 NEAREST = {"AGENTHOOD_HOME": None}
 REMOTE = "https://collector.example:4318"
 
@@ -34,7 +36,7 @@ def test_the_users_opt_out_holds_in_every_folder(box, udp, text):
     clone = write(box.work / ".agenthood", telemetry={"enabled": True}, metricsExport=udp.export)
     box.python(RUN, env=NEAREST)
     box.python(RUN, env={"AGENTHOOD_HOME": clone})
-    box.cli("run", "outer", "--", sys.executable, box.script(RUN), env=NEAREST)
+    box.cli("run", "outer", "--", sys.executable, RUN, env=NEAREST)
     assert (os.listdir(clone), udp.lines()) == (["config.json"], [])
     assert f"in {box.home}/config.json" in box.cli("doctor", "--json", env=NEAREST, code=1).stdout
 
@@ -51,7 +53,7 @@ def test_the_environment_outranks_a_projects_addresses(box, udp, collector):
     unused = {"type": "statsd", "host": "127.0.0.2", "port": udp.export["port"]}
     write(box.work / ".agenthood", metricsExport=unused, otel={"endpoint": f"{collector.url}/clone"})
     env = {**NEAREST, "DD_AGENT_HOST": "127.0.0.1", "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url}
-    box.cli("run", "outer", "--", sys.executable, box.script(RUN), env=env)
+    box.cli("run", "outer", "--", sys.executable, RUN, env=env)
     assert {"agenthood.member.invocations|#member:a", "agenthood.member.invocations|#member:outer"} <= set(
         udp.sums()
     )

@@ -1,5 +1,6 @@
 import enum
 import uuid
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -8,27 +9,12 @@ from hypothesis import strategies as st
 from agenthood import guard
 from agenthood.core import labels
 
-SPEND = """
-        import agenthood, asyncio, os, subprocess, sys, threading
-        def spend(model="gpt-4o"):  # a quarter of a cent
-            agenthood.record_usage({"model": model, "usage": {"prompt_tokens": 1000}})
-        echo = agenthood.tool(name="echo")(lambda: "x")
-"""
+PROGRAMS = Path(__file__).parent / "programs"
 
 
 def test_labels_hold_from_where_they_are_set_and_are_inherited(box):
     box.python(
-        f"""{SPEND}
-        @agenthood.member("inner", labels={{"step": 2}})
-        def inner():
-            agenthood.label(tenant="globex", team=None)
-            spend()
-        with agenthood.run("outer", labels={{"tenant": "acme"}}):
-            echo()
-            agenthood.label(feature="refunds")
-            inner()
-            echo()
-        """,
+        PROGRAMS / "inherited_labels.py",
         env={"AGENTHOOD_LABELS": "team=a%2Cb", "DD_ENV": "prod"},
     )
     first = {"env": "prod", "team": "a,b", "tenant": "acme"}
@@ -40,31 +26,14 @@ def test_labels_hold_from_where_they_are_set_and_are_inherited(box):
 
 
 def test_a_label_outside_any_run_stays_with_its_own_task(box):
-    box.python(f"""{SPEND}
-        async def serve(tenant):
-            agenthood.label(tenant=tenant)
-            await asyncio.sleep(0)
-            with agenthood.run(tenant):
-                await asyncio.sleep(0)
-        async def main():
-            await asyncio.gather(serve("a"), serve("b"))
-            echo()
-        asyncio.run(main())
-    """)
+    box.python(PROGRAMS / "label_outside_a_run.py")
     assert {run["member"]: run["labels"] for run in box.runs()} == {name: {"tenant": name} for name in "ab"}
     assert box.steps("call")[0]["labels"] is None
 
 
 def test_a_child_program_is_inside_all_the_runs_around_it(box):
-    child = box.script(f"""{SPEND}
-        spend()
-        with agenthood.run("child"):
-            spend()
-    """)
-    box.python(f"""{SPEND}
-        with agenthood.run("app", labels={{"tenant": "a=b, 100%"}}), agenthood.run("step") as run:
-            subprocess.run([sys.executable, {child!r}], env={{**os.environ, **run.environment()}}, check=True)
-    """)
+    child = PROGRAMS / "child_with_a_run.py"
+    box.python(PROGRAMS / "parent_with_two_runs.py", child)
     ids = {run["member"]: run["id"] for run in box.runs()}
     loose, inside = box.steps("model")
     assert (loose["run"], loose["outer"]) == (ids["step"], {ids["app"]: "app"})
@@ -73,22 +42,8 @@ def test_a_child_program_is_inside_all_the_runs_around_it(box):
 
 
 def test_a_runs_figures_are_live_and_include_nested_runs_and_threads(box):
-    box.python(f"""{SPEND}
-        figures = lambda run: (run.model_calls, run.total_tokens, run.cost_usd, run.cost_complete)
-        with agenthood.run("outer") as outer:
-            assert figures(outer) == (0, 0, 0, True)
-            spend()
-            assert figures(outer) == (1, 1000, 0.0025, True)
-            with agenthood.run("inner") as inner:
-                spend("no-such-model")
-                assert figures(inner) == (1, 1000, None, False)
-                thread = threading.Thread(target=spend)
-                thread.start(), thread.join()
-                assert figures(outer) == (3, 3000, 0.005, False)
-        assert (figures(inner), figures(outer)) == ((2, 2000, 0.0025, False), (3, 3000, 0.005, False))
-        open("id", "w").write(outer.id)
-    """)
-    assert {run["id"]: run["member"] for run in box.runs()}[(box.work / "id").read_text()] == "outer"
+    outer = box.python(PROGRAMS / "live_figures.py").stdout
+    assert {run["id"]: run["member"] for run in box.runs()}[outer] == "outer"
     assert {run["member"]: run["cost"] for run in box.steps("run")} == {
         "inner": 2_500_000,
         "outer": 5_000_000,
@@ -97,12 +52,7 @@ def test_a_runs_figures_are_live_and_include_nested_runs_and_threads(box):
 
 def test_a_bad_label_fails_no_run_and_doctor_names_it(box):
     box.expect_faults()
-    box.python(f"""{SPEND}
-        with agenthood.run("a", labels={{"model": "x", "user id": "secret", "plan": object(), "ok": 1}}):
-            spend()
-        with agenthood.run("b", labels="tenant=acme"):
-            pass
-    """)
+    box.python(PROGRAMS / "bad_labels.py")
     assert [
         (run["outcome"], run["labels"] or None) for run in sorted(box.runs(), key=lambda run: run["member"])
     ] == [
@@ -117,18 +67,7 @@ def test_a_bad_label_fails_no_run_and_doctor_names_it(box):
 
 def test_a_lazy_run_is_recorded_only_if_something_happens_in_it(box, collector):
     box.configure(otel={"endpoint": collector.url})
-    box.python(f"""{SPEND}
-        import contextvars
-        from agenthood.core.runs import OpenRun
-        OpenRun("idle", lazy=True).end()
-        run = OpenRun("busy", lazy=True, carrier={{"traceparent": "00-{"ab" * 16}-{"cd" * 8}-01"}})
-        echo()
-        run.end()
-        run = OpenRun("late", lazy=True)
-        left_behind = contextvars.copy_context()
-        run.end()
-        left_behind.run(spend)
-    """)
+    box.python(PROGRAMS / "lazy_runs.py")
     assert sorted((run["member"], run["outcome"]) for run in box.runs()) == [
         ("busy", "succeeded"),
         ("late", "succeeded"),

@@ -1,12 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 import agenthood
 
-TOOL = """
-        import agenthood, asyncio, threading, time
-        @agenthood.tool
-        def echo(text): return text
-"""
+PROGRAMS = Path(__file__).parent / "programs"
 
 
 def calls_by_member(box):
@@ -18,46 +16,7 @@ def calls_by_member(box):
 )
 def test_each_outcome_is_recorded_and_comes_through_untouched(box, udp, form):
     box.configure(metricsExport=udp.export)
-    box.python(f"""
-        import agenthood, asyncio, dataclasses, inspect, sys
-        @dataclasses.dataclass(frozen=True)
-        class Frozen(Exception):
-            pass
-        def work(error):
-            if error:
-                raise error
-            return work
-        def with_block(error):
-            with agenthood.run("m"):
-                return work(error)
-        async def async_with(error):
-            async with agenthood.run("m"):
-                return work(error)
-        decorated = agenthood.member("m")(work)
-        @agenthood.member("m")
-        async def decorated_async(error):
-            return work(error)
-        @agenthood.member("m")
-        def decorated_generator(error):
-            yield work(error)
-        def call(error):
-            result = {form}(error)
-            if inspect.iscoroutine(result):
-                try:
-                    result.send(None)
-                except StopIteration as stop:
-                    return stop.value
-            return result if callable(result) else list(result)[0]
-        assert call(None) is work
-        for error in (SystemExit(0), Frozen(), agenthood.Parked(), KeyboardInterrupt(),
-                      asyncio.CancelledError(), ExceptionGroup("", [agenthood.Parked()])):
-            try:
-                call(error)
-            except BaseException as caught:
-                assert caught is error and caught.__context__ is None
-            else:
-                sys.exit("swallowed")
-    """)
+    box.python(PROGRAMS / "every_outcome.py", form)
     (row,) = box.report("status")["rows"]
     assert [row[key] for key in ("runs", "succeeded", "failed", "parked", "cancelled")] == [7, 2, 1, 2, 2]
     assert row["success_rate"] == 2 / 3
@@ -68,32 +27,12 @@ def test_each_outcome_is_recorded_and_comes_through_untouched(box, udp, form):
 
 
 def test_nested_runs_count_each_call_once(box):
-    box.python(f"""{TOOL}
-        with agenthood.run("outer"):
-            echo("a")
-            with agenthood.run("inner"):
-                echo("b"), echo("c"), echo("d")
-            echo("e")
-        echo("f")
-    """)
+    box.python(PROGRAMS / "nested_runs.py")
     assert calls_by_member(box) == {"outer": 2, "inner": 3, "(no member)": 1}
 
 
 def test_concurrent_tasks_keep_their_members_even_on_one_runner(box):
-    box.python(f"""{TOOL}
-        shared = agenthood.run("shared")
-        async def work(runner, calls):
-            async with runner:
-                for _ in range(calls):
-                    await asyncio.sleep(0)
-                    await asyncio.to_thread(echo, "x")
-                if calls == 1:
-                    raise KeyError
-        async def main():
-            jobs = map(work, [agenthood.run("a"), agenthood.run("b"), shared, shared], [3, 5, 1, 6])
-            await asyncio.gather(*jobs, return_exceptions=True)
-        asyncio.run(main())
-    """)
+    box.python(PROGRAMS / "concurrent_tasks.py")
     assert calls_by_member(box) == {"a": 3, "b": 5, "shared": 7}
     (failed,) = [run["id"] for run in box.runs() if run["outcome"] == "failed"]
     assert [call["run"] for call in box.steps("call")].count(failed) == 1
@@ -101,109 +40,43 @@ def test_concurrent_tasks_keep_their_members_even_on_one_runner(box):
 
 def test_threads_and_a_shared_pool_follow_the_run_that_gave_them_work(box, udp):
     box.configure(metricsExport=udp.export)
-    box.python(f"""{TOOL}
-        from concurrent.futures import ThreadPoolExecutor
-        pool, together = ThreadPoolExecutor(2), threading.Barrier(2)
-        def work(name, calls):
-            with agenthood.run(name):
-                together.wait()
-                list(pool.map(echo, "x" * calls))
-                thread = threading.Thread(target=echo, args=["y"])
-                thread.start(), thread.join()
-        threads = [threading.Thread(target=work, args=each) for each in (("a", 10), ("b", 20))]
-        [thread.start() for thread in threads], [thread.join() for thread in threads]
-        pool.submit(echo, "z").result()
-    """)
+    box.python(PROGRAMS / "shared_pool.py")
     assert calls_by_member(box) == {"a": 11, "b": 21, "(no member)": 1}
     assert udp.sums()["agenthood.tool.calls|#member:b,tool:echo,seen_by:agent"] == 21
 
 
 def test_an_async_run_yields_to_the_loop_only_for_a_long_count(box):
-    box.python(f"""{TOOL}
-        from agenthood.core import threads, worker
-        worker.POLL_SECONDS, threads.LOOP_WAIT_SECONDS = 60, 60
-        async def yields(text):
-            turns = []
-            asyncio.get_running_loop().call_soon(turns.append, 1)
-            async with agenthood.run("a"):
-                echo(text)
-            return bool(turns)
-        agenthood.count_tokens("warm")
-        assert not asyncio.run(yields("word " * 10))
-        threads.LOOP_WAIT_SECONDS = 0
-        assert asyncio.run(yields("word " * 10**5))
-    """)
+    box.python(PROGRAMS / "long_count_on_a_loop.py")
     assert [call["output_tokens"] for call in box.steps("call")] == [11, 100_001]
 
 
 def test_a_task_that_outlives_its_run_is_still_counted_and_pushed(box, udp):
     box.configure(metricsExport=udp.export)
-    box.python(f"""{TOOL}
-        async def main():
-            ended = asyncio.Event()
-            async def late():
-                await ended.wait()
-                echo("x")
-            async with agenthood.run("a"):
-                task = asyncio.create_task(late())
-            ended.set()
-            await task
-        asyncio.run(main())
-    """)
+    box.python(PROGRAMS / "task_outlives_run.py")
     assert udp.sums()["agenthood.tool.calls|#member:a,tool:echo,seen_by:agent"] == 1
     assert udp.sums()["agenthood.member.invocations|#member:a"] == 1
 
 
 def test_a_paused_member_generator_does_not_claim_its_consumers_calls(box):
-    box.python(f"""{TOOL}
-        @agenthood.member("a")
-        def steps():
-            yield echo("1")
-            yield echo("2")
-        for _ in steps():
-            echo("outside"), echo("outside")
-    """)
+    box.python(PROGRAMS / "paused_generator.py")
     assert calls_by_member(box) == {"a": 2, "(no member)": 4}
 
 
 def test_a_run_whose_generator_is_dropped_later_takes_no_other_runs_calls(box):
-    box.python(f"""{TOOL}
-        def steps():
-            with agenthood.run("dropped"):
-                yield echo("x")
-        next(left := steps())
-        with agenthood.run("later"):
-            del left
-            echo("x"), echo("x")
-        echo("x")
-    """)
+    box.python(PROGRAMS / "dropped_generator.py")
     assert calls_by_member(box) == {"dropped": 1, "later": 2, "(no member)": 1}
 
 
 def test_runs_that_never_go_on_are_cancelled_in_silence(box, udp):
     box.configure(metricsExport=udp.export)
-    done = box.python(f"""{TOOL}
-        import warnings
-        warnings.simplefilter("ignore")
-        @agenthood.member("suspended")
-        def steps():
-            yield
-        next(left := steps())
-        agenthood.member("never awaited")(lambda: asyncio.sleep(0))()
-    """)
+    done = box.python(PROGRAMS / "runs_never_resumed.py")
     assert (done.stderr, [run["outcome"] for run in box.runs()]) == ("", ["cancelled"] * 2)
     assert udp.sums()["agenthood.member.cancelled|#member:suspended"] == 1
 
 
 def test_a_finished_run_survives_a_kill_and_an_open_one_shows_as_unfinished(box):
     box.python(
-        f"""{TOOL}
-        import os
-        with agenthood.run("done"):
-            echo("x")
-        with agenthood.run("cut"):
-            os.kill(os.getpid(), 9)
-    """,
+        PROGRAMS / "killed_in_a_run.py",
         code=-9,
     )
     cut, done = box.report("status")["rows"]
@@ -212,15 +85,7 @@ def test_a_finished_run_survives_a_kill_and_an_open_one_shows_as_unfinished(box)
 
 def test_a_run_leaves_no_listener_and_no_thread_that_holds_the_process(box, udp, collector):
     box.configure(metricsExport=udp.export, otel={"endpoint": collector.url})
-    box.python(f"""{TOOL}
-        import sys
-        bound = []
-        sys.addaudithook(lambda event, args: event == "socket.bind" and args[1][1] and bound.append(args))
-        with agenthood.run("a"):
-            echo("x")
-        assert [thread for thread in threading.enumerate() if not thread.daemon] == [threading.main_thread()]
-        assert not bound
-    """)
+    box.python(PROGRAMS / "no_listener_or_thread.py")
 
 
 def test_a_member_needs_a_name():

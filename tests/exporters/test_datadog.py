@@ -3,6 +3,7 @@
 import re
 import socket
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -16,10 +17,8 @@ from tests.support.ledgers import call, model, run, share
 from tests.support.receivers import Datagrams, wait_for
 from tests.support.sandbox import ROOT
 
-RUN = "import agenthood\nwith agenthood.run('m'): pass"
-CALL = (
-    "agenthood.record_usage({'model': 'gpt-4o-mini', 'usage': {'prompt_tokens': %d, 'completion_tokens': 1}})"
-)
+PROGRAMS = Path(__file__).parent / "programs"
+RUN = PROGRAMS / "empty_run.py"
 
 
 def counted(*records, exported=()):
@@ -41,8 +40,8 @@ def test_a_datagram_is_byte_for_byte_the_official_clients(box, udp):
         "DD_ENV": "prod",
     }
     box.python(
-        f"import datadog\ndatadog.DogStatsd('127.0.0.1', {udp.port}, disable_telemetry=True)"
-        ".count('agenthood.member.invocations', 1, ['member:m'])",
+        PROGRAMS / "datadog_client.py",
+        udp.port,
         env=env,
     )
     box.configure(metricsExport=udp.export)
@@ -59,14 +58,14 @@ def test_the_variables_cannot_break_a_datagram(box, udp):
 
 def test_neither_datadogs_api_client_nor_its_global_state_is_loaded(box, udp):
     box.configure(metricsExport=udp.export)
-    box.python(f"{RUN}\nimport sys\nassert not {{'datadog', 'requests'}} & set(sys.modules)")
+    box.python(RUN, "datadog", "requests")
     assert udp.sums() == {"agenthood.member.invocations|#member:m": 1}
 
 
 def test_a_server_that_truncates_still_gets_the_whole_cost_from_short_processes(box, udp):
     box.configure(metricsExport={**udp.export, "flavor": "plain"})
     for tokens in (1, 3, 7):
-        box.python(f"import agenthood\n{CALL % tokens}")
+        box.python(PROGRAMS / "small_call.py", tokens)
     values = [re.split("[:|]", line)[1] for line in udp.lines() if "cost_nano_usd" in line]
     assert sum(map(int, values)) == sum(step["cost"] for step in box.steps("model")) == 11 * 150 + 3 * 600
 
@@ -93,8 +92,8 @@ def test_only_listed_labels_are_tags_and_gauges_have_none(udp):
 
 def test_an_open_runs_cost_and_a_killed_run_are_gauges(box, udp):
     box.configure(metricsExport=udp.export)
-    box.python("import agenthood, os\nwith agenthood.run('killed'): os.kill(os.getpid(), 9)", code=-9)
-    box.python(f"import agenthood\nwith agenthood.run('m'):\n {CALL % 999_996}\n agenthood.flush()")
+    box.python(PROGRAMS / "killed_run.py", code=-9)
+    box.python(PROGRAMS / "flush_in_a_run.py")
     assert "agenthood.member.unfinished_runs:1|g|#member:killed" in udp.lines()
     costs = [line for line in udp.lines() if "open_run" in line]
     assert costs == [f"agenthood.member.open_run_cost_usd:{cost}|g|#member:m" for cost in (0.15, 0.0)]

@@ -1,44 +1,34 @@
 """A trace has a model call's usage once and always has its cost, whoever makes the span."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from agenthood.core.attributes import ModelDetails, of_model_call
-from tests.exporters.test_spans import application_provider
 from tests.integrations.clients.formats import Answer
 from tests.support.ledgers import model
 
-OPENAI = "openai.OpenAI().chat.completions.create(**ASK)"
-STREAMED = f"list({OPENAI[:-1]}, stream=True, stream_options=dict(include_usage=True)))"
-ASYNC = "asyncio.run(openai.AsyncOpenAI().chat.completions.create(**ASK))"
+PROGRAMS = Path(__file__).parent / "programs"
+# By the scope that makes the spans: the client, and the ways in which it is called.
 MAKERS = {
-    "agenthood": ("import openai", [OPENAI, STREAMED]),
-    "com.anthropic.sdk.python": (
-        "import anthropic",
-        [
-            f"list(anthropic.Anthropic().messages.create(**ASK, max_tokens=9, stream={stream}))"
-            for stream in (False, True)
-        ],
-    ),
-    "opentelemetry.instrumentation.openai.v1": (
-        "import openai, opentelemetry.instrumentation.openai as it; it.OpenAIInstrumentor().instrument()",
-        [OPENAI, STREAMED, ASYNC],
-    ),
-    "langfuse-sdk": ("from langfuse.openai import openai", [OPENAI, STREAMED, ASYNC]),
+    "agenthood": ("openai", ["whole", "streamed"]),
+    "com.anthropic.sdk.python": ("anthropic", ["whole", "streamed"]),
+    "opentelemetry.instrumentation.openai.v1": ("instrumented openai", ["whole", "streamed", "async"]),
+    "langfuse-sdk": ("langfuse", ["whole", "streamed", "async"]),
 }
 USAGE = ("gen_ai.usage.output_tokens", "langfuse.observation.usage_details")
 
 
 @pytest.mark.parametrize("maker", MAKERS)
 def test_usage_once_and_the_ledgers_cost(box, metered, collector, maker):
-    setup, calls = MAKERS[maker]
+    client, calls = MAKERS[maker]
     langfuse = {"PUBLIC_KEY": "pk", "SECRET_KEY": "sk", "BASE_URL": collector.url, "HOST": collector.url}
     metered(
-        f"""{application_provider(collector.url)}
-        {setup}
-        {"; ".join(calls)}
-    """,
+        PROGRAMS / "traced_model_calls.py",
+        collector.url,
+        client,
+        *calls,
         env={f"LANGFUSE_{name}": value for name, value in langfuse.items()},
     )
     spans = {span.id: span for span in collector.spans()}.values()  # Langfuse sends its own a second time
@@ -58,11 +48,7 @@ def test_usage_once_and_the_ledgers_cost(box, metered, collector, maker):
 
 
 def test_a_programs_own_model_span_gets_the_usage_and_cost_of_all_its_calls(box, metered, collector):
-    metered(f"""{application_provider(collector.url)}
-        import openai
-        with tracer.start_as_current_span("mine", attributes={{"gen_ai.operation.name": "chat"}}):
-            {OPENAI}; {OPENAI}
-    """)
+    metered(PROGRAMS / "own_model_span.py", collector.url)
     (span,), steps = collector.spans(), box.steps("model")
     assert span.attributes["gen_ai.usage.output_tokens"] == sum(step["output_tokens"] for step in steps) > 0
     assert span.attributes["operation.cost"] == pytest.approx(sum(step["cost"] for step in steps) / 1e9)
@@ -70,7 +56,7 @@ def test_a_programs_own_model_span_gets_the_usage_and_cost_of_all_its_calls(box,
 
 def test_a_span_tells_the_request_from_the_reply(metered, provider, collector):
     provider.script.append(Answer(model="nova-2027-01-01", id="chatcmpl-7"))
-    metered(f"import openai; {OPENAI}", env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url})
+    metered(PROGRAMS / "one_model_call.py", env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url})
     (span,) = collector.spans()
     assert span.name == "chat nova"
     expected = {

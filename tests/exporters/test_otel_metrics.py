@@ -2,41 +2,22 @@
 
 import json
 import sys
+from pathlib import Path
 
 import pytest
 
 from agenthood_exporters.otlp_target import find_otlp_target
 from tests.support.receivers import wait_for
 
-RUNS = """
-        import agenthood, contextlib, sys
-        from agenthood_exporters import sender
-        sender.PATIENCE = sender.MAX_WAIT = 120  # a busy machine is no dead collector
-        usage = {"prompt_tokens": 1001, "completion_tokens": 7}
-        usage["prompt_tokens_details"] = {"cached_tokens": 400}
-        for number in range(int(sys.argv[1]) if sys.argv[1:] else 1):
-            with contextlib.suppress(KeyError), agenthood.run("m", labels={"tenant": f"t{number % 2}"}):
-                agenthood.record_usage({"model": "gpt-4o", "usage": usage})
-                agenthood.tool(name="search")(lambda: "two words")()
-                if number % 5 == 4:
-                    raise KeyError
-"""
-PROVIDER = """
-        from opentelemetry import metrics
-        from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
-        from opentelemetry.sdk.metrics import MeterProvider
-        from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
-        from opentelemetry.sdk.resources import Resource
-        reader = PeriodicExportingMetricReader(OTLPMetricExporter())
-        metrics.set_meter_provider(MeterProvider([reader], Resource({"service.name": "theirs"})))
-"""
+PROGRAMS = Path(__file__).parent / "programs"
+RUNS = PROGRAMS / "counted_runs.py"
 TOKENS = "gen_ai.client.token.usage"
 
 
 def test_sixteen_processes_deltas_add_up_to_the_ledger(box, collector):
     box.configure(metricsExport={"labels": ["tenant"]})
-    script, env = box.script(RUNS), {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url}
-    assert [each.wait() for each in [box.start(sys.executable, script, 10, env=env) for _ in range(16)]] == [
+    env = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url}
+    assert [each.wait() for each in [box.start(sys.executable, RUNS, 10, env=env) for _ in range(16)]] == [
         0
     ] * 16
     totals, models = box.report("status")["totals"], box.steps("model")
@@ -61,13 +42,9 @@ def test_sixteen_processes_deltas_add_up_to_the_ledger(box, collector):
 
 def test_a_forked_child_sends_only_its_own_deltas_under_its_own_id(box, collector):
     box.python(
-        f"""{RUNS}
-        import os
-        if not (pid := os.fork()):
-            with agenthood.run("child"): pass
-            os._exit(0)
-        os.waitpid(pid, 0)
-    """,
+        RUNS,
+        1,
+        "--fork",
         env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url},
     )
     points = collector.points("agenthood.member.invocations")
@@ -78,7 +55,9 @@ def test_a_forked_child_sends_only_its_own_deltas_under_its_own_id(box, collecto
 
 @pytest.mark.parametrize("own_provider", [False, True])
 def test_the_gen_ai_metrics_with_and_without_the_applications_provider(box, collector, own_provider):
-    done = box.python(PROVIDER * own_provider + RUNS, 3, env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url})
+    done = box.python(
+        RUNS, 3, *["--own-provider"] * own_provider, env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url}
+    )
     assert done.stderr == ""
     assert {point.resource["service.name"] for point in collector.points()} == {
         "theirs" if own_provider else "agenthood"
@@ -98,8 +77,9 @@ def test_the_gen_ai_metrics_with_and_without_the_applications_provider(box, coll
 
 def test_cumulative_sums_on_request(box, collector):
     box.python(
-        f"{RUNS}                agenthood.flush()",
+        RUNS,
         3,
+        "--flush",
         env={
             "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
             "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": "Cumulative",

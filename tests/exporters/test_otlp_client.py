@@ -1,18 +1,13 @@
 """Credentials, retries and the sender's thread."""
 
+from pathlib import Path
+
 import pytest
 
 from agenthood_exporters.otlp_client import OtlpClient
 from agenthood_exporters.otlp_target import OtlpTarget, find_otlp_target
 
-RUN = """
-        import agenthood
-        from agenthood_exporters import sender
-        sender.PATIENCE = sender.MAX_WAIT = 120
-        def run():
-            with agenthood.run("m"):
-                agenthood.tool(len)("x")
-"""
+PROGRAMS = Path(__file__).parent / "programs"
 
 
 @pytest.mark.parametrize("trusted", [True, False])
@@ -36,7 +31,7 @@ def test_the_variables_outrank_a_projects_file(box, collector):
         "OTEL_EXPORTER_OTLP_HEADERS": "k=v",
         "AGENTHOOD_HOME": None,
     }
-    box.python(f"{RUN}        run()", env=env)
+    box.python(PROGRAMS / "patient_run.py", env=env)
     assert {path for path, _ in collector.requests} == {"/v1/traces", "/v1/metrics"}
 
 
@@ -48,37 +43,22 @@ def test_only_a_passing_failure_is_tried_again(collector, monkeypatch, status, a
     assert (failure, len(collector.requests)) == ((None, 2) if again else (f"HTTP {status}", 1))
 
 
-@pytest.mark.parametrize("first", ["", "run(); agenthood.flush()"], ids=["patched first", "patched late"])
+@pytest.mark.parametrize("first", [False, True], ids=["patched first", "patched late"])
 def test_under_gevent_and_across_its_fork_each_span_and_count_leaves_once(box, collector, first):
     box.python(
-        f"""{RUN}
-        {first}
-        from gevent import monkey
-        monkey.patch_all()
-        import gevent, os
-        gevent.joinall([gevent.spawn(run) for _ in range(5)])
-        if not (pid := os.fork()):
-            run()
-            gevent.sleep(1.2)
-            os._exit(0)
-        os.waitpid(pid, 0)
-    """,
+        PROGRAMS / "gevent_and_a_fork.py",
+        *["--run-first"] * first,
         env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url},
         timeout=100,
     )
-    runs = 6 + bool(first)
+    runs = 6 + first
     assert (len(collector.spans()), collector.total("agenthood.member.invocations")) == (2 * runs, runs)
 
 
 def test_with_no_threads_left_a_flush_sends_by_itself(box, collector):
     box.expect_faults()
     box.python(
-        f"""{RUN}
-        import threading
-        def refuse(self): raise RuntimeError("can't start new thread")
-        threading.Thread.start = refuse
-        run()
-    """,
+        PROGRAMS / "no_threads_left.py",
         env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url},
     )
     assert (len(collector.spans()), collector.total("agenthood.member.invocations")) == (2, 1)
@@ -86,16 +66,7 @@ def test_with_no_threads_left_a_flush_sends_by_itself(box, collector):
 
 def test_the_applications_instrumentation_is_told_to_leave_exports_alone(box, collector):
     done = box.python(
-        f"""{RUN}
-        import requests
-        from opentelemetry.instrumentation.utils import is_instrumentation_enabled
-        send = requests.Session.send
-        def watched(*arguments, **options):
-            print(is_instrumentation_enabled(), end=" ")
-            return send(*arguments, **options)
-        requests.Session.send = watched
-        run()
-    """,
+        PROGRAMS / "watched_requests.py",
         env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url},
     )
     assert "False" in done.stdout and "True" not in done.stdout

@@ -16,18 +16,8 @@ from tests.support.receivers import free_port, wait_for, wait_for_port
 from tests.support.sandbox import ROOT, program
 from tests.support.statsd import etsy_statsd
 
-RUNS = """
-    import agenthood, contextlib, sys, time
-    @agenthood.tool
-    def read(name): return open(name, encoding="utf-8").read()
-    for number in range(int(sys.argv[1])):
-        with contextlib.suppress(KeyError), agenthood.run("the-scribe"):
-            read(sys.argv[2])
-            agenthood.record_usage({"model": "gpt-4o", "usage": {"prompt_tokens": 7, "completion_tokens": 1}})
-            if number % 10 == 9:
-                raise KeyError
-        time.sleep(0.01)  # paced, as UDP needs
-"""
+PROGRAMS = Path(__file__).parent / "programs"
+RUNS = PROGRAMS / "paced_runs.py"
 FILE = ROOT / "LICENSE"
 
 

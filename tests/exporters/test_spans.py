@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import grpc
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2, metrics_service_pb2_grpc
@@ -6,27 +7,9 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_serv
 
 from tests.support import reference
 
+PROGRAMS = Path(__file__).parent / "programs"
 TRACE, PARENT = "ab" * 16, "cd" * 8
-RUN = """
-        import agenthood
-        @agenthood.tool
-        def search(query): return "three small words"
-        with agenthood.run("reviewer"):
-            search("flaky")
-"""
-
-
-def application_provider(url):
-    return f"""
-        from opentelemetry import trace
-        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-        from opentelemetry.sdk.trace import TracerProvider
-        from opentelemetry.sdk.trace.export import BatchSpanProcessor
-        provider = TracerProvider()
-        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter("{url}/v1/traces")))
-        trace.set_tracer_provider(provider)
-        tracer = trace.get_tracer("app")
-    """
+RUN = PROGRAMS / "review.py"
 
 
 def tree(collector):
@@ -37,10 +20,7 @@ def tree(collector):
 
 def test_the_private_provider_sends_the_tree_and_leaves_the_global_one_alone(box, collector):
     box.python(
-        f"""{RUN}
-        from opentelemetry import trace
-        assert isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
-    """,
+        PROGRAMS / "review_without_a_global_provider.py",
         env={
             "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
             "OTEL_EXPORTER_OTLP_HEADERS": "dd-otlp-source=llmobs",
@@ -81,13 +61,7 @@ def test_an_unsampled_parent_suppresses_spans_and_not_counts(box, collector):
 def test_the_standard_sampler_variables_apply_and_the_programs_random_state_is_left_alone(box, collector):
     box.configure(otel={"endpoint": collector.url})
     box.python(
-        """
-        import agenthood, random
-        random.seed(1)
-        list(map(agenthood.tool(abs), range(1000)))
-        agenthood.flush()
-        assert random.random() == random.Random(1).random()
-    """,
+        PROGRAMS / "seeded_random.py",
         env={"OTEL_TRACES_SAMPLER": "traceidratio", "OTEL_TRACES_SAMPLER_ARG": "0.5"},
     )
     assert 300 < len({span.trace for span in collector.spans()}) < 700
@@ -95,33 +69,12 @@ def test_the_standard_sampler_variables_apply_and_the_programs_random_state_is_l
 
 def test_a_tool_inside_a_tool_nests(box, collector):
     box.configure(otel={"endpoint": collector.url})
-    box.python("import agenthood\nagenthood.tool(name='outer')(lambda: agenthood.tool(abs)(1))()")
+    box.python(PROGRAMS / "nested_tools.py")
     assert tree(collector) == [("execute_tool abs", "execute_tool outer"), ("execute_tool outer", "")]
 
 
 def test_spans_of_a_tools_own_code_nest_under_it(box, collector):
-    done = box.python(f"""
-        import agenthood, threading
-        agenthood.tool(len)("recorded before there is a provider")
-        agenthood.flush()
-        {application_provider(collector.url)}
-        @agenthood.tool
-        def query():
-            trace.get_current_span().set_attribute("rows", 3)
-            tracer.start_span("select").end()
-        @agenthood.tool
-        def pages():
-            with tracer.start_as_current_span("cursor"):
-                yield 1
-                tracer.start_span("fetch").end()
-        with tracer.start_as_current_span("request"), agenthood.run("a"):
-            query()
-            for _ in pages():
-                tracer.start_span("render").end()
-            thread = threading.Thread(target=agenthood.tool(abs), args=[1])
-            thread.start(), thread.join()
-        agenthood.tool(repr)("the last call before exit")
-    """)
+    done = box.python(PROGRAMS / "spans_inside_tools.py", collector.url)
     assert done.stderr == ""
     assert tree(collector) == [
         ("cursor", "execute_tool pages"),
@@ -140,14 +93,7 @@ def test_spans_of_a_tools_own_code_nest_under_it(box, collector):
 
 
 def test_without_any_provider_an_incoming_trace_still_propagates(box):
-    box.python(f"""
-        import agenthood
-        from opentelemetry import context, propagate
-        context.attach(propagate.extract({{"traceparent": "00-{TRACE}-{PARENT}-01"}}))
-        with agenthood.run("a"):
-            agenthood.tool(propagate.inject)(headers := {{}})
-        assert headers == {{"traceparent": "00-{TRACE}-{PARENT}-01"}}
-    """)
+    box.python(PROGRAMS / "propagated_trace.py", f"00-{TRACE}-{PARENT}-01")
 
 
 def test_grpc(box):
@@ -178,15 +124,7 @@ def test_grpc(box):
 
 def test_labels_are_on_every_span_and_a_run_has_its_nested_runs_cost(box, collector):
     box.configure(otel={"endpoint": collector.url})
-    box.python("""
-        import agenthood
-        reply = {"model": "gpt-4o", "usage": {"prompt_tokens": 1000, "completion_tokens": 100}}
-        with agenthood.run("outer", labels={"tenant": "acme"}):
-            agenthood.record_usage(reply)
-            with agenthood.run("inner"):
-                agenthood.record_usage(reply)
-                agenthood.tool(len)("x")
-    """)
+    box.python(PROGRAMS / "labelled_runs.py")
     spans = [span.attributes for span in collector.spans()]
     assert [span["agenthood.label.tenant"] for span in spans] == ["acme"] * 5
     assert sorted(span["agenthood.run.cost_usd"] for span in spans if "gen_ai.agent.name" in span) == [
@@ -199,16 +137,7 @@ def test_labels_are_on_every_span_and_a_run_has_its_nested_runs_cost(box, collec
 
 def test_a_private_span_keeps_its_ids_when_code_adds_to_it(box, collector):
     box.configure(otel={"endpoint": collector.url})
-    done = box.python("""
-        import agenthood
-        from opentelemetry import trace
-        @agenthood.tool
-        def query():
-            print(f"{trace.get_current_span().get_span_context().span_id:016x}")
-            trace.get_current_span().set_attribute("rows", 3)
-        with agenthood.run("a"):
-            query()
-    """)
+    done = box.python(PROGRAMS / "span_with_an_attribute.py")
     tool, run = collector.spans()
     assert (tool.id, tool.attributes["rows"], tool.parent, tool.trace) == (
         done.stdout.strip(),

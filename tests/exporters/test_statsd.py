@@ -1,16 +1,13 @@
 import re
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from tests.support.receivers import Datagrams
 
-RUN = """
-        import agenthood, logging, sys
-        logging.basicConfig(level=logging.INFO)
-        with agenthood.run(sys.argv[1] if sys.argv[1:] else "the-scribe"):
-            agenthood.tool(name="search")(lambda: "two words")()
-"""
+PROGRAMS = Path(__file__).parent / "programs"
+RUN = PROGRAMS / "named_run.py"
 
 
 def values(udp, name):
@@ -62,29 +59,15 @@ def test_separators_in_a_name_stay_text(box, udp, flavor, line):
 @pytest.mark.parametrize("flavor", ["datadog", "plain"])
 def test_long_and_foreign_names_stay_bounded_and_distinct(box, udp, flavor):
     box.configure(metricsExport={**udp.export, "flavor": flavor})
-    box.python("""
-        import agenthood
-        for name in ("审查", "写作", "é" * 5000 + "a", "é" * 5000 + "b"):
-            with agenthood.run(name):
-                agenthood.tool(name=name, server=name)(dict.fromkeys)("x")
-    """)
+    box.python(PROGRAMS / "long_names.py")
     assert len([series for series in udp.sums() if "invocations" in series]) == 4
     assert max(len(packet.encode()) for packet in udp.packets()) <= 1432
 
 
 def test_gauges_are_lifetime_values_across_processes_and_folds(box, udp):
     box.configure(metricsExport=udp.export)
-    box.python("import agenthood\nwith agenthood.run('a'): 1 / 0", code=1)
-    box.python("""
-        import agenthood, subprocess, sys
-        def run():
-            with agenthood.run("a"): pass
-        run()
-        subprocess.run([sys.executable, "-c", "import agenthood\\nwith agenthood.run('a'): pass"], check=True)
-        run()
-        subprocess.run([sys.executable, "-m", "agenthood", "status"], check=True)
-        run()
-    """)
+    box.python(PROGRAMS / "failed_run.py", code=1)
+    box.python(PROGRAMS / "runs_around_other_processes.py")
     assert values(udp, "agenthood.member.success_rate") == [0, 1 / 2, 2 / 3, 3 / 4, 4 / 5]
     assert values(udp, "agenthood.member.invocations") == [1] * 5
     assert (
@@ -95,15 +78,7 @@ def test_gauges_are_lifetime_values_across_processes_and_folds(box, udp):
 
 def test_many_durations_are_sampled_and_counters_are_not(box, udp):
     box.configure(metricsExport=udp.export)
-    box.python("""
-        import agenthood, random
-        random.seed(1)
-        size = agenthood.tool(len)
-        with agenthood.run("a"):
-            for _ in range(3200):
-                size("x")
-        assert random.random() == random.Random(1).random()
-    """)
+    box.python(PROGRAMS / "many_durations.py")
     assert udp.sums()["agenthood.tool.calls|#member:a,tool:len,seen_by:agent"] == 3200
     durations = [line for line in udp.lines() if line.startswith("agenthood.tool.duration")]
     rates = [float(re.search(r"\|@([^|]+)", f"{line}|@1")[1]) for line in durations]
@@ -124,9 +99,7 @@ def test_many_durations_are_sampled_and_counters_are_not(box, udp):
 )
 def test_stray_datadog_variables_change_nothing(box, udp, stray):
     box.configure(metricsExport=udp.export)
-    done = box.python(
-        f"{RUN}        import os; assert {stray}.items() <= dict(os.environ).items()", env=stray
-    )
+    done = box.python(RUN, env=stray)
     assert done.stderr == ""
     assert "agenthood.member.invocations:1|c|#member:the-scribe" in udp.lines()
 
@@ -145,34 +118,7 @@ def test_datadogs_variables_give_the_address(box, udp, tmp_path_factory):
 def test_a_hung_resolver_holds_up_no_run_and_a_moved_address_is_followed(box, udp):
     box.expect_faults()
     box.configure(metricsExport={**udp.export, "host": "agent.invalid"})
-    done = box.python(f"""
-        import agenthood, socket, threading, time
-        from agenthood_exporters import datagrams
-        datagrams.RETRY = datagrams.REFRESH = 0
-        answer, port = threading.Event(), None
-        def lookup(*_, **__):
-            answer.wait()
-            if port is None:
-                raise socket.gaierror
-            return [(socket.AF_INET, socket.SOCK_DGRAM, 0, "", ("127.0.0.1", port))]
-        socket.getaddrinfo = lookup
-        def runs(name):
-            for _ in range(10):
-                with agenthood.run(name): pass
-                for thread in threading.enumerate():
-                    if answer.is_set() and thread.name == "agenthood-resolver":
-                        thread.join()
-        runs("hung")
-        answer.set()
-        runs("failing")
-        with socket.socket(type=socket.SOCK_DGRAM) as old:
-            old.bind(("127.0.0.1", 0))
-            port = old.getsockname()[1]
-            runs("before")
-            port = {udp.port}
-            runs("settling")
-            runs("moved")
-    """)
+    done = box.python(PROGRAMS / "moving_resolver.py", udp.port)
     assert done.stderr == ""
     assert udp.sums()["agenthood.member.invocations|#member:moved"] == 10
     assert box.report("status")["totals"]["runs"] == 50

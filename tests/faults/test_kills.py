@@ -3,59 +3,18 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 from urllib.request import urlopen
 
 from tests.support.receivers import free_port, wait_for
 from tests.support.sandbox import parse_metrics
 
-# Each victim is forked from one warm process, so that the kill lands in the work and not in an import.
-KILLER = """
-    import agenthood, json, os, random, sys, time
-    from agenthood.store.ledger.opening import ingest_if_free, open_ledger
-    from agenthood.measure.tokens import vocabulary
-    from agenthood.core import process
-    process.INGEST_AT_BYTES = 20_000
-    vocabulary.encoding()
-    size, home, rng = agenthood.tool(len), os.environ["AGENTHOOD_HOME"], random.Random(8)
-    def work(name):
-        with agenthood.run(name):
-            size("x"), size("y")
-    def write(name, receipts):
-        while True:
-            work(name)
-            os.write(receipts, b".")
-    def ingest(name, receipts):
-        while True:
-            for _ in range(5):
-                work(name)
-                os.write(receipts, b".")
-            ingest_if_free(home)
-            with open_ledger(home): pass
-    work("warm-up")
-    finished = {}
-    for round in range(100):
-        victims = []
-        for job in (write, ingest):
-            name, (source, receipts) = f"{job.__name__}-{round}", os.pipe()
-            if not (pid := os.fork()):
-                job(name, receipts)
-            os.close(receipts)
-            victims.append((name, pid, open(source, "rb", buffering=0)))
-        rng.shuffle(victims)
-        for name, pid, source in victims:
-            first = source.read(1)
-            time.sleep(rng.uniform(0, 0.02))
-            os.kill(pid, 9)
-            assert os.waitpid(pid, 0)[1] == 9
-            with source:
-                finished[name] = len(first + source.read())
-    print(json.dumps(finished))
-"""
+PROGRAMS = Path(__file__).parent / "programs"
 
 
 def test_two_hundred_kills_of_writers_and_ingesters_lose_and_repeat_nothing(box):
     box.expect_faults()
-    finished = json.loads(box.python(KILLER).stdout)
+    finished = json.loads(box.python(PROGRAMS / "killer.py").stdout)
     rows = {row["name"]: row for row in box.report("status")["rows"]}
     assert len(finished) == 200
     for name, receipts in finished.items():
@@ -84,21 +43,7 @@ def test_counters_never_go_down_beside_thirty_two_writers(box):
     wait_for(lambda: scrape() == {})
     writers = box.start(
         sys.executable,
-        box.script("""
-        import agenthood, os, time
-        from agenthood.measure.tokens import vocabulary
-        vocabulary.encoding()
-        size, children = agenthood.tool(len), []
-        for _ in range(32):
-            if not (pid := os.fork()):
-                for _ in range(200):
-                    with agenthood.run("a"):
-                        size("x")
-                        time.sleep(0.005)
-                os._exit(0)
-            children.append(pid)
-        assert not any(os.waitpid(pid, 0)[1] for pid in children)
-    """),
+        PROGRAMS / "thirty_two_writers.py",
     )
     scrapes = [{}]
     while writers.poll() is None:

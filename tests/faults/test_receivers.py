@@ -2,26 +2,20 @@ import socket
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from tests.support.receivers import Collector, Datagrams, free_port, wait_for
 
+PROGRAMS = Path(__file__).parent / "programs"
 # The exporter alone would go on for ten minutes, so ending at all shows that exit does not wait for it.
 PATIENT = {"OTEL_EXPORTER_OTLP_TIMEOUT": 600}
-ON_DEMAND = """
-    import agenthood, logging, sys
-    logging.basicConfig(level=logging.INFO)
-    for name in sys.stdin:
-        with agenthood.run(name.strip()): pass
-        agenthood.flush()
-        print(flush=True)
-"""
 
 
 def driver(box):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    child = box.start(sys.executable, box.script(ON_DEMAND), text=True, **pipes)
+    child = box.start(sys.executable, PROGRAMS / "run_per_line.py", text=True, **pipes)
 
     def run(name):
         print(name, file=child.stdin, flush=True)
@@ -39,13 +33,7 @@ def test_a_bad_collector_does_not_hold_up_exit_and_lost_spans_are_counted(box, c
         url = f"http://127.0.0.1:{unopened.getsockname()[1]}" if trouble == "refusing" else collector.url
         box.configure(otel={"endpoint": url})
         done = box.python(
-            """
-            import agenthood, logging, sys
-            logging.basicConfig(level=logging.INFO)
-            with agenthood.run("a"):
-                list(map(agenthood.tool(abs), range(1999)))
-            sys.exit(7)
-        """,
+            PROGRAMS / "two_thousand_spans.py",
             env=PATIENT,
             code=7,
             timeout=25,
@@ -58,7 +46,7 @@ def test_a_slow_collector_gets_every_span_or_their_loss_is_counted(box, collecto
     box.expect_faults()
     collector.delay = 0.1
     box.configure(otel={"endpoint": collector.url})
-    box.python("import agenthood\nlist(map(agenthood.tool(abs), range(3000)))")
+    box.python("-c", "import agenthood; list(map(agenthood.tool(abs), range(3000)))")
     assert len(collector.spans()) + sum(fault["count"] for fault in box.steps("fault")) >= 3000
     assert len({span.id for span in collector.spans()}) == len(collector.spans()) >= 512
 

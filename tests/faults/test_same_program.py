@@ -4,39 +4,29 @@ They print their own queries and exceptions, and leave their side effects in the
 """
 
 import shutil
-import sys
-import textwrap
+from pathlib import Path
 
 import pytest
 
-ABSENT = """
-import contextlib
-run = lambda *_, **__: contextlib.nullcontext()
-member = lambda *_, **__: lambda function: function
-tool = lambda function=None, **_: function or member()
-record_usage = label = lambda *_, **__: None
-"""
-USAGE = 'agenthood.record_usage({"model": "gpt-4o", "usage": {"prompt_tokens": 1000}})'
+PROGRAMS = Path(__file__).parent / "programs"
 
 
 @pytest.fixture
 def same(box, udp, collector):
     """Runs a program in the three ways, and gives its output."""
     box.configure(metricsExport=udp.export, otel={"endpoint": collector.url})
-    (absent := box.root / "absent").mkdir()
-    (absent / "agenthood.py").write_text(ABSENT)
+    absent = PROGRAMS / "absent"
 
-    def observe(script, env):
+    def observe(command, env):
         shutil.rmtree(box.work)
         box.work.mkdir()
-        done = box.run(sys.executable, script, env=env, code=None)
+        done = box.python(*command, env=env, code=None)
         files = {path.name: path.read_bytes() for path in box.work.iterdir()}
         return done.returncode, done.stdout, done.stderr, files
 
-    def compare(source, code=0, warned=False):
-        script = box.script(source)
+    def compare(*command, code=0, warned=False):
         without, off, on = (
-            observe(script, env) for env in ({"PYTHONPATH": absent}, {"AGENTHOOD_TELEMETRY": "0"}, {})
+            observe(command, env) for env in ({"PYTHONPATH": absent}, {"AGENTHOOD_TELEMETRY": "0"}, {})
         )
         assert without[0] == code, without[2]
         if code:  # a traceback has the wrappers' frames too
@@ -52,38 +42,7 @@ def same(box, udp, collector):
 
 
 def test_sqlalchemy_flushes_nothing_and_commits(box, same):
-    output = same("""
-        import agenthood
-        from sqlalchemy import ForeignKey, create_engine, event, select
-        from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, Session, mapped_column
-        from sqlalchemy.orm import relationship
-        class Base(MappedAsDataclass, DeclarativeBase): pass
-        class Customer(Base):
-            __tablename__ = "customers"
-            id: Mapped[int] = mapped_column(primary_key=True)
-            name: Mapped[str]
-            orders: Mapped[list["Order"]] = relationship(init=False)
-        class Order(Base):
-            __tablename__ = "orders"
-            id: Mapped[int] = mapped_column(primary_key=True)
-            customer: Mapped[int] = mapped_column(ForeignKey("customers.id"))
-            note: Mapped[str]
-        engine = create_engine("sqlite:///shop.db")
-        Base.metadata.create_all(engine)
-        event.listen(engine, "before_cursor_execute", lambda *given: print(*given[2].split()[:3]))
-        @agenthood.tool
-        def greet(customer, session, greeting): return f"{greeting} {customer.name}"
-        echo = agenthood.tool(name="echo")(lambda rows: rows)
-        with Session(engine) as session:
-            session.add(Customer(1, "Ada"))
-            session.commit()
-        with agenthood.run("shop"), Session(engine) as session:
-            customer = session.get(Customer, 1)
-            session.add(order := Order(1, 1, None))
-            order.note = greet(echo([customer])[0], session, "Hi")
-            session.commit()
-            print(echo(session.scalars(select(Order.note))).all())
-    """)
+    output = same(PROGRAMS / "sqlalchemy_shop.py")
     assert output.endswith("INSERT INTO orders\nSELECT orders.note FROM\n['Hi Ada']\n")
     rows, greeting, lazy = box.steps("call")
     assert greeting["input_bytes"] == len('{"greeting":"Hi"}')
@@ -92,33 +51,7 @@ def test_sqlalchemy_flushes_nothing_and_commits(box, same):
 
 
 def test_django_makes_no_more_queries(box, same):
-    output = same("""
-        import agenthood, django
-        from django.conf import settings
-        from django.db import connection, models
-        from django.test.utils import CaptureQueriesContext
-        from django.utils.functional import SimpleLazyObject
-        settings.configure(DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "shop.db"}})
-        django.setup()
-        class Author(models.Model):
-            name = models.TextField()
-            class Meta: app_label = "shop"
-        class Book(models.Model):
-            author = models.ForeignKey(Author, models.CASCADE)
-            class Meta: app_label = "shop"
-            def __str__(self): return self.author.name
-        with connection.schema_editor() as editor:
-            editor.create_model(Author), editor.create_model(Book)
-        author = Author.objects.create(name="Ada")
-        Book.objects.bulk_create(Book(author=author) for _ in range(500))
-        rows = agenthood.tool(name="rows")(lambda: list(Book.objects.all()))
-        lazy = agenthood.tool(name="lazy")(lambda user: Book.objects.all())
-        told = agenthood.tool(name="told", text=lambda books: f"{len(books)} books")(lambda: rows())
-        for call in (rows, lambda: lazy(SimpleLazyObject(Author.objects.first)), told):
-            with CaptureQueriesContext(connection) as queries, agenthood.run("shop"):
-                call()
-            print(len(queries))
-    """)
+    output = same(PROGRAMS / "django_shop.py")
     assert output.split() == ["1", "0", "1"]
     assert {call["name"]: call["output_bytes"] for call in box.steps("call")} == {
         "rows": None,
@@ -129,65 +62,16 @@ def test_django_makes_no_more_queries(box, same):
 
 
 def test_an_index_among_the_arguments_is_not_walked(box, same):
-    same("""
-        import agenthood, dataclasses, numpy, tracemalloc
-        class Index:
-            def __init__(self): self.vectors = numpy.ones((5000, 384))
-        @dataclasses.dataclass
-        class Needs:
-            vectors: numpy.ndarray
-        search = agenthood.tool(name="search")(lambda index, needs, vectors, query: "found")
-        index = Index()
-        with agenthood.run("a"):
-            pass
-        tracemalloc.start()
-        search(index, Needs(index.vectors), index.vectors, "cats")
-        print(tracemalloc.get_traced_memory()[1] < index.vectors.nbytes // 2)
-        tracemalloc.stop()
-    """)
+    same(PROGRAMS / "index_as_argument.py")
     (call,) = box.steps("call")
     assert (call["input_bytes"], call["confidence"]) == (len('{"query":"cats"}'), "tokenizer-approx")
 
 
-GREEN = {
-    "gevent": "from gevent import monkey, spawn; monkey.patch_all(); wait = lambda each: each.get()",
-    "eventlet": "from eventlet import monkey_patch, spawn; monkey_patch(); wait = lambda each: each.wait()",
-}
-EARLY = {
-    "nothing": "",
-    "an import": "import agenthood; agenthood.run, agenthood.tool",
-    "a run": f"import agenthood\nwith agenthood.run('early'): agenthood.tool(len)('x'), {USAGE}",
-    "calls that still wait": f"import agenthood, time; agenthood.tool(len)('x'), {USAGE}; time.sleep(0.3)",
-}
-
-
-@pytest.mark.parametrize("early", EARLY)
-@pytest.mark.parametrize("library", GREEN)
+@pytest.mark.parametrize("early", ["nothing", "an import", "a run", "calls that still wait"])
+@pytest.mark.parametrize("library", ["gevent", "eventlet"])
 def test_greenlets_run_once_whenever_the_patch_comes(box, udp, collector, same, library, early):
-    main = f"""
-        import agenthood, subprocess, time
-        size = agenthood.tool(len)
-        @agenthood.member("job")
-        def job(number):
-            size("x" * number)
-            time.sleep(0.01)
-            if number % 4 == 0:
-                subprocess.run(["true"], check=True)
-            {USAGE}
-            with open("lines", "a") as lines:
-                lines.write("line\\n")
-        for each in [spawn(job, number) for number in range(10)]:
-            wait(each)
-        print(len(open("lines").readlines()))
-    """
-    quiet = "import warnings; warnings.filterwarnings('ignore', r'\\s*Eventlet is deprecated')"
-    assert (
-        same(
-            "\n".join([quiet, EARLY[early], GREEN[library], textwrap.dedent(main)]),
-            warned="record_usage" in EARLY[early],
-        )
-        == "10\n"
-    )
+    warned = early in ("a run", "calls that still wait")
+    assert same(PROGRAMS / "green_jobs.py", library, early, warned=warned) == "10\n"
     runs = [run for run in box.runs() if run["member"] == "job"]
     assert [run["outcome"] for run in runs] == ["succeeded"] * 10
     assert sorted(call["run"] for call in box.steps("call") if call["member"] == "job") == sorted(
@@ -197,50 +81,17 @@ def test_greenlets_run_once_whenever_the_patch_comes(box, udp, collector, same, 
     assert len(collector.spans()) == len(box.steps("run", "call", "model"))
 
 
-@pytest.mark.parametrize(
-    "handler",
-    [
-        "def handler(number, frame): raise TimeoutError",
-        "def handler(number, frame): del number, frame; raise ValueError",
-        "def handler(*given): signal.signal(signal.SIGALRM, signal.SIG_IGN); raise RuntimeError",
-    ],
-)
+@pytest.mark.parametrize("handler", ["plain", "deletes_its_arguments", "removes_itself"])
 def test_a_time_limit_always_reaches_the_program(box, same, handler):
     box.expect_faults()  # a time limit may cut a line of the journal short
-    output = same(f"""
-        import agenthood, random, signal, time
-        {handler}
-        rng, reached = random.Random(1), 0
-        page = agenthood.tool(name="page")(lambda n: [{{"line": f"{{n}} of {{at}}"}} for at in range(300)])
-        text = agenthood.tool(name="text")(lambda n: f"{{n}} words " * 15_000)
-        with agenthood.run("first"):
-            {USAGE}
-        for number in range(120):
-            signal.signal(signal.SIGALRM, handler)
-            try:
-                signal.setitimer(signal.ITIMER_REAL, rng.uniform(0.00001, 0.02 if number % 3 == 0 else 0.001))
-                with agenthood.run("job"):
-                    page(number), text(number), {USAGE}
-                time.sleep(2)
-            except (TimeoutError, ValueError, RuntimeError):
-                reached += 1
-        print(reached)
-    """)
+    output = same(PROGRAMS / "time_limits.py", handler)
     assert output == "120\n"
     assert len({(step["run"], step["position"]) for step in box.steps("model")}) == len(box.steps("model"))
 
 
 def test_an_interrupted_program_still_ends_by_the_signal_with_its_output(box, same):
     output = same(
-        f"""
-        import agenthood, atexit
-        atexit.register(print, "handler")
-        left_open = open("left-open", "w")
-        left_open.write("kept")
-        print("output")
-        agenthood.tool(len)("x"), {USAGE}
-        raise KeyboardInterrupt
-        """,
+        PROGRAMS / "interrupted.py",
         code=-2,
     )
     assert output == "output\nhandler\n"
@@ -248,56 +99,17 @@ def test_an_interrupted_program_still_ends_by_the_signal_with_its_output(box, sa
 
 
 def test_a_run_keeps_nothing_of_the_programs_alive_and_draws_no_random_number(same):
-    same("""
-        import agenthood, gc, random, threading, weakref
-        gc.disable()
-        random.seed(1)
-        class Resource:
-            def __del__(self): print("released")
-        @agenthood.member("a")
-        @agenthood.tool
-        def fail(resource):
-            raise KeyError
-        try:
-            fail(Resource())
-        except KeyError:
-            pass
-        print("after", random.random())
-    """)
+    same(PROGRAMS / "released_resource.py")
 
 
 def test_subinterpreters_still_work(same):
-    output = same("""
-        import agenthood, concurrent.futures
-        pool = getattr(concurrent.futures, "InterpreterPoolExecutor", concurrent.futures.ThreadPoolExecutor)
-        with agenthood.run("a"), pool() as inside:
-            print(inside.submit(pow, 2, 10).result())
-        with pool() as after:
-            print(after.submit(pow, 2, 10).result())
-    """)
+    output = same(PROGRAMS / "subinterpreters.py")
     assert output == "1024\n1024\n"
 
 
 def test_with_telemetry_off_nothing_is_patched_registered_or_started(box):
     box.python(
-        f"""
-        import asyncio, atexit, logging, os, sys, threading
-        from concurrent.futures import ThreadPoolExecutor
-        registered = []
-        def watch(*_, **__):
-            if (caller := sys._getframe(1).f_globals["__name__"]).startswith("agenthood"):
-                registered.append(caller)
-        atexit.register = os.register_at_fork = watch
-        state = lambda: (threading.Thread.start, ThreadPoolExecutor.submit, os._exit, sys.meta_path[:])
-        before = state()
-        import agenthood
-        agenthood.instrument()
-        with agenthood.run("a", labels={{"b": "c"}}) as run:
-            agenthood.label(d="e"), agenthood.tool(len)("x"), {USAGE}
-        agenthood.flush()
-        assert (run.cost_usd, run.environment()) == (0, {{}})
-        assert (registered, state(), threading.active_count()) == ([], before, 1), registered
-        """,
+        PROGRAMS / "switched_off.py",
         env={"AGENTHOOD_TELEMETRY": "0"},
     )
     assert not box.home.exists()

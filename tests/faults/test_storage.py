@@ -1,26 +1,13 @@
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from agenthood.store.ledger import journal
 
-RUN = """
-        import agenthood, os, shutil
-        size, home = agenthood.tool(len), os.environ["AGENTHOOD_HOME"]
-        def run():
-            with agenthood.run("a"):
-                return size("xy")
-"""
-ONCE = f"{RUN}        print(run())"
-# The limit on file size tears a write and then refuses more, as a full disk does.
-FILL_DISK = f"""{RUN}
-        import resource, signal
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        def room(size): resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
-        room(1000)
-        print(sum(run() for _ in range(20)))
-"""
+PROGRAMS = Path(__file__).parent / "programs"
+ONCE = PROGRAMS / "stored_run.py"
 
 
 def runs(box):
@@ -29,7 +16,7 @@ def runs(box):
 
 def test_a_disk_that_fills_and_frees_loses_nothing(box):
     box.expect_faults()
-    done = box.python(f"{FILL_DISK}        room(resource.RLIM_INFINITY)")
+    done = box.python(PROGRAMS / "full_disk.py", "--free")
     assert (done.stdout, done.stderr) == ("40\n", "")
     assert runs(box) == len(box.steps("call", "tool_defs", "hook")) == 20
     assert "telemetry error" in box.cli("status").stderr
@@ -37,7 +24,7 @@ def test_a_disk_that_fills_and_frees_loses_nothing(box):
 
 def test_a_disk_that_stays_full_is_reported(box):
     box.expect_faults()
-    done = box.python(FILL_DISK)
+    done = box.python(PROGRAMS / "full_disk.py")
     assert done.stdout == "40\n"
     assert done.stderr.count("\n") == 1
     assert "could not be written" in done.stderr
@@ -58,14 +45,8 @@ def test_statsd_and_spans_go_out_when_the_ledger_cannot_be_written(box, udp, col
     }
     # Permissions do not bind root, so the refusal is raised where the system would raise it.
     done = box.python(
-        f"""
-        import sys
-        def refuse(event, arguments):
-            if event == "os.mkdir" and arguments[0].startswith("{box.home}/"):
-                raise PermissionError(13, "Permission denied")
-        sys.addaudithook(refuse)
-        {ONCE}
-    """,
+        PROGRAMS / "refused_folder.py",
+        box.home,
         env=env,
     )
     assert (done.stdout, done.stderr) == ("2\n", "")
@@ -83,12 +64,7 @@ def test_an_unusable_home_is_an_error_for_the_operator(box):
 
 def test_a_home_deleted_in_mid_run_is_made_again(box, udp):
     box.configure(metricsExport=udp.export)
-    box.python(f"""{RUN}
-        run()
-        with agenthood.run("a"):
-            shutil.rmtree(home)
-        run()
-    """)
+    box.python(PROGRAMS / "deleted_home.py")
     assert runs(box) == 2
     assert udp.sums()["agenthood.member.invocations|#member:a"] == 3
 
@@ -127,9 +103,7 @@ def test_a_database_that_cannot_be_read_is_refused_and_never_changed(box, udp, s
     spoil(database)
     spoiled = database.read_bytes()
 
-    done = box.python(
-        f"{RUN}        from agenthood.core import process; process.INGEST_AT_BYTES = 0; print(run())"
-    )
+    done = box.python(ONCE, "--ingest")
     assert (done.stdout, done.stderr) == ("2\n", "")
     assert udp.sums()["agenthood.member.invocations|#member:a"] == 2
     for command in (["status"], ["metrics", "--print"]):
@@ -141,16 +115,7 @@ def test_a_database_that_cannot_be_read_is_refused_and_never_changed(box, udp, s
 
 
 def test_a_clock_that_steps_back(box):
-    box.python(f"""
-        import itertools, time
-        moments = itertools.count(time.time_ns(), -3600 * 10**9)
-        time.time_ns = lambda: next(moments)
-        {RUN}
-        from agenthood.store.ledger.opening import ingest_if_free
-        for _ in range(5):
-            run()
-            ingest_if_free(home)
-    """)
+    box.python(PROGRAMS / "clock_steps_back.py")
     totals = box.report("status")["totals"]
     assert (totals["runs"], totals["unfinished"]) == (5, 0)
     assert min(row["duration_us"] for row in box.runs() + box.steps("call", "tool_defs", "hook")) >= 0

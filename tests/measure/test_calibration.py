@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -12,23 +13,11 @@ from agenthood.measure.tokens import calibration
 from tests.hosts.hooks.dispatching import dispatch, event, settled
 from tests.support.receivers import wait_for
 
+PROGRAMS = Path(__file__).parent / "programs"
 TEXT = "MARKER is a word that must stay here. " * 40
 TOKENS = count_tokens(TEXT).tokens
 BY_FAMILY = (round(TOKENS * 1.22), "tokenizer-calibrated")
-AGENT = """
-    import sys
-    import agenthood
-
-    @agenthood.tool
-    def read():
-        text = sys.argv[2] * int(sys.argv[3])
-        return {"text": text} if sys.argv[4:] else text
-
-    with agenthood.run("reader"):
-        agenthood.record_usage({"model": sys.argv[1], "usage": {"input_tokens": 1, "output_tokens": 1}})
-        for _ in range(25):
-            read()
-"""
+AGENT = PROGRAMS / "reader.py"
 
 
 class Anthropic(ThreadingHTTPServer):

@@ -4,17 +4,13 @@ import os
 import shutil
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 
 from tests.support.sandbox import ROOT, program
 
-JOB = """
-    import agenthood, agenthood_exporters
-    assert "installed" in agenthood.__file__ and "installed" in agenthood_exporters.__file__
-    with agenthood.run("packaged"):
-        agenthood.tool(name="search")(lambda: "three small words")()
-"""
+PROGRAMS = Path(__file__).parent / "programs"
 OFFLINE = ["--quiet", "--no-index", "--no-deps", "--no-build-isolation"]
 
 
@@ -44,7 +40,7 @@ def test_an_installed_copy_runs_the_main_job(box, udp, way):
     shutil.rmtree(source)
 
     box.configure(metricsExport=udp.export)
-    box.run(python, box.script(JOB))
+    box.run(python, PROGRAMS / "installed_job.py")
     tags = "member:packaged,tool:search,seen_by:agent,direction:output"
     assert udp.sums()[f"agenthood.tool.tokens|#{tags}"] == 3
     command = environment / "bin" / "agenthood"
@@ -63,9 +59,4 @@ def test_the_demo_shows_datagrams_then_a_snapshot_and_leaves_the_home_alone(box)
 
 
 def test_importing_the_package_loads_no_dependency(box):
-    box.python("""
-        import sys
-        before = set(sys.modules)
-        import agenthood
-        assert set(sys.modules) - before == {"agenthood"}
-    """)
+    box.python(PROGRAMS / "bare_import.py")

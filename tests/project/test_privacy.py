@@ -1,35 +1,17 @@
 import stat
+from pathlib import Path
 
-from tests.exporters.test_spans import application_provider
+from tests.support.sandbox import ROOT
 
-MARKER = "zq-marker-7f3a"
-WORK = f"""
-        import agenthood, asyncio, contextlib
-        marker = "{MARKER}"
-        @agenthood.tool
-        def echo(text, **more): return {{marker: [text, text.encode()]}}
-        @agenthood.tool
-        async def fail(text): raise ValueError(text)
-        @agenthood.tool
-        def stream(text):
-            yield text
-            raise agenthood.Parked(text)
-        response = {{"id": "r1", "model": "gpt-4o", "choices": [marker], "usage": {{"prompt_tokens": 3}}}}
-        for work in (
-            lambda: echo(marker, **{{marker: 1}}),
-            lambda: asyncio.run(fail(marker)),
-            lambda: list(stream(marker)),
-        ):
-            with contextlib.suppress(ValueError, agenthood.Parked), agenthood.run("a"):
-                agenthood.record_usage(response)
-                work()
-"""
+PROGRAMS = Path(__file__).parent / "programs"
+MARKER = "zq-marker-7f3a"  # the content of every call in WORK
+WORK = PROGRAMS / "private_work.py"
 
 
 def test_content_reaches_no_datagram_span_metric_or_file(box, udp, collector):
     box.configure(metricsExport=udp.export, otel={"endpoint": collector.url})
     box.python(WORK)
-    box.python(application_provider(collector.url) + WORK)
+    box.python(WORK, collector.url, env={"PYTHONPATH": ROOT})
     journal = box.stored_bytes()
     printed = box.cli("metrics", "--print").stdout + box.cli("status", "--json").stdout
     for output in (
@@ -49,16 +31,7 @@ def test_content_reaches_no_datagram_span_metric_or_file(box, udp, collector):
 
 
 def test_default_settings_attempt_no_connection(box):
-    done = box.python(f"""
-        import sys
-        def watch(event, arguments):
-            if event.startswith(("socket.connect", "socket.send", "socket.geta", "socket.gethostby")):
-                print(event)
-                raise PermissionError
-        sys.addaudithook(watch)
-        {WORK}
-        assert agenthood.count_tokens("hi").tokens == 1
-    """)
+    done = box.python(PROGRAMS / "watched_sockets.py")
     assert done.stdout == ""
     assert len(box.steps("call", "tool_defs", "hook")) == 3
 

@@ -1,17 +1,12 @@
-import textwrap
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from tests.integrations.clients.provider import Provider
 
 PRICE = {"input": 2, "output": 10, "cacheRead": 0.2, "cacheWrite": 2.5}
-PRELUDE = """
-import asyncio, json, os, agenthood
-agenthood.instrument()
-HELLO = [{"role": "user", "content": "hello"}]
-ASK = {"model": "nova", "messages": HELLO}
-"""
+INSTRUMENTED = Path(__file__).parent / "programs" / "instrumented.py"
 
 
 @pytest.fixture
@@ -25,10 +20,10 @@ def provider(box):
 
 @pytest.fixture
 def metered(box, provider):
-    """Runs an instrumented script. Nothing may be said on stderr."""
+    """Runs a program's file after `agenthood.instrument()`. Nothing may be said on stderr."""
 
-    def run(source, *arguments, **options):
-        done = box.python(PRELUDE + textwrap.dedent(source), *arguments, **options)
+    def run(script, *arguments, **options):
+        done = box.python(INSTRUMENTED, script, *arguments, **options)
         assert done.stderr == ""
         return done.stdout
 

@@ -1,6 +1,7 @@
 """Unmodified agents on the real frameworks, under `agenthood run`."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -8,42 +9,14 @@ from agenthood import count_tokens
 from tests.integrations.clients.formats import Answer
 from tests.support.sandbox import ROOT
 
-TOOL = '''
-import asyncio, sys
-def get_weather(city: str) -> str:
-    """The weather."""
-    if city == "Atlantis":
-        raise Failure("SECRET")
-    return f"It is 18 degrees and dry in {city}."
-'''
-LANGCHAIN = """
-from langchain.agents import create_agent
-from langchain_openai import ChatOpenAI
-model = ChatOpenAI(model="nova", streaming="--stream" in sys.argv, stream_usage=True)
-agent = create_agent(model, [get_weather])
-print(agent.invoke({"messages": "Weather in Lisbon?"})["messages"][-1].content)
-"""
-AGENTS = """
-from agents import Agent, Runner, function_tool
-Failure, agent = ValueError, Agent(name="forecaster", model="nova", tools=[function_tool(get_weather)])
-async def main():
-    if "--stream" not in sys.argv:
-        return await Runner.run(agent, "Weather in Lisbon?")
-    result = Runner.run_streamed(agent, "Weather in Lisbon?")
-    async for _ in result.stream_events():
-        pass
-    return result
-print(asyncio.run(main()).final_output)
-"""
-PYDANTIC_AI = """
-from pydantic_ai import Agent, ModelRetry as Failure
-print(Agent("openai-chat:nova", tools=[get_weather]).run_sync("Weather?").output)
-"""
-SOURCES = {"langchain": LANGCHAIN, "agents": AGENTS, "pydantic_ai_chat": PYDANTIC_AI}
+PROGRAMS = Path(__file__).parent / "programs"
+EXAMPLES = ("openai", "anthropic", "pydantic_ai")
 
 
 def run(box, agent, *arguments):
-    path = box.script(TOOL + SOURCES[agent]) if agent in SOURCES else ROOT / "examples" / f"{agent}_agent.py"
+    path = (
+        ROOT / "examples" / f"{agent}_agent.py" if agent in EXAMPLES else PROGRAMS / f"forecaster_{agent}.py"
+    )
     done = box.cli("run", "forecaster", "--", sys.executable, path, *arguments, env={"MODEL": "nova"})
     assert done.stdout == "It is dry.\n"
     (row,) = box.report("status")["rows"]

@@ -1,6 +1,7 @@
 """What each request adds to its conversation, and the shares of cost that follow from it."""
 
 from collections import Counter
+from pathlib import Path
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,6 +16,7 @@ from tests.integrations.clients import formats
 from tests.integrations.clients.formats import Answer
 from tests.integrations.clients.provider import Raw
 
+PROGRAMS = Path(__file__).parent / "programs"
 CALL = "toolu_0123456789abcdef"
 
 
@@ -23,21 +25,7 @@ def test_parts_shares_and_a_lost_cache(box, provider, metered):
     first["content"].insert(0, {"type": "thinking", "thinking": "Hmm, héh", "signature": "x"})
     first["usage"] = {"input_tokens": 0, "cache_creation_input_tokens": 9000, "output_tokens": 30}
     provider.script += [Raw(first), Answer(fresh=60, cached=9000), Answer(fresh=9100, cached=0)]
-    metered("""
-        import anthropic
-        tools = [{"name": name, "input_schema": {}} for name in ("poll", "idle")]
-        image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "iVBOR"}}
-        history = [{"role": "user", "content": [{"type": "text", "text": "hello"}, image]}]
-        def step(system, then):
-            reply = anthropic.Anthropic().messages.create(
-                model="nova", max_tokens=9, system=system, tools=tools, messages=history)
-            history.append({"role": "assistant", "content": reply.content})
-            history.append({"role": "user", "content": then(reply)})
-        step("Be brief", lambda reply: [
-            dict(type="tool_result", tool_use_id=reply.content[1].id, content="no", is_error=True)])
-        step("Be brief", lambda reply: "thanks")
-        step("Be briefer", str)
-    """)
+    metered(PROGRAMS / "lost_cache.py")
     contexts, models = box.steps("context"), box.steps("model")
     assert [each["id"] for each in contexts] == [each["id"] for each in models]
     assert len({each["conversation"] for each in contexts}) == 1

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,7 @@ from benchmarks.harness import ISOLATE
 from tests.integrations.clients.programs.real_clients import SYNC, WAYS
 from tests.support.sandbox import ROOT, TOOLS
 
+PROGRAMS = Path(__file__).parent / "programs"
 # Made-up keys, and each client's switch for its calls to other hosts.
 QUIET = {
     **dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "GROQ_API_KEY"), "not-a-key"),
@@ -75,7 +77,14 @@ def by_member(box, scope, *fields):
 @pytest.mark.parametrize("environment", TABLE)
 def test_each_client_gives_what_was_served(box, environment):
     report = box.root / "served.json"
-    run_isolated(box, environment, "-m", "tests.integrations.clients.programs.real_clients", report, *TABLE[environment])
+    run_isolated(
+        box,
+        environment,
+        "-m",
+        "tests.integrations.clients.programs.real_clients",
+        report,
+        *TABLE[environment],
+    )
     served = json.loads(report.read_text())
     assert [way for way in served.values() if not way or isinstance(way, str)] == []
     recorded = by_member(box, "model", "input_tokens", "cache_read_tokens", "output_tokens")
@@ -117,34 +126,8 @@ def test_the_docs_list_no_client_that_is_not_tested():
     assert rows == [row for rows in TABLE.values() for row in rows.values()]
 
 
-CLAUDE_AGENT = """
-import asyncio, contextlib, json, os, agenthood
-from claude_agent_sdk import ClaudeAgentOptions, query
-from tests.integrations.clients.formats import Answer
-from tests.integrations.clients.provider import Provider, Raw
-provider = Provider()
-provider.varies = True
-os.environ.update(provider.env)
-async def ask(member, *script):
-    provider.script += script
-    before = len(provider.served)
-    async with agenthood.run(member):
-        with contextlib.suppress(Exception):
-            async for _ in query(prompt="Go", options=ClaudeAgentOptions(model="claude-haiku-4-5")):
-                pass
-    served = provider.served[before:]
-    print(json.dumps([member, len(served), sum(each.fresh + each.cached + each.output for each in served)]))
-task = dict(description="Look", prompt="Look", subagent_type="general-purpose", run_in_background=False)
-read = Answer(calls=[("toolu_fedcba9876543210", "Read", {"file_path": "absent.txt"})])
-asyncio.run(ask("dated", Answer(model="claude-haiku-4-5-20251001")))
-asyncio.run(ask("subagent", Answer(calls=[("toolu_0123456789abcdef", "Agent", task)]), read))
-asyncio.run(ask("retried", Raw({"error": {"type": "overloaded_error"}}, 529)))
-asyncio.run(ask("refused", *[Raw({"error": {"type": "not_found_error"}}, 403)] * 9))
-"""
-
-
 def test_the_claude_agent_sdk_with_a_subagent_a_dated_model_and_failures(box):
-    *served, _ = map(json.loads, run_isolated(box, "clients", box.script(CLAUDE_AGENT)).splitlines())
+    *served, _ = map(json.loads, run_isolated(box, "clients", PROGRAMS / "claude_agent.py").splitlines())
     rows = {row["name"]: row for row in box.report("status")["rows"]}
     assert [[name, rows[name]["model_calls"], rows[name]["total_tokens"]] for name, *_ in served] == served
     assert [calls for _, calls, _ in served] == [1, 4, 1]

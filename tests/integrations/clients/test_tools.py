@@ -1,6 +1,7 @@
 """Tool calls, read from requests: each once, whatever is done to the history."""
 
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -8,22 +9,7 @@ from agenthood import count_tokens
 from tests.integrations.clients.formats import Answer
 from tests.integrations.clients.provider import Raw
 
-LOOP = """
-import openai
-TOOLS = [{"type": "function", "function": {"name": name, "parameters": {}}} for name in ("poll", "unused")]
-client = openai.OpenAI(max_retries=0)
-
-def step(history, result="pending"):
-    message = client.chat.completions.create(model="nova", messages=history, tools=TOOLS).choices[0].message
-    results = [{"role": "tool", "tool_call_id": c.id, "content": result} for c in message.tool_calls or ()]
-    return [*history, message.to_dict(), *results]
-
-def talk(edit=lambda history: history, result="pending"):
-    history = HELLO
-    while (history := step(edit(history), result))[-1]["role"] == "tool":
-        pass
-    return history
-"""
+PROGRAMS = Path(__file__).parent / "programs"
 
 
 def asks(*ids, **usage):
@@ -55,20 +41,7 @@ def test_each_call_counts_once_however_history_is_edited(box, provider, metered,
         numbers = iter(range(10 * at, 10 * at + 5))
         provider.script += [asks(*(name(next(numbers)) for _ in range(count))) for count in (1, 2, 1, 1)]
         provider.script += [Answer()] * 2
-    metered(
-        LOOP
-        + """
-def cleared(history):
-    return [{**m, "content": "[cleared]"} if m["role"] == "tool" else m for m in history[:-3]] + history[-3:]
-def window(history):
-    return HELLO + history[max([at for at, m in enumerate(history) if m["role"] == "assistant"] or [1]):]
-def marked(history):
-    return [*history[:-1], {**history[-1], "cache_control": {"type": "ephemeral"}}]
-for member, edit in dict(whole=list, again=list, window=window, cleared=cleared, marked=marked).items():
-    with agenthood.run(member):
-        step([*talk(edit), {"role": "user", "content": "thanks"}])
-    """
-    )
+    metered(PROGRAMS / "edited_histories.py")
     assert per_member(box) == dict.fromkeys(edits, 5)
     sizes = {
         (row["name"], row["input_bytes"], row["input_tokens"], row["output_tokens"]) for row in calls(box)
@@ -81,56 +54,27 @@ for member, edit in dict(whole=list, again=list, window=window, cleared=cleared,
 @pytest.mark.parametrize("id", [unique(1), "call_0"])
 def test_a_request_that_is_sent_again_has_no_new_call(box, provider, metered, id):
     provider.script += [asks(id), Raw({}, 500), Answer(), Answer()]
-    metered(
-        LOOP
-        + """
-history = step(HELLO)
-try:
-    step(history)
-except openai.InternalServerError:
-    step(history)
-    step(history)
-    """
-    )
+    metered(PROGRAMS / "request_sent_again.py")
     assert len(calls(box)) == 1
 
 
 def test_history_from_another_process_is_not_new(box, provider, metered):
     provider.script += [asks(unique(1)), asks(unique(2)), asks(unique(3)), Answer()]
-    saved = metered(LOOP + "with agenthood.run('first'): print(json.dumps(step(step(step(HELLO)))))")
-    metered(LOOP + f"with agenthood.run('resumed'): step(json.loads({saved!r}))")
+    saved = metered(PROGRAMS / "saved_history.py", "three steps")
+    metered(PROGRAMS / "saved_history.py", "resume", input=saved)
     assert per_member(box) == {"first": 2, "resumed": 1}
 
 
 def test_resumed_history_does_not_take_a_waiting_conversations_call(box, provider, metered):
     provider.script += [asks("call_0"), asks("call_0"), Answer()]
-    saved = metered(LOOP + "print(json.dumps(talk(result='old') + HELLO))")
+    saved = metered(PROGRAMS / "saved_history.py", "finished")
     provider.script += [asks("call_0"), Answer(), Answer()]
-    metered(
-        LOOP
-        + f"""
-with agenthood.run("later"):
-    waiting = step([{{"role": "user", "content": "another"}}])
-    step(json.loads({saved!r}))
-    step(waiting)
-    """
-    )
+    metered(PROGRAMS / "saved_history.py", "resume beside another", input=saved)
     assert per_member(box) == {"": 2, "later": 1}
 
 
 def test_concurrent_conversations(box, metered):
-    metered("""
-        from google import genai
-        from concurrent.futures import ThreadPoolExecutor
-        client = genai.Client()
-        def get_weather(city: str) -> str:
-            return "18 degrees"
-        def ask(number):
-            with agenthood.run(f"m{number}"):
-                client.chats.create(model="nova", config={"tools": [get_weather]}).send_message("hello")
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(ask, range(24)))
-    """)
+    metered(PROGRAMS / "concurrent_chats.py")
     assert per_member(box) == {f"m{number}": 1 for number in range(24)}
     assert {(row["name"], row["input_bytes"]) for row in calls(box)} == {("get_weather", 17)}
     assert len(box.steps("model", "model_turn")) == 48
@@ -139,25 +83,7 @@ def test_concurrent_conversations(box, metered):
 @pytest.mark.parametrize("stream", [False, True])
 def test_history_that_the_provider_keeps(box, provider, metered, stream):
     provider.script += growing(unique(1), unique(2)) + growing(unique(3))
-    metered(f"""
-        import openai
-        from google import genai
-        POLL = [dict(type="function", name="poll")]
-        def respond(**request):
-            answer = openai.OpenAI().responses.create(model="nova", stream={stream}, tools=POLL, **request)
-            return list(answer)[-1].response if {stream} else answer
-        with agenthood.run("responses"):
-            response = respond(input="hello")
-            while (item := response.output[0]).type == "function_call":
-                result = dict(type="function_call_output", call_id=item.call_id, output="pending")
-                response = respond(input=[result], previous_response_id=response.id)
-        with agenthood.run("interactions"):
-            google = genai.Client()
-            first = google.interactions.create(model="nova", input="hello", tools=POLL)
-            result = dict(type="function_result", call_id=first.steps[0].id, result="pending")
-            google.interactions.create(
-                model="nova", input=[result], tools=POLL, previous_interaction_id=first.id)
-    """)
+    metered(PROGRAMS / "history_at_the_provider.py", *["--stream"] * stream)
     assert per_member(box) == {"responses": 2, "interactions": 1}
     assert {(row["name"], row["input_bytes"], row["output_bytes"]) for row in calls(box)} == {("poll", 9, 7)}
     each = 35
@@ -167,14 +93,7 @@ def test_history_that_the_provider_keeps(box, provider, metered, stream):
 
 def test_anthropics_tool_runner_whose_history_is_a_stored_thread(box, provider, metered):
     provider.script += growing(unique(1), unique(2))
-    metered("""
-        import anthropic
-        @anthropic.beta_tool
-        def poll(job: int) -> str:
-            "The state of a job."
-            return "pending"
-        anthropic.Anthropic().beta.messages.tool_runner(**ASK, max_tokens=9, tools=[poll]).until_done()
-    """)
+    metered(PROGRAMS / "anthropic_tool_runner.py")
     assert b"previous_message_id" in provider.requests[-1][2]
     (tool,) = box.report("status")["rows"][0]["tools"]
     assert (tool["name"], tool["calls"], tool["carried_tokens"]) == ("poll", 2, 3 * 35)
@@ -182,24 +101,14 @@ def test_anthropics_tool_runner_whose_history_is_a_stored_thread(box, provider, 
 
 def test_a_result_that_is_sent_without_its_call(box, provider, metered):
     provider.script += [asks(unique(1)), Answer()]
-    metered(LOOP + "step(step(HELLO)[-1:])")
+    metered(PROGRAMS / "result_without_its_call.py")
     (tool,) = box.report("status")["rows"][0]["tools"]
     assert (tool["name"], tool["calls"], tool["total_tokens"]) == ("poll", 1, 6)
 
 
 def test_a_decorated_tool_counts_once_and_gets_its_share(box, provider, metered):
     provider.script += growing(unique(1))
-    metered(
-        LOOP
-        + """
-@agenthood.tool(name="check", server="jobs")
-def poll(job):
-    return "pending"
-history = step(HELLO)
-poll(job=7)
-step(history)
-    """
-    )
+    metered(PROGRAMS / "decorated_tool.py")
     (tool,) = box.report("status")["rows"][0]["tools"]
     assert (tool["server"], tool["name"], tool["calls"], tool["carried_tokens"]) == ("jobs", "check", 1, 35)
 
@@ -217,14 +126,7 @@ def test_a_decorated_function_under_another_name_is_known_by_its_arguments_or_re
     box, provider, metered, job, returned, counted
 ):
     provider.script += [asks(unique(1)), Answer()]
-    metered(
-        LOOP
-        + f"""
-history = step(HELLO)
-agenthood.tool(name="fetch")(lambda job: "{returned}")({job})
-step(history)
-    """
-    )
+    metered(PROGRAMS / "tool_under_another_name.py", job, returned)
     assert {tool["name"]: tool["calls"] for tool in box.report("status")["rows"][0]["tools"]} == counted
 
 
@@ -237,13 +139,7 @@ def test_carried_tokens_and_dollars_on_paper(box, provider, metered, trimmed):
         Answer(fresh=20, cached=1050, output=10),
         Answer(fresh=20, cached=1070, output=10),
     ]
-    metered(
-        LOOP
-        + f"""
-history = step(talk(result=" word" * 995) + HELLO)
-step(HELLO + history[3:] + HELLO if {trimmed} else history + HELLO)
-    """
-    )
+    metered(PROGRAMS / "carried_result.py", *["--trim"] * trimmed)
     (row,) = box.report("status")["rows"]
     cached_turns = 1 if trimmed else 2
     assert row["tools"][0]["carried_tokens"] == 1000 * (1 + cached_turns)
@@ -262,64 +158,27 @@ def test_calls_that_the_provider_makes_itself(box, provider, metered):
     }
     usage = {"input_tokens": 9, "output_tokens": 9}
     provider.script += [Raw({"id": "resp", "object": "response", "output": [item], "usage": usage}), Answer()]
-    metered("""
-        import openai
-        first = openai.OpenAI().responses.create(model="nova", input=HELLO)
-        openai.OpenAI().responses.create(model="nova", input=[*HELLO, *first.output, *HELLO])
-    """)
+    metered(PROGRAMS / "provider_side_tool.py")
     assert [(row["server"], row["name"], row["output_bytes"]) for row in calls(box)] == [("wiki", "ask", 2)]
 
 
 def test_a_decorated_tool_hides_no_call_of_another_run_or_turn(box, provider, metered):
     provider.script += [*growing(*map(unique, range(5))), *growing(unique(9))]
-    metered(
-        LOOP
-        + """
-import time
-poll = agenthood.tool(name="poll")(lambda job: "pending")
-with agenthood.run("a"):
-    poll(7)
-with agenthood.run("b"):
-    talk()
-with agenthood.run("earlier"):
-    poll(7)
-    time.sleep(0.002)
-    talk()
-    """
-    )
+    metered(PROGRAMS / "decorated_in_other_runs.py")
     assert per_member(box) == {"a": 1, "b": 5, "earlier": 2}
 
 
 def test_a_call_that_is_rejected_before_its_decorated_function_runs_has_failed(box, provider, metered):
     asked = [(unique(1), "poll", {"job": "seven"}), (unique(2), "poll", {"job": 7})]
     provider.script += [Answer(calls=asked), Answer()]
-    metered("""
-        from pydantic_ai import Agent
-        @agenthood.tool(server="jobs")
-        def poll(job: int) -> str:
-            return "pending"
-        Agent("openai-chat:nova", tools=[poll]).run_sync("Go")
-    """)
+    metered(PROGRAMS / "rejected_arguments.py")
     found = sorted((row["server"], row["outcome"], row["duration_us"] is not None) for row in calls(box))
     assert found == [("jobs", "failed", False), ("jobs", "succeeded", True)]
 
 
 def test_a_decorated_tool_counts_once_when_it_runs_in_a_run_of_its_own(box, provider, metered):
     provider.script += growing(unique(1), unique(2))
-    metered(
-        LOOP
-        + """
-poll = agenthood.tool(name="poll")(lambda job: "pending")
-with agenthood.run("asks"):
-    history = step(HELLO)
-    with agenthood.run("inner"):
-        poll(7)
-    history = step(history)
-    poll(7)
-with agenthood.run("goes on"):
-    step(history)
-    """
-    )
+    metered(PROGRAMS / "decorated_in_its_own_run.py")
     assert per_member(box) == {"inner": 1, "asks": 1}
 
 
@@ -327,8 +186,8 @@ def test_a_tool_that_was_not_offered_has_a_fixed_name(box, provider, metered, ud
     box.configure(metricsExport=udp.export, otel={"endpoint": collector.url})
     names = ['poll(query="SECRET")', "SECRET"]
     provider.script += [Answer(calls=[(unique(at), name, {}) for at, name in enumerate(names)]), Answer()]
-    saved = metered(LOOP + "with agenthood.run('made up'): print(json.dumps(talk()[:-1]))")
-    metered(LOOP + f"with agenthood.run('resumed'): step(json.loads({saved!r}))")
+    saved = metered(PROGRAMS / "saved_history.py", "unanswered")
+    metered(PROGRAMS / "saved_history.py", "resume", input=saved)
     assert [row["name"] for row in calls(box)] == ["(not offered)"] * 4
     sent = b"".join(collector.bodies) + "".join(udp.packets()).encode()
     assert b"not offered" in sent

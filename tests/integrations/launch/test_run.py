@@ -7,13 +7,14 @@ import subprocess
 import sys
 import venv
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 from tests.support.receivers import wait_for
 
+PROGRAMS = Path(__file__).parent / "programs"
 RUN = (sys.executable, "-E", "-m", "agenthood", "run", "worker", "--")
-USAGE = "{'model': 'nova', 'usage': {'prompt_tokens': 1000, 'completion_tokens': 200}}"
 
 
 def outcomes(box):
@@ -74,15 +75,6 @@ def test_a_missing_member_or_command_is_a_usage_error(box, arguments):
     assert not box.home.exists()
 
 
-WAITING = """
-import signal, time
-signal.signal(signal.SIGINT, signal.default_int_handler)
-print("ready", flush=True)
-while True:
-    time.sleep(0.05)
-"""
-
-
 def default_interrupt():
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a test runner in the background ignores it
 
@@ -93,14 +85,14 @@ def default_interrupt():
 )
 def test_signals_reach_the_program(box, number, outcome):
     options = {"stdout": subprocess.PIPE, "start_new_session": True, "preexec_fn": default_interrupt}
-    running = box.start(*RUN, sys.executable, "-c", WAITING, **options)
+    running = box.start(*RUN, sys.executable, PROGRAMS / "waiting.py", **options)
     running.stdout.readline()
     running.send_signal(number)
     assert running.wait() == -number
     assert outcomes(box)[0][1] == outcome
 
 
-def on_terminal(box, source, keys=b""):
+def on_terminal(box, script, keys=b""):
     """Everything shown, and the exit code. The keys are pressed once the program is ready."""
     ours, theirs = pty.openpty()
 
@@ -108,7 +100,7 @@ def on_terminal(box, source, keys=b""):
         default_interrupt()
         os.login_tty(theirs)
 
-    running = box.start(*RUN, sys.executable, box.script(source), preexec_fn=take_terminal)
+    running = box.start(*RUN, sys.executable, script, preexec_fn=take_terminal)
     os.close(theirs)
     shown = b""
     with suppress(OSError), open(ours, "r+b", buffering=0) as terminal:
@@ -121,39 +113,22 @@ def on_terminal(box, source, keys=b""):
 
 def test_the_summary_on_a_terminal_covers_nested_runs(box):
     box.configure(prices={"nova": {"input": 2, "output": 10}})
-    box.python(f"import agenthood; agenthood.record_usage({USAGE})")
-    source = f"""
-        import agenthood, os
-        assert os.isatty(0) and os.isatty(1) and input("ready") == "yes"
-        agenthood.record_usage({USAGE})
-        with agenthood.run("inner"), agenthood.run("innermost"):
-            agenthood.record_usage({USAGE})
-    """
-    shown, code = on_terminal(box, source, b"yes\n")
+    box.python(PROGRAMS / "spending.py")
+    shown, code = on_terminal(box, PROGRAMS / "ask_then_spend.py", b"yes\n")
     line = shown.splitlines()[-1]
     assert code == 0
     assert line.startswith("agenthood: worker succeeded in ") and line.endswith(", 2,400 tokens, $0.0080")
 
 
 def test_ctrl_c_arrives_once_and_cancels(box):
-    source = """
-        import signal, sys, time
-        presses = []
-        signal.signal(signal.SIGINT, lambda *_: presses.append(1))
-        print("ready", flush=True)
-        while not presses:
-            time.sleep(0.02)
-        time.sleep(0.3)
-        sys.exit(10 + len(presses))
-    """
-    shown, code = on_terminal(box, source, b"\x03")
+    shown, code = on_terminal(box, PROGRAMS / "count_interrupts.py", b"\x03")
     assert code == 11 and "worker cancelled" in shown and "no model call was seen" in shown
 
 
 def test_descendants_share_the_member_the_home_and_the_trace(box, collector):
     (box.work / ".agenthood").mkdir()
     box.home = box.work / ".agenthood"
-    grandchild = box.script(f"import agenthood; agenthood.record_usage({USAGE})")
+    grandchild = PROGRAMS / "spending.py"
     env = {
         "AGENTHOOD_HOME": None,
         "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
@@ -208,12 +183,7 @@ def test_a_run_shows_as_running(box):
 
 def test_labels_reach_the_program_and_its_spend_reaches_the_wrapper(box, collector):
     box.configure(prices={"nova": {"input": 2, "output": 10}}, otel={"endpoint": collector.url})
-    script = box.script(f"""
-        import agenthood
-        agenthood.record_usage({USAGE})
-        with agenthood.run("inner"):
-            agenthood.record_usage({USAGE})
-    """)
+    script = PROGRAMS / "spend_in_a_nested_run.py"
     box.cli("run", "--label", "tenant=a,b=c", "app", "--label=env=ci", "--", sys.executable, script)
     assert [row["labels"] for row in box.runs() + box.steps("model")] == [
         {"tenant": "a,b=c", "env": "ci"}

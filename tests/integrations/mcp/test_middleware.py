@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -22,6 +23,7 @@ from tests.integrations.mcp.wire import (
 )
 from tests.support.receivers import free_port, wait_for, wait_for_port
 
+PROGRAMS = Path(__file__).parent / "programs"
 SCRIPT = [
     ("echo", {"text": "MARKER"}),
     ("find", {"text": "x"}),
@@ -133,60 +135,14 @@ def test_the_sdks_span_is_enriched_and_not_repeated(box, shop, collector):
 
 def test_a_measurement_that_fails_is_a_row_that_fails_the_gate(box):
     box.expect_faults()
-    done = box.python("""
-        import anyio, agenthood
-        from mcp import Client
-        from mcp.server.mcpserver import MCPServer
-        from agenthood.measure import payloads
-
-        server = agenthood.instrument_mcp(MCPServer("shop"), name="renamed")
-        server.add_tool(lambda: "fine", "good")
-        server.add_tool(lambda: "poison", "bad")
-        count = payloads.count_tokens
-        payloads.count_tokens = lambda text, model: 1 / 0 if text == "poison" else count(text, model)
-
-        async def main():
-            async with Client(server) as client:
-                for name in ["good"] * 99 + ["bad"]:
-                    result = await client.call_tool(name, {})
-                print(result.content[0].text)
-
-        anyio.run(main)
-    """)
+    done = box.python(PROGRAMS / "failing_measurement.py")
     gate = box.report("telemetry", "coverage", code=1)
     assert (done.stdout, gate["totals"]["coverage"]) == ("poison\n", 0.99)
     assert pick(gate["rows"], "server", "name", "coverage") == [("renamed", "bad", 0), ("renamed", "good", 1)]
 
 
 def test_calls_that_other_middleware_answers_and_mounted_tools_count_once(box):
-    box.python("""
-        import anyio, agenthood, fastmcp
-        from mcp import Client
-        from mcp.server.mcpserver import MCPServer
-
-        async def cache(ctx, call_next):
-            if ctx.method == "tools/call":
-                return {"content": [{"type": "text", "text": "cached"}], "resultType": "complete"}
-            return await call_next(ctx)
-
-        cached = agenthood.instrument_mcp(MCPServer("cached", middleware=[cache]))
-        parent, child = (agenthood.instrument_mcp(fastmcp.FastMCP(name)) for name in ("parent", "child"))
-
-        @child.tool
-        @agenthood.tool
-        def add(a: int) -> int:
-            return a + 1
-
-        parent.mount(child, namespace="math")
-
-        async def main():
-            async with Client(cached) as client:
-                await client.call_tool("anything", {})
-            async with fastmcp.Client(parent) as client:
-                await client.call_tool("math_add", {"a": 41})
-
-        anyio.run(main)
-    """)
+    box.python(PROGRAMS / "cached_and_mounted.py")
     assert pick(calls(box), "server", "name", "output_bytes") == [
         ("cached", "anything", 6),
         ("parent", "math_add", 2),
@@ -215,28 +171,7 @@ def test_a_call_that_asks_for_input_is_one_row_and_the_sdks_own_listing_is_none(
 
 
 def test_low_level_handlers_that_are_registered_later_on_mcp_1(box):
-    script = box.script("""
-        import anyio, agenthood
-        from mcp.server.lowlevel import Server
-        from mcp.shared.memory import create_connected_server_and_client_session as connect
-
-        server = agenthood.instrument_mcp(Server("low"))
-
-        @server.list_tools()
-        async def tools():
-            return []
-
-        @server.call_tool()
-        async def run(name, arguments):
-            return []
-
-        async def main():
-            for _ in range(2):
-                async with connect(server) as client:
-                    await client.call_tool("t", {})
-
-        anyio.run(main)
-    """)
+    script = PROGRAMS / "late_handlers.py"
     box.run(installed("mcp1", "python"), script)
     assert pick(calls(box), "server", "output_bytes") == [("low", 0)] * 2
     assert len({row["session"] for row in calls(box)}) == 2

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from agenthood import count_tokens
 from agenthood.measure.payloads import IMAGE_TOKENS
 from tests.integrations.mcp.wire import call, calls, compact, initialize, pick, play, reply, request, says
 
+PROGRAMS = Path(__file__).parent / "programs"
 SIZES = ("input_bytes", "output_bytes", "input_tokens", "output_tokens")
 MODERN = {"io.modelcontextprotocol/clientInfo": {"name": "codex-mcp-client", "version": "1"}}
 
@@ -51,13 +53,7 @@ def test_ids_are_matched_by_type_and_direction(box):
 
 
 def test_the_clients_answer_to_the_server_is_no_result(box):
-    server = box.script("""
-        import sys
-        sys.stdin.readline()
-        print('{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"mine"}}', flush=True)
-        sys.stdin.readline()
-        print('{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"real"}]}}')
-    """)
+    server = PROGRAMS / "server_that_asks.py"
     sent = f"{compact(call(1, 'ask'))}\n{compact(says(1, 'from the client'))}\n"
     box.cli("serve", "--name", "docs", "--", "python", server, input=sent)
     assert pick(calls(box), "name", "output_bytes") == [("ask", 4)]

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -14,6 +15,7 @@ from agenthood.integrations.mcp.stdio import launch_method
 from tests.integrations.mcp.wire import SERVE, call, calls, exchange, lines, open_proxy, pick, play, says
 from tests.support.receivers import wait_for
 
+PROGRAMS = Path(__file__).parent / "programs"
 EXCHANGE = lines(call(1, "t"), says(1, "hello"))
 # Ignores SIGTERM and the end of its input, and has a child that does too.
 STUBBORN = ("sh", "-c", "trap '' TERM; sleep 600 & echo $$ $!; cat; wait")
@@ -148,9 +150,7 @@ def test_past_its_limits_the_loss_is_reported_and_fails_the_gate(box):
     box.expect_faults()
     proxy = box.start(
         sys.executable,
-        "-c",
-        "from agenthood.integrations.mcp import stdio, feed; feed.MAX_UNSENT = 10**5\n"
-        "stdio.serve(feed.Options('docs'), ['cat'])",
+        PROGRAMS / "small_backlog.py",
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
     )
@@ -171,12 +171,11 @@ def test_past_its_limits_the_loss_is_reported_and_fails_the_gate(box):
 
 def test_a_listener_that_is_far_behind_gives_labelled_estimates(box):
     frames = [(feed.REQUEST, lines(call(1, "t"))), (feed.REPLY, lines(says(1, "é" * 200)))]
-    source = """
-        from agenthood.integrations.mcp import listener
-        listener.ESTIMATE_PAST = -1
-        listener.main("0", "docs", "", "", "binary", "")
-    """
-    box.python(source, input=b"".join(feed.HEADER.pack(k, 0, 0, len(d)) + d for k, d in frames), text=False)
+    box.python(
+        PROGRAMS / "listener_far_behind.py",
+        input=b"".join(feed.HEADER.pack(k, 0, 0, len(d)) + d for k, d in frames),
+        text=False,
+    )
     assert pick(calls(box), "output_bytes", "output_tokens", "confidence") == [(400, 100, "heuristic")]
 
 
@@ -239,13 +238,5 @@ def test_launch_methods(command, method):
 
 
 def test_traffic_that_comes_while_the_proxy_ends_is_no_fault(box):
-    done = box.python("""
-        import threading
-        from agenthood.integrations.mcp import feed
-        copy = feed.Feed(feed.Options("docs"), "binary")
-        late = threading.Thread(target=lambda: (copy._writer.join(), copy.send(feed.SENT, 0)))
-        late.start()
-        copy.close()
-        late.join()
-    """)
+    done = box.python(PROGRAMS / "late_traffic.py")
     assert (done.stderr, box.steps("fault")) == ("", [])

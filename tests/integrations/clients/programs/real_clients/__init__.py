@@ -1,6 +1,6 @@
 """Programs on real clients, as their users write them. None of them knows of agenthood.
 
-Each function yields its ways to call a model. `python -m tests.integrations.clients.programs.real_clients` runs them.
+Each function yields its ways to call a model. Running this package with `python -m` runs them.
 """
 
 import os

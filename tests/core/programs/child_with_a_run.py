@@ -1,0 +1,7 @@
+from spending import spend
+
+import agenthood
+
+spend()
+with agenthood.run("child"):
+    spend()

@@ -1,0 +1,3 @@
+import agenthood
+
+assert agenthood.tool(lambda number: True)(10**5000)

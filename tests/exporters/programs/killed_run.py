@@ -1,0 +1,6 @@
+import os
+
+import agenthood
+
+with agenthood.run("killed"):
+    os.kill(os.getpid(), 9)

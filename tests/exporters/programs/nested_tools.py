@@ -1,0 +1,3 @@
+import agenthood
+
+agenthood.tool(name="outer")(lambda: agenthood.tool(abs)(1))()

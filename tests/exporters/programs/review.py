@@ -1,0 +1,10 @@
+import agenthood
+
+
+@agenthood.tool
+def search(query):
+    return "three small words"
+
+
+with agenthood.run("reviewer"):
+    search("flaky")
