@@ -3,7 +3,7 @@ VENV ?= .venv
 LLAMA_SERVER ?= llama-server
 BIN := $(VENV)/bin
 
-.PHONY: demo test floors newest resolves lint bench install tools local-model real-hosts
+.PHONY: demo test floors newest resolves lint bench install tools screenshot local-model real-hosts
 
 install: $(VENV)/.installed
 
@@ -64,7 +64,7 @@ newest: .tools/newest/ready
 	touch $@
 
 resolves: $(VENV)/.dev
-	$(BIN)/python -m tests.project.resolves
+	$(BIN)/python -m scripts.resolves
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -75,8 +75,11 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev tools
 	$(BIN)/python -m benchmarks $(ARGS)
 
+screenshot: $(VENV)/.dev
+	$(BIN)/python -m scripts.screenshot
+
 local-model: $(VENV)/.dev
-	$(BIN)/python -m tests.integrations.clients.local_model "$(LLAMA_SERVER)" "$(GGUF)"
+	$(BIN)/python -m scripts.local_model "$(LLAMA_SERVER)" "$(GGUF)"
 
 # These hosts need Node 24, which npm brings, and Python 3.12 or later.
 HOSTS_PYTHON ?= 3.13

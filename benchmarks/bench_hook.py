@@ -10,6 +10,7 @@ from statistics import median
 from benchmarks.harness import AGENTHOOD, Figure, sandbox, timed
 from tests.support.receivers import Datagrams
 
+PROGRAMS = Path(__file__).parent / "programs"
 ALLOWANCE_MS = 25
 CPU_MS = {500: 60, 1_000_000: 175}  # by the payload's size
 HOOK = ["sh", "-c", "cat >/dev/null; echo {}"]
@@ -17,24 +18,6 @@ WRAPPERS = {
     "as installed": [sys.executable, "-E", "-P", "-m", "agenthood"],
     "console script": [str(Path(sys.executable).with_name("agenthood"))],
 }
-# Linux hands orphans to a subreaper, which can then wait for the detached processes and read their CPU.
-TIMER = """
-    import ctypes, json, os, subprocess, sys, time
-    ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
-    payload, rounds, commands = open(sys.argv[1], "rb").read(), int(sys.argv[2]), json.loads(sys.argv[3])
-    samples = [[] for _ in commands]
-    for _ in range(rounds):
-        for command, taken in zip(commands, samples):
-            start = time.perf_counter()
-            subprocess.run(command, input=payload, capture_output=True, check=True)
-            wall, cpu, peak = time.perf_counter() - start, 0, 0
-            try:
-                while used := os.wait3(0)[2]:
-                    cpu, peak = cpu + used.ru_utime + used.ru_stime, max(peak, used.ru_maxrss)
-            except ChildProcessError:
-                taken.append([wall * 1000, cpu * 1000, peak / 1024])
-    print(json.dumps(samples))
-"""
 
 
 def measure():
@@ -63,7 +46,7 @@ def _hook(box, size, label, wrapper, rounds=11):
     )
     wrapped = [*wrapper, "hook", "--name", "audit", "--host-app", "claude-code", "--", *HOOK]
     commands = [HOOK, [sys.executable, "-c", "pass"], wrapped]
-    samples = json.loads(box.python(TIMER, payload, rounds, json.dumps(commands)).stdout)
+    samples = json.loads(box.python(PROGRAMS / "time_hooks.py", payload, rounds, json.dumps(commands)).stdout)
     (alone, *_), (python, *_), (wall, cpu, peak) = (map(median, zip(*each, strict=True)) for each in samples)
     assert len(box.steps("call", "tool_defs", "hook")) == rounds
     beside = f"bare Python {python:.0f} ms"

@@ -7,6 +7,7 @@ import random
 import subprocess
 import sys
 import time
+from pathlib import Path
 from statistics import median
 
 from agenthood.records import Confidence, now_ms
@@ -14,84 +15,10 @@ from benchmarks.harness import AGENTHOOD, Figure, sandbox, timed
 from tests.integrations.mcp.wire import SERVE, HttpProxy, call, calls, initialize, lines
 from tests.support import ledgers
 
-# Every result is another slice of the standard library's source, so no count is remembered.
-TEXT = """
-import itertools, os, pathlib
-corpus = "".join(p.read_text(errors="ignore") for p in sorted(pathlib.Path(os.__file__).parent.glob("*.py")))
-starts = itertools.count(0, 7919)
-
-def text(size):
-    start = next(starts) % (len(corpus) - size)
-    return corpus[start : start + size]
-"""
-ANSWER = f"""{TEXT}
-import msgspec, sys
-
-def answer(data):
-    request = msgspec.json.decode(data)
-    content = [{{"type": "text", "text": text(request["params"].get("arguments", {{}}).get("size", 0))}}]
-    return msgspec.json.encode({{"jsonrpc": "2.0", "id": request["id"], "result": {{"content": content}}}})
-"""
-STDIO_SERVER = f"""{ANSWER}
-for line in sys.stdin.buffer:
-    if b'"id"' in line:
-        sys.stdout.buffer.write(answer(line) + b"\\n")
-        sys.stdout.buffer.flush()
-"""
-HTTP_SERVER = f"""{ANSWER}
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
-class Handler(BaseHTTPRequestHandler):
-    protocol_version, wbufsize, disable_nagle_algorithm = "HTTP/1.1", -1, True
-    log_message = lambda *_: None
-
-    def do_POST(self):
-        body = answer(self.rfile.read(int(self.headers["Content-Length"])))
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-print(server.server_port, flush=True)
-server.serve_forever()
-"""
-SDK_SERVER = f"""{TEXT}
-import sys, agenthood
-from mcp.server.mcpserver import MCPServer
-
-server = MCPServer("bench")
-
-@server.tool()
-async def read(size: int) -> str:
-    return text(size)
-
-if sys.argv[1:]:
-    agenthood.instrument_mcp(server)
-server.run()
-"""
-# An agent's calls, in turns with and without the patch that `instrument()` puts on its client.
-AGENT = """
-import anyio, os, statistics, sys, time, agenthood
-from mcp import Client, ClientSession, StdioServerParameters
-
-plain = ClientSession._request_raw
-agenthood.instrument()
-times = {plain: [], ClientSession._request_raw: []}
-
-async def main(size, *command):
-    server = StdioServerParameters(command=command[0], args=list(command[1:]), env=dict(os.environ))
-    async with Client(server) as client, agenthood.run("agent"):
-        for _ in range(200):
-            for ClientSession._request_raw, taken in times.items():
-                await anyio.sleep(0.002 + int(size) / 1e7)
-                began = time.perf_counter()
-                await client.call_tool("read", {"size": int(size)})
-                taken.append((time.perf_counter() - began) * 1000)
-
-anyio.run(main, *sys.argv[1:])
-print(*map(statistics.median, times.values()))
-"""
+PROGRAMS = Path(__file__).parent / "programs"
+STDIO_SERVER = PROGRAMS / "mcp_stdio_server.py"
+HTTP_SERVER = PROGRAMS / "mcp_http_server.py"
+SDK_SERVER = PROGRAMS / "mcp_sdk_server.py"
 # Label, bytes, calls, seconds between calls, and the targets of the stdio and the HTTP proxy in milliseconds.
 LOADS = (
     ("200 B", 200, 1000, 0.001, (0.1, 0.22)),
@@ -173,9 +100,9 @@ def cost(name, box, seconds):
     )
 
 
-def over_stdio(name, source, before=(), after=(), target=None):
+def over_stdio(name, script, before=(), after=(), target=None):
     with sandbox() as box:
-        server = (sys.executable, box.script(source))
+        server = (sys.executable, script)
         direct, measured = Stdio(box, *server), Stdio(box, *before, *server, *after)
         yield from compare(name, direct, measured, target)
         yield Figure(f"{name}, added to start-up", measured.start_ms - direct.start_ms, "ms")
@@ -184,7 +111,7 @@ def over_stdio(name, source, before=(), after=(), target=None):
 
 def over_http():
     with sandbox() as box:
-        server = box.start(sys.executable, box.script(HTTP_SERVER), stdout=subprocess.PIPE)
+        server = box.start(sys.executable, HTTP_SERVER, stdout=subprocess.PIPE)
         port = int(server.stdout.readline())
         proxy = HttpProxy(box, f"http://127.0.0.1:{port}/mcp")
         direct, measured = Http(server, port), Http(proxy.process, proxy.port)
@@ -197,8 +124,8 @@ def over_http():
 def from_an_agent():
     for label, size, *_ in LOADS[:2]:
         with sandbox() as box:
-            server = (*SERVE, "--name", "bench", "--", sys.executable, box.script(SDK_SERVER))
-            plain, patched = map(float, box.python(AGENT, size, *server).stdout.split())
+            server = (*SERVE, "--name", "bench", "--", sys.executable, SDK_SERVER)
+            plain, patched = map(float, box.python(PROGRAMS / "mcp_agent.py", size, *server).stdout.split())
             assert sorted(row["seen_by"] for row in calls(box)) == ["agent"] * 200 + ["server"] * 400
             name = f"Instrumented agent through the proxy, added at p50, {label}"
             yield Figure(name, patched - plain, "ms", None, f"proxy alone {plain:.3g} ms")

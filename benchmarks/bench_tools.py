@@ -11,9 +11,9 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from benchmarks.harness import ISOLATE, Figure, sandbox
+from benchmarks.harness import Figure, sandbox
 from tests.support import reference
-from tests.support.sandbox import ROOT, TOOLS
+from tests.support.sandbox import ISOLATE, ROOT, TOOLS
 
 PEERS = {
     "openlit": ["openlit==1.45.*"],

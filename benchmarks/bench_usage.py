@@ -9,12 +9,14 @@ import tarfile
 import time
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 from agenthood.store.log_index.index import ADD_UP
 from benchmarks.harness import AGENTHOOD, Figure, sandbox, timed
 from tests.hosts.logs.made_up import MODELS, busy_months, reply, short_requests, write
 from tests.support.sandbox import ROOT, program
 
+PROGRAMS = Path(__file__).parent / "programs"
 USAGE = (*AGENTHOOD, "usage")
 BY_DAY = (*USAGE, "report", "--by", "day", "--json")
 CONVERSATIONS = ROOT.parent / "shared" / "conversations" / "logs.tar.xz"
@@ -23,17 +25,6 @@ _ID = re.compile(
 )
 _MILLISECOND = re.compile(rb'(:\d\d\.\d\d)\dZ"')  # ccusage takes Codex's requests of one time for copies
 _HASHES = ("origin", "key", "duplicate_key", "request", "file")
-SCRAPES = """
-    import time
-    from agenthood import config
-    from agenthood.reports import metrics
-    settings, times = config.load(), []
-    for _ in range(20):
-        started = time.perf_counter()
-        metrics.snapshot(settings)
-        times.append(time.perf_counter() - started)
-    print(sorted(times)[10])
-"""
 
 
 def real_logs(home, copies):
@@ -121,7 +112,12 @@ def measure():
         yield from side_by_side(box, "70,000 short requests")
         yield timed(box, *USAGE, "export", "--format", "csv").figure("usage export, 70,000 requests")
         box.configure(metricsExport={"hostUsage": True})
-        yield Figure("scrape with host usage, 350 logs", float(box.python(SCRAPES).stdout) * 1000, "ms", 20)
+        yield Figure(
+            "scrape with host usage, 350 logs",
+            float(box.python(PROGRAMS / "scrapes.py").stdout) * 1000,
+            "ms",
+            20,
+        )
     with sandbox() as box:
         busy_months(box.user / ".claude", 50)
         timed(box, *BY_DAY)

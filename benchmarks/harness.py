@@ -4,21 +4,13 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 from tests.support.sandbox import Sandbox
 
+PROGRAMS = Path(__file__).parent / "programs"
 AGENTHOOD = (sys.executable, "-m", "agenthood")
-ISOLATE = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
-# A small parent, since a child's peak memory starts from that of whoever forked it.
-_PARENT = """
-import os, subprocess, sys, time
-started = time.perf_counter()
-_, status, used = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
-megabytes = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-print("", time.perf_counter() - started, used.ru_utime + used.ru_stime, megabytes)
-sys.exit(status != 0)
-"""
 
 
 class Figure(NamedTuple):
@@ -47,13 +39,17 @@ class Timing(NamedTuple):
 
 def start_timed(box, *command):
     return box.start(
-        sys.executable, "-c", _PARENT, *command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        sys.executable,
+        PROGRAMS / "time_command.py",
+        *command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
     )
 
 
 def timing_of(process):
     output, *figures = process.communicate()[0].rsplit(b" ", 3)
-    assert process.returncode == 0, process.args[3:]
+    assert process.returncode == 0, process.args[2:]
     return Timing(*map(float, figures), output)
 
 

@@ -7,9 +7,10 @@ import subprocess
 import sys
 from contextlib import closing
 
-from benchmarks.harness import ISOLATE, sandbox
+from benchmarks.harness import sandbox
 from real_hosts import explained, logged, logged_more, wrapped
 from real_hosts.model import Model
+from tests.support.sandbox import ISOLATE
 
 if sys.argv[1:] != ["isolated"]:
     sys.exit(subprocess.call([*ISOLATE, sys.executable, "-m", __package__, "isolated"]))

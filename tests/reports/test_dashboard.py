@@ -10,7 +10,7 @@ import pytest
 from agenthood.records import Confidence, Step, now_ms
 from tests.hosts.logs.made_up import reply, result, use, write
 from tests.reports.browser import choose, chromium, visit
-from tests.reports.screenshot import furnish
+from tests.reports.furnished import furnish
 from tests.support.ledgers import DAY, HOUR, call, fill, model, run, share, store
 
 MARKUP = [

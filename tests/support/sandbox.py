@@ -21,6 +21,8 @@ TOOLS = ROOT / ".tools"
 PATH = os.pathsep.join(
     map(str, [Path(sys.executable).parent, TOOLS / "node_modules" / ".bin", os.environ["PATH"]])
 )
+# Runs the command that follows in a network namespace that has only loopback.
+ISOLATE = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 
 
 def bare_environment(home):

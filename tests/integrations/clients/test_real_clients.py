@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.harness import ISOLATE
 from tests.integrations.clients.programs.real_clients import SYNC, WAYS
-from tests.support.sandbox import ROOT, TOOLS
+from tests.support.sandbox import ISOLATE, ROOT, TOOLS
 
 PROGRAMS = Path(__file__).parent / "programs"
 # Made-up keys, and each client's switch for its calls to other hosts.

@@ -1,13 +1,10 @@
-"""`python -m tests.reports.screenshot` redraws docs/dashboard.png from made-up data."""
+"""Made-up data for every part of the dashboard."""
 
 import random
 from datetime import UTC, datetime, timedelta
 
-from benchmarks.harness import sandbox
 from tests.hosts.logs.made_up import opening, reply, token_count, write
-from tests.reports.browser import chromium, visit
 from tests.support.ledgers import fill
-from tests.support.sandbox import ROOT
 
 EXTENSIONS = {
     "skills/release-notes/SKILL.md": 900,
@@ -53,13 +50,3 @@ def furnish(box, runs=1500):
                 opening(str(session), model="gpt-5"),
                 *turns,
             )
-
-
-if __name__ == "__main__":
-    with sandbox() as box, chromium() as browser:
-        furnish(box)
-        box.cli("dashboard")
-        with visit(browser, box.work / "agenthood-dashboard.html", height=2400) as page:
-            last = page.locator("#change").bounding_box()
-            clip = {"x": 0, "y": 0, "width": 1280, "height": last["y"] + 480}
-            page.screenshot(path=ROOT / "docs" / "dashboard.png", clip=clip)

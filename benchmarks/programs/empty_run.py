@@ -1,0 +1,4 @@
+import agenthood
+
+with agenthood.run("a"):
+    pass
