@@ -4,8 +4,8 @@ import gc
 import os
 import sys
 
-from agenthood import home, system
-from agenthood.hosts.hooks.dispatch import Dispatch
+from agenthood import home
+from agenthood.hosts.hooks import wrapper
 
 OPTIONS = ("--name", "--host-app", "--install-scope", "--home")
 USAGE = "use `agenthood hook [OPTIONS] -- COMMAND`; see `agenthood hook --help`"
@@ -23,7 +23,7 @@ def start(arguments: list[str]) -> None:
         print(f"agenthood: {'; '.join(problems)}; {USAGE}", file=sys.stderr, flush=True)
     gc.disable()  # the process is too short-lived to gain from it
 
-    def record(dispatch: Dispatch) -> None:
+    def record(dispatch: wrapper.Dispatch) -> None:
         from agenthood.guard import guard
 
         with guard("hook"):
@@ -33,20 +33,12 @@ def start(arguments: list[str]) -> None:
             if options.get("--home"):  # only now, so that the hook's own environment is as it was
                 os.environ.update(config.variables_for(options["--home"]))
             counting.record(dispatch, *(options.get(name, "") for name in OPTIONS[:3]))
+        gc.freeze()  # or the interpreter's exit would search every module for garbage
 
-    if not system.CAN_FORK:
-        from agenthood.hosts.hooks import in_line
-
-        try:
-            sys.exit(in_line.run(command, None if home.opt_out_variable() else record))
-        except OSError as error:
-            sys.exit(f"agenthood: cannot run {command[0]}: {error.strerror}")
-
-    from agenthood.hosts.hooks import wrapper
-
-    if home.opt_out_variable():
-        wrapper.run_unmeasured(command)
-    wrapper.run(command, record)
+    try:
+        sys.exit(wrapper.run_unmeasured(command) if home.opt_out_variable() else wrapper.run(command, record))
+    except OSError as error:
+        sys.exit(f"agenthood: cannot run {command[0]}: {error.strerror}")
 
 
 def _parse(arguments: list[str]) -> tuple[dict[str, str], list[str], list[str]]:

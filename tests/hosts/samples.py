@@ -1,7 +1,9 @@
 """Settings and extensions in each host's own shape, and the ways in which people save them."""
 
 import json
+from pathlib import Path
 
+PROGRAMS = Path(__file__).with_name("programs")
 SAVED_AS = {
     "clean": lambda text: text,
     "bom": lambda text: "\ufeff" + text,

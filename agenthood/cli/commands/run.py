@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from agenthood import system
 from agenthood.cli import output
 from agenthood.core import labels, process, recorder
 from agenthood.errors import AgenthoodError
 from agenthood.integrations.launch.child import Ending, run_program, run_service
+from agenthood.subprocesses import end_like
 
 EXAMPLE = "agenthood run my-agent -- python agent.py"
 
@@ -47,7 +47,7 @@ def command(
             output.say(*process.current().config.problems, _summary(member, ending))
     if ending.returncode < 0:
         recorder.flush()
-        system.end_like(ending.returncode)
+        end_like(ending.returncode)
     raise typer.Exit(ending.returncode)
 
 

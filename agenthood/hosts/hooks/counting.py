@@ -10,8 +10,8 @@ from agenthood.core import process
 from agenthood.core.context import current_buffer
 from agenthood.guard import guard
 from agenthood.hosts.hooks import turns
-from agenthood.hosts.hooks.dispatch import Capture, Dispatch
 from agenthood.hosts.hooks.payload import Payload
+from agenthood.hosts.hooks.wrapper import Capture, Dispatch
 from agenthood.measure.payloads import fill_sizes
 from agenthood.measure.snapshots import Blob, Snapshot
 from agenthood.measure.tokens import vocabulary

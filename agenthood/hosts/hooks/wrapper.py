@@ -1,136 +1,151 @@
-"""Run a hook so that its host notices nothing, and count it when the host has gone on.
+"""Run a hook so that its host notices nothing, and count it after the host has gone on.
 
-Three processes share the work. The one that the host started is the hook's parent and ends as the hook
-does. A relay copies the streams; it outlives the parent, because a hook may leave a process behind that
-still writes to them. A counter is forked from the relay last. Imports stay light.
+The process that the host started forks a worker, and only waits to end as the hook did. The worker runs the
+hook, copies its streams and counts them. It leaves the host's process group, so it records a hook that the
+host kills. Where there is no fork, one process does it all and the host waits for the counting.
 """
 
-import gc
 import os
 import stat
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from agenthood import system
-from agenthood.hosts.hooks.dispatch import Dispatch
-from agenthood.hosts.hooks.streams import Stream, is_open, move, release
+from agenthood.subprocesses import Child, Pump, Signals, become, end_like, release
 
-Record = Callable[[Dispatch], None]
-
+MAX_KEPT_BYTES = 32 * 2**20  # of each stream; the rest is passed on, and estimated from its size
 GRACE_SECONDS = 1.0  # how long after the hook's end its streams still count
-_MOST_DESCRIPTORS = 256  # `detach` closes no more than these
-# A shell runs a script that has no #! line, and words "not found" and its exit code as hosts expect.
+_MOST_DESCRIPTORS = 256
+# A shell runs a script that has no #! line, and reports a missing command as hosts expect.
 _BY_SHELL = ("/bin/sh", "-c", '"$0" "$@"')
 
 
-def run_unmeasured(command: list[str]) -> None:
-    """Become the hook."""
-    try:
-        system.become(command)
-    except (OSError, ValueError):
-        system.become([*_BY_SHELL, *command])
+class Capture:
+    """The start of a stream, and its whole size."""
+
+    def __init__(self) -> None:
+        self.kept, self.size = bytearray(), 0
+
+    def add(self, data: bytes) -> None:
+        """Note more of the stream."""
+        self.kept += data[: MAX_KEPT_BYTES - len(self.kept)]
+        self.size += len(data)
 
 
-def run(command: list[str], record: Record) -> None:
-    """Never returns: it ends the process as the hook ended."""
-    dispatch = Dispatch()
+class Dispatch:
+    """One run of a hook: its streams, its time and its end. It lives in memory only."""
+
+    def __init__(self) -> None:
+        self.ts = time.time_ns() // 1_000_000
+        self.stdin, self.stdout, self.stderr = Capture(), Capture(), Capture()
+        self.returncode = 0  # negative: the signal that ended it
+        self.duration_us = 0
+
+
+def run_unmeasured(command: list[str]) -> int:
+    """Become the hook, or on Windows run it and give its exit code."""
+    if not system.CAN_FORK:
+        return Child(command, Signals()).finish()
+    with suppress(OSError, ValueError):
+        become(command)
+    return become([*_BY_SHELL, *command])
+
+
+def run(command: list[str], record: Callable[[Dispatch], None]) -> int:
+    """Run the hook, hand its dispatch to `record`, and give its exit code."""
+    while (null := os.open(os.devnull, os.O_RDWR)) <= 2:  # or a pipe would take a closed stream's place
+        os.set_inheritable(null, True)
     try:
-        stdio, streams = _connect(dispatch)
-        (news, tell), (caught_up, confirm) = os.pipe(), os.pipe()
-        kept = [news, confirm, *(fd for each in streams for fd in (each.source, each.sink) if fd is not None)]
-        if max(kept) >= _MOST_DESCRIPTORS:
-            raise OSError
-        is_relay = system.detach(kept)
+        stand_in = _StandIn() if system.CAN_FORK else None
     except OSError:  # out of processes or descriptors
         return run_unmeasured(command)
-    if is_relay:
-        _relay(streams, dispatch, news, confirm)
-        _hand_over(streams, dispatch, record)
-    else:
-        for fd in kept:
-            if fd > 2:
-                os.close(fd)
-        system.end_like(_supervise(command, stdio, tell, caught_up))
-    return None
 
+    dispatch, signals, started = Dispatch(), Signals(), time.perf_counter_ns()
+    hook, payload, replies = _start(command, signals, dispatch, stand_in)
+    dispatch.returncode = hook.finish()
+    dispatch.duration_us = (time.perf_counter_ns() - started) // 1000
+    for pump in replies:
+        pump.catch_up(signals, patience=0.05)
+    if stand_in:
+        stand_in.end(dispatch.returncode)
 
-def _connect(dispatch: Dispatch) -> tuple[list[int], list[Stream]]:
-    """The hook's three descriptors, and the streams that join them to ours."""
-    while (null := os.open(os.devnull, os.O_RDWR)) <= 2:  # one that was closed must not become a pipe
-        os.set_inheritable(null, True)
-    os.close(null)
-    stdio, streams = [0, 1, 2], []
-    if not os.isatty(0):  # a person's typing is left to the hook
-        stdio[0], sink = os.pipe()
-        system.set_blocking(sink, False)
-        streams.append(Stream(0, sink, dispatch.stdin, reads_ahead=True))
-    source, stdio[1] = os.pipe()
-    streams.append(Stream(source, 1, dispatch.stdout))
-    if os.path.sameopenfile(1, 2) and not stat.S_ISCHR(os.fstat(1).st_mode):
-        stdio[2] = stdio[1]  # after `2>&1`, only one pipe keeps the order
-    else:
-        source, stdio[2] = os.pipe()
-        streams.append(Stream(source, 2, dispatch.stderr))
-    return stdio, streams
-
-
-def _supervise(command: list[str], stdio: list[int], tell: int, caught_up: int) -> int:
-    pid = 0
-    early = system.relay_signals(lambda number: system.kill(pid, number) if pid else None)
-    started = time.perf_counter_ns()
-    try:
-        pid = system.spawn(command, stdio)
-    except (OSError, ValueError):
-        pid = system.spawn([*_BY_SHELL, *command], stdio)
-    for number in early[:1]:
-        os.kill(pid, number)
-    _tell(tell, pid)
-    for fd in {0, 1, 2, *stdio}:
-        release(fd)
-    returncode = system.wait(pid)
-    pid = 0
-    _tell(tell, returncode, (time.perf_counter_ns() - started) // 1000)
-    os.read(caught_up, 1)
-    return returncode
-
-
-def _tell(fd: int, *numbers: int) -> None:
-    try:  # noqa: SIM105 (contextlib is slow to import)
-        os.write(fd, b"".join(b"%d " % number for number in numbers))
-    except OSError:  # the relay was killed; the hook's exit code still counts
-        pass
-
-
-def _relay(streams: list[Stream], dispatch: Dispatch, news: int, confirm: int) -> None:
-    """Copy until the hook has ended and all that it wrote has been passed on."""
-    started, told = time.perf_counter_ns(), list[int]()
-    while len(told) < 3:
-        if not move(streams, watched=news):
-            continue
-        if words := os.read(news, 256).split():
-            told += map(int, words)
-        else:  # the host killed the parent outright, and meant the hook
-            for pid in told:
-                system.kill(pid)
-            told = [0, system.KILLED, (time.perf_counter_ns() - started) // 1000]
-    _, dispatch.returncode, dispatch.duration_us = told
-    for stream in streams:
-        if stream.sink in (1, 2):
-            stream.drain()
-    os.close(confirm)
-    os.read(news, 1)  # until the parent has ended, so that counting does not take its processor
-
-
-def _hand_over(streams: list[Stream], dispatch: Dispatch, record: Record) -> None:
     deadline = time.monotonic() + GRACE_SECONDS
-    while is_open(streams) and (left := deadline - time.monotonic()) > 0:
-        move(streams, left)
-    if not is_open(streams) or system.detach():
-        record(dispatch)
-        gc.freeze()  # or the interpreter's exit would search every module for garbage
-        raise SystemExit
-    for stream in streams:
-        stream.stop_reading_ahead()
-    while is_open(streams) and any(stream.sink in (1, 2) or stream.pending for stream in streams):
-        move(streams)
-    os._exit(0)
+    for pump in (*payload, *replies):
+        pump.join(max(deadline - time.monotonic(), 0))
+    if stand_in and any(pump.is_alive() for pump in replies):
+        _keep_copying(replies)
+    record(dispatch)
+    return dispatch.returncode
+
+
+class _StandIn:
+    """The process that the host started. Making one forks, and only the worker gets the object."""
+
+    def __init__(self) -> None:
+        (told, self._tell), (self._gone, _alive) = os.pipe(), os.pipe()
+        if worker := system.fork():
+            Signals().relay(worker)
+            release(0, 1, 2, self._tell)
+            code = os.read(told, 32)  # empty if the worker died first
+            end_like(int(code) if code else os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1]))
+        release(told, _alive)
+
+    def leave(self, hook: Child) -> None:
+        """Leave the host's process group and its extra descriptors to the hook."""
+        system.start_session()
+        for fd in range(3, _MOST_DESCRIPTORS):
+            with suppress(OSError):
+                if os.get_inheritable(fd):  # Python's own are not
+                    os.close(fd)
+        threading.Thread(target=self._kill_when_gone, args=[hook], daemon=True).start()
+
+    def end(self, returncode: int) -> None:
+        """Have it end as the hook did."""
+        with suppress(BrokenPipeError):  # it was killed
+            os.write(self._tell, b"%d" % returncode)
+
+    def _kill_when_gone(self, hook: Child) -> None:
+        """A host that kills the stand-in means to kill the hook."""
+        os.read(self._gone, 1)
+        hook.kill()
+
+
+def _start(
+    command: list[str], signals: Signals, dispatch: Dispatch, stand_in: _StandIn | None
+) -> tuple[Child, list[Pump], list[Pump]]:
+    """The running hook, and the pumps of its input and of its output."""
+    typed = os.isatty(0)  # a person's typing is left to the hook
+    joined = system.CAN_FORK and os.path.sameopenfile(1, 2) and not stat.S_ISCHR(os.fstat(1).st_mode)
+    (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
+    # After `2>&1`, only one pipe keeps the order of what is written.
+    streams = {"stdin": None if typed else stdin, "stdout": stdout, "stderr": stdout if joined else stderr}
+    try:
+        hook = Child(command, signals, own_group=False, **streams)
+    except (OSError, ValueError):
+        if not stand_in:
+            raise
+        hook = Child([*_BY_SHELL, *command], signals, own_group=False, **streams)
+    release(stdin, stdout, stderr)
+    if stand_in:
+        stand_in.leave(hook)
+    payload = [] if typed else [Pump(0, to_stdin, dispatch.stdin.add, read_all=True)]
+    return (
+        hook,
+        payload,
+        [Pump(from_stdout, 1, dispatch.stdout.add), Pump(from_stderr, 2, dispatch.stderr.add)],
+    )
+
+
+def _keep_copying(pumps: list[Pump]) -> None:
+    """Serve a process that the hook left behind, for as long as it lives.
+
+    Only a fork returns, to do the counting. That takes memory which should not be held for so long.
+    """
+    if system.fork():
+        for pump in pumps:
+            pump.join()
+        os._exit(0)
+    release(0, 1, 2)
+    os.closerange(3, _MOST_DESCRIPTORS)

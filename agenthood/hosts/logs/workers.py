@@ -5,7 +5,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from agenthood import system
 from agenthood.hosts.logs import pricing
@@ -61,7 +61,9 @@ def _unread(job: Job) -> int:
 def _in_parallel(
     work: Callable[[_Job], Iterable[_Result]], jobs: list[_Job], sizes: list[float], count: int
 ) -> Iterator[tuple[_Job, _Result]]:
-    context = system.forking()
+    import multiprocessing  # slow to load, and most scans are small
+
+    context: Any = multiprocessing.get_context("fork")
     loads, dealt = [0.0] * count, []
     for size in sizes:
         dealt.append(lightest := loads.index(min(loads)))

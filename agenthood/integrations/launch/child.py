@@ -1,9 +1,7 @@
 """Run a program inside a member's run or as a service, and stay out of its way."""
 
 import os
-import shutil
 import signal
-import subprocess
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -15,9 +13,9 @@ from agenthood.core.outcomes import EXIT_PARKED
 from agenthood.core.runs import OpenRun
 from agenthood.integrations.web import service
 from agenthood.records import Outcome, clean_name
+from agenthood.subprocesses import Child, Signals, become, why_not_started
 
 BOOTSTRAP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "bootstrap")
-EXIT_CANNOT_RUN, EXIT_NOT_FOUND = 126, 127  # as in a shell
 _INTERRUPTED = (-signal.SIGINT, 128 + signal.SIGINT, 0xC000013A)  # the last is Windows'
 _OF_ONE_RUN = (context.RUN_VARIABLE, context.OUTER_VARIABLE, "TRACEPARENT", "TRACESTATE")
 
@@ -35,10 +33,10 @@ class Ending(NamedTuple):
 
 def run_program(member: str, command: list[str], labels: Mapping[str, str]) -> Ending:
     """Run a program to its end, as one run."""
-    program, started = _Program(command), time.monotonic()
+    signals, started = Signals(), time.monotonic()
     run, recorded = OpenRun(clean_name(member), labels), process.current().enabled
     try:
-        ending = program.run(_environment({**run.handle.environment(), service.VARIABLE: ""}))
+        ending = _run(command, _environment({**run.handle.environment(), service.VARIABLE: ""}), signals)
         run.record.outcome, run.record.error = ending.outcome, ending.error
         if recorded and process.current().config.ledger.enabled:
             run.buffer.submit(lambda: _include_spend(run))
@@ -57,45 +55,26 @@ def run_service(member: str, command: list[str], labels: Mapping[str, str]) -> E
     }
     environment = _environment(variables, without=_OF_ONE_RUN)
     if not system.CAN_FORK:
-        return _Program(command).run(environment)
+        return _run(command, environment, Signals())
     os.environ.clear()
     os.environ.update(environment)
     try:
-        system.become(command)  # so that every signal, and a supervisor's process id, are the service's own
+        become(command)  # so that every signal, and a supervisor's process id, are the service's own
     except OSError as error:
         return _not_started(command[0], error)
-    raise AssertionError
 
 
-class _Program:
-    """A child that gets this process's signals, even those that come before it has started."""
-
-    def __init__(self, command: list[str]) -> None:
-        self._command, self._early = command, list[int]()
-        self._child: subprocess.Popen[bytes] | None = None
-        self._received = system.relay_signals(
-            lambda number: (self._child.send_signal if self._child else self._early.append)(number)
-        )
-
-    def run(self, environment: dict[str, str]) -> Ending:
-        try:  # Python's own descriptors are not inheritable, so just those of our caller pass through
-            self._child = subprocess.Popen(_resolved(self._command), env=environment, close_fds=False)
-        except OSError as error:
-            return _not_started(self._command[0], error)
-        for number in self._early:
-            self._child.send_signal(number)
-        code = self._child.wait()
-        if code == EXIT_PARKED:
-            return Ending(code, "parked")
-        if (
-            code in _INTERRUPTED
-            or signal.SIGTERM in self._received
-            or (code and signal.SIGINT in self._received)
-        ):
-            return Ending(code, "cancelled")
-        return (
-            Ending(code, "failed", "Killed" if code < 0 else "ExitStatus") if code else Ending(0, "succeeded")
-        )
+def _run(command: list[str], environment: dict[str, str], signals: Signals) -> Ending:
+    try:
+        code = Child(command, signals, env=environment).finish()
+    except OSError as error:
+        return _not_started(command[0], error)
+    if code == EXIT_PARKED:
+        return Ending(code, "parked")
+    received = signals.received
+    if code in _INTERRUPTED or signal.SIGTERM in received or (code and signal.SIGINT in received):
+        return Ending(code, "cancelled")
+    return Ending(code, "failed", "Killed" if code < 0 else "ExitStatus") if code else Ending(0, "succeeded")
 
 
 def _include_spend(run: OpenRun) -> tuple[()]:
@@ -115,11 +94,6 @@ def _include_spend(run: OpenRun) -> tuple[()]:
     return ()
 
 
-def _resolved(command: list[str]) -> list[str]:
-    """Windows finds `npx.cmd` only by its full name."""
-    return [shutil.which(command[0]) or command[0], *command[1:]] if os.name == "nt" else command
-
-
 def _environment(variables: dict[str, str], without: tuple[str, ...] = ()) -> dict[str, str]:
     """With telemetry off, the program's environment is left as it is."""
     if not process.current().enabled:
@@ -131,18 +105,5 @@ def _environment(variables: dict[str, str], without: tuple[str, ...] = ()) -> di
 
 
 def _not_started(program: str, error: OSError) -> Ending:
-    returncode, problem = _explain(program, error)
+    returncode, problem = why_not_started(program, error)
     return Ending(returncode, "failed", type(error).__name__, problem)
-
-
-def _explain(program: str, error: OSError) -> tuple[int, str]:
-    if not isinstance(error, FileNotFoundError):
-        return EXIT_CANNOT_RUN, f"cannot run {program}: {error.strerror}"
-    if shutil.which(program):
-        return EXIT_CANNOT_RUN, f"cannot run {program}: the interpreter on its #! line is not found"
-    hint = ""
-    if os.path.isfile(program):
-        hint = f"; try ./{program}, or put its interpreter before it"
-    elif " " in program:
-        hint = "; give the command and its arguments without quotes around them all"
-    return EXIT_NOT_FOUND, f"command not found: {program}{hint}"

@@ -1,7 +1,7 @@
-"""The proxy's side of measuring: a copy of the bytes goes down a pipe, and the proxy goes on.
+"""Send a copy of a proxy's traffic down a pipe to the listener, the process that counts it.
 
-Parsing and counting hold the interpreter's lock for longer than a call may be held up, so they have a
-process of their own, the listener. What is in the pipe is counted even if the host kills the proxy.
+Parsing and counting hold the interpreter's lock for longer than a call may be held up, which is why they
+have a process of their own. What is in the pipe is counted even if the host kills the proxy.
 """
 
 import os
@@ -9,12 +9,13 @@ import struct
 import subprocess
 import sys
 import threading
-from collections import deque
 from contextlib import suppress
+from queue import SimpleQueue
 from time import perf_counter_ns
 from typing import NamedTuple
 
 from agenthood import home, system
+from agenthood.subprocesses import OWN_GROUP, write_all
 
 # A frame is a kind, a stream, a time and a length, then that many bytes. On stdio there is one stream.
 HEADER = struct.Struct("<BQQI")
@@ -34,15 +35,18 @@ class Options(NamedTuple):
 
 
 class Feed:
-    """The writing end of the listener's pipe. It never blocks and never raises."""
+    """The writing end of the listener's pipe. It never blocks and never raises.
+
+    A frame is written at once if the pipe has room. Otherwise it waits its turn in a queue for a thread.
+    """
 
     def __init__(self, options: Options, launch: str, server_pid: int = 0, measuring: bool = True) -> None:
-        self._lock, self._wake = threading.Lock(), threading.Event()
-        self._unsent: deque[memoryview] = deque()
+        self._lock = threading.Lock()
+        self._unsent: SimpleQueue[bytes] = SimpleQueue()  # an empty item ends the thread
         self._unsent_bytes = 0
         self._home = os.path.expanduser(options.home)
-        self._gap = self._closing = False
-        self._writer = threading.Thread(target=self._catch_up, daemon=True)
+        self._dropping = self._closed = False
+        self._writer = threading.Thread(target=self._write_unsent, daemon=True)
         self._listener: subprocess.Popen[bytes] | None = None
         self._open = measuring and not home.opt_out_variable()
         if self._open or server_pid:  # the listener also ends a server whose proxy was killed
@@ -51,37 +55,35 @@ class Feed:
             except OSError as error:
                 self._fail(f"could not start ({type(error).__name__})")
 
-    def send(self, kind: int, stream: int, data: bytes | memoryview = b"") -> None:
-        """A request must come here before it is forwarded."""
-        if not self._open or (not data and kind in (REQUEST, REPLY)):
-            return
+    def send(self, kind: int, stream: int, data: bytes = b"") -> None:
+        """Send one frame. A request must come here before it is forwarded, so that its reply comes later."""
         with self._lock:
-            now = perf_counter_ns()
-            if self._unsent_bytes > (MAX_UNSENT // 2 if self._gap else MAX_UNSENT):
-                if not self._gap:
-                    self._gap = True
-                    self._keep(memoryview(HEADER.pack(GAP, 0, now, 0)))
+            if not self._open or self._closed or (not data and kind in (REQUEST, REPLY)):
                 return
-            self._gap = False
-            frame, written = HEADER.pack(kind, stream, now, len(data)) + data, 0
-            if not self._unsent and not self._blocks:
-                try:  # noqa: SIM105 (this is the hot path)
-                    written = os.write(self._pipe, frame)
-                except OSError:  # the pipe is full, or else the thread that takes over finds out why
-                    pass
-            if written < len(frame):
-                self._keep(memoryview(frame)[written:])
+            was_dropping = self._dropping
+            self._dropping = self._unsent_bytes > (MAX_UNSENT // 2 if was_dropping else MAX_UNSENT)
+            if self._dropping and was_dropping:
+                return
+            if self._dropping:
+                kind, stream, data = GAP, 0, b""
+            frame = HEADER.pack(kind, stream, perf_counter_ns(), len(data)) + data
+            if not self._unsent_bytes and not self._blocks:
+                with suppress(OSError):  # the pipe is full, or else the thread finds out what is wrong
+                    frame = frame[os.write(self._pipe, frame) :]
+            if frame:
+                self._unsent_bytes += len(frame)
+                self._unsent.put(frame)
 
     def close(self) -> None:
         """Wait for the counts, so that a report just after the proxy's end has them."""
-        self._closing = True
-        self._wake.set()
+        with self._lock:
+            self._closed = True
+        self._unsent.put(b"")
         if self._listener:
             self._writer.join(FINISH_SECONDS)
             with suppress(subprocess.TimeoutExpired):  # it then finishes by itself
                 self._listener.wait(FINISH_SECONDS)
-            # Once the writer has ended, all that `_unsent` can hold is what came after the server's end.
-            if self._listener.returncode or (self._writer.is_alive() and self._unsent):
+            if self._listener.returncode or self._unsent_bytes:
                 self._fail("has stopped")
 
     def _start(self, options: Options, launch: str, server_pid: int) -> None:
@@ -89,53 +91,25 @@ class Feed:
         system.widen_pipe(self._pipe, 2**20)
         self._blocks = system.set_blocking(self._pipe, False)
         isolation = "-EP" if sys.flags.ignore_environment else "-P"  # the server's modules are not ours
-        arguments = [
-            str(server_pid),
-            options.name,
-            options.host_app,
-            options.install_scope,
-            launch,
-            options.home,
-        ]
-        try:
+        listener = [sys.executable, isolation, "-m", f"{__package__}.listener", str(server_pid)]
+        listener += [options.name, options.host_app, options.install_scope, launch, options.home]
+        with open(source, "rb") as stdin:
             self._listener = subprocess.Popen(
-                [sys.executable, isolation, "-m", f"{__package__}.listener", *arguments],
-                stdin=source,
-                stdout=subprocess.DEVNULL,
-                process_group=system.OWN_GROUP,
+                listener, stdin=stdin, stdout=subprocess.DEVNULL, process_group=OWN_GROUP
             )
-        finally:
-            os.close(source)
         self._writer.start()
 
-    def _keep(self, frame: memoryview) -> None:
-        self._unsent.append(frame)
-        self._unsent_bytes += len(frame)
-        self._wake.set()
-
-    def _catch_up(self) -> None:
+    def _write_unsent(self) -> None:
         try:
-            while self._unsent or not self._closing:
-                if self._unsent:
-                    self._write_oldest()
-                else:
-                    self._wake.wait()
-                    self._wake.clear()
+            while frame := self._unsent.get():
+                system.set_blocking(self._pipe, True)  # `send` does not write while anything is unsent
+                write_all(self._pipe, frame)
+                system.set_blocking(self._pipe, False)
+                with self._lock:
+                    self._unsent_bytes -= len(frame)
         except OSError:
             self._fail("has stopped")
-        with self._lock:
-            self._unsent.clear()
-            self._blocks = True  # so that no late `send` writes to a descriptor that is closed
-            os.close(self._pipe)
-
-    def _write_oldest(self) -> None:
-        system.ready([], [self._pipe])
-        with suppress(BlockingIOError):
-            written = os.write(self._pipe, self._unsent[0])
-            with self._lock:
-                self._unsent_bytes -= written
-                if rest := self._unsent.popleft()[written:]:
-                    self._unsent.appendleft(rest)
+        os.close(self._pipe)
 
     def _fail(self, what: str) -> None:
         if self._open:

@@ -1,19 +1,16 @@
 """The stdio proxy: two threads that copy bytes, around a server in a process group of its own."""
 
 import os
-import shutil
-import subprocess
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 
 from agenthood import system
 from agenthood.core import proxied
 from agenthood.integrations.mcp import feed
 from agenthood.integrations.mcp.feed import Feed, Options
+from agenthood.subprocesses import Child, Pump, Signals, end_like, release, why_not_started
 
-CHUNK, _SHORT = 2**18, 2**14
 GRACE_SECONDS = 2.0  # between asking a server to end and making it
 
 _LAUNCHERS: dict[tuple[str, ...], str] = {
@@ -26,30 +23,34 @@ _LAUNCHERS: dict[tuple[str, ...], str] = {
 
 
 def serve(options: Options, command: Sequence[str]) -> None:
-    """Never returns: this process ends as the server did."""
-    server = None
-    signals = system.relay_signals(
-        lambda number: system.signal_group(server.pid, number) if server else None, same_group=False
-    )
-    inner = proxied.on_stdio()  # of two proxies around one server, the outer one measures
-    server, to_server, from_server = _start(command)
-    for number in list(signals):  # any that came while it started
-        system.signal_group(server.pid, number)
+    """Run the server behind the proxy. This never returns: the process ends as the server did."""
+    signals, inner = Signals(), proxied.on_stdio()  # of two proxies around one server, the outer one measures
+    (stdin, to_server), (from_server, stdout) = os.pipe(), os.pipe()
+    for fd in (from_server, 1):  # so that a long reply crosses in few writes
+        system.widen_pipe(fd, 2**18)
+    env = {**os.environ, proxied.VARIABLE: proxied.stdio_token(stdin, stdout)}
+    try:
+        server = Child(command, signals, own_group=True, stdin=stdin, stdout=stdout, env=env)
+    except OSError as error:
+        code, problem = why_not_started(command[0], error)
+        feed.say(problem)
+        raise SystemExit(code) from None
+    release(stdin, stdout)
 
     copy = Feed(options, launch_method(command), server.pid, measuring=not inner)
-    requests, replies = _Pump(0, to_server, copy, feed.REQUEST), _Pump(from_server, 1, copy, feed.REPLY)
+    requests = Pump(0, to_server, lambda data: copy.send(feed.REQUEST if data else feed.SENT, 0, data))
+    replies = Pump(from_server, 1, lambda data: copy.send(feed.REPLY, 0, data))
     threading.Thread(target=_end_if_deserted, args=[server.pid], daemon=True).start()
-    code = server.wait()
+    code = server.finish()
 
-    client_left = requests.source_ended or bool(signals)
+    client_left = bool(signals.received) or (requests.source_ended and not code)
     system.stop_group(server.pid)  # what it started and left behind
     replies.join(GRACE_SECONDS)
     system.stop_group(server.pid, force=True)
-    while replies.is_alive() and replies.made_progress() and not signals:
-        replies.join(0.2)
-    copy.send(feed.END, 0, feed.CLIENT_LEFT if client_left and (signals or not code) else feed.SERVER_LEFT)
+    replies.catch_up(signals)
+    copy.send(feed.END, 0, feed.CLIENT_LEFT if client_left else feed.SERVER_LEFT)
     copy.close()
-    system.end_like(code)
+    end_like(code)
 
 
 def launch_method(command: Sequence[str]) -> str:
@@ -62,71 +63,6 @@ def launch_method(command: Sequence[str]) -> str:
 
 def _is_setting(word: str) -> bool:
     return "=" in word or word.startswith("-") or word.lower() in ("/c", "/d", "/s")
-
-
-def _start(command: Sequence[str]) -> "tuple[subprocess.Popen[bytes], int, int]":
-    (stdin, to_server), (from_server, stdout) = os.pipe(), os.pipe()
-    for replies in (from_server, 1):  # so that a long reply crosses in one write
-        system.widen_pipe(replies, CHUNK)
-    try:
-        server = subprocess.Popen(
-            command,
-            executable=shutil.which(command[0]),  # Windows finds `npx.cmd` no other way
-            stdin=stdin,
-            stdout=stdout,
-            env={**os.environ, proxied.VARIABLE: proxied.stdio_token(stdin, stdout)},
-            process_group=system.OWN_GROUP,
-        )
-    except OSError as error:
-        feed.say(f"cannot start {command[0]!r}: {error.strerror}; after -- give the server's own command")
-        raise SystemExit(127 if isinstance(error, FileNotFoundError) else 126) from None
-    os.close(stdin)
-    os.close(stdout)
-    return server, to_server, from_server
-
-
-class _Pump(threading.Thread):
-    """Copies until either end closes, then closes the other, as a direct pipe would."""
-
-    def __init__(self, source: int, sink: int, copy: Feed, kind: int) -> None:
-        super().__init__(daemon=True)
-        self._source, self._sink, self._copy, self._kind = source, sink, copy, kind
-        self.source_ended = self._writing = self._moved = False
-        self.start()
-
-    def made_progress(self) -> bool:
-        """Since it was last asked. A client that reads slowly is waited for."""
-        moved, self._moved = self._moved, False
-        return moved or self._writing
-
-    def run(self) -> None:
-        with suppress(OSError):
-            self._pump()
-        null = os.open(os.devnull, os.O_RDWR)
-        for fd in (self._sink, self._source):
-            os.dup2(null, fd)
-
-    def _pump(self) -> None:
-        buffer, sink, send, kind = memoryview(bytearray(CHUNK)), self._sink, self._copy.send, self._kind
-        for fd in (self._source, sink):
-            system.set_blocking(fd, True)
-        with open(self._source, "rb", buffering=0, closefd=False) as source:
-            while size := source.readinto(buffer):
-                self._writing = self._moved = True
-                # A request must be copied before its reply can exist, and a host may kill us the moment
-                # that it has a short reply. A long one it is still reading while we copy.
-                early = size < _SHORT or kind == feed.REQUEST
-                data = rest = buffer[:size]
-                if early:
-                    send(kind, 0, data)
-                while rest:
-                    rest = rest[os.write(sink, rest) :]
-                if not early:
-                    send(kind, 0, data)
-                self._writing = False
-        self.source_ended = True
-        if kind == feed.REQUEST:
-            send(feed.SENT, 0)
 
 
 def _end_if_deserted(server_pid: int) -> None:

@@ -13,12 +13,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenthood import system
-from agenthood.hosts.hooks import streams
-from agenthood.hosts.hooks.dispatch import Capture
+from agenthood.hosts.hooks.wrapper import Capture
+from agenthood.subprocesses import Pump
 from tests.hosts.hooks.dispatching import HOOK, background, dispatch, event, settled
+from tests.hosts.samples import PROGRAMS
 from tests.support.receivers import wait_for
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+WITHOUT_FORK = (sys.executable, PROGRAMS / "hook_without_fork.py")
 
 
 @pytest.mark.parametrize(
@@ -200,42 +202,42 @@ def test_a_broken_home_disturbs_nothing(box, damage):
 
 
 def test_without_a_process_to_spare_the_hook_still_runs(box):
-    source = """
-        import os
-        from agenthood.cli import fast_hook
-        def refuse(): raise BlockingIOError
-        os.fork = refuse
-        fast_hook.start(["--", "sh", "-c", "cat; exit 2"])
-    """
-    assert box.python(source, input="payload", code=2).stdout == "payload"
+    done = box.run(*WITHOUT_FORK, "refused", "--", "sh", "-c", "cat; exit 2", input="payload", code=2)
+    assert done.stdout == "payload"
 
 
 def test_the_path_without_fork(box):
-    source = """
-        import sys
-        from agenthood import system
-        from agenthood.cli import fast_hook
-        system.CAN_FORK = False
-        fast_hook.start(sys.argv[1:])
-    """
-    payload = event(tool_response="word " * 50_000)
-    done = box.python(source, "sh", "-c", "cat; echo no >&2; exit 2", input=payload, text=False, code=2)
+    payload, hook = event(tool_response="word " * 50_000), ("sh", "-c", "cat; echo no >&2; exit 2")
+    done = box.run(*WITHOUT_FORK, "absent", *hook, input=payload, text=False, code=2)
     assert (done.stdout, done.stderr) == (payload, b"no\n")
     (row,) = box.steps("call", "tool_defs", "hook")
     assert (row["input_bytes"], row["output_bytes"]) == (len(payload), len(payload) + 3)
-    assert "cannot run" in box.python(source, "--", "missing", code=1).stderr
+    assert "cannot run" in box.run(*WITHOUT_FORK, "absent", "--", "missing", code=1).stderr
+
+
+def test_the_hook_stays_in_the_hosts_group_and_gets_its_extra_descriptors(box):
+    box.home.mkdir()
+    queue, (read, write) = os.open(box.home, os.O_RDONLY), os.pipe()
+    system.lock(queue)  # so that the worker is still there when the descriptor must close
+    line = f"ps -o pgid= -p $$ >/dev/fd/{write}"
+    hook = box.start(*HOOK, "--", "sh", "-c", line, pass_fds=[write], start_new_session=True)
+    os.close(write)
+    with open(read) as extra:
+        assert int(extra.read()) == hook.pid
+    os.close(queue)
+    assert len(settled(box)) == 1
 
 
 def test_the_host_waits_for_no_heavy_import(box):
     done = box.run(sys.executable, "-X", "importtime", *HOOK[1:], "--", "true")
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "select" in imported
-    assert not imported & {"typer", "msgspec", "subprocess", "json", "typing", "sqlite3", "tiktoken"}
+    assert not imported & {"typer", "msgspec", "json", "typing", "sqlite3", "tiktoken"}
     settled(box)
 
 
 @given(st.lists(st.tuples(st.binary(min_size=1, max_size=8), st.integers(1, 20_000))), st.booleans())
-def test_output_equals_input_however_it_is_split(pieces, reads_ahead):
+def test_output_equals_input_however_it_is_split(pieces, read_all):
     pieces = [piece * times for piece, times in pieces]
     (source, feed), (result, sink), capture, received = os.pipe(), os.pipe(), Capture(), []
     os.set_blocking(sink, False)
@@ -253,9 +255,7 @@ def test_output_equals_input_however_it_is_split(pieces, reads_ahead):
     threads = [threading.Thread(target=job) for job in (write, read)]
     for thread in threads:
         thread.start()
-    relayed = [streams.Stream(source, sink, capture, reads_ahead)]
-    while streams.is_open(relayed):
-        streams.move(relayed)
-    for thread in threads:
+    for thread in (*threads, Pump(source, sink, capture.add, read_all=read_all)):
         thread.join()
+    os.close(source), os.close(sink)
     assert received[0] == capture.kept == b"".join(pieces)

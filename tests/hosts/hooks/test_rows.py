@@ -7,8 +7,8 @@ import random
 import pytest
 
 from agenthood import count_tokens
-from agenthood.hosts.hooks.dispatch import MAX_KEPT_BYTES
 from agenthood.hosts.hooks.payload import Payload
+from agenthood.hosts.hooks.wrapper import MAX_KEPT_BYTES
 from agenthood.measure.payloads import IMAGE_TOKENS
 from agenthood.reports.turns import turn_board
 from agenthood.store.ledger.query import Query

@@ -204,8 +204,8 @@ def test_two_proxies_around_one_server_count_once(box):
 @pytest.mark.parametrize(
     ("arguments", "code", "words"),
     [
-        (["--name", "x", "--", "no-such-server"], 127, "cannot start 'no-such-server'"),
-        (["--name", "x", "--", "/"], 126, "cannot start"),
+        (["--name", "x", "--", "no-such-server"], 127, "command not found: no-such-server"),
+        (["--name", "x", "--", "/"], 126, "cannot run /"),
         (["--", "cat"], 2, "--name"),
         (["--name", "--", "cat"], 2, "give the server a name"),
         (["--name", "x"], 2, "either"),
