@@ -8,6 +8,7 @@ import httpx2
 import pytest
 
 import agenthood
+from tests.integrations.mcp.sdk_client import drive, stdio
 from tests.integrations.mcp.wire import (
     HERE,
     SERVE,
@@ -15,11 +16,9 @@ from tests.integrations.mcp.wire import (
     Raw,
     call,
     calls,
-    drive,
     installed,
     pick,
     request,
-    stdio,
 )
 from tests.support.receivers import free_port, wait_for, wait_for_port
 

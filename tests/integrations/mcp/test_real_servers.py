@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.integrations.mcp.sdk_client import drive, stdio
 from tests.integrations.mcp.wire import (
     HERE,
     SERVE,
@@ -9,11 +10,9 @@ from tests.integrations.mcp.wire import (
     Raw,
     call,
     calls,
-    drive,
     installed,
     pick,
     request,
-    stdio,
 )
 from tests.support.receivers import free_port, wait_for, wait_for_port
 from tests.support.sandbox import program

@@ -11,9 +11,7 @@ import sys
 import threading
 from pathlib import Path
 
-import anyio
 import pytest
-from mcp import Client, StdioServerParameters
 
 from tests.support.sandbox import TOOLS
 
@@ -80,20 +78,6 @@ def pick(rows, *fields):
 def open_proxy(box, *command, options=(), **more):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     return box.start(*SERVE, "--name", "docs", *options, "--", *command, **pipes, **more)
-
-
-def drive(server, script):
-    async def session():
-        async with Client(server) as client:
-            tools = (await client.list_tools()).tools
-            return tools, [(await client.call_tool(*step)).model_dump() for step in script]
-
-    return anyio.run(session)
-
-
-def stdio(box, *command):
-    words = list(map(str, command))
-    return StdioServerParameters(command=words[0], args=words[1:], env=box.env, cwd=box.work)
 
 
 class Raw:
