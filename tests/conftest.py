@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 from agenthood import guard
+from tests.support.fork_server import ForkServer
 from tests.support.receivers import Collector, Datagrams
 from tests.support.sandbox import Sandbox, bare_environment
 
@@ -55,9 +56,15 @@ def nothing_swallowed():
     assert guard.take_faults() == {}
 
 
+@pytest.fixture(scope="session")
+def fork_server():
+    with closing(ForkServer(bare_environment(_home.name))) as server:
+        yield server
+
+
 @pytest.fixture
-def box(tmp_path):
-    with closing(Sandbox(tmp_path)) as sandbox:
+def box(tmp_path, fork_server):
+    with closing(Sandbox(tmp_path, fork_server)) as sandbox:
         yield sandbox
     if not sandbox.faults_expected:
         assert sandbox.steps("fault") == []

@@ -47,7 +47,7 @@ def program(name):
 
 
 class Sandbox:
-    def __init__(self, root):
+    def __init__(self, root, fork_server=None):
         self.root = Path(root)
         self.user, self.work = self.root / "user", self.root / "work"
         self.home = self.user / ".agenthood"
@@ -55,6 +55,7 @@ class Sandbox:
             folder.mkdir(parents=True, exist_ok=True)
         self.env = {**bare_environment(self.user), "AGENTHOOD_DEBUG": "1"}
         self.faults_expected = False
+        self._fork_server = fork_server
         self._started = []
         self._scripts = 0
 
@@ -79,8 +80,7 @@ class Sandbox:
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
         done = subprocess.run(list(map(str, command)), env=self._environment(env), **options)
-        assert code in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
-        return done
+        return _checked(done, code)
 
     def start(self, *command, env=None, **options):
         """A process that is killed when the test ends."""
@@ -94,8 +94,12 @@ class Sandbox:
             first = self.script(first)
         return self.run(sys.executable, first, *arguments, **options)
 
-    def cli(self, *arguments, **options):
-        return self.run(sys.executable, "-m", "agenthood", *arguments, **options)
+    def cli(self, *arguments, env=None, code=0, **options):
+        """An `agenthood` command. Where its start-up is the subject, use `run` for a new interpreter."""
+        words, variables = list(map(str, arguments)), self._environment(env)
+        if self._fork_server and not options and self._fork_server.can_run(words, variables):
+            return _checked(self._fork_server.run(words, variables, self.work), code)
+        return self.run(sys.executable, "-m", "agenthood", *words, env=env, code=code, **options)
 
     def report(self, *arguments, **options):
         return json.loads(self.cli(*arguments, "--json", **options).stdout)
@@ -126,6 +130,11 @@ class Sandbox:
         return {
             name: str(value) for name, value in {**self.env, **(changes or {})}.items() if value is not None
         }
+
+
+def _checked(done, code):
+    assert code in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+    return done
 
 
 def parse_metrics(text):
