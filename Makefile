@@ -3,7 +3,7 @@ VENV ?= .venv
 LLAMA_SERVER ?= llama-server
 BIN := $(VENV)/bin
 
-.PHONY: demo test floors newest resolves lint bench install tools screenshot local-model real-hosts
+.PHONY: demo test test-all floors newest resolves lint bench install tools screenshot local-model real-hosts
 
 install: $(VENV)/.installed
 
@@ -12,55 +12,74 @@ $(VENV)/.installed: pyproject.toml
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
+$(VENV)/.test: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --editable '.[test]'
+	touch $@
+
 $(VENV)/.dev: $(VENV)/.installed
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(VENV) --editable '.[dev]'
 	touch $@
 
 # Outside programs for the tests and benchmarks. The MCP SDK's two major versions cannot share an environment.
-tools: .tools/ready .tools/clients/ready .tools/floors/ready
+tools: .tools/ready .tools/mcp1/ready .tools/mcp-git/ready .tools/clients/ready .tools/floors/ready
+
+NEW_VENV = $(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+INSTALL = $(BIN)/uv pip install --quiet --python $(@D)
 
 .tools/ready: pyproject.toml
 	npm install --silent --no-package-lock --prefix .tools statsd@0.9.0 ccusage@20.0.24 \
 		@modelcontextprotocol/server-everything @modelcontextprotocol/server-filesystem
-	$(PYTHON) -m venv .tools/mcp1
-	.tools/mcp1/bin/python -m pip install --quiet 'mcp>=1.30,<2' --editable .
-	$(PYTHON) -m venv .tools/mcp-git
-	.tools/mcp-git/bin/python -m pip install --quiet mcp-server-git
+	touch $@
+
+.tools/mcp1/ready: pyproject.toml | $(VENV)/.dev
+	$(NEW_VENV)
+	$(INSTALL) 'mcp>=1.30,<2' --editable .
+	touch $@
+
+.tools/mcp-git/ready: | $(VENV)/.dev
+	$(NEW_VENV)
+	$(INSTALL) mcp-server-git
 	touch $@
 
 .tools/clients/ready: pyproject.toml | $(VENV)/.dev
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(BIN)/uv pip install --quiet --python $(@D) --compile-bytecode --group clients --editable .
+	$(NEW_VENV)
+	$(INSTALL) --group clients --editable .
 	touch $@
 
 .tools/floors/ready: pyproject.toml | $(VENV)/.dev
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(BIN)/uv pip install --quiet --python $(@D) --compile-bytecode --resolution lowest-direct --group floors --editable .
-	$(BIN)/uv pip install --quiet --python $(@D) --no-deps --target $(@D)/genai-1.24 google-genai==1.24.0
+	$(NEW_VENV)
+	$(INSTALL) --resolution lowest-direct --group floors --editable .
+	$(INSTALL) --no-deps --target $(@D)/genai-1.24 google-genai==1.24.0
 	touch $@
 
 demo: install
 	$(BIN)/python examples/demo.py
 
-test: $(VENV)/.dev
-	$(BIN)/python -m pytest -n auto $(ARGS)
+PYTEST = -m pytest -n auto --dist worksteal
+
+test: $(VENV)/.test
+	$(BIN)/python $(PYTEST) -m 'not extended' $(ARGS)
+
+test-all: $(VENV)/.dev tools
+	$(BIN)/python $(PYTEST) $(ARGS)
 
 # The core's tests with the oldest dependencies that the package allows.
 CORE_TESTS = tests/conversation tests/config tests/formats tests/measure tests/core tests/store
 NEED_CURRENT_SDKS = --ignore tests/formats/test_sdk_types.py -k 'not test_frameworks_'
 floors: .tools/floors/ready
-	.tools/floors/bin/python -m pytest -n auto $(CORE_TESTS) $(NEED_CURRENT_SDKS) $(ARGS)
+	.tools/floors/bin/python $(PYTEST) $(CORE_TESTS) $(NEED_CURRENT_SDKS) $(ARGS)
 
 # The same and the fault tests on Python 3.14, from conda-forge.
 newest: .tools/newest/ready
-	.tools/newest/bin/python -m pytest -n auto $(CORE_TESTS) tests/faults $(ARGS)
+	.tools/newest/bin/python $(PYTEST) $(CORE_TESTS) tests/faults $(ARGS)
 
 .tools/py314/bin/python:
 	micromamba create --quiet --yes --prefix .tools/py314 --channel conda-forge python=3.14
 
 .tools/newest/ready: pyproject.toml | .tools/py314/bin/python $(VENV)/.dev
 	$(BIN)/uv venv --quiet --clear --python .tools/py314/bin/python $(@D)
-	$(BIN)/uv pip install --quiet --python $(@D) --compile-bytecode --editable '.[dev]'
+	$(INSTALL) --editable '.[dev]'
 	touch $@
 
 resolves: $(VENV)/.dev
@@ -72,7 +91,10 @@ lint: $(VENV)/.dev
 	for platform in linux darwin win32; do $(BIN)/mypy --platform $$platform || exit; done
 	$(BIN)/lint-imports
 
+# uv leaves modules to be compiled on their first import, which a benchmark must not time.
 bench: $(VENV)/.dev tools
+	$(BIN)/uv pip install --quiet --python $(VENV) --compile-bytecode --editable .
+	$(BIN)/uv pip install --quiet --python .tools/clients --compile-bytecode --editable .
 	$(BIN)/python -m benchmarks $(ARGS)
 
 screenshot: $(VENV)/.dev

@@ -41,6 +41,13 @@ def pytest_unconfigure():
     _home.cleanup()
 
 
+def pytest_ignore_collect(collection_path, config):
+    """`make test` does not import a file that is marked `extended` as a whole: its imports may be missing."""
+    if config.option.markexpr == "not extended" and collection_path.match("test_*.py"):
+        return "\npytestmark = pytest.mark.extended\n" in collection_path.read_text(encoding="utf-8") or None
+    return None
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

@@ -11,6 +11,7 @@ from tests.support.sandbox import ROOT
 
 SHARED = ROOT.parent / "shared" / "conversations"
 pytestmark = [
+    pytest.mark.extended,
     pytest.mark.shared,
     pytest.mark.skipif(not SHARED.is_dir(), reason="the conversations are not here"),
 ]

@@ -33,6 +33,7 @@ def predicted_and_saved(box, kind):
     return saving["cost_usd"], before["totals"]["cost_usd"] - after["totals"]["cost_usd"]
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(
     ("kind", "already", "change"),
     [

@@ -114,6 +114,7 @@ def record(requests):
         shares.steps(step, each.parts, RATES)
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(
     "analyse", [record, lambda requests: Replay(requests, False, "")], ids=["live", "replay"]
 )

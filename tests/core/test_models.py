@@ -78,6 +78,7 @@ def test_every_format_is_recorded(box):
     assert b"123456789012" not in box.stored_bytes()
 
 
+@pytest.mark.extended
 def test_frameworks_count_the_cache_inside_the_input(box):
     box.python(PROGRAMS / "framework_messages.py")
     assert [(step["model"], step["cost"]) for step in box.steps("model")] == [("gpt-5", 437_500)] * 2

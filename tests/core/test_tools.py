@@ -70,11 +70,13 @@ def test_a_cancelled_call_is_one_row_and_no_error(box):
     )
 
 
+@pytest.mark.extended
 def test_frameworks_see_the_same_schema_and_injected_context_is_no_input(box):
     box.python(PROGRAMS / "tool_on_an_mcp_server.py")
     assert sizes(*box.steps("call")) == sizes_of('{"shade":"red"}', "red")
 
 
+@pytest.mark.extended
 def test_an_endless_generator_holds_bounded_memory(box):
     box.python(PROGRAMS / "endless_generator.py")
     (call,) = box.steps("call")

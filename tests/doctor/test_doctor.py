@@ -194,6 +194,7 @@ def test_a_collector_that_never_answers(box, monkeypatch):
     assert finding.status == "fail" and "no answer" in finding.detail
 
 
+@pytest.mark.extended
 def test_grpc(box):
     import grpc
     from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc

@@ -20,6 +20,7 @@ MAKERS = {
 USAGE = ("gen_ai.usage.output_tokens", "langfuse.observation.usage_details")
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("maker", MAKERS)
 def test_usage_once_and_the_ledgers_cost(box, metered, collector, maker):
     client, calls = MAKERS[maker]
@@ -47,6 +48,7 @@ def test_usage_once_and_the_ledgers_cost(box, metered, collector, maker):
         ] == costs
 
 
+@pytest.mark.extended
 def test_a_programs_own_model_span_gets_the_usage_and_cost_of_all_its_calls(box, metered, collector):
     metered(PROGRAMS / "own_model_span.py", collector.url)
     (span,), steps = collector.spans(), box.steps("model")

@@ -97,6 +97,7 @@ def test_no_query_sums_or_stacks_the_two_views_of_a_tool():
     ]
 
 
+@pytest.mark.extended
 def test_datadogs_own_models_take_the_dashboard_and_monitors():
     from datadog_api_client import Configuration
     from datadog_api_client.model_utils import validate_and_convert_types

@@ -14,6 +14,7 @@ RUNS = PROGRAMS / "counted_runs.py"
 TOKENS = "gen_ai.client.token.usage"
 
 
+@pytest.mark.extended
 def test_sixteen_processes_deltas_add_up_to_the_ledger(box, collector):
     box.configure(metricsExport={"labels": ["tenant"]})
     env = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url}

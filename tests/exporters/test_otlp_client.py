@@ -43,6 +43,7 @@ def test_only_a_passing_failure_is_tried_again(collector, monkeypatch, status, a
     assert (failure, len(collector.requests)) == ((None, 2) if again else (f"HTTP {status}", 1))
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("first", [False, True], ids=["patched first", "patched late"])
 def test_under_gevent_and_across_its_fork_each_span_and_count_leaves_once(box, collector, first):
     box.python(
@@ -64,6 +65,7 @@ def test_with_no_threads_left_a_flush_sends_by_itself(box, collector):
     assert (len(collector.spans()), collector.total("agenthood.member.invocations")) == (2, 1)
 
 
+@pytest.mark.extended
 def test_the_applications_instrumentation_is_told_to_leave_exports_alone(box, collector):
     done = box.python(
         PROGRAMS / "watched_requests.py",

@@ -43,6 +43,7 @@ def for_an_hour(expression):
     )
 
 
+@pytest.mark.extended
 def test_a_panel_is_right_across_resets_first_samples_and_targets_that_come_and_go(box):
     cases = [  # `up`, the counter, and its growth over the last 12 of 20 steps
         ("1x20", "1x10 31 31 2x7", 32),
@@ -72,6 +73,7 @@ def test_a_panel_is_right_across_resets_first_samples_and_targets_that_come_and_
     promtool_test(box, {"tests": tests})
 
 
+@pytest.mark.extended
 def test_promtool_passes_the_rules_and_every_alert_has_a_case(box):
     cases = yaml.safe_load(Path(__file__).with_name("alert_cases.yml").read_text())
     for case in cases["tests"]:
@@ -84,6 +86,7 @@ def test_promtool_passes_the_rules_and_every_alert_has_a_case(box):
         assert {check["alertname"] for check in checks if bool(check.get("exp_alerts")) == fires} == alerts
 
 
+@pytest.mark.extended
 def test_the_manuals_prometheus_config_is_valid(box):
     (settings,) = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs" / "prometheus.md").read_text())
     (box.work / "prometheus.yml").write_text(textwrap.dedent(settings))
@@ -94,6 +97,7 @@ def test_the_manuals_prometheus_config_is_valid(box):
     )
 
 
+@pytest.mark.extended
 def test_real_prometheus_answers_every_panel_and_alerts_on_the_first_events(box):
     """As for a new user: scraping begins on an empty ledger, and each series starts above zero.
 
@@ -201,6 +205,7 @@ def test_real_prometheus_answers_every_panel_and_alerts_on_the_first_events(box)
         wait_for(lambda: ask(block))  # noqa: B023
 
 
+@pytest.mark.extended
 def test_three_homes_feed_one_statsd_and_one_prometheus(box):
     for name in ("statsd", "prometheus"):
         program(name)

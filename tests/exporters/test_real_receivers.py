@@ -16,6 +16,8 @@ from tests.support.receivers import free_port, wait_for, wait_for_port
 from tests.support.sandbox import ROOT, program
 from tests.support.statsd import etsy_statsd
 
+pytestmark = pytest.mark.extended
+
 PROGRAMS = Path(__file__).parent / "programs"
 RUNS = PROGRAMS / "paced_runs.py"
 FILE = ROOT / "LICENSE"

@@ -1,9 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import grpc
-from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2, metrics_service_pb2_grpc
-from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
+import pytest
 
 from tests.support import reference
 
@@ -96,7 +94,12 @@ def test_without_any_provider_an_incoming_trace_still_propagates(box):
     box.python(PROGRAMS / "propagated_trace.py", f"00-{TRACE}-{PARENT}-01")
 
 
+@pytest.mark.extended
 def test_grpc(box):
+    import grpc
+    from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2, metrics_service_pb2_grpc
+    from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
+
     class Service(trace_service_pb2_grpc.TraceServiceServicer):
         def Export(self, request, context):
             names.extend(span.name for span in request.resource_spans[0].scope_spans[0].spans)

@@ -70,6 +70,7 @@ def test_with_no_ledger_a_home_that_cannot_be_written_is_no_fault(box, udp, coll
     assert not [line for line in udp.lines() if "telemetry" in line or "|g" in line]
 
 
+@pytest.mark.extended
 def test_a_child_forked_at_any_moment_of_the_workers_imports_delivers(box, udp, collector):
     box.configure(metricsExport=udp.export, otel={"endpoint": collector.url})
     box.python(

@@ -11,6 +11,8 @@ from tests.integrations.clients.provider import Provider
 from tests.support.receivers import free_port, wait_for, wait_for_port
 from tests.support.sandbox import program
 
+pytestmark = pytest.mark.extended
+
 PROGRAMS = Path(__file__).parent / "programs"
 JOBS = 10
 METERED = (sys.executable, "-m", "agenthood", "run", "worker", "--service", "--", sys.executable, "-m")

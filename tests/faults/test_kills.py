@@ -6,8 +6,12 @@ import sys
 from pathlib import Path
 from urllib.request import urlopen
 
+import pytest
+
 from tests.support.receivers import free_port, wait_for
 from tests.support.sandbox import parse_metrics
+
+pytestmark = pytest.mark.extended
 
 PROGRAMS = Path(__file__).parent / "programs"
 

@@ -6,6 +6,8 @@ import pytest
 
 from agenthood_exporters.counters import MAX_ROWS
 
+pytestmark = pytest.mark.extended
+
 PROGRAMS = Path(__file__).parent / "programs"
 
 

@@ -93,6 +93,7 @@ def test_an_interrupt_while_a_run_settles_loses_nothing(box):
     assert counts(box) == {"a": (1, 1)}
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("patch", ["unpatched", "patched"])
 def test_a_greenlet_belongs_to_the_run_that_spawned_it_while_that_lasts(box, patch):
     box.python(PROGRAMS / "spawned_greenlets.py", patch)

@@ -24,6 +24,7 @@ def driver(box):
     return child, run
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("trouble", ["refusing", "unavailable", "silent"])
 def test_a_bad_collector_does_not_hold_up_exit_and_lost_spans_are_counted(box, collector, trouble):
     box.expect_faults()
@@ -42,6 +43,7 @@ def test_a_bad_collector_does_not_hold_up_exit_and_lost_spans_are_counted(box, c
     assert box.metrics()['agenthood_telemetry_errors_total{place="spans"}'] == 2000
 
 
+@pytest.mark.extended
 def test_a_slow_collector_gets_every_span_or_their_loss_is_counted(box, collector):
     box.expect_faults()
     collector.delay = 0.1

@@ -41,6 +41,7 @@ def same(box, udp, collector):
     return compare
 
 
+@pytest.mark.extended
 def test_sqlalchemy_flushes_nothing_and_commits(box, same):
     output = same(PROGRAMS / "sqlalchemy_shop.py")
     assert output.endswith("INSERT INTO orders\nSELECT orders.note FROM\n['Hi Ada']\n")
@@ -50,6 +51,7 @@ def test_sqlalchemy_flushes_nothing_and_commits(box, same):
     assert rows["output_tokens"] > 5
 
 
+@pytest.mark.extended
 def test_django_makes_no_more_queries(box, same):
     output = same(PROGRAMS / "django_shop.py")
     assert output.split() == ["1", "0", "1"]
@@ -61,12 +63,14 @@ def test_django_makes_no_more_queries(box, same):
     assert sum(value for name, value in box.metrics().items() if "unmeasured" in name) == 3
 
 
+@pytest.mark.extended
 def test_an_index_among_the_arguments_is_not_walked(box, same):
     same(PROGRAMS / "index_as_argument.py")
     (call,) = box.steps("call")
     assert (call["input_bytes"], call["confidence"]) == (len('{"query":"cats"}'), "tokenizer-approx")
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("early", ["nothing", "an import", "a run", "calls that still wait"])
 @pytest.mark.parametrize("library", ["gevent", "eventlet"])
 def test_greenlets_run_once_whenever_the_patch_comes(box, udp, collector, same, library, early):
@@ -81,6 +85,7 @@ def test_greenlets_run_once_whenever_the_patch_comes(box, udp, collector, same, 
     assert len(collector.spans()) == len(box.steps("run", "call", "model"))
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("handler", ["plain", "deletes_its_arguments", "removes_itself"])
 def test_a_time_limit_always_reaches_the_program(box, same, handler):
     box.expect_faults()  # a time limit may cut a line of the journal short

@@ -29,6 +29,8 @@ from tests.formats.samples import BEDROCK, FORMATS, pieces, reply, written
 from tests.formats.test_routes import CONVERSE_REQUEST
 from tests.support.sandbox import ROOT, TOOLS
 
+pytestmark = pytest.mark.extended
+
 RUNTIME = botocore.session.get_session().get_service_model("bedrock-runtime")
 
 

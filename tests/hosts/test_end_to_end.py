@@ -12,6 +12,8 @@ from tests.hosts.samples import SAVED_AS, contents, markdown, pretty, write
 from tests.support.receivers import wait_for
 from tests.support.sandbox import program
 
+pytestmark = pytest.mark.extended
+
 MARKER = "zebra-confidential"
 GUARD = """grep -q 'rm -rf' && { echo "refusé" >&2; exit 2; } || echo '{"continue": true}'"""
 EXTENSIONS = {

@@ -77,6 +77,7 @@ def test_a_teammate_with_agenthood_is_measured(box, project):
     )
 
 
+@pytest.mark.extended
 def test_a_damaged_uninstalled_or_moved_copy_changes_nothing(box, project):
     box.expect_faults()
     venv = box.root / "venv"

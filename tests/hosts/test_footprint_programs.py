@@ -63,6 +63,7 @@ def test_each_definition_on_every_page_has_its_size_and_the_gate_holds(box, revi
     assert not box.home.exists()
 
 
+@pytest.mark.extended
 def test_real_servers_have_the_size_that_the_proxy_records(box):
     box.run("git", "init", "-q")
     git = [program(TOOLS / "mcp-git/bin/mcp-server-git"), "-r", box.work]
@@ -85,6 +86,7 @@ def test_real_servers_have_the_size_that_the_proxy_records(box):
     wait_for(lambda: box.report(*board)["totals"]["definition_tokens"] == total > 1000)
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(
     ("script", "message"),
     [

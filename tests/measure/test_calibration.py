@@ -88,6 +88,7 @@ def test_a_sample_gives_a_factor_and_only_that_is_kept(box, api):
     assert (row["output_tokens"], row["confidence"]) == BY_FAMILY
 
 
+@pytest.mark.extended
 def test_the_request_is_the_one_that_anthropics_sdk_makes(box, api):
     import anthropic
 

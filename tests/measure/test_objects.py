@@ -17,6 +17,8 @@ import pytest
 
 from agenthood.measure.snapshots import NotFromModel, is_complete, snapshot, thaw
 
+pytestmark = pytest.mark.extended
+
 ran = []
 HOOKS = (
     "__getattr__ __getattribute__ __str__ __repr__ __iter__ __len__ __getitem__ __bool__ __reduce_ex__ "

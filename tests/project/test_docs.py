@@ -46,6 +46,7 @@ def blocks(language):
     return [pytest.param(block, id=name) for block, name in found.items()]
 
 
+@pytest.mark.extended
 @pytest.mark.skipif(not TEXTS["released"], reason="needs the repository's history")
 def test_the_released_manuals_reports_still_run(box):
     fill(box.home, runs=5, days=1)
@@ -59,9 +60,16 @@ def test_the_released_manuals_reports_still_run(box):
         shutil.rmtree(box.work / ".agenthood", ignore_errors=True)
 
 
-@pytest.mark.parametrize("source", blocks("python"))
+def marked_if_it_needs_a_framework(example):
+    imported = set(re.findall(r"(?m)^ *(?:from|import) (\w+)", example.values[0]))
+    if imported <= {"agenthood", *sys.stdlib_module_names}:
+        return example
+    return pytest.param(*example.values, id=example.id, marks=pytest.mark.extended)
+
+
+@pytest.mark.parametrize("source", list(map(marked_if_it_needs_a_framework, blocks("python"))))
 def test_python_examples_run(box, source):
-    assert "Traceback" not in box.python(source).stderr
+    assert "Traceback" not in box.python(box.script(source)).stderr
 
 
 @pytest.mark.parametrize(

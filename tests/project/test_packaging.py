@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -14,6 +13,7 @@ PROGRAMS = Path(__file__).parent / "programs"
 OFFLINE = ["--quiet", "--no-index", "--no-deps", "--no-build-isolation"]
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_an_installed_copy_runs_the_main_job(box, udp, way):
     source, environment = box.root / "source", box.root / "installed"
@@ -24,7 +24,7 @@ def test_an_installed_copy_runs_the_main_job(box, udp, way):
     # Dependencies are borrowed from this environment, so that nothing is downloaded.
     box.run(sys.executable, "-m", "venv", "--without-pip", environment)
     (packages,) = environment.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "borrowed.pth").write_text(str(Path(pytest.__file__).parents[1]))
     python = environment / "bin" / "python"
 
     if way == "wheel":

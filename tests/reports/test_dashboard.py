@@ -13,6 +13,8 @@ from tests.reports.browser import choose, chromium, visit
 from tests.reports.furnished import furnish
 from tests.support.ledgers import DAY, HOUR, call, fill, model, run, share, store
 
+pytestmark = pytest.mark.extended
+
 MARKUP = [
     "</script><script>document.title='ran'</script>",
     '<img src=x onerror="document.title=1">',

@@ -152,6 +152,7 @@ def test_a_first_write_during_a_read_of_an_empty_home_is_kept(tmp_path, monkeypa
         assert db.execute("SELECT name FROM steps").fetchall() == [("first",)]
 
 
+@pytest.mark.extended
 def test_sixteen_processes_total_exactly(box):
     box.python("""
         import agenthood, os, subprocess, sys

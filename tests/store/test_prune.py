@@ -70,6 +70,7 @@ def test_a_dry_run_counts_the_same_and_changes_nothing(box):
     assert counted["totals"]["dropped"] > 0
 
 
+@pytest.mark.extended
 def test_the_disk_space_is_freed(box):
     fill(box.home, runs=3000, days=100)
     sizes = box.report("prune", "--older-than", "5d")["totals"]

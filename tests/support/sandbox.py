@@ -90,7 +90,7 @@ class Sandbox:
 
     def python(self, first, *arguments, **options):
         """Runs a program's file, `python(PROGRAMS / "agent.py", 3)`, or one line, `python("-c", "...")`."""
-        if isinstance(first, str) and first != "-c":
+        if isinstance(first, str) and first != "-c" and not first.endswith(".py"):
             first = self.script(first)
         return self.run(sys.executable, first, *arguments, **options)
 

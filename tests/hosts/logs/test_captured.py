@@ -8,6 +8,7 @@ from tests.support.sandbox import ROOT
 
 LOGS = ROOT.parent / "shared" / "logs"
 pytestmark = [
+    pytest.mark.extended,
     pytest.mark.shared,
     pytest.mark.skipif(not LOGS.is_dir(), reason="the captured logs are not beside the repository"),
 ]

@@ -242,6 +242,7 @@ def test_clines_sessions_count_subagents_and_neither_forks_nor_resumed_tasks_aga
     assert user.tokens("subagent")["agent_1"] == 1005 and user.tokens("project")["shop"] == 2010
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(
     "folder", [".local/share/zed", "Library/Application Support/Zed", "AppData/Local/Zed"]
 )

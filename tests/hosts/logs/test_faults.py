@@ -7,6 +7,8 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 from tests.hosts.logs.made_up import busy_months
 
 # Scans with many commits, in a fork for each line of input, so that a kill lands in the scan and not in
@@ -31,6 +33,7 @@ SCANNER = """
 """
 
 
+@pytest.mark.extended
 def test_a_scan_killed_at_any_point_loses_nothing_and_repeats_nothing(user, box):
     totals = tuple(busy_months(user.root / ".claude", 5))
     expected = user.report("subagent").document()

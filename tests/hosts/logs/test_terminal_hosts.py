@@ -77,6 +77,7 @@ def claw_event(seconds):
     return {"type": "message", "timestamp": at(seconds), "message": message}
 
 
+@pytest.mark.extended
 def test_openclaw_counts_an_event_once_wherever_it_is_kept(user):
     agent, insert = (
         user.root / ".openclaw/agents/main",

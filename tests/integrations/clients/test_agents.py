@@ -9,6 +9,8 @@ from agenthood import count_tokens
 from tests.integrations.clients.formats import Answer
 from tests.support.sandbox import ROOT
 
+pytestmark = pytest.mark.extended
+
 PROGRAMS = Path(__file__).parent / "programs"
 EXAMPLES = ("openai", "anthropic", "pydantic_ai")
 

@@ -12,6 +12,8 @@ from tests.integrations.clients import formats
 from tests.integrations.clients.formats import Answer
 from tests.integrations.clients.provider import Raw
 
+pytestmark = pytest.mark.extended
+
 PROGRAMS = Path(__file__).parent / "programs"
 EXACT = (100, 900, 20, "host-native", 0, "")
 

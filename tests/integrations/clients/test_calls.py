@@ -12,6 +12,7 @@ PROGRAMS = Path(__file__).parent / "programs"
 EXACT = (100, 900, 20, "host-native", 0, "")
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("gzip", [False, True], ids=["plain", "gzip"])
 @pytest.mark.parametrize("sdk", ["openai", "anthropic", "google"])
 def test_every_way_to_call(box, provider, metered, turns, sdk, gzip):
@@ -24,6 +25,7 @@ def test_every_way_to_call(box, provider, metered, turns, sdk, gzip):
     assert b"hello" not in box.stored_bytes()
 
 
+@pytest.mark.extended
 def test_requests_and_answers_are_unchanged(box, provider):
     printed = []
     for mode in ("off", "on"):
@@ -34,6 +36,7 @@ def test_requests_and_answers_are_unchanged(box, provider):
     assert len(box.steps("model", "model_turn")) == 3
 
 
+@pytest.mark.extended
 def test_retries_are_one_call_and_failures_cost_nothing(box, provider, metered, turns):
     def refusal(status):
         return Raw({"error": {"message": "SECRET", "code": status}}, status)
@@ -74,6 +77,7 @@ def test_the_provider_is_where_the_call_went(box, metered):
     assert b"SECRET" not in box.stored_bytes()
 
 
+@pytest.mark.extended
 def test_other_endpoints(box, provider, metered, turns):
     queued = {"id": "resp_1", "object": "response", "model": "nova", "status": "queued", "output": []}
     done = {**queued, "status": "completed", "usage": {"input_tokens": 70, "output_tokens": 7}}
@@ -100,6 +104,7 @@ def test_other_endpoints(box, provider, metered, turns):
     }
 
 
+@pytest.mark.extended
 def test_middleware_that_calls_twice_is_billed_twice(metered, turns):
     metered(PROGRAMS / "middleware_calls_twice.py")
     assert turns() == {"": [EXACT] * 2}
@@ -113,6 +118,7 @@ def test_a_child_of_run_imports_next_to_nothing(box):
 _COLLECTIONS_NEEDS = ("itertools", "keyword", "operator", "reprlib", "warnings", "_operator", "_collections")
 
 
+@pytest.mark.extended
 def test_switched_off_it_records_nothing(box, metered):
     assert metered(PROGRAMS / "total_tokens.py", env={"AGENTHOOD_TELEMETRY": "0"}) == "1020\n"
     assert not (box.home / "ledger").exists()

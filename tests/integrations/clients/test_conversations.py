@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -20,6 +21,7 @@ PROGRAMS = Path(__file__).parent / "programs"
 CALL = "toolu_0123456789abcdef"
 
 
+@pytest.mark.extended
 def test_parts_shares_and_a_lost_cache(box, provider, metered):
     first, _ = formats.messages(Answer(calls=[(CALL, "poll", {"job": 7})], model="nova", id="one"), {})
     first["content"].insert(0, {"type": "thinking", "thinking": "Hmm, héh", "signature": "x"})

@@ -12,6 +12,8 @@ from tests.integrations.mcp.wire import HERE, SERVE, calls, installed, pick
 from tests.support.receivers import free_port, wait_for, wait_for_port
 from tests.support.sandbox import program
 
+pytestmark = pytest.mark.extended
+
 PROGRAMS = Path(__file__).parent / "programs"
 SHOP = [sys.executable, str(HERE / "shop.py"), "mcp"]
 PROXY = [*SERVE, "--name", "web", "--install-scope", "project", "--"]

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.integrations.clients.formats import Answer
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -13,6 +15,7 @@ def test_instrument_twice_and_after_the_import(box, provider, turns):
     assert len(turns()[""]) == 1
 
 
+@pytest.mark.extended
 def test_record_usage_stands_back(provider, metered, turns):
     provider.script += [Answer(output=20 + number) for number in range(9)]
     members = metered(PROGRAMS / "also_record_usage.py").split()
@@ -29,6 +32,7 @@ def with_usage(collector):
     return [span for span in collector.spans() if "gen_ai.usage.input_tokens" in span.attributes]
 
 
+@pytest.mark.extended
 def test_a_backend_sees_usage_once(metered, collector, turns):
     parent = f"00-{'ab' * 16}-{'cd' * 8}-01"
     metered(
@@ -43,6 +47,7 @@ def test_a_backend_sees_usage_once(metered, collector, turns):
     assert sum(map(len, turns().values())) == 5
 
 
+@pytest.mark.extended
 def test_without_a_provider_the_span_is_ours(metered, collector):
     metered(PROGRAMS / "anthropic_in_a_run.py", env={"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url})
     (span,) = with_usage(collector)

@@ -11,6 +11,8 @@ import pytest
 from tests.integrations.clients.programs.real_clients import SYNC, WAYS
 from tests.support.sandbox import ISOLATE, ROOT, TOOLS
 
+pytestmark = pytest.mark.extended
+
 PROGRAMS = Path(__file__).parent / "programs"
 # Made-up keys, and each client's switch for its calls to other hosts.
 QUIET = {

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.integrations.clients import formats
 from tests.integrations.clients.formats import Answer
 from tests.integrations.clients.provider import Raw
@@ -29,6 +31,7 @@ def test_a_stream_without_usage_is_estimated(provider, metered, turns):
     assert turns()[""] == [estimate, reported, estimate, reported]
 
 
+@pytest.mark.extended
 def test_cumulative_counters_are_not_summed(provider, metered, turns):
     start = {"id": "msg", "model": "nova", "content": [], "usage": {"input_tokens": 40, "output_tokens": 2}}
     first, second = (
@@ -41,6 +44,7 @@ def test_cumulative_counters_are_not_summed(provider, metered, turns):
     assert turns()[""] == [(60, 0, 30, "host-native", 0, ""), (40, 0, 12, "host-native", 0, "")]
 
 
+@pytest.mark.extended
 def test_an_abandoned_stream_is_still_billed(box, provider, metered, turns):
     """The server stalls after two words, so this also shows that chunks reach the caller as they come."""
     provider.script += [Raw([*events(formats.messages)[:4], None])] * 5
@@ -50,6 +54,7 @@ def test_an_abandoned_stream_is_still_billed(box, provider, metered, turns):
     assert {row["cost"] for row in box.steps("model", "model_turn")} == {500 * 2000 + 2 * 10_000}
 
 
+@pytest.mark.extended
 def test_abandoned_streams_of_the_other_formats(provider, metered, turns):
     provider.script += [
         Raw([*events(write)[:count], None])
@@ -59,6 +64,7 @@ def test_abandoned_streams_of_the_other_formats(provider, metered, turns):
     assert turns()[""] == [(prompt, 0, 2, "tokenizer-approx", 1, "") for prompt in (8, 8, 500, 500)]
 
 
+@pytest.mark.extended
 def test_a_stream_that_fails(box, provider, metered, turns):
     begun = events(formats.messages)[:4]
     overloaded = {"type": "error", "error": {"type": "overloaded_error", "message": "SECRET"}}
@@ -78,17 +84,20 @@ def test_a_raw_streamed_response_keeps_its_interface(metered, turns):
     assert turns() == {"": [(100, 900, 20, "host-native", 0, "")]}
 
 
+@pytest.mark.extended
 def test_a_forked_child_leaves_an_open_stream_to_its_parent(metered, turns):
     metered(PROGRAMS / "fork_in_a_stream.py")
     assert len(turns()[""]) == 1
 
 
+@pytest.mark.extended
 def test_past_the_size_limit_the_usage_at_the_end_is_kept(provider, metered, turns):
     provider.script.append(Answer(words=("word ",) * 5000))
     metered(PROGRAMS / "stream_past_the_limit.py")
     assert turns() == {"": [(100, 900, 20, "host-native", 0, "")]}
 
 
+@pytest.mark.extended
 def test_bedrock_streams_in_binary_frames(provider, metered, turns):
     frames = list(map(formats.as_frame, events(formats.messages)))
     provider.script.append(Raw(frames, content_type="application/vnd.amazon.eventstream"))
@@ -99,6 +108,7 @@ def test_bedrock_streams_in_binary_frames(provider, metered, turns):
     assert turns() == {"": [(500, 0, 10, "host-native", 0, "")]}
 
 
+@pytest.mark.extended
 def test_anthropic_on_vertex(metered, turns):
     metered(PROGRAMS / "vertex_stream.py")
     assert turns() == {"": [(100, 900, 20, "host-native", 0, "")]}

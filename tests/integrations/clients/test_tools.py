@@ -34,6 +34,7 @@ def per_member(box):
     return Counter(row["member"] for row in calls(box))
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("name", [unique, lambda _: "call_0", lambda _: ""], ids=["unique", "reused", "none"])
 def test_each_call_counts_once_however_history_is_edited(box, provider, metered, name):
     edits = ("whole", "again", "window", "cleared", "marked")
@@ -58,6 +59,7 @@ def test_a_request_that_is_sent_again_has_no_new_call(box, provider, metered, id
     assert len(calls(box)) == 1
 
 
+@pytest.mark.extended
 def test_history_from_another_process_is_not_new(box, provider, metered):
     provider.script += [asks(unique(1)), asks(unique(2)), asks(unique(3)), Answer()]
     saved = metered(PROGRAMS / "saved_history.py", "three steps")
@@ -65,6 +67,7 @@ def test_history_from_another_process_is_not_new(box, provider, metered):
     assert per_member(box) == {"first": 2, "resumed": 1}
 
 
+@pytest.mark.extended
 def test_resumed_history_does_not_take_a_waiting_conversations_call(box, provider, metered):
     provider.script += [asks("call_0"), asks("call_0"), Answer()]
     saved = metered(PROGRAMS / "saved_history.py", "finished")
@@ -73,6 +76,7 @@ def test_resumed_history_does_not_take_a_waiting_conversations_call(box, provide
     assert per_member(box) == {"": 2, "later": 1}
 
 
+@pytest.mark.extended
 def test_concurrent_conversations(box, metered):
     metered(PROGRAMS / "concurrent_chats.py")
     assert per_member(box) == {f"m{number}": 1 for number in range(24)}
@@ -80,6 +84,7 @@ def test_concurrent_conversations(box, metered):
     assert len(box.steps("model", "model_turn")) == 48
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("stream", [False, True])
 def test_history_that_the_provider_keeps(box, provider, metered, stream):
     provider.script += growing(unique(1), unique(2)) + growing(unique(3))
@@ -91,6 +96,7 @@ def test_history_that_the_provider_keeps(box, provider, metered, stream):
     assert carried == {"responses": 3 * each, "interactions": each}
 
 
+@pytest.mark.extended
 def test_anthropics_tool_runner_whose_history_is_a_stored_thread(box, provider, metered):
     provider.script += growing(unique(1), unique(2))
     metered(PROGRAMS / "anthropic_tool_runner.py")
@@ -99,6 +105,7 @@ def test_anthropics_tool_runner_whose_history_is_a_stored_thread(box, provider, 
     assert (tool["name"], tool["calls"], tool["carried_tokens"]) == ("poll", 2, 3 * 35)
 
 
+@pytest.mark.extended
 def test_a_result_that_is_sent_without_its_call(box, provider, metered):
     provider.script += [asks(unique(1)), Answer()]
     metered(PROGRAMS / "result_without_its_call.py")
@@ -113,6 +120,7 @@ def test_a_decorated_tool_counts_once_and_gets_its_share(box, provider, metered)
     assert (tool["server"], tool["name"], tool["calls"], tool["carried_tokens"]) == ("jobs", "check", 1, 35)
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(
     ("job", "returned", "counted"),
     [
@@ -147,6 +155,7 @@ def test_carried_tokens_and_dollars_on_paper(box, provider, metered, trimmed):
     assert row["cost_usd"] == pytest.approx((1090 * 2 + 2170 * 0.2 + 35 * 10) / 1e6)
 
 
+@pytest.mark.extended
 def test_calls_that_the_provider_makes_itself(box, provider, metered):
     item = {
         "type": "mcp_call",
@@ -162,12 +171,14 @@ def test_calls_that_the_provider_makes_itself(box, provider, metered):
     assert [(row["server"], row["name"], row["output_bytes"]) for row in calls(box)] == [("wiki", "ask", 2)]
 
 
+@pytest.mark.extended
 def test_a_decorated_tool_hides_no_call_of_another_run_or_turn(box, provider, metered):
     provider.script += [*growing(*map(unique, range(5))), *growing(unique(9))]
     metered(PROGRAMS / "decorated_in_other_runs.py")
     assert per_member(box) == {"a": 1, "b": 5, "earlier": 2}
 
 
+@pytest.mark.extended
 def test_a_call_that_is_rejected_before_its_decorated_function_runs_has_failed(box, provider, metered):
     asked = [(unique(1), "poll", {"job": "seven"}), (unique(2), "poll", {"job": 7})]
     provider.script += [Answer(calls=asked), Answer()]
@@ -176,12 +187,14 @@ def test_a_call_that_is_rejected_before_its_decorated_function_runs_has_failed(b
     assert found == [("jobs", "failed", False), ("jobs", "succeeded", True)]
 
 
+@pytest.mark.extended
 def test_a_decorated_tool_counts_once_when_it_runs_in_a_run_of_its_own(box, provider, metered):
     provider.script += growing(unique(1), unique(2))
     metered(PROGRAMS / "decorated_in_its_own_run.py")
     assert per_member(box) == {"inner": 1, "asks": 1}
 
 
+@pytest.mark.extended
 def test_a_tool_that_was_not_offered_has_a_fixed_name(box, provider, metered, udp, collector):
     box.configure(metricsExport=udp.export, otel={"endpoint": collector.url})
     names = ['poll(query="SECRET")', "SECRET"]

@@ -306,6 +306,7 @@ def test_one_connection_takes_chunked_requests_and_offers_to_upgrade(box, upstre
     assert pick(calls(box), "input_bytes", "output_bytes") == [(10**6 + 8, 2)] * 3
 
 
+@pytest.mark.extended
 def test_a_server_over_tls_must_have_a_trusted_certificate(box, upstream):
     key, certificate = box.root / "key.pem", box.root / "certificate.pem"
     made = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"

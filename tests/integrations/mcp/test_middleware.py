@@ -22,6 +22,8 @@ from tests.integrations.mcp.wire import (
 )
 from tests.support.receivers import free_port, wait_for, wait_for_port
 
+pytestmark = pytest.mark.extended
+
 PROGRAMS = Path(__file__).parent / "programs"
 SCRIPT = [
     ("echo", {"text": "MARKER"}),

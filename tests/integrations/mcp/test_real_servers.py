@@ -17,6 +17,8 @@ from tests.integrations.mcp.wire import (
 from tests.support.receivers import free_port, wait_for, wait_for_port
 from tests.support.sandbox import program
 
+pytestmark = pytest.mark.extended
+
 EVERYTHING = [
     ("echo", {"message": "héllo 🌍 " * 9000}),
     ("get-sum", {"a": 2, "b": 3}),

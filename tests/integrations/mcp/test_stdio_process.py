@@ -56,6 +56,7 @@ def test_stderr_the_exit_code_and_an_unfinished_line_pass(box):
     assert (done.stdout, done.stderr) == ("half", "oops\n")
 
 
+@pytest.mark.extended
 def test_a_slow_client_gets_all_that_a_finished_server_wrote(box):
     proxy = open_proxy(box, "sh", "-c", "head -c 400000 /dev/zero; echo $$ >&2", stderr=subprocess.PIPE)
     server = int(proxy.stderr.readline())
@@ -91,6 +92,7 @@ def test_killing_the_proxys_group_leaves_no_orphan_and_loses_no_call(box, teleme
     assert pick(calls(box), "output_bytes") == [(5,)] * int(telemetry)
 
 
+@pytest.mark.extended
 def test_a_host_that_vanishes_leaves_no_orphan(box):
     proxy = open_proxy(box, *STUBBORN)
     family = proxy.stdout.readline().split()

@@ -13,12 +13,14 @@ def runs(box):
     return [(run["member"], run["outcome"], run["error"], run["model_calls"]) for run in box.runs()]
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("framework", ["fastapi", "sse_starlette", "flask_generator", "flask", "django"])
 def test_a_members_run_lasts_to_the_last_byte_of_its_response(box, framework):
     assert box.python(PROGRAMS / f"streamed_{framework}.py").stdout == "xx xx\n"
     assert runs(box) == [("m", "succeeded", "", 2)] * 2
 
 
+@pytest.mark.extended
 def test_django_as_a_service_on_wsgi_and_asgi(box):
     script = PROGRAMS / "django_service.py"
     assert box.cli("run", "api", "--service", "--", "python", script).stdout == "x\nx\n"
@@ -36,6 +38,7 @@ def test_a_wsgi_body_keeps_its_contract(box):
     assert len(box.steps("model")) == 6
 
 
+@pytest.mark.extended
 def test_middleware_placed_by_hand_replaces_that_of_a_service_and_a_bad_label_fails_nothing(box):
     box.expect_faults()
     script = PROGRAMS / "middleware_by_hand.py"
@@ -57,6 +60,7 @@ def test_bad_arguments_are_refused():
         agenthood.WSGIMiddleware(print, member=" ")
 
 
+@pytest.mark.extended
 def test_a_request_gets_nothing_from_the_one_before_it_on_its_connection(box):
     box.python(PROGRAMS / "one_connection.py")
     found = [(step["labels"], step["outer"]) for step in box.steps("model")]

@@ -17,6 +17,8 @@ from tests.integrations.web.serving import SERVICE, Server
 from tests.support.receivers import wait_for
 from tests.support.statsd import etsy_statsd
 
+pytestmark = pytest.mark.extended
+
 TRACE, PARENT = "ab" * 16, "cd" * 8
 SAID = "It is dry."
 PLAIN_RUN = (sys.executable, "-m", "agenthood", "run", "outer", "--")

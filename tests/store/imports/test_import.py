@@ -216,6 +216,7 @@ def test_a_project_that_moves_is_still_the_same(box):
     assert take(new, member(new, 4, 1, day=2)) == (1, 4, 0)
 
 
+@pytest.mark.extended
 def test_an_import_that_is_killed_or_doubled_counts_each_row_once(box):
     count = 45_000
     path = append(box.work / "telemetry.ndjson", *({**CALL, "ts": CALL["ts"] + n // 2} for n in range(count)))
