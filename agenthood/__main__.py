@@ -9,7 +9,7 @@ def main() -> None:
     # Each returns only to leave help and usage errors to the full command line.
     match sys.argv[1:2]:
         case ["hook"]:
-            from agenthood.cli.fast_hook import start as start_hook
+            from agenthood.cli.fast_wrappers import start as start_hook
 
             start_hook(sys.argv[2:])
         case ["serve"]:

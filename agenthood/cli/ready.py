@@ -7,5 +7,5 @@ def answer(verb: str) -> None:
         import agenthood.cli.fast_serve
         import agenthood.integrations.mcp.stdio
     else:
-        import agenthood.cli.fast_hook  # noqa: F401
+        import agenthood.cli.fast_wrappers  # noqa: F401
     print("ready")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from agenthood.cli import fast_hook
+from agenthood.cli import fast_wrappers as fast_hook
 
 CONTEXT = {"allow_interspersed_args": False, "ignore_unknown_options": True}
 

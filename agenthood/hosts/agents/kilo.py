@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from glob import escape, glob
 
+from agenthood.hosts.agents.cline import tasks
 from agenthood.hosts.agents.opencode import usage as opencode
-from agenthood.hosts.logs import tasks
 from agenthood.hosts.logs.readers import Log, data_home
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agenthood.hosts.logs import tasks
+from agenthood.hosts.agents.cline import tasks
 from agenthood.hosts.logs.readers import Log
 
 

@@ -9,7 +9,7 @@ from agenthood import home, system
 from agenthood.core import process
 from agenthood.core.context import current_buffer
 from agenthood.guard import guard
-from agenthood.hosts.hooks import turns
+from agenthood.hosts.agents.gemini import turns
 from agenthood.hosts.hooks.payload import Payload
 from agenthood.hosts.hooks.wrapper import Capture, Dispatch
 from agenthood.measure.payloads import fill_sizes

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator
 
-from agenthood.hosts.agents import cursor
+from agenthood.hosts.agents.cursor import usage as cursor
 from agenthood.hosts.logs.readers import data_home
 from agenthood.hosts.registry import WITH_LOGS, Host
 

@@ -13,8 +13,8 @@ from agenthood.hosts.registry import Host
 from agenthood.hosts.settings import files, locations, wrappers
 from agenthood.hosts.settings.document import Document
 from agenthood.hosts.settings.entries import Entry, entries, obstacle, secrets
+from agenthood.hosts.settings.known import TRUSTED, Matching
 from agenthood.hosts.settings.locations import Location, Scope
-from agenthood.hosts.settings.matching import TRUSTED, Matching
 from agenthood.hosts.settings.syntax import Unusable
 from agenthood.hosts.settings.wrappers import PORTABLE, Launcher
 

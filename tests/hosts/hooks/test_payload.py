@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenthood import guard
-from agenthood.hosts.hooks import turns
+from agenthood.hosts.agents.gemini import turns
 from agenthood.hosts.hooks.payload import Payload
 from agenthood.records import MAX_NAME_BYTES, Step
 

@@ -4,7 +4,7 @@ import os
 import sys
 
 from agenthood import system
-from agenthood.cli import fast_hook
+from agenthood.cli import fast_wrappers as fast_hook
 
 
 def refuse():

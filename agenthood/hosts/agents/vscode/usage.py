@@ -8,11 +8,11 @@ from urllib.parse import unquote
 
 from msgspec import Meta, Raw, field, structs
 
-from agenthood.hosts.logs.editors import in_editors
 from agenthood.hosts.logs.projects import project_at
 from agenthood.hosts.logs.readers import Document, Lines, Log
 from agenthood.hosts.logs.records import Count, Record, Request, cache_inside, digest
 from agenthood.hosts.logs.siblings import above, settings_at
+from agenthood.hosts.paths import in_editors
 from agenthood.hosts.settings.values import text_in
 from agenthood.records import NANO
 from agenthood.store.log_index.projects import Project

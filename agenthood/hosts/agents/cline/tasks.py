@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 
 from msgspec import Raw
 
-from agenthood.hosts.logs.editors import in_editors
 from agenthood.hosts.logs.projects import project_at
 from agenthood.hosts.logs.readers import MAX_RECORD_BYTES, Document, Log, Reader
 from agenthood.hosts.logs.records import Count, Record, Request, cache_inside, digest, seller
 from agenthood.hosts.logs.siblings import above, settings_at
+from agenthood.hosts.paths import in_editors
 from agenthood.hosts.settings.values import text_in
 from agenthood.records import Usage
 

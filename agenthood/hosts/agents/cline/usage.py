@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Raw
 
-from agenthood.hosts.logs import tasks
+from agenthood.hosts.agents.cline import tasks
 from agenthood.hosts.logs.projects import project_at
 from agenthood.hosts.logs.readers import Document, Log, roots, under
 from agenthood.hosts.logs.records import Count, Record, Request, cache_inside, digest, seller
