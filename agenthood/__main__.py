@@ -5,21 +5,12 @@ import sys
 
 def main() -> None:
     """Run the command that `sys.argv` names."""
-    # A host waits for these two on every dispatch or start, so they run before Typer is imported.
-    # Each returns only to leave help and usage errors to the full command line.
-    match sys.argv[1:2]:
-        case ["hook"]:
-            from agenthood.cli.fast_wrappers import start as start_hook
+    if sys.argv[1:2] in (["hook"], ["serve"], ["--ready"]):  # a host waits for these, so they skip Typer
+        from agenthood.cli import fast_wrappers
 
-            start_hook(sys.argv[2:])
-        case ["serve"]:
-            from agenthood.cli.fast_serve import start as start_serve
-
-            start_serve(sys.argv[2:])
-        case ["--ready"]:
-            from agenthood.cli.ready import answer
-
-            return answer(sys.argv[-1])
+        if sys.argv[1] == "--ready":
+            return fast_wrappers.ready(sys.argv[-1])
+        (fast_wrappers.hook if sys.argv[1] == "hook" else fast_wrappers.serve)(sys.argv[2:])
 
     import atexit
     import gc

@@ -60,14 +60,13 @@ def record(box, count):
 
 
 def installed_hook():
-    """A hook's line as `install` writes it, beside the same wrapper without its check of agenthood."""
+    """A hook's line as `install` writes it."""
     with sandbox() as box:
         path = box.user / ".claude/settings.json"
         write(box.user, {path: pretty(hooks={"Stop": [{"hooks": [{"command": "true"}]}]})})
         box.cli("install", "--yes")
         line = json.loads(path.read_text())["hooks"]["Stop"][0]["hooks"][0]["command"]
-        for name, each in (("as installed", line), ("without the check", line.partition('exec "$@"\' ')[2])):
-            yield min(timed(box, "sh", "-c", each) for _ in range(10)).figure(f"a wrapped hook, {name}")
+        yield min(timed(box, "sh", "-c", line) for _ in range(10)).figure("a wrapped hook, as installed")
 
 
 def measure():

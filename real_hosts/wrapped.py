@@ -64,6 +64,7 @@ def check(host, box, model):
     assert b"MARKER" not in box.stored_bytes()
     check_without_agenthood(host, box, model)
     if host is claude:
+        check_what_a_block_tells_the_model(box, model)
         check_servers_known_by_command(box)
     box.cli("uninstall", "--yes")
     assert not any("--host-app" in (box.user / name).read_text() for name in files)
@@ -72,7 +73,7 @@ def check(host, box, model):
 def check_without_agenthood(host, box, model):
     """The server still answers and the hooks still run when the wrappers' Python is gone."""
     files, arguments = host(model)
-    for path in (box.user / name for name in files):
+    for path in (*(box.user / name for name in files), *box.home.glob("hook")):
         path.write_text(
             re.sub(re.escape(sys.executable) + r"(?=[\s\",]+-E)", "/gone/python", path.read_text())
         )
@@ -82,6 +83,18 @@ def check_without_agenthood(host, box, model):
     assert str(model.requests[-1]).count("MARKER") >= 100 and len(model.requests) > asked  # sent, and echoed
     assert pick(calls(box), "install_scope").count(("user",)) == 1  # no wrapper saw the second call
     assert host is codex or (box.work / "payload sizes").exists()
+
+
+def check_what_a_block_tells_the_model(box, model):
+    """Claude Code quotes the line of a hook that blocks. That must be short, and hold no path."""
+    guard = [{"hooks": [{"type": "command", "command": "echo refused >&2; exit 2"}]}]
+    save(box, {".claude/settings.json": {"hooks": {"PreToolUse": guard}}})
+    box.cli("install", "--yes")
+    model.to_call.append(("Bash", {"command": "true"}))
+    box.run(BIN / "claude", "-p", "go", "--model", "claude-sonnet-4-5", "--allowedTools", "Bash")
+    quoted = re.search(r"hook error: \[(.*?)\]: refused", str(model.requests[-1]))[1]
+    assert "echo refused" in quoted and str(box.root) not in quoted and len(quoted) < 100, quoted
+    wait_for(lambda: ("exit_2",) in pick(calls(box, "hook"), "error"))
 
 
 def check_servers_known_by_command(box):

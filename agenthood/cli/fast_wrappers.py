@@ -1,8 +1,13 @@
-"""`agenthood hook`, without Typer: a host waits for it on every dispatch, and Typer's errors exit 2."""
+"""`agenthood hook` and `agenthood serve … -- COMMAND`, without Typer.
+
+A host waits for them on every dispatch or start. Typer is slow to load, and its errors exit with 2, which
+would block the host's action. Each function returns only to leave help or a usage error to Typer.
+"""
 
 import gc
 import os
 import sys
+from importlib import import_module
 
 from agenthood import home
 from agenthood.hosts.hooks import wrapper
@@ -11,8 +16,8 @@ OPTIONS = ("--name", "--host-app", "--install-scope", "--home")
 USAGE = "use `agenthood hook [OPTIONS] -- COMMAND`; see `agenthood hook --help`"
 
 
-def start(arguments: list[str]) -> None:
-    """Returns only when help is asked for."""
+def hook(arguments: list[str]) -> None:
+    """Run a hook, and end as it does."""
     options, command, problems = _parse(arguments)
     if "--help" in options:
         sys.argv[2:] = ["--help"]
@@ -29,16 +34,36 @@ def start(arguments: list[str]) -> None:
         with guard("hook"):
             from agenthood import config
             from agenthood.hosts.hooks import counting
+            from agenthood.hosts.settings.wrappers import FROM_COMMAND, name_of_command
 
-            if options.get("--home"):  # only now, so that the hook's own environment is as it was
-                os.environ.update(config.variables_for(options["--home"]))
-            counting.record(dispatch, *(options.get(name, "") for name in OPTIONS[:3]))
+            name, host, scope, folder = (options.get(each, "") for each in OPTIONS)
+            if folder:  # only now, so that the hook's own environment is as it was
+                os.environ.update(config.variables_for(folder))
+            name = name_of_command(command) if name == FROM_COMMAND else name
+            counting.record(dispatch, name, host, scope)
         gc.freeze()  # or the interpreter's exit would search every module for garbage
 
     try:
         sys.exit(wrapper.run_unmeasured(command) if home.opt_out_variable() else wrapper.run(command, record))
     except OSError as error:
         sys.exit(f"agenthood: cannot run {command[0]}: {error.strerror}")
+
+
+def serve(arguments: list[str]) -> None:
+    """Run a stdio server behind the proxy, and end as it does."""
+    options, command, problems = _parse(arguments)
+    name = options.get("--name", "")
+    if command and name.strip() and not (problems or name.startswith("--") or "--help" in options):
+        from agenthood.integrations.mcp import feed, stdio
+
+        stdio.serve(feed.Options(*(options.get(each, "") for each in OPTIONS)), command)
+
+
+def ready(verb: str) -> None:
+    """`agenthood --ready VERB`: print `ready` if all that the verb needs to start a command loads."""
+    if verb == "serve":
+        import_module("agenthood.integrations.mcp.stdio")
+    print("ready")
 
 
 def _parse(arguments: list[str]) -> tuple[dict[str, str], list[str], list[str]]:

@@ -14,7 +14,7 @@ import typer
 
 from agenthood.cli.output import say
 from agenthood.errors import AgenthoodError
-from agenthood.hosts.registry import Host, host_named
+from agenthood.hosts.registry import WITH_SETTINGS, Host, host_named
 from agenthood.hosts.settings import install, locations
 from agenthood.hosts.settings.install import Change, Plan, Planner
 from agenthood.hosts.settings.locations import Scope
@@ -22,11 +22,9 @@ from agenthood.hosts.settings.syntax import Unusable
 from agenthood.records import clean_name
 from agenthood.reports.report import counted
 
+EDITED = ", ".join(locations.hosts_with("files"))
 Hosts = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--host", metavar="HOST", help=f"Only this host; repeatable: {', '.join(locations.SETTINGS)}."
-    ),
+    list[str] | None, typer.Option("--host", metavar="HOST", help=f"Only this host; repeatable: {EDITED}.")
 ]
 OnlyScope = Annotated[Scope | None, typer.Option("--scope", help="Only these settings. Default: both.")]
 Project = Annotated[
@@ -46,7 +44,7 @@ _SECRET = re.compile(
 
 @dataclass
 class Job:
-    """A file that cannot be used is reported and left alone, and the others go ahead."""
+    """One run of `install` or `uninstall`. A file that cannot be used is reported and skipped."""
 
     planner: Planner
     plans: list[Plan] = field(default_factory=list)
@@ -64,6 +62,8 @@ class Job:
                 print(_printable(f"  {change.surface} {change.name}"))
                 for sign, words in (("-", change.before), ("+", change.after)):
                     print(f"  {sign} {_shown(words, change, plan.secrets)}")
+            for path, text in plan.scripts.items():
+                print(_printable(f"  {'writes' if text else 'removes'} the hooks' script {path}"))
         sys.stdout.flush()
 
     @property
@@ -92,9 +92,8 @@ class Job:
                 written.append(plan)
         if written:
             say(f"{done} {_summary(written)}; restart the hosts to load the change")
-        changes = (change for plan in written if plan.location.host is Host.CODEX for change in plan.changes)
-        if any(change.surface == "hook" for change in changes):
-            say("Codex skips a changed hook until you trust it again: open /hooks in Codex")
+        with_hooks = (plan for plan in written if any(change.surface == "hook" for change in plan.changes))
+        say(*filter(None, {plan.location.host.settings.after_hook_change for plan in with_hooks}))
         return written
 
     def finish(self) -> None:
@@ -113,7 +112,7 @@ class Job:
 
 def chosen_hosts(names: list[str] | None) -> list[Host]:
     """The hosts that `--host` names, or all whose settings are known."""
-    return [host_named(name, locations.SETTINGS) for name in names or locations.SETTINGS]
+    return [host_named(name, WITH_SETTINGS) for name in names or WITH_SETTINGS]
 
 
 def project_folder(given: Path | None) -> str:
@@ -137,7 +136,7 @@ def _summary(plans: list[Plan]) -> str:
 
 
 def _shown(words: list[str], change: Change, secrets: set[str]) -> str:
-    """A program's own arguments do not change and often hold a password, so they are left out."""
+    """A command, fit to print. A program's own arguments often hold a password, so they are left out."""
     if len(change.before) == len(change.after) == 1:  # a shell line
         line = words[0]
         for secret in sorted(secrets, key=len, reverse=True):

@@ -37,6 +37,11 @@ class Counts(Struct, gc=False):
         """The request's iterations, starting with the one that gave the answer."""
         raise NotImplementedError
 
+    def usage(self) -> Usage:
+        """The tokens of the iteration that gave the answer."""
+        billed = self.billed()
+        return billed[0].usage if billed else Usage()
+
 
 def units(**counts: int | None) -> tuple[tuple[str, int], ...]:
     """`Usage.extras`, from the counts that are not zero."""

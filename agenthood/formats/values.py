@@ -70,6 +70,24 @@ def items(source: object, *names: str) -> Sequence[Any]:
     return value if isinstance(value, (list, tuple)) else ()
 
 
+def text_in(value: Any, *keys: str) -> str:
+    """The text at some depth of nested objects, or an empty one."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
+
+
+def children(value: Any) -> list[tuple[Any, dict[str, Any]]]:
+    """The objects in an object or a list, each with its key or index."""
+    pairs = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    return [(key, child) for key, child in pairs if isinstance(child, dict)]
+
+
+def listed(value: Any) -> list[Any]:
+    """A list as it is, and anything else in a list of its own."""
+    return value if isinstance(value, list) else [value]
+
+
 def word(value: object) -> str:
     """A code, if it is one word. Servers put sentences in such fields too, and those are content."""
     value = str(value) if type(value) is int else value

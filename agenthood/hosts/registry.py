@@ -1,21 +1,31 @@
-"""The one list of coding agents. Hooks import it on every dispatch, so it holds data and little else."""
+"""The one list of coding agents. Hooks import it on every dispatch, so a host's own modules load on demand.
 
+To add a host, write its module or folder in `agents`, and name that here.
+"""
+
+import re
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import NamedTuple, Self
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 from agenthood.errors import AgenthoodError
 
+if TYPE_CHECKING:
+    from agenthood.hosts.settings.host import HostSettings
+
 
 class Traits(NamedTuple):
-    """What agenthood knows of a host."""
+    """A host's names, and its modules in `agents`. A module that it does not have is left empty."""
 
     title: str
-    logs: str = ""  # the module in `agents` that reads its usage; empty if it logs no token counts
-    tools: bool = False  # a module `conversations` beside it reads its conversations
+    usage: str = ""  # has `logs()`: its log files, each with a reader of their token counts
+    conversations: str = ""  # has `logs()` too, with readers of what each request held
+    settings: str = ""  # has `Settings`, a kind of `HostSettings`
+    note: str = ""  # has `note(named)`: what a report should say when it has no log of this host
     family: str | None = None  # a model of the family that it runs, if it runs one family
     clients: tuple[str, ...] = ()  # how its `clientInfo` names start in MCP, beside its own name
-    uncounted: str = "it logs no token counts"  # why it has no `logs`
 
 
 class Host(StrEnum):
@@ -28,18 +38,35 @@ class Host(StrEnum):
         host._value_, host.traits = name, traits
         return host
 
-    CLAUDE_CODE = "claude-code", Traits("Claude Code", "claude.usage", tools=True, family="claude")
-    CLAUDE_DESKTOP = "claude-desktop", Traits("Claude Desktop", family="claude", clients=("claude-ai",))
-    CODEX = "codex", Traits("Codex", "codex.usage", tools=True, family="gpt-5")
-    GEMINI = "gemini-cli", Traits("Gemini CLI", "gemini.usage", tools=True, family="gemini")
-    OPENCODE = "opencode", Traits("OpenCode", "opencode.usage", tools=True)
+    @cached_property
+    def settings(self) -> "HostSettings":
+        """Where it keeps its settings and extensions, and how it reads them. For `WITH_SETTINGS` only."""
+        return cast("HostSettings", load(self.traits.settings).Settings())
+
+    CLAUDE_CODE = (
+        "claude-code",
+        Traits("Claude Code", "claude.usage", "claude.conversations", "claude.settings", family="claude"),
+    )
+    CLAUDE_DESKTOP = (
+        "claude-desktop",
+        Traits("Claude Desktop", settings="claude_desktop", family="claude", clients=("claude-ai",)),
+    )
+    CODEX = "codex", Traits("Codex", "codex.usage", "codex.conversations", "codex.settings", family="gpt-5")
+    GEMINI = (
+        "gemini-cli",
+        Traits("Gemini CLI", "gemini.usage", "gemini.conversations", "gemini.settings", family="gemini"),
+    )
+    OPENCODE = "opencode", Traits("OpenCode", "opencode.usage", "opencode.conversations", "opencode.settings")
     COPILOT = "copilot-cli", Traits("Copilot CLI", "copilot.usage")
-    QWEN = "qwen-code", Traits("Qwen Code", "qwen.usage", tools=True)
+    QWEN = "qwen-code", Traits("Qwen Code", "qwen.usage", "qwen.conversations")
     AMP = "amp", Traits("Amp", "amp")
     GOOSE = "goose", Traits("Goose", "goose")
-    PI = "pi", Traits("pi", "pi.usage", tools=True)
-    CURSOR = "cursor", Traits("Cursor", "cursor.usage")
-    VSCODE = "vscode", Traits("Copilot in VS Code", "vscode.usage", clients=("visual-studio-code",))
+    PI = "pi", Traits("pi", "pi.usage", "pi.conversations")
+    CURSOR = "cursor", Traits("Cursor", "cursor.usage", settings="cursor.settings", note="cursor.usage")
+    VSCODE = (
+        "vscode",
+        Traits("Copilot in VS Code", "vscode.usage", "", "vscode.settings", clients=("visual-studio-code",)),
+    )
     CLINE = "cline", Traits("Cline", "cline.usage")
     ROO = "roo-code", Traits("Roo Code", "roo")
     KILO = "kilo", Traits("Kilo Code", "kilo")
@@ -49,33 +76,37 @@ class Host(StrEnum):
     HERMES = "hermes", Traits("Hermes Agent", "hermes")
     VIBE = "mistral-vibe", Traits("Vibe", "vibe")
     ZED = "zed", Traits("Zed", "zed")
-    CRUSH = (
-        "crush",
-        Traits("Crush", uncounted="it logs no token counts but those of a session's last request"),
-    )
+    CRUSH = "crush", Traits("Crush", note="crush")
 
 
-WITH_LOGS = tuple(host.value for host in Host if host.traits.logs)
-WITH_TOOLS = tuple(host.value for host in Host if host.traits.tools)
-_BY_NAME = {host.value: host for host in Host}
+WITH_LOGS = tuple(host.value for host in Host if host.traits.usage)
+WITH_TOOLS = tuple(host.value for host in Host if host.traits.conversations)
+WITH_SETTINGS = tuple(host for host in Host if host.traits.settings)
+
+
+def load(module: str) -> Any:
+    """One of the modules that `Traits` names."""
+    return import_module(f"agenthood.hosts.agents.{module}")
 
 
 def host_named(name: str, among: Iterable[str] = Host, option: str = "--host") -> Host:
     """The host that a user means: `claude`, `Claude Code` and `claude-code` are the same."""
-    wanted, hosts = spelled(name), [_BY_NAME[each] for each in among]
+    wanted, hosts = _spelled(name), [host for host in Host if host in list(among)]
     for host in hosts:
-        if wanted in (host, host.partition("-")[0], spelled(host.traits.title)):
+        if wanted in (host, host.partition("-")[0], _spelled(host.traits.title)):
             return host
-    if among is WITH_LOGS and wanted in _BY_NAME:
-        raise AgenthoodError(f"{wanted} has no usage to report: {_BY_NAME[wanted].traits.uncounted}")
+    if among is WITH_LOGS and wanted in list(Host):
+        raise AgenthoodError(f"{wanted} has no usage to report: it logs no token counts that can be added up")
     raise AgenthoodError(f"{option} is {name!r}; use one of {', '.join(hosts)}")
 
 
-def family_of(name: str) -> str | None:
-    """A model of the family that the named host runs. None if it runs many, or is not a known host."""
-    return _BY_NAME[name].traits.family if name in _BY_NAME else None
+def host_of_client(client: str) -> Host | None:
+    """The host whose name an MCP client's name starts with, as whole words: `pi` is not `pipedream`."""
+    words = re.sub(r"[^a-z0-9]+", "-", _spelled(client)) + "-"
+    starts = ((host, start) for host in Host for start in (host, *host.traits.clients))
+    return next((host for host, start in starts if words.startswith(f"{start}-")), None)
 
 
-def spelled(name: str) -> str:
+def _spelled(name: str) -> str:
     """A name as the registry spells it: in lower case, with hyphens between its words."""
     return "-".join(name.lower().replace("_", " ").split())

@@ -94,21 +94,11 @@ def test_the_objects_of_cohere_ollama_mistral_and_groq(box):
     python = TOOLS / "clients" / "bin" / "python"
     if not python.exists():
         pytest.skip("the clients are not installed; see `make tools`")
-    source = """
-        import json, sys
-        from cohere import V2ChatResponse
-        from groq.types.chat import ChatCompletion
-        from mistralai.client.models import ChatCompletionResponse
-        from ollama import ChatResponse
-        from agenthood.formats.registry import summarize
-        from agenthood.guard import take_faults
-        kinds = V2ChatResponse, ChatResponse, ChatCompletionResponse, ChatCompletion
-        for kind, wire in zip(kinds, json.load(sys.stdin)):
-            print(*summarize(kind.model_validate(wire))[1].iterations()[0].usage[:4], *take_faults())
-    """
     wires = json.dumps([written(name)[0] for name in ("cohere", "ollama", "chat", "chat")])
     paths = os.pathsep.join(map(str, (ROOT, ROOT / "exporters")))
-    done = box.run(python, box.script(source), input=wires, env={"PYTHONPATH": paths})
+    done = box.run(
+        python, ROOT / "tests/formats/programs/read_sdk_objects.py", input=wires, env={"PYTHONPATH": paths}
+    )
     assert done.stdout.splitlines() == ["100 0 0 20"] * 2 + ["100 900 0 20"] * 2
 
 

@@ -132,6 +132,9 @@ def test_a_comment_put_among_the_wrappers_words_is_kept(folder):
         ("TOKEN=secret /usr/bin/jq -r .x | tee log.json", "jq"),
         ("curl https://secret.sh/x", "curl"),
         ("[ -f x ]", "hook"),
+        ("if grep -q 'rm -rf'; then echo no >&2; exit 2; fi", "grep"),
+        ('cd "$CLAUDE_PROJECT_DIR" && npm test 2>&1', "npm"),
+        ("echo 'make it so' >> log", "hook"),
     ],
 )
 def test_a_hook_is_named_after_its_script_or_program(line, name):

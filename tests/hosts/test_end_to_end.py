@@ -58,7 +58,7 @@ def test_install_use_report_and_uninstall(box, scope, form):
         payload = json.dumps(
             {"hook_event_name": "PreToolUse", "tool_input": {"command": f"{command} {MARKER}"}}
         )
-        env = {"PATH": "/usr/bin:/bin", "HOME": bare["HOME"]}
+        env = {"PATH": "/usr/bin:/bin", "HOME": str(box.user)}
         done = subprocess.run(line, shell=True, input=payload.encode(), capture_output=True, env=env, cwd="/")
         assert (done.returncode, done.stdout, done.stderr) == reply
 

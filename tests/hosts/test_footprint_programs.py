@@ -8,28 +8,12 @@ import sys
 import pytest
 
 from agenthood import count_tokens
-from tests.hosts.samples import SAVED_AS, markdown, pretty, write
+from tests.hosts.programs.paged_server import TOOL
+from tests.hosts.samples import PROGRAMS, SAVED_AS, markdown, pretty, write
 from tests.support.receivers import wait_for
 from tests.support.sandbox import TOOLS, program
 
-TOOL = {"name": "find", "description": "Trouve une règle", "inputSchema": {"type": "object"}}
-SERVER = f"""
-    import json, sys
-    stateless = sys.argv[1:] == ["stateless"]
-    print("Starting", '{{"jsonrpc": "2.0", "id": 1, "method": "ping"}}', sep="\\n", flush=True)
-    for request in map(json.loads, sys.stdin):
-        method, params = request.get("method"), request.get("params", {{}})
-        if method == ("server/discover" if stateless else "initialize"):
-            reply = {{"result": {{"serverInfo": {{"name": "rules"}}, "instructions": "Be brief"}}}}
-        elif method == "tools/list" and stateless == ("_meta" in params):
-            second = {{"tools": [{{"name": "last"}}]}}
-            reply = {{"result": second if "cursor" in params else {{"tools": [{TOOL}], "nextCursor": "2"}}}}
-        elif method and "id" in request:
-            reply = {{"error": {{"code": -32601, "message": "No"}}}}
-        else:
-            continue
-        print(json.dumps({{"jsonrpc": "2.0", "id": request["id"], **reply}}), flush=True)
-"""
+SERVER = PROGRAMS / "paged_server.py"
 STUBBORN = "trap '' TERM; sleep 600 & echo $$ $! > started; mv started pids;"
 
 
@@ -51,7 +35,7 @@ def none_is_left(box):
 
 @pytest.mark.parametrize("revision", ["handshake", "stateless"])
 def test_each_definition_on_every_page_has_its_size_and_the_gate_holds(box, revision):
-    server = ["--mcp", "--", sys.executable, box.script(SERVER), revision]
+    server = ["--mcp", "--", sys.executable, SERVER, revision]
     report = json.loads(box.cli("footprint", "--json", *server).stdout)
     sizes = {"find": tokens(TOOL), "last": tokens({"name": "last"}), "(instructions)": tokens("Be brief")}
     assert always(report) == sizes and {row["server"] for row in report["rows"]} == {"rules"}
@@ -145,7 +129,7 @@ def test_a_plugins_server_and_hook_fail_the_gate_until_they_are_run_or_accepted(
     }
     server = {
         "command": sys.executable,
-        "args": ["${CLAUDE_PLUGIN_ROOT}/../" + os.path.basename(box.script(SERVER))],
+        "args": ["${CLAUDE_PLUGIN_ROOT}/server.py"],
     }
     files = {
         ".claude-plugin/plugin.json": pretty(name="kit"),
@@ -154,6 +138,7 @@ def test_a_plugins_server_and_hook_fail_the_gate_until_they_are_run_or_accepted(
             hooks={event: [{"hooks": [{"command": line}]}] for event, line in hooks.items()}
         ),
         "reply.json": reply,
+        "server.py": SERVER.read_bytes(),
         "CLAUDE.md": "For those who work on the plugin",
     }
     write(box.root / "kit", files)

@@ -79,7 +79,7 @@ def test_a_hook_keeps_the_name_that_it_was_given(box):
     ]
 
 
-def test_a_hook_with_args_is_wrapped_without_a_shell(box):
+def test_a_hook_with_args_keeps_them_as_they_are(box):
     hook = {"type": "command", "command": "printf", "args": ["%s|", "$HOME", "a b"]}
     original = pretty(hooks={"PreToolUse": [{"hooks": [hook]}]})
     write(box.work, {".claude/settings.json": original})
@@ -87,5 +87,8 @@ def test_a_hook_with_args_is_wrapped_without_a_shell(box):
     hook = json.loads((box.work / ".claude/settings.json").read_text())["hooks"]["PreToolUse"][0]["hooks"][0]
     assert box.run(hook["command"], *hook["args"], input=PAYLOAD).stdout == "$HOME|a b|"
     assert [row["server"] for row in wait_for(lambda: box.steps("call", "tool_defs", "hook"))] == ["printf"]
+    assert len(" ".join([hook["command"], *hook["args"]])) < 110
+    (box.home / "project-hook").unlink()
+    assert box.run(hook["command"], *hook["args"], input=PAYLOAD).stdout == "$HOME|a b|"
     box.cli("uninstall", "--yes")
     assert (box.work / ".claude/settings.json").read_text() == original

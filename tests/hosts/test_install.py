@@ -7,14 +7,13 @@ import tomllib
 import pytest
 
 from agenthood.hosts.settings import install
-from tests.hosts.samples import HOOKS, SAVED_AS, SERVERS, SETTINGS, contents, pretty, write
+from tests.hosts.samples import HOOKS, PROGRAMS, SAVED_AS, SERVERS, SETTINGS, contents, pretty, write
 
 PROGRAM = [sys.executable, "-E", "-P", "-m", "agenthood"]
-LIST = "import json; from agenthood.hosts.settings.install import installed; print(json.dumps(installed()))"
 
 
 def wrappers(box, **options):
-    found, problems = json.loads(box.run(sys.executable, "-c", LIST, **options).stdout)
+    found, problems = json.loads(box.run(sys.executable, PROGRAMS / "list_wrappers.py", **options).stdout)
     assert problems == []
     return [install.Installed(*each) for each in found]
 
@@ -200,8 +199,7 @@ def test_a_file_that_must_not_be_replaced_is_refused(box, mcp_json, cause):
 
 
 def test_a_write_that_fails_halfway_leaves_the_file_whole(box, mcp_json):
-    limited = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (100, 100)); import agenthood.__main__ as m"
-    done = box.run(sys.executable, "-B", "-c", f"{limited}; m.main()", "install", "--yes", code=1)
+    done = box.run(sys.executable, "-B", PROGRAMS / "with_small_files.py", "install", "--yes", code=1)
     assert "File too large" in done.stderr
     assert contents(box.work) == {".mcp.json": pretty(mcpServers=SERVERS).encode()}
 
@@ -247,9 +245,12 @@ def test_a_wrapper_from_an_old_location_is_repointed_or_removed(box, everything)
         name: text.replace(sys.executable.encode(), b"/gone/bin/python") for name, text in current.items()
     }
     write(box.root, moved)
+    for script in box.home.glob("*hook"):
+        script.write_text(script.read_text().replace(sys.executable, "/gone/bin/python"))
     assert {each.program for each in wrappers(box)} == {"/gone/bin/python"}
     box.cli("install", "--yes")
     assert contents(box.root) == current
+    assert {each.program for each in wrappers(box)} == {sys.executable}
     write(box.root, moved)
     box.cli("uninstall", "--yes")
     assert contents(box.root) == everything
@@ -315,3 +316,33 @@ def test_nothing_is_wrapped_with_a_program_that_a_host_could_not_start(box, mcp_
     done = box.run(box.root / "bare/bin/python", "-m", "agenthood", "install", "-y", env=only_by_path, code=1)
     assert "cannot start agenthood" in done.stderr
     assert servers(box) == SERVERS
+
+
+@pytest.mark.parametrize("known_by", ["install", "the host"])
+def test_uninstalling_from_another_folder_names_the_project_that_keeps_its_wrappers(box, mcp_json, known_by):
+    box.cli("install", "--yes")
+    if known_by == "the host":  # as after release 0.2.0, which kept no list
+        (box.home / "wrapped-projects").unlink()
+        write(box.user, {".claude.json": pretty(projects={str(box.work): {}, str(box.user): {}})})
+    said = box.cli("uninstall", "--yes", cwd=box.user).stderr
+    assert (
+        f"left wrapped: 3 wrappers in another project; run `agenthood uninstall --project {box.work}`" in said
+    )
+    assert "left wrapped" not in box.cli("uninstall", "--host", "codex", cwd=box.user).stderr
+    assert "left wrapped" not in box.cli("uninstall", "--yes").stderr
+    assert "left wrapped" not in box.cli("uninstall", "--yes", cwd=box.user).stderr
+
+
+@pytest.mark.parametrize("name", ["work/opencode.json", "user/.config/opencode/opencode.jsonc"])
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_opencode_server_is_named_as_left_unwrapped(box, name, version):
+    listed = {
+        "docs": {"type": "local", "command": ["npx", "docs-mcp"]},
+        "mine": {"type": "local", "command": ["agenthood", "serve", "--name", "mine", "--", "x"]},
+    }
+    write(box.root, {name: "// mine\n" + pretty(mcp=listed if version == 1 else {"servers": listed})})
+    before = contents(box.root)
+    said = box.cli("install", "--yes").stderr
+    assert f"left unwrapped: server docs in {box.root / name}: `install` cannot edit OpenCode's" in said
+    assert "server mine" not in said and contents(box.root) == before
+    assert "OpenCode" not in box.cli("install", "--host", "codex").stderr

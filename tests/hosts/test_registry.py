@@ -1,14 +1,15 @@
 """The registry of coding agents, and telling them by what they send."""
 
-import subprocess
 import sys
+from typing import get_args
 
 import pytest
 
 from agenthood.errors import AgenthoodError
 from agenthood.hosts.logs.scan import survey
-from agenthood.hosts.recognize import host_of_client
-from agenthood.hosts.registry import WITH_LOGS, WITH_TOOLS, Host, host_named
+from agenthood.hosts.registry import WITH_LOGS, WITH_SETTINGS, WITH_TOOLS, Host, host_named, host_of_client
+from agenthood.hosts.settings.locations import TableName
+from tests.hosts.samples import PROGRAMS
 
 
 @pytest.mark.parametrize("name", ["claude", "Claude Code", "claude_code", " CLAUDE-CODE "])
@@ -41,8 +42,15 @@ def test_every_host_with_logs_has_its_module():
     assert survey(WITH_LOGS).files == survey(WITH_TOOLS, tools=True).files == []
 
 
-def test_the_registry_imports_nothing_else():
-    code = "import sys, agenthood.hosts.recognize; print(*(m for m in sys.modules if 'agenthood.' in m))"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {name.split(".")[1] for name in loaded} <= {"errors", "hosts"}
-    assert "agenthood.hosts.settings.locations" not in loaded
+def test_every_hosts_settings_name_known_roots():
+    for host in WITH_SETTINGS:
+        tables = [getattr(host.settings, name) for name in get_args(TableName)]
+        roots = {pattern.partition("/")[0] for table in tables for pattern in table}
+        assert roots and roots <= {"project", "home", "apps", *host.settings.roots()}
+
+
+def test_the_registry_imports_nothing_else(box):
+    loaded = box.run(
+        sys.executable, PROGRAMS / "modules_loaded.py", "agenthood.hosts.registry"
+    ).stdout.split()
+    assert loaded == ["agenthood", "agenthood.errors", "agenthood.hosts", "agenthood.hosts.registry"]

@@ -9,7 +9,7 @@ from agenthood.cli.options import Options, with_options
 from agenthood.cli.output import Column
 from agenthood.errors import AgenthoodError
 from agenthood.hosts.registry import host_named
-from agenthood.hosts.settings.locations import FOLDERS
+from agenthood.hosts.settings.locations import hosts_with
 from agenthood.reports.footprint.report import Wanted, footprint, server_footprint
 from agenthood.reports.report import Report, Row, counted
 
@@ -55,7 +55,8 @@ def command(
     """
     if mcp and not paths:
         raise AgenthoodError("--mcp needs the server's command: agenthood footprint --mcp -- COMMAND")
-    wanted = Wanted(model, [host_named(name, FOLDERS) for name in hosts or ()], without or (), run, timeout)
+    named = [host_named(name, hosts_with("folders")) for name in hosts or ()]
+    wanted = Wanted(model, named, without or (), run, timeout)
     report = (server_footprint if mcp else footprint)(paths or (), wanted)
     report, as_json = report.ranked(shared.sort, shared.limit), shared.as_json
     if not as_json:

@@ -11,11 +11,11 @@ from urllib.parse import unquote
 from msgspec import Raw, field
 
 from agenthood.formats import values
-from agenthood.formats.values import items, text
+from agenthood.formats.values import Count, items, text
 from agenthood.hosts.logs.projects import project_at, project_named
-from agenthood.hosts.logs.readers import Document, Log, data_home, under
-from agenthood.hosts.logs.records import Count, Record, Request, digest, epoch_ms
-from agenthood.records import Usage
+from agenthood.hosts.logs.readers import Document, Log, under
+from agenthood.hosts.logs.records import LoggedRequest, Record, cache_apart, digest, epoch_ms
+from agenthood.hosts.paths import data_home
 from agenthood.store.log_index.projects import Project
 
 
@@ -74,18 +74,18 @@ class Threads(Document):
 
     RECORD = Thread
 
-    def take(self, thread: Thread, path: str) -> Iterator[Request]:
+    def take(self, thread: Thread, path: str) -> Iterator[LoggedRequest]:
         session = thread.id or os.path.basename(path).removesuffix(".json")
         project, branch = _workspace(thread.env)
         for name, counts in self._calls(thread).items():
-            cache = counts.cache_read_input_tokens or 0, counts.cache_creation_input_tokens or 0
-            usage = Usage(counts.input_tokens or 0, *cache, counts.output_tokens or 0)
+            cache = counts.cache_read_input_tokens, counts.cache_creation_input_tokens
+            usage = cache_apart(counts.input_tokens, *cache, counts.output_tokens)
             ts = epoch_ms(counts.timestamp) if counts.timestamp else thread.created
             key = digest(f"amp {session} {name}")
-            yield Request(key, ts, usage, "", counts.model or "", session, project, branch=branch)
+            yield LoggedRequest(key, ts, usage, "", counts.model or "", session, project, branch=branch)
 
     def _calls(self, thread: Thread) -> dict[object, Counts]:
-        """The ledger's figures win, and the message has the cache's."""
+        """Each request's counts. The ledger's outrank the message's, but only the message has the cache's."""
         calls: dict[object, Counts] = {}
         for at, raw in enumerate(thread.messages):
             for message in self.decode(raw, Message):
@@ -104,7 +104,7 @@ class Threads(Document):
 
 def logs() -> Iterator[Log]:
     """Every thread."""
-    return under(os.path.join(os.path.expanduser(data_home()), "amp", "threads"), "*.json", Threads)
+    return under(os.path.join(data_home(), "amp", "threads"), "*.json", Threads)
 
 
 def _workspace(env: object) -> tuple[Project, str]:

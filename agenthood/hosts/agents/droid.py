@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 
+from agenthood.formats.values import Count, children, text_in
 from agenthood.hosts.logs.projects import project_at
-from agenthood.hosts.logs.readers import MAX_RECORD_BYTES, Document, Log, roots, under
-from agenthood.hosts.logs.records import Count, Record, Request, digest, epoch_ms
-from agenthood.hosts.logs.siblings import settings_at
-from agenthood.hosts.settings.values import children, text_in
-from agenthood.records import Usage
+from agenthood.hosts.logs.readers import MAX_RECORD_BYTES, Document, Log, settings_at, under
+from agenthood.hosts.logs.records import LoggedRequest, Record, cache_apart, digest, epoch_ms
+from agenthood.hosts.paths import roots
 
 _ENDING = ".settings.json"
 
@@ -43,7 +42,7 @@ class Line(Record, rename="camel"):
 
 
 class Session(Document):
-    """The sum is dated at the session's first message."""
+    """One session's sum, dated at its first message."""
 
     RECORD = Settings
     SPARSE = True  # it is written before the first prompt
@@ -52,17 +51,17 @@ class Session(Document):
     def companions(cls, path: str) -> Iterable[str]:
         return (path.removesuffix(_ENDING) + ".jsonl",)
 
-    def take(self, settings: Settings, path: str) -> Iterator[Request]:
+    def take(self, settings: Settings, path: str) -> Iterator[LoggedRequest]:
         if not (counts := settings.token_usage):
             return
         session = os.path.basename(path).removesuffix(_ENDING)
         header, start = self._opening(*self.companions(path))
         start = start or settings.provider_lock_timestamp
-        cache = counts.cache_read_tokens or 0, counts.cache_creation_tokens or 0
-        yield Request(
+        cache = counts.cache_read_tokens, counts.cache_creation_tokens
+        yield LoggedRequest(
             digest(f"droid {session}"),
             epoch_ms(start) if start else int(os.path.getmtime(path) * 1000),
-            Usage(counts.input_tokens or 0, *cache, counts.output_tokens or 0),
+            cache_apart(counts.input_tokens, *cache, counts.output_tokens),
             "",
             _model(settings.model or "", path),
             header.calling_session_id or session,
@@ -85,7 +84,7 @@ class Session(Document):
 
 
 def logs() -> Iterator[Log]:
-    """Its folder is in the home folder on every system."""
+    """The settings file of each session."""
     for home in roots("FACTORY_HOME_OVERRIDE", "~"):
         yield from under(os.path.join(home, ".factory", "sessions"), f"*{_ENDING}", Session)
 

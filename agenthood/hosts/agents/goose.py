@@ -8,19 +8,20 @@ from datetime import datetime
 from msgspec import convert
 from msgspec.structs import replace
 
+from agenthood.formats.values import Count
 from agenthood.hosts.logs.projects import project_at
-from agenthood.hosts.logs.readers import Database, Found, Log, application_data, data_home, select
+from agenthood.hosts.logs.readers import Database, Found, Log, select
 from agenthood.hosts.logs.records import (
     COMPACTION,
-    Count,
+    LoggedRequest,
     Record,
-    Request,
     cache_inside,
     digest,
     epoch_ms,
     root_of,
     seller,
 )
+from agenthood.hosts.paths import application_data, data_home
 from agenthood.records import Usage
 
 _COUNTS = ("input", "cache_read", "cache_write", "output", "total")
@@ -74,7 +75,7 @@ class Sessions(Database):
     last_entry: int = 0
 
     def query(self, db: sqlite3.Connection) -> Iterator[list[Found]]:
-        counts, sums, self.bad = [f"{name}_tokens" for name in _COUNTS], dict[str, Request](), 0
+        counts, sums, self.bad = [f"{name}_tokens" for name in _COUNTS], dict[str, LoggedRequest](), 0
         parents = {
             str(child): str(parent) for child, parent in select(db, "sessions", "id", _PARENT) if parent
         }
@@ -107,7 +108,7 @@ class Sessions(Database):
             )
         yield found
 
-    def _sum(self, row: Session, parents: dict[str, str]) -> Request:
+    def _sum(self, row: Session, parents: dict[str, str]) -> LoggedRequest:
         self.rows += 1
         counts = (
             latest if whole is None else whole
@@ -116,7 +117,7 @@ class Sessions(Database):
         models: list[Model] = self.decode(row.model or "{}")
         key, name = digest(f"goose {row.id} {row.created}"), str(row.id)
         is_child = row.type == "sub_agent" or (row.parent is not None and not row.type)
-        return Request(
+        return LoggedRequest(
             key,
             _time(row.created),
             _usage(counts),
@@ -143,7 +144,7 @@ def logs() -> Iterator[Log]:
             yield Log(os.path.realpath(path), Sessions)
 
 
-def _request(whole: Request, entry: Entry, key: int, ts: int, usage: Usage) -> Request:
+def _request(whole: LoggedRequest, entry: Entry, key: int, ts: int, usage: Usage) -> LoggedRequest:
     """One request of the session whose sum is `whole`."""
     request = replace(whole, key=key, ts=ts, usage=usage, model=entry.model or whole.model, summed=0)
     request.duplicate_keys, request.superseded_by = (whole.key,), ()

@@ -4,15 +4,15 @@ import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
-from glob import escape, glob
 from typing import Annotated
 
 from msgspec import Meta
 
+from agenthood.formats.values import Count
 from agenthood.hosts.logs.projects import project_at
-from agenthood.hosts.logs.readers import Database, Found, Log, roots
-from agenthood.hosts.logs.records import Count, Record, Request, digest, root_of, seller
-from agenthood.records import Usage
+from agenthood.hosts.logs.readers import Database, Found, Log
+from agenthood.hosts.logs.records import LoggedRequest, Record, cache_apart, digest, root_of, seller
+from agenthood.hosts.paths import find, local_application_data, roots
 
 Seconds = Annotated[float, Meta(ge=0, le=1e11)] | None
 
@@ -58,7 +58,7 @@ class ModelSum(Sum):
 
 
 class State(Database):
-    """What a session has beyond its models' rows is from before that table, and goes to its own model."""
+    """The database. Tokens of a session that are in no model's row go to the session's own model."""
 
     scans: int = 0
 
@@ -75,11 +75,8 @@ class State(Database):
         for session in sessions.values():
             parts, rest = by_session[session.id], session.counts()
             for part in parts:
-                rest = (
-                    rest
-                    if part.task
-                    else tuple(max(a - b, 0) for a, b in zip(rest, part.counts(), strict=True))
-                )
+                if not part.task:
+                    rest = tuple(max(a - b, 0) for a, b in zip(rest, part.counts(), strict=True))
             root, split = sessions[root_of(session.id, parents)], (digest(f"hermes {session.id} by model"),)
             found = [self._request(part, part.counts(), session, root) for part in parts]
             whole = self._request(ModelSum(session.model, session.billing_provider), rest, session, root)
@@ -90,12 +87,14 @@ class State(Database):
                 whole.superseded_by = split
             yield [*found, whole]
 
-    def _request(self, part: ModelSum, counts: tuple[int, ...], session: Session, root: Session) -> Request:
+    def _request(
+        self, part: ModelSum, counts: tuple[int, ...], session: Session, root: Session
+    ) -> LoggedRequest:
         route = f"{part.billing_provider} {part.billing_base_url} {part.billing_mode}"
-        return Request(
+        return LoggedRequest(
             digest(f"hermes {session.id} {part.model} {route} {part.task}"),
             int((part.first_seen or session.started_at or 0) * 1000),
-            Usage(counts[0], counts[1], counts[2], counts[3]),
+            cache_apart(*counts[:4]),
             seller(part.billing_provider),
             part.model or "",
             root.id,
@@ -109,7 +108,6 @@ class State(Database):
 
 def logs() -> Iterator[Log]:
     """The database of the default profile and of each other."""
-    windows = os.path.join(os.environ.get("LOCALAPPDATA") or "~/AppData/Local", "hermes")
-    for root in roots("HERMES_HOME", "~/.hermes", windows):
-        for folder in (root, *glob(os.path.join(escape(root), "profiles", "*"))):
+    for root in roots("HERMES_HOME", "~/.hermes", f"{local_application_data()}/hermes"):
+        for folder in (root, *find(root, "profiles", "*")):
             yield Log(os.path.join(folder, "state.db"), State)

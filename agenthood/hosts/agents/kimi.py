@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from hashlib import md5
 
 from msgspec import field
+from msgspec.structs import astuple
 
+from agenthood.formats.values import Count, children, text_in
 from agenthood.hosts.logs.projects import project_at
-from agenthood.hosts.logs.readers import Lines, Log, roots, under
-from agenthood.hosts.logs.records import NO_PROJECT, Count, Record, Request, digest
-from agenthood.hosts.logs.siblings import above, settings_at
-from agenthood.hosts.settings.values import children, text_in
-from agenthood.records import Usage
+from agenthood.hosts.logs.readers import Lines, Log, settings_at, under
+from agenthood.hosts.logs.records import NO_PROJECT, LoggedRequest, Record, cache_apart, digest
+from agenthood.hosts.paths import above, roots
 from agenthood.store.log_index.projects import Project
 
 
-class OldCounts(Record):
-    """The four do not overlap."""
+class Counts(Record, rename="camel"):
+    """A request's tokens in Kimi Code. The four do not overlap."""
 
     input_other: Count = 0
     input_cache_read: Count = 0
@@ -24,8 +24,8 @@ class OldCounts(Record):
     output: Count = 0
 
 
-class Counts(Record, rename="camel"):
-    """The same four, as Kimi Code spells them."""
+class OldCounts(Record):
+    """The same four, as the Kimi CLI spells them."""
 
     input_other: Count = 0
     input_cache_read: Count = 0
@@ -75,7 +75,7 @@ class Wire(Lines):
     forked: bool = False
     models: dict[str, str] = field(default_factory=dict)
 
-    def take(self, event: Event, path: str) -> Iterator[Request]:
+    def take(self, event: Event, path: str) -> Iterator[LoggedRequest]:
         if event.type != "usage.record" or not event.usage:
             return
         agent, session, alias = os.path.basename(above(path, 1)), above(path, 3), event.model or ""
@@ -86,8 +86,8 @@ class Wire(Lines):
             self.forked = bool(state.get("forkedFrom"))
         if alias not in self.models:
             self.models[alias] = text_in(settings_at(above(path, 6), "config.toml"), "models", alias, "model")
-        usage = _buckets(event.usage)
-        yield Request(
+        usage = cache_apart(*astuple(event.usage))
+        yield LoggedRequest(
             digest(f"kimi {event.time} {agent} {usage[:4]}"),
             event.time,
             usage,
@@ -109,34 +109,29 @@ class OldWire(Lines):
 
     project: Project | None = None
 
-    def take(self, event: OldEvent, path: str) -> Iterator[Request]:
+    def take(self, event: OldEvent, path: str) -> Iterator[LoggedRequest]:
         outer = event.message.payload
         status = outer.event.payload if outer.event else outer
         if not status.token_usage:
             return
         if self.project is None:
             self.project = _old_project(path)
-        usage, ts = _buckets(status.token_usage), int(min(max(event.timestamp, 0), 1e12) * 1000)
-        request = Request(
-            digest(f"kimi {ts} {usage[:4]}"), ts, usage, "", "", os.path.basename(above(path, 1))
-        )
-        request.project, request.subagent_type = self.project, outer.subagent_type or ""
+        usage = cache_apart(*astuple(status.token_usage))
+        ts = int(min(max(event.timestamp, 0), 1e12) * 1000)
+        key, session = digest(f"kimi {ts} {usage[:4]}"), os.path.basename(above(path, 1))
+        request = LoggedRequest(key, ts, usage, "", "", session, self.project)
+        request.subagent_type = outer.subagent_type or ""
         request.subagent = (outer.agent_id or "subagent") if outer.event else ""
         yield request
 
 
 def logs() -> Iterator[Log]:
-    """Both keep their folder in the home folder on every system."""
+    """The event files of Kimi Code, and of the Kimi CLI."""
     for root in roots("KIMI_CODE_HOME", "~/.kimi-code"):
         yield from under(os.path.join(root, "sessions"), "wire.jsonl", Wire)
     for root in roots("KIMI_SHARE_DIR", "~/.kimi"):
         found = under(os.path.join(root, "sessions"), "wire.jsonl", OldWire)
         yield from (log for log in found if os.path.basename(above(log.path, 2)) != "subagents")
-
-
-def _buckets(counts: Counts | OldCounts) -> Usage:
-    cache = counts.input_cache_read or 0, counts.input_cache_creation or 0
-    return Usage(counts.input_other or 0, *cache, counts.output or 0)
 
 
 def _old_project(path: str) -> Project:

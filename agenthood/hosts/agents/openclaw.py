@@ -3,13 +3,13 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from glob import escape, glob
 
 from msgspec import field
 
-from agenthood.hosts.agents.pi import usage as pi
-from agenthood.hosts.logs.readers import Database, Found, Lines, Log, columns, roots, under, unpack
+from agenthood.hosts.agents.pi.usage import Line, Session
+from agenthood.hosts.logs.readers import Database, Found, Lines, Log, columns, under, unpack
 from agenthood.hosts.logs.records import Record
+from agenthood.hosts.paths import find, roots
 
 _BATCH = 1000
 
@@ -33,18 +33,18 @@ class Archive(Lines):
     RECORD = Archived
     NEEDLES = (b'"event"',)
 
-    session: pi.Session = field(default_factory=pi.Session)
+    session: Session = field(default_factory=Session)
 
     def take(self, archived: Archived, path: str) -> Iterator[Found]:
         if archived.kind == "event" and archived.row and _matters(text := archived.row.event_json.encode()):
-            for line in self.decode(text, pi.Line):
+            for line in self.decode(text, Line):
                 yield from self.session.take(line, path)
 
 
 class Events(Database):
     """All the sessions of one agent. A copy of an event, wherever it is, has the same key."""
 
-    RECORD = pi.Line
+    RECORD = Line
     SPARSE = True
 
     newest: tuple[int, int] = (0, 0)  # the last row, and the latest time; rows' numbers are used again
@@ -63,11 +63,11 @@ class Events(Database):
         newest = db.execute(
             "SELECT max(rowid), CAST(max(created_at) AS INTEGER) FROM transcript_events"
         ).fetchone()
-        sessions: dict[str, pi.Session] = {}
+        sessions: dict[str, Session] = {}
         while batch := rows.fetchmany(_BATCH):
             found: list[Found] = []
             for name, plain, blob in batch:
-                session = sessions.setdefault(name, pi.Session())
+                session = sessions.setdefault(name, Session())
                 if (text := plain or unpack(blob)) is None:
                     self.bad += 1
                 elif _matters(text):
@@ -77,11 +77,11 @@ class Events(Database):
 
 
 def logs() -> Iterator[Log]:
-    """Its folder is in the home folder on every system, and had other names before."""
+    """Each agent's database, archives and transcripts, also under OpenClaw's earlier names."""
     for root in roots("OPENCLAW_STATE_DIR", "~/.openclaw", "~/.clawdbot", "~/.moltbot"):
-        for agent in glob(os.path.join(escape(root), "agents", "*")):
+        for agent in find(root, "agents", "*"):
             yield Log(os.path.join(agent, "agent", "openclaw-agent.sqlite"), Events)
-            for log in under(os.path.join(agent, "sessions"), "*.jsonl*", pi.Session):  # also `.reset.DATE`
+            for log in under(os.path.join(agent, "sessions"), "*.jsonl*", Session):  # also `.reset.DATE`
                 if os.path.basename(os.path.dirname(log.path)) == "cold":
                     yield Log(log.path, Archive)
                 elif not log.path.endswith((".trajectory.jsonl", ".lock", ".json")):
@@ -89,4 +89,4 @@ def logs() -> Iterator[Log]:
 
 
 def _matters(event: bytes) -> bool:
-    return any(needle in event for needle in pi.Session.NEEDLES)
+    return any(needle in event for needle in Session.NEEDLES)

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import ValidationError, convert, field
 
+from agenthood.formats.values import Count, children, text_in
 from agenthood.hosts.logs.projects import project_at
-from agenthood.hosts.logs.readers import Document, Log, roots, under
-from agenthood.hosts.logs.records import Count, Record, Request, cache_inside, digest, epoch_ms
-from agenthood.hosts.logs.siblings import above, settings_at
-from agenthood.hosts.settings.values import children, text_in
+from agenthood.hosts.logs.readers import Document, Log, settings_at, under
+from agenthood.hosts.logs.records import LoggedRequest, Record, cache_inside, digest, epoch_ms
+from agenthood.hosts.paths import above, roots
 
 
 class Stats(Record):
@@ -49,7 +49,7 @@ class Meta(Record):
 
 
 class Session(Document):
-    """The sum is dated at the session's start."""
+    """One session's sum, dated at its start."""
 
     RECORD = Meta
     SPARSE = True  # it is written before the first answer
@@ -58,7 +58,7 @@ class Session(Document):
     def companions(cls, path: str) -> Iterable[str]:
         return (os.path.join(above(path, 1), "CURRENT"),)
 
-    def take(self, meta: Meta, path: str) -> Iterator[Request]:
+    def take(self, meta: Meta, path: str) -> Iterator[LoggedRequest]:
         old, state = meta.stats, self._snapshot(above(path, 1))
         counts = state.token_usage or Counts(
             old.session_prompt_tokens, old.session_cached_tokens, old.session_completion_tokens
@@ -66,7 +66,7 @@ class Session(Document):
         root = state.root_session_id or meta.session_id
         if os.path.basename(above(path, 2)) == "agents":
             root = text_in(settings_at(above(path, 3), "meta.json"), "session_id") or root
-        yield Request(
+        yield LoggedRequest(
             digest(f"vibe {meta.session_id} {bool(state.token_usage)}"),
             epoch_ms(meta.start_time),
             cache_inside(counts.input_tokens, counts.cached_input_tokens, 0, counts.output_tokens),
@@ -89,7 +89,7 @@ class Session(Document):
 
 
 def logs() -> Iterator[Log]:
-    """Its folder is in the home folder on every system."""
+    """The metadata of each session."""
     for root in roots("VIBE_HOME", "~/.vibe"):
         yield from under(os.path.join(root, "logs", "session"), "meta.json", Session)
 
@@ -101,13 +101,13 @@ def _latest(folder: str, name: str) -> dict[str, Any] | None:
 
 
 def _users_config(folder: str) -> dict[str, Any]:
-    """The first releases with snapshots keep no settings in the metadata."""
+    """The user's settings, for the first releases with snapshots, which keep none in the metadata."""
     alias = text_in(_latest(folder, "runtime-state.json"), "session_metadata", "active_model")
     return {**settings_at(above(folder, 4), "config.toml"), "active_model": alias}
 
 
 def _model(config: Any) -> str:
-    """The active model goes by an alias."""
+    """The active model's name. The settings give it by an alias."""
     alias = text_in(config, "active_model")
     listed = children(config.get("models") if isinstance(config, dict) else None)
     named = (text_in(model, "name") for key, model in listed if alias in (key, model.get("alias")))

@@ -6,25 +6,22 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from msgspec import field
+from msgspec.structs import astuple
 
+from agenthood.formats.values import Count
 from agenthood.hosts.logs.projects import project_at
-from agenthood.hosts.logs.readers import Database, Found, Log, data_home, unpack
-from agenthood.hosts.logs.records import Count, Record, Request, digest, epoch_ms, root_of, seller
-from agenthood.records import Usage
+from agenthood.hosts.logs.readers import Database, Found, Log, unpack
+from agenthood.hosts.logs.records import LoggedRequest, Record, cache_apart, digest, epoch_ms, root_of, seller
+from agenthood.hosts.paths import data_home, local_application_data
 
 
 class Counts(Record):
-    """The four do not overlap, and a zero is left out."""
+    """Four counts that do not overlap, in the order of `Usage`."""
 
     input_tokens: Count = 0
     cache_read_input_tokens: Count = 0
     cache_creation_input_tokens: Count = 0
     output_tokens: Count = 0
-
-    def buckets(self) -> tuple[int, int, int, int]:
-        """In the order of `Usage`."""
-        cache = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
-        return self.input_tokens or 0, *cache, self.output_tokens or 0
 
 
 class Model(Record):
@@ -35,7 +32,7 @@ class Model(Record):
 
 
 class Thread(Record):
-    """Some releases left the sum empty, and kept only the last request of each turn."""
+    """A thread's data. Some releases left the sum empty, and kept only the last request of each turn."""
 
     cumulative_token_usage: Counts = field(default_factory=Counts)
     request_token_usage: dict[str, Counts] | list[Counts] = field(default_factory=list)
@@ -53,7 +50,7 @@ class Row(Record):
 
 
 class Threads(Database):
-    """Only the threads that changed are unpacked."""
+    """The table of threads. Only those that changed are unpacked."""
 
     RECORD = Thread
 
@@ -75,30 +72,25 @@ class Threads(Database):
 
 def logs() -> Iterator[Log]:
     """The one database, on Linux, as a Flatpak, on macOS and on Windows."""
-    windows = os.path.join(os.environ.get("LOCALAPPDATA") or "~/AppData/Local", "Zed")
-    for folder in (
-        f"{data_home()}/zed",
-        "~/.var/app/dev.zed.Zed/data/zed",
-        "~/Library/Application Support/Zed",
-        windows,
-    ):
+    linux = f"{data_home()}/zed", "~/.var/app/dev.zed.Zed/data/zed"
+    windows = os.path.join(local_application_data(), "Zed")
+    for folder in (*linux, "~/Library/Application Support/Zed", windows):
         yield Log(os.path.join(os.path.expanduser(folder), "threads", "threads.db"), Threads)
 
 
-def _request(row: Row, session: str, thread: Thread) -> Request:
+def _request(row: Row, session: str, thread: Thread) -> LoggedRequest:
     turns, model = thread.request_token_usage, thread.model or Model()
-    parts = [each.buckets() for each in (turns.values() if isinstance(turns, dict) else turns)]
-    fresh, read, write, output = (sum(part[at] for part in parts) for at in range(4))
-    whole = thread.cumulative_token_usage.buckets()
-    partial = sum(whole) < fresh + read + write + output
-    return Request(
+    parts = [cache_apart(*astuple(each)) for each in (turns.values() if isinstance(turns, dict) else turns)]
+    of_turns = cache_apart(*(sum(part[:4][at] for part in parts) for at in range(4)))
+    whole = cache_apart(*astuple(thread.cumulative_token_usage))
+    partial = sum(whole[:4]) < sum(of_turns[:4])
+    name = model.model.removesuffix("-latest").removesuffix("-thinking")
+    return LoggedRequest(
         digest(f"zed {row.id}"),
         epoch_ms(row.created_at or row.updated_at),
-        Usage(fresh, read, write, output) if partial else Usage(*whole),
+        of_turns if partial else whole,
         seller(model.provider),
-        model.model.removesuffix("-latest").removesuffix("-thinking")
-        if "claude" in model.model
-        else model.model,
+        name if "claude" in name else model.model,
         session,
         project_at((row.folder_paths or "").partition("\n")[0]),
         row.id if row.parent_id else "",

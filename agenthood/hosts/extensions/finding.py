@@ -1,6 +1,5 @@
 """Find what adds to a model's context: of the user, a project, a plugin or any path."""
 
-import glob
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -8,9 +7,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from agenthood.errors import AgenthoodError
+from agenthood.formats.values import listed
 from agenthood.hosts.extensions import instructions, plugins
 from agenthood.hosts.extensions.walk import files_under
-from agenthood.hosts.registry import Host
+from agenthood.hosts.paths import find
+from agenthood.hosts.registry import WITH_SETTINGS, Host
 from agenthood.hosts.settings import files, locations
 from agenthood.hosts.settings.entries import Entry, entries
 from agenthood.hosts.settings.locations import Scope
@@ -51,7 +52,7 @@ class Program(NamedTuple):
 
 @dataclass
 class Search:
-    """A file that several hosts read, or that is linked into several folders, is found once."""
+    """What has been found so far. A file that is reached twice, by two hosts or a link, is found once."""
 
     found: dict[str, Extension] = field(default_factory=dict)
     programs: dict[object, Program] = field(default_factory=dict)
@@ -67,8 +68,9 @@ class Search:
             self._instructions(folder, Scope.PROJECT)
         self._settings(project, Scope.USER)
         self._settings(project, Scope.PROJECT)
-        for plugin in plugins.enabled_plugins(project, self.problems):
-            self._plugin(plugin.folder, Origin((plugin.host,), plugin.scope, plugin.name))
+        for host in WITH_SETTINGS:
+            for plugin in host.settings.plugins(project, self.problems):
+                self._plugin(plugin.folder, Origin((host,), plugin.scope, plugin.name))
         if plugins.manifests(project, []):
             self._plugin(project, Origin(scope=Scope.PROJECT))
 
@@ -87,7 +89,7 @@ class Search:
     def _layouts(self, path: str) -> bool:
         """A project, a plugin, or a marketplace of plugins. False if the folder is none of these."""
         is_project = self._hosts(path, Scope.PROJECT)
-        inner = glob.glob(os.path.join(glob.escape(path), "plugins", "*"))
+        inner = find(path, "plugins", "*")
         roots = [folder for folder in (path, *sorted(inner)) if plugins.manifests(folder, [])]
         has_folders = any(
             os.path.exists(os.path.join(path, name)) for name in (*_FOLDER_NAMES, "hooks/hooks.json")
@@ -108,30 +110,26 @@ class Search:
     def _hosts(self, project: str, scope: Scope) -> bool:
         folders = [
             (location.host, location.path, *holds.partition(":")[::2])
-            for location in locations.existing(locations.FOLDERS, project, scope)
+            for location in locations.existing("folders", project, scope)
             for holds in location.holds
         ]
-        gemini_skills = set()  # of two with one name, Gemini loads the first
+        firsts: dict[tuple[Host, str], str] = {}  # each host's first skill of each name
         for host, folder, surface, ending in folders:
             for name, file in self._list(folder, surface, (ending,)):
-                if (host, surface) == (Host.GEMINI, "skill"):
-                    if name in gemini_skills:
-                        continue
-                    gemini_skills.add(name)
-                self._add(Extension(surface, name, file, Origin((host,), scope)))
+                is_later = surface == "skill" and firsts.setdefault((host, name), file) != file
+                if not (is_later and host.settings.first_skill_wins):
+                    self._add(Extension(surface, name, file, Origin((host,), scope)))
         return bool(folders)
 
     def _instructions(self, project: str, scope: Scope) -> None:
-        for host, _, path, holds in locations.existing(locations.INSTRUCTIONS, project, scope):
+        for host, _, path, holds in locations.existing("instructions", project, scope):
             if "overridden" in holds and os.path.exists(path.removesuffix(".md") + ".override.md"):
                 continue
-            inside = files_under(path, self.problems) if os.path.isdir(path) else None
-            for file in (
-                [path] if inside is None else sorted(each for each in inside if each.endswith(holds[:1]))
-            ):
-                self._instruction(
-                    file, Origin((host,), scope), instructions.MAX_IMPORT_DEPTH * ("imports" in holds)
-                )
+            found, hops = [path], instructions.MAX_IMPORT_DEPTH if "imports" in holds else 0
+            if os.path.isdir(path):
+                found = sorted(each for each in files_under(path, self.problems) if each.endswith(holds[:1]))
+            for file in found:
+                self._instruction(file, Origin((host,), scope), hops)
 
     def _instruction(self, file: str, origin: Origin, hops: int = instructions.MAX_IMPORT_DEPTH) -> None:
         """The file, and those that it imports in up to `hops` steps."""
@@ -139,15 +137,15 @@ class Search:
         if known and set(origin.hosts) <= set(known.origin.hosts):
             return
         self._add(Extension("instructions", os.path.basename(file), file, origin))
-        with suppress(Unusable):  # counting it says so
+        with suppress(Unusable):  # this is reported when the file is counted
             for imported in instructions.imports(file, files.read_text(file)) if hops else ():
                 self._instruction(imported, origin, hops - 1)
 
     def _settings(self, project: str, scope: Scope) -> None:
-        for location in locations.existing(locations.SETTINGS, project, scope):
+        for location in locations.existing("files", project, scope):
             try:
                 for entry in entries(location, files.read(location).data):
-                    if entry.path[0] != "projects" or entry.path[1] == project:
+                    if entry.only_in in ("", project):
                         self._program(entry, Origin((location.host,), scope), project)
             except Unusable as error:
                 self.problems.append(f"{location.path}: {error}")
@@ -165,17 +163,14 @@ class Search:
         origin = Origin(origin.hosts or tuple(manifests), origin.scope, origin.plugin or name)
         for entry in plugins.entries_of(folder, self.problems):
             self._program(entry, origin, folder)
-        if Host.GEMINI in manifests:
-            named = manifests[Host.GEMINI].get("contextFileName") or "GEMINI.md"
-            for each in named if isinstance(named, list) else [named]:
+        for host, manifest in manifests.items():
+            for each in host.settings.plugin_instructions(manifest):
                 if os.path.isfile(file := os.path.join(folder, str(each))):
-                    self._instruction(file, origin._replace(hosts=(Host.GEMINI,)))
+                    self._instruction(file, origin._replace(hosts=(host,)))
         for key, surface in _PLUGIN_FOLDERS.items():
-            paths = [key]
-            for declared in (manifest.get(key) for manifest in manifests.values()):
-                paths += declared if isinstance(declared, list) else [declared] if declared else []
-            for path in paths:
-                if isinstance(path, str):
+            declared = [each for manifest in manifests.values() for each in listed(manifest.get(key))]
+            for path in (key, *declared):
+                if path and isinstance(path, str):
                     self._folder(os.path.normpath(os.path.join(folder, path)), surface, origin)
 
     def _folder(self, folder: str, surface: str, origin: Origin) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from agenthood import home
 from agenthood.formats.values import field
-from agenthood.hosts.recognize import host_of_hook
+from agenthood.hosts.registry import WITH_SETTINGS
 from agenthood.records import clean_name
 
 UNKNOWN = "unknown"
@@ -29,8 +29,12 @@ class Payload:
         self.model = self._name("model") or None
 
     def host(self, given: str) -> str:
-        """The host that sent it. `given` is the wrapper's `--host-app`."""
-        return host_of_hook(self.fields, self.event, given)
+        """The name of the host that sent it, or an empty one. `given` is the wrapper's `--host-app`."""
+        for host in reversed(WITH_SETTINGS):  # Claude Code is asked last, since others set its variables too
+            may_be = not given or host.settings.runs_others_hooks
+            if may_be and host.settings.sent_hook(self.fields, self.event):
+                return host.value
+        return given
 
     def project(self) -> str:
         """Hosts run a user's hooks in any folder, so the one that the payload names comes first."""

@@ -1,17 +1,26 @@
-"""Read usage from the logs that coding agents write: a host is one module here and one registry line."""
+"""Read usage and conversations from the logs that coding agents write."""
 
-from importlib import import_module
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
-from agenthood.hosts.registry import host_named
+from agenthood.hosts.registry import WITH_LOGS, Host, host_named, load
 
 if TYPE_CHECKING:
     from agenthood.hosts.logs.readers import Log
 
 
 def find_logs(host: str, *, tools: bool = False) -> "list[Log]":
-    """A host's log files, each with the reader of its usage, or else of its tool calls."""
-    reader = host_named(host).traits.logs
-    if tools:
-        reader = reader.replace(".usage", ".conversations")
-    return list(import_module(f"agenthood.hosts.agents.{reader}").logs())
+    """A host's log files, each with the reader of its usage, or with `tools` of its conversations."""
+    traits = host_named(host).traits
+    return list(load(traits.conversations if tools else traits.usage).logs())
+
+
+def notes_on_uncounted(wanted: Collection[str], with_files: Collection[str]) -> Iterator[str]:
+    """Notes on the hosts that are in use here, and whose tokens cannot be counted.
+
+    `wanted` are the hosts of a report, and `with_files` those of them that have a log.
+    """
+    named = len(wanted) < len(WITH_LOGS)
+    for host in Host:
+        if host.traits.note and host not in with_files and (host in wanted or not named):
+            yield from filter(None, [load(host.traits.note).note(named)])

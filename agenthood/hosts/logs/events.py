@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 from msgspec import json
 
@@ -23,6 +23,13 @@ class Block(Record):
 
     type: str | None = None
     text: str | None = None
+
+    @classmethod
+    def all_in(cls, content: list[Self] | Self | str | None) -> list[Self]:
+        """The blocks of content that may also be plain text, a single block or nothing."""
+        if isinstance(content, str):
+            return [cls("text", content)]
+        return content if isinstance(content, list) else [content] if content else []
 
 
 def size_of(text: str | None) -> int:
@@ -51,7 +58,7 @@ def call(call_id: str | None, name: str | None, size: int) -> Part:
 
 @lru_cache(maxsize=1024)
 def _names(name: str) -> tuple[str, str]:
-    """A model can write anything where a name belongs, and that is content."""
+    """A tool's server and name. Both are empty for text that is no name, since that is content."""
     return split_tool(name) if NAME.fullmatch(name) else ("", "")
 
 

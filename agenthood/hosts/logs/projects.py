@@ -42,7 +42,7 @@ def project_named(name: str | None) -> Project:
 
 
 def _repository(path: str, top: str, remote: str | None) -> Project:
-    """`top` has a `.git`, which is a folder, or else a file that points to a worktree's or a submodule's."""
+    """The project of the repository at `top`. In a worktree or a submodule, `.git` is a file with a path."""
     git = os.path.join(top, _text(f"{top}/.git").removeprefix("gitdir:").strip() or ".git")
     if worktree := re.fullmatch(r"(.+)[/\\]worktrees[/\\][^/\\]+", git):
         git = os.path.normpath(worktree[1])

@@ -3,12 +3,12 @@
 A reader's fields are what it remembers of a file between scans. They are stored, so they hold no content.
 """
 
+import fnmatch
 import json
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from fnmatch import filter as matching
 from functools import cache
 from io import BytesIO
 from pathlib import Path
@@ -17,25 +17,26 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import msgspec
 
 from agenthood.formats.compression import decompress, zstd
-from agenthood.hosts.logs.records import Request, Total
+from agenthood.hosts.logs.records import LoggedRequest, Total
 from agenthood.store.log_index.events import Event
 from agenthood.store.log_index.query import Quota
 
 MAX_RECORD_BYTES = 256 * 2**20
 PACKED = ".zst"
+EVERY_LINE: tuple[bytes, ...] = (b"}",)
 _BLOCK = 2**17
 _MAX_SALVAGE_TRIES = 1000
 
 
 Row = TypeVar("Row", bound=msgspec.Struct)
-Found = Request | Total | Quota | Event
+Found = LoggedRequest | Total | Quota | Event
 
 
 class Reader(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Turns the records of one file into what the index stores."""
 
     VERSION: ClassVar[int] = 1  # raise it to have files read again
-    RECORD: ClassVar[Any]
+    RECORD: ClassVar[Any]  # the type that each line or document is decoded as
     SPARSE: ClassVar[bool] = False  # it is usual for such a file to hold no usage
 
     offset: int = 0  # bytes that need not be read again
@@ -47,12 +48,8 @@ class Reader(msgspec.Struct, kw_only=True, omit_defaults=True):
         """Other files on which the reading of this one depends. They need not exist."""
         return ()
 
-    def check_total(self, stated: int, counted: int) -> None:
-        """Compare a log's own total of tokens with ours. Reports warn if they differed the last time."""
-        self.missing = stated - counted
-
     def read(self, path: str) -> Iterator[list[Found]]:
-        """What is new, in batches. After each, the reader can be stored and taken up again."""
+        """What is new, in batches. After each, the reader's state can be stored and resumed."""
         raise NotImplementedError
 
     def take(self, record: Any, path: str) -> Iterable[Found]:
@@ -73,14 +70,14 @@ class Reader(msgspec.Struct, kw_only=True, omit_defaults=True):
 class Lines(Reader):
     """A file of JSON lines that grows at its end. One named `.zst` is unpacked as it is read."""
 
-    NEEDLES: ClassVar[tuple[bytes, ...]]  # lines with none of these are of no use
+    NEEDLES: ClassVar[tuple[bytes, ...]] = EVERY_LINE  # a line that has none of these is skipped
     DECODE_ALL: ClassVar[bool] = False  # faster than several needles, if `take` ignores the other lines
 
     def read(self, path: str) -> Iterator[list[Found]]:
         decoder, take = _decoder(self.RECORD), self.take
         for block in self._blocks(path):
             try:
-                if self.DECODE_ALL:
+                if self.DECODE_ALL or self.NEEDLES is EVERY_LINE:
                     records = decoder.decode_lines(block)
                 else:
                     records = list(map(decoder.decode, _having(self.NEEDLES, block)))
@@ -89,7 +86,7 @@ class Lines(Reader):
             yield [found for record in self.sift(records) for found in take(record, path)]
 
     def sift(self, records: list[Any]) -> list[Any]:
-        """A chance to drop, cheaply, records that would make no difference."""
+        """Drop the records that would make no difference, if that is cheaper than `take`."""
         return records
 
     def _blocks(self, path: str) -> Iterator[bytes]:
@@ -114,9 +111,7 @@ class Document(Reader):
     """A file that is one JSON value, and is read whole whenever it changes."""
 
     def read(self, path: str) -> Iterator[list[Found]]:
-        if os.path.getsize(path) > MAX_RECORD_BYTES:
-            raise OSError(0, f"it is over {MAX_RECORD_BYTES >> 20} MiB")
-        for record in self.decode(Path(path).read_bytes()):
+        for record in self.decode(read_whole(path)):
             yield list(self.take(record, path))
 
 
@@ -166,25 +161,6 @@ def columns(db: sqlite3.Connection, table: str) -> set[str]:
     return {name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", [table])}
 
 
-def roots(variable: str, *defaults: str) -> list[str]:
-    """The folders that a variable lists, else the defaults. A comma may also be part of one name."""
-    value = os.environ.get(variable, "").strip()
-    listed = [value] if os.path.isdir(value) else [part.strip() for part in value.split(",") if part.strip()]
-    return list(dict.fromkeys(os.path.realpath(os.path.expanduser(each)) for each in listed or defaults))
-
-
-def data_home() -> str:
-    """The XDG folder for data, which many hosts use on every system."""
-    return os.environ.get("XDG_DATA_HOME") or "~/.local/share"
-
-
-def application_data() -> list[str]:
-    """Where desktop programs keep their data, on Linux, macOS and Windows."""
-    linux, windows = (os.environ.get(name) for name in ("XDG_CONFIG_HOME", "APPDATA"))
-    folders = linux or "~/.config", "~/Library/Application Support", windows or "~/AppData/Roaming"
-    return [os.path.expanduser(each) for each in folders]
-
-
 def select(db: sqlite3.Connection, table: str, *names: str, after: int | None = None) -> Iterable[Any]:
     """Rows of a table that a host's version may lack, with NULL for the columns that it lacks.
 
@@ -209,8 +185,25 @@ def under(folder: str, pattern: str, reader: type[Reader], *more: tuple[str, typ
             continue
         seen.add(identity)
         for wanted, kind in ((pattern, reader), *more):
-            yield from (Log(os.path.join(parent, name), kind) for name in matching(names, wanted))
+            yield from (Log(os.path.join(parent, name), kind) for name in fnmatch.filter(names, wanted))
     yield from (Log(error.filename, reader) for error in refused if isinstance(error, PermissionError))
+
+
+def read_whole(path: str) -> bytes:
+    """A file that is not too large to hold."""
+    if os.path.getsize(path) > MAX_RECORD_BYTES:
+        raise OSError(0, f"it is over {MAX_RECORD_BYTES >> 20} MiB")
+    return Path(path).read_bytes()
+
+
+def settings_at(*parts: str) -> dict[str, Any]:
+    """The object in a JSON or TOML file beside a log. It is empty if the file is missing or damaged."""
+    from agenthood.hosts.settings import files, syntax  # slow to load, and seldom needed
+
+    path = os.path.join(*parts)
+    with suppress(syntax.Unusable):
+        return (syntax.TOML if path.endswith(".toml") else syntax.JSONC).parse(files.read_text(path))
+    return {}
 
 
 def unpack(packed: object) -> bytes | None:

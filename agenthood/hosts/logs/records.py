@@ -9,7 +9,7 @@ from xxhash import xxh3_64_intdigest
 
 from agenthood.formats.billing import modifiers
 from agenthood.formats.openai.usage import OpenAIUsage
-from agenthood.formats.values import Count as Count
+from agenthood.formats.values import Count
 from agenthood.records import Usage, clean_name
 from agenthood.store.log_index.projects import Project
 
@@ -27,12 +27,15 @@ class Record(Struct, gc=False):
     """A part of a host's format. Only the fields that are declared are decoded."""
 
 
-class Request(Struct, gc=False):
+class LoggedRequest(Struct, gc=False):
     """One model request, or a sum of them.
 
-    Copies share a `key`, and the one with the highest `rank` is kept; the first seen, if they tie. Where
-    copies cannot share a key, they share `duplicate_keys`: a request is left out if another was the first to
-    have a duplicate key that it is `superseded_by`, or if none has one that it `requires`.
+    Hosts log a request more than once. Copies that share a `key` count once: the one with the highest `rank`
+    is kept, or the first if they tie. Copies that cannot share a key use three lists of further keys:
+
+    - A request claims its `duplicate_keys`. The first request to claim a key owns it.
+    - It is left out if another request owns a key in its `superseded_by`.
+    - It is left out if no request owns a key in its `requires`.
     """
 
     key: int
@@ -63,12 +66,12 @@ class Total(Struct, gc=False):
 
 
 def digest(text: str) -> int:
-    """Ids and paths are kept as 64-bit hashes."""
+    """The 64-bit hash that is kept in place of an id or a path."""
     return xxh3_64_intdigest(text.encode("utf-8", "surrogatepass")) - 2**63
 
 
 def epoch_ms(when: datetime) -> int:
-    """A time with no zone is taken to be in UTC."""
+    """Milliseconds since 1970. A time with no zone is taken to be in UTC."""
     return round((when if when.tzinfo else when.replace(tzinfo=UTC)).timestamp() * 1000)
 
 
@@ -78,7 +81,7 @@ def folder_name(path: str | None) -> str:
 
 
 def as_name(name: str) -> str:
-    """Fit to be stored. A model may be named by its file's path, or by an ARN with an account number."""
+    """A name that is safe to store, without the folders of a path or the account number of an ARN."""
     if name.startswith("arn:"):
         from agenthood.formats.providers import model_name
 
@@ -86,17 +89,21 @@ def as_name(name: str) -> str:
     return clean_name(folder_name(name) if _PATH.match(name) else name)
 
 
+def cache_apart(fresh: Count, read: Count, write: Count, output: Count) -> Usage:
+    """Usage from four counts that do not overlap, as Anthropic's do not."""
+    return Usage(fresh or 0, read or 0, write or 0, output or 0)
+
+
 def cache_inside(prompt: Count, read: Count, write: Count, output: Count, reasoning: Count = 0) -> Usage:
-    """From counts that overlap as OpenAI's do: the cache is in the prompt, and reasoning in the output."""
+    """Usage from counts that overlap as OpenAI's do: the prompt has the cache, and the output reasoning."""
     counts = OpenAIUsage(
         prompt, output, cached_tokens=read, cache_creation_input_tokens=write, reasoning_tokens=reasoning
     )
-    billed = counts.billed()
-    return billed[0].usage if billed else Usage()
+    return counts.usage()
 
 
 def at_speed(model: str, usage: Usage) -> tuple[str, Usage]:
-    """Some hosts offer a faster tier as a model of its own, such as `gpt-5.4-fast`."""
+    """Split a name such as `gpt-5.4-fast` into the model, and usage in the faster tier."""
     if not (match := _FAST.fullmatch(model)):
         return model, usage
     tier = modifiers(speed="fast") if model.startswith("claude") else modifiers(service_tier="priority")
@@ -113,7 +120,7 @@ def root_of(session: str, parents: Mapping[str, str]) -> str:
 
 
 def seller(provider: str | None) -> str:
-    """A subscription has no prices of its own, so its models get their makers', as Copilot CLI's do."""
+    """The provider whose prices apply. It is empty for a subscription, so the model's maker's do."""
     return "" if provider is None or provider.replace("_", "-") in _SUBSCRIPTIONS else provider
 
 

@@ -12,8 +12,8 @@ import msgspec
 from agenthood.guard import swallow
 from agenthood.hosts.logs import pricing
 from agenthood.hosts.logs.readers import PACKED, Database, Lines, Log, Reader
-from agenthood.hosts.logs.records import Request, as_name, digest
-from agenthood.store.log_index import events as usage_events
+from agenthood.hosts.logs.records import LoggedRequest, as_name, digest
+from agenthood.store.log_index import events
 from agenthood.store.log_index.query import Quota, as_text
 from agenthood.store.log_index.writes import Batch, Cursor
 
@@ -42,7 +42,7 @@ class Piece(NamedTuple):
 
 
 def stamp_of(log: Log, status: os.stat_result) -> tuple[str, int]:
-    """Text that changes when a log, one of its companions or its reader does; and when a file last did."""
+    """A text that changes when a log, its companions or its reader do, and the time of the last change."""
     latest = status.st_mtime_ns
     stamp = f"{log.reader.VERSION} {status.st_ino} {status.st_size} {status.st_mtime_ns}"
     for path in log.reader.companions(log.path):
@@ -54,7 +54,7 @@ def stamp_of(log: Log, status: os.stat_result) -> tuple[str, int]:
 
 
 def read_new(file: File, stored: Cursor | None) -> Iterator[Piece]:
-    """The last batch has the cursor, unless the file could not be read to its end."""
+    """What is new in a file. The last piece has the cursor, unless the file could not be read to its end."""
     try:
         yield from _read(file, stored)
     except FileNotFoundError:  # deleted since it was listed
@@ -67,18 +67,18 @@ def read_new(file: File, stored: Cursor | None) -> Iterator[Piece]:
 
 
 def _read(file: File, stored: Cursor | None) -> Iterator[Piece]:
-    batch, requests = Batch(), dict[int, Request]()
+    batch, requests = Batch(), dict[int, LoggedRequest]()
     if stored and (reader := _resumed(file, stored)):
         reading, count = stored.reading, stored.found
     else:
         reader, reading, count = file.log.reader(), stored.reading + 1 if stored else 0, 0
         batch.begun_again = file.id if stored else None
-    done, events = 0, list[usage_events.Event]()
+    done, parts = 0, list[events.Event]()
     for everything in reader.read(file.log.path):
         for found in everything:
-            if isinstance(found, usage_events.Event):
-                events.append(found)
-            elif isinstance(found, Request):
+            if isinstance(found, events.Event):
+                parts.append(found)
+            elif isinstance(found, LoggedRequest):
                 if not (tokens := sum(found.usage[:4])):
                     continue
                 if tokens > _MOST_TOKENS or not _EARLIEST <= found.ts < _LATEST:
@@ -93,13 +93,13 @@ def _read(file: File, stored: Cursor | None) -> Iterator[Piece]:
                 batch.totals.append((file.platform, as_name(found.session), found.lineage, found.tokens))
                 continue
             count += 1
-        if len(requests) + len(events) > _BATCH_ROWS or reader.offset - done > _BATCH_BYTES:
+        if len(requests) + len(parts) > _BATCH_ROWS or reader.offset - done > _BATCH_BYTES:
             size = min(reader.offset, file.size) - min(done, file.size)  # a packed file holds more
-            batch.events, events = usage_events.rows(file.id, count, events), []
+            batch.events, parts = events.rows(file.id, count, parts), []
             yield Piece(_with_requests(batch, requests, file, reading), size)
             batch, done, requests = Batch(), reader.offset, {}
     probe, state = _probe(file.log.path, reader.offset), msgspec.json.encode(reader)
-    batch.events = usage_events.rows(file.id, count, events)
+    batch.events = events.rows(file.id, count, parts)
     batch.cursor = Cursor(file.id, file.stamp, probe, reading, count, reader.bad, reader.missing, state)
     yield Piece(_with_requests(batch, requests, file, reading), max(file.size - done, 0))
 
@@ -126,7 +126,7 @@ def _probe(path: str, offset: int) -> int:
         return zlib.crc32(head + stream.read(size))
 
 
-def _with_requests(batch: Batch, requests: dict[int, Request], file: File, reading: int) -> Batch:
+def _with_requests(batch: Batch, requests: dict[int, LoggedRequest], file: File, reading: int) -> Batch:
     latest, origin, source, firsts = None, 0, file.id, dict[int, int]()
     for key, each in requests.items():
         fresh, read, write, output, hour, reasoning, extras, tier = usage = each.usage

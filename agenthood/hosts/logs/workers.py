@@ -29,14 +29,14 @@ def read_all(jobs: list[Job]) -> Iterator[tuple[File, Piece]]:
     sizes = [_unread(job) / BYTES_PER_WORKER for job in jobs]
     if _workers_for(sizes) > 1:
         pricing.load_list()  # once, and not in each worker
-    # Reading a file twice does no harm.
+    # If a worker dies its file is read again, which does no harm.
     return ((file, piece) for (file, _), piece in on_all_cores(lambda job: read_new(*job), jobs, sizes))
 
 
 def on_all_cores(
     work: Callable[[_Job], Iterable[_Result]], jobs: list[_Job], sizes: list[float]
 ) -> Iterator[tuple[_Job, _Result]]:
-    """Each job's results, in order. Jobs whose sizes add up to 1 are worth a process.
+    """Each job's results, in order. A size of 1 is as much work as is worth starting a process for.
 
     If a worker dies, its job is begun again here, so a job's first results may come twice.
     """
@@ -76,9 +76,8 @@ def _in_parallel(
             ours.append(here)
             share = [job for job, worker in zip(jobs, dealt, strict=True) if worker == number]
             with there:
-                (
-                    worker := context.Process(target=_work, args=(work, share, there, ours), daemon=True)
-                ).start()
+                worker = context.Process(target=_work, args=(work, share, there, ours), daemon=True)
+                worker.start()
             workers.append(worker)
         for job, number in zip(jobs, dealt, strict=True):
             try:

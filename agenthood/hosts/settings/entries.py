@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agenthood.hosts.registry import Host
+from agenthood.formats.values import children
 from agenthood.hosts.settings import wrappers
 from agenthood.hosts.settings.document import Path
 from agenthood.hosts.settings.locations import Location
-from agenthood.hosts.settings.values import children
 
 _LINE_KEYS = ("command", "bash", "linux", "osx")  # VS Code takes a line per system
-_DROPPED = re.compile(r"DYLD_|\d|.*\W", re.ASCII)  # by /bin/sh: the first on macOS, the others by dash
+_DROPPED = re.compile(r"DYLD_|\d|.*\W", re.ASCII)  # names that macOS's /bin/sh, or dash, drops
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _OTHER_SHELLS = ("fish", "nu", "csh", "tcsh", "xonsh", "elvish")
 
@@ -27,6 +26,7 @@ class Entry:
     path: Path
     fields: dict[str, Any]
     key: str = "command"
+    only_in: str = ""  # the project that it is for, if it is in the user's file and not for all
 
     @property
     def is_line(self) -> bool:
@@ -63,13 +63,7 @@ class Entry:
 def entries(location: Location, data: dict[str, Any]) -> Iterator[Entry]:
     """The servers and hooks in a parsed settings file."""
     for key in location.holds:
-        if key == "hooks":
-            yield from hooks_in(data)
-            continue
-        yield from servers_in(data, (key,))
-        if location.host is Host.CLAUDE_CODE:  # a project's private servers are in the user's file
-            for folder, project in children(data.get("projects")):
-                yield from servers_in(project, ("projects", folder, key))
+        yield from hooks_in(data) if key == "hooks" else location.host.settings.servers(data, key)
 
 
 def obstacle(entry: Entry, location: Location) -> str | None:
@@ -92,7 +86,7 @@ def obstacle(entry: Entry, location: Location) -> str | None:
         return "its env has a name that a shell would drop"
     if entry.is_line:
         return _line_obstacle(entry, location)
-    if entry.surface == "hook" and (location.host is not Host.CLAUDE_CODE or entry.key != "command"):
+    if entry.surface == "hook" and (not location.host.settings.reads_hook_args or entry.key != "command"):
         return "it has args, which only Claude Code is known to read"
     if entry.surface == "server" and _has_arguments(words[0]):
         return "its command seems to hold arguments; move them to args"
@@ -117,10 +111,10 @@ def expanded(words: list[Any], **more: str) -> tuple[str, ...]:
     return tuple(_VARIABLE.sub(value, str(word)) for word in words)
 
 
-def servers_in(holder: dict[str, Any], path: tuple[str, ...]) -> Iterator[Entry]:
+def servers_in(holder: dict[str, Any], path: tuple[str, ...], only_in: str = "") -> Iterator[Entry]:
     """The servers under the last key of `path`."""
     for name, fields in children(holder.get(path[-1])):
-        yield Entry("server", str(name), (*path, name), fields)
+        yield Entry("server", str(name), (*path, name), fields, only_in=only_in)
 
 
 def hooks_in(data: dict[str, Any]) -> Iterator[Entry]:
@@ -139,7 +133,7 @@ def _line_obstacle(entry: Entry, location: Location) -> str | None:
     if os.name == "nt" or entry.fields.get("shell") == "powershell":
         return "only lines for a POSIX shell can be wrapped"
     shell = os.path.basename(os.environ.get("SHELL", ""))
-    if location.host in (Host.CODEX, Host.CURSOR) and shell in _OTHER_SHELLS:
+    if location.host.settings.uses_login_shell and shell in _OTHER_SHELLS:
         return f"the host may run it with your shell, {shell}, which is not a POSIX shell"
     return None
 

@@ -5,10 +5,10 @@ import shutil
 import stat
 import subprocess
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from agenthood.hosts.registry import Host
 from agenthood.hosts.settings import syntax
 from agenthood.hosts.settings.document import Document
 from agenthood.hosts.settings.locations import Location
@@ -34,8 +34,8 @@ def read_text(path: str) -> str:
 
 def read(location: Location) -> Document:
     """A settings file, parsed as its host parses it."""
-    json = syntax.JSONC if location.host in (Host.VSCODE, Host.CURSOR) else syntax.JSON
-    return Document(read_text(location.path), syntax.TOML if location.path.endswith(".toml") else json)
+    grammar = syntax.TOML if location.path.endswith(".toml") else location.host.settings.json
+    return Document(read_text(location.path), grammar)
 
 
 def is_tracked(path: str) -> bool:
@@ -54,7 +54,7 @@ def is_tracked(path: str) -> bool:
 
 
 def check_writable(path: str) -> None:
-    """A rename would get past a read-only mode, and would part a file from its other names."""
+    """Refuse a file that must not be replaced. A rename ignores a read-only mode, and breaks hard links."""
     status = os.stat(path)
     if not status.st_mode & stat.S_IWUSR or not os.access(path, os.W_OK):
         raise Unusable("it is read-only")
@@ -65,21 +65,34 @@ def check_writable(path: str) -> None:
 def replace(path: str, old: str, new: str) -> bool:
     """Swap the text at once, behind any symlink. False if the file no longer holds `old`."""
     path = os.path.realpath(path)
-    handle, draft = tempfile.mkstemp(dir=os.path.dirname(path), prefix=".agenthood-")
-    try:
-        with open(handle, "wb") as stream:
-            stream.write(new.encode())
-            stream.flush()
-            os.fsync(handle)
+    with _draft(path, new) as draft:
         owner, ours = os.stat(path), os.stat(draft)
         if (owner.st_uid, owner.st_gid) != (ours.st_uid, ours.st_gid):
             shutil.chown(draft, owner.st_uid, owner.st_gid)
         shutil.copystat(path, draft)
         os.utime(draft)  # hosts watch the time
-        if read_text(path) != old:
-            return False
+        if unchanged := read_text(path) == old:
+            os.replace(draft, path)
+    return unchanged
+
+
+def write_script(path: str, text: str) -> None:
+    """Put an executable file in place at once, so that no hook runs half of it."""
+    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+    with _draft(path, text) as draft:
+        os.chmod(draft, 0o755)
         os.replace(draft, path)
-        return True
+
+
+@contextmanager
+def _draft(path: str, text: str) -> Iterator[str]:
+    """A new file with this text, beside `path`. It is removed unless it is renamed."""
+    handle, draft = tempfile.mkstemp(dir=os.path.dirname(path), prefix=".agenthood-")
+    try:
+        with open(handle, "wb") as stream:
+            stream.write(text.encode())
+            stream.flush()
+            os.fsync(handle)
+        yield draft
     finally:
-        with suppress(FileNotFoundError):
-            os.unlink(draft)
+        Path(draft).unlink(missing_ok=True)

@@ -1,13 +1,14 @@
-"""Where each coding agent keeps its settings, commands, skills and subagents."""
+"""Find the files and folders that the hosts' tables name, and the project that they belong to."""
 
-import glob
 import os
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from agenthood.hosts.registry import Host
+from agenthood.hosts import paths
+from agenthood.hosts.registry import WITH_SETTINGS, Host
+
+TableName = Literal["files", "unsupported", "policies", "folders", "instructions"]  # of `HostSettings`
 
 
 class Scope(StrEnum):
@@ -17,132 +18,8 @@ class Scope(StrEnum):
     PROJECT = "project"
 
 
-# A pattern starts with a name from `_roots`. A file's value is the keys of its MCP servers and hooks.
-SETTINGS = {
-    Host.CLAUDE_CODE: {
-        "claude-state/.claude.json": "mcpServers",
-        "claude/settings.json": "hooks",
-        "project/.mcp.json": "mcpServers",
-        "project/.claude/settings.json": "hooks",
-        "project/.claude/settings.local.json": "hooks",
-    },
-    Host.CLAUDE_DESKTOP: {"apps/Claude/claude_desktop_config.json": "mcpServers"},
-    Host.CODEX: {
-        "codex/config.toml": "mcp_servers hooks",
-        "codex/hooks.json": "hooks",
-        "project/.codex/config.toml": "mcp_servers hooks",
-        "project/.codex/hooks.json": "hooks",
-    },
-    Host.GEMINI: {
-        "gemini/.gemini/settings.json": "mcpServers hooks",
-        "project/.gemini/settings.json": "mcpServers hooks",
-    },
-    Host.CURSOR: {
-        "home/.cursor/mcp.json": "mcpServers",
-        "home/.cursor/hooks.json": "hooks",
-        "project/.cursor/mcp.json": "mcpServers",
-        "project/.cursor/hooks.json": "hooks",
-    },
-    Host.VSCODE: {
-        "apps/Code/User/mcp.json": "servers",
-        "apps/Code/User/profiles/*/mcp.json": "servers",
-        "apps/Code - Insiders/User/mcp.json": "servers",
-        "copilot/hooks/*.json": "hooks",
-        "project/.vscode/mcp.json": "servers",
-        "project/.github/hooks/*.json": "hooks",
-    },
-}
-# Files that are only read: an administrator's rules, and lists of the projects that a host has run in.
-POLICIES = {
-    Host.CLAUDE_CODE: {
-        "claude/remote-settings.json": "hooks",
-        "claude-system/managed-settings.json": "hooks",
-        "claude-system/managed-settings.d/*.json": "hooks",
-    },
-    Host.CODEX: {"codex-system/requirements.toml": "", "codex-system/config.toml": "mcp_servers"},
-    Host.GEMINI: {
-        "gemini/.gemini/projects.json": "",
-        "gemini/.gemini/extensions/*/hooks/hooks.json": "hooks",
-        "gemini-system/settings.json": "hooks",
-        "gemini-system/system-defaults.json": "hooks",
-    },
-}
-# A folder's value is each surface in it, with the ending of its files.
-FOLDERS = {
-    Host.CLAUDE_CODE: {
-        "claude/skills": "skill:SKILL.md",
-        "claude/commands": "command:.md",
-        "claude/agents": "subagent:.md",
-        "project/.claude/skills": "skill:SKILL.md",
-        "project/.claude/commands": "command:.md",
-        "project/.claude/agents": "subagent:.md",
-    },
-    Host.CODEX: {
-        "home/.agents/skills": "skill:SKILL.md",
-        "codex/skills": "skill:SKILL.md",
-        "codex/prompts": "command:.md",
-        "codex/agents": "subagent:.toml",
-        "project/.agents/skills": "skill:SKILL.md",
-        "project/.codex/skills": "skill:SKILL.md",
-        "project/.codex/agents": "subagent:.toml",
-    },
-    Host.GEMINI: {
-        "gemini/.agents/skills": "skill:SKILL.md",
-        "gemini/.gemini/skills": "skill:SKILL.md",
-        "gemini/.gemini/commands": "command:.toml",
-        "gemini/.gemini/agents": "subagent:.md",
-        "project/.agents/skills": "skill:SKILL.md",
-        "project/.gemini/skills": "skill:SKILL.md",
-        "project/.gemini/commands": "command:.toml",
-        "project/.gemini/agents": "subagent:.md",
-    },
-    Host.CURSOR: {
-        "home/.cursor/skills": "skill:SKILL.md",
-        "home/.cursor/commands": "command:.md",
-        "home/.cursor/agents": "subagent:.md",
-        "project/.cursor/skills": "skill:SKILL.md",
-        "project/.cursor/commands": "command:.md",
-        "project/.cursor/agents": "subagent:.md",
-    },
-    Host.VSCODE: {
-        "copilot/skills": "skill:SKILL.md",
-        "copilot/agents": "subagent:.agent.md",
-        "apps/Code/User/prompts": "command:.prompt.md subagent:.agent.md",
-        "project/.github/skills": "skill:SKILL.md",
-        "project/.github/prompts": "command:.prompt.md",
-        "project/.github/agents": "subagent:.md",
-    },
-}
-# Instruction files, or folders of them with their ending. With `imports` a file may name more by `@path`,
-# and one that is `overridden` is not read beside AGENTS.override.md.
-INSTRUCTIONS = {
-    Host.CLAUDE_CODE: {
-        "claude/CLAUDE.md": "imports",
-        "claude/rules": ".md imports",
-        "project/CLAUDE.md": "imports",
-        "project/CLAUDE.local.md": "imports",
-        "project/.claude/CLAUDE.md": "imports",
-        "project/.claude/rules": ".md imports",
-    },
-    Host.CODEX: {
-        "codex/AGENTS.override.md": "",
-        "codex/AGENTS.md": "overridden",
-        "project/AGENTS.override.md": "",
-        "project/AGENTS.md": "overridden",
-    },
-    Host.GEMINI: {"gemini/.gemini/GEMINI.md": "imports", "project/GEMINI.md": "imports"},
-    Host.CURSOR: {"project/AGENTS.md": "", "project/.cursorrules": "", "project/.cursor/rules": ".mdc"},
-    Host.VSCODE: {
-        "apps/Code/User/prompts": ".instructions.md",
-        "project/AGENTS.md": "",
-        "project/.github/copilot-instructions.md": "",
-        "project/.github/instructions": ".instructions.md",
-    },
-}
-
-
 class Location(NamedTuple):
-    """A file or folder of a host, with its value from one of the tables above."""
+    """A file or folder of a host, with the words that its table has for it."""
 
     host: Host
     scope: Scope
@@ -150,36 +27,40 @@ class Location(NamedTuple):
     holds: tuple[str, ...]
 
 
-def existing(table: dict[Host, dict[str, str]], project: str, scope: Scope) -> Iterator[Location]:
-    """What a table names for one scope and is there."""
-    roots = _roots(project)
-    for host, patterns in table.items():
-        for pattern, holds in patterns.items():
+def hosts_with(table: TableName) -> list[Host]:
+    """The hosts that have anything in this table."""
+    return [host for host in WITH_SETTINGS if getattr(host.settings, table)]
+
+
+def existing(
+    table: TableName, project: str, scope: Scope, hosts: Iterable[Host] = WITH_SETTINGS
+) -> list[Location]:
+    """What the hosts' tables name for one scope, and is there."""
+    apps, found = paths.by_system(*paths.application_data()), []
+    for host in hosts:
+        roots = {"project": project, "home": os.path.expanduser("~"), "apps": apps, **host.settings.roots()}
+        for pattern, holds in getattr(host.settings, table).items():
             root, _, rest = pattern.partition("/")
             if (root == "project") == (scope is Scope.PROJECT):
-                for path in sorted(glob.glob(os.path.join(glob.escape(roots[root]), rest))):
-                    yield Location(host, scope, os.path.abspath(path), tuple(holds.split()))
+                matches = map(os.path.abspath, sorted(paths.find(roots[root], rest)))
+                found += [Location(host, scope, path, tuple(holds.split())) for path in matches]
+    return found
 
 
-def settings_files(project: str) -> list[Location]:
-    """A file that is reached twice, as in the home folder or through a link, is listed once."""
+def settings_files(project: str, table: TableName = "files") -> list[Location]:
+    """The user's and the project's. A file that is reached twice, as through a link, is listed once."""
     found: dict[tuple[str, tuple[str, ...]], Location] = {}
     for scope in Scope:
-        for location in existing(SETTINGS, project, scope):
+        for location in existing(table, project, scope):
             found.setdefault((os.path.realpath(location.path), location.holds), location)
     return list(found.values())
-
-
-def policy_files() -> list[Location]:
-    """The files of `POLICIES` that are there."""
-    return list(existing(POLICIES, "", Scope.USER))
 
 
 def project_root() -> str:
     """The nearest folder of this repository that has a host's files, else the working directory."""
     folders = folders_up_to_repository()
     for folder in folders:
-        if any(any(existing(table, folder, Scope.PROJECT)) for table in (SETTINGS, FOLDERS)):
+        if existing("files", folder, Scope.PROJECT) or existing("folders", folder, Scope.PROJECT):
             return folder
     return folders[-1]
 
@@ -192,38 +73,3 @@ def folders_up_to_repository() -> list[str]:
             return folders[:1]
         folders.append(parent)
     return folders
-
-
-def user_folder(name: str) -> str:
-    """A folder by the name that the tables use: `apps` is where desktop programs keep their settings."""
-    return _roots("")[name]
-
-
-def _roots(project: str) -> dict[str, str]:
-    home = os.path.expanduser("~")
-
-    def chosen(variable: str, *default: str) -> str:
-        return os.path.expanduser(os.environ.get(variable) or os.path.join(home, *default))
-
-    def by_system(linux: str, darwin: str, win32: str) -> str:
-        return {"darwin": darwin, "win32": win32}.get(sys.platform, linux)
-
-    def managed(linux: str, darwin: str, win32: str) -> str:
-        return os.environ.get("AGENTHOOD_SYSTEM_ROOT", "") + by_system(linux, darwin, win32)
-
-    support, shared = "/Library/Application Support", os.environ.get("PROGRAMDATA", "C:/ProgramData")
-    return {
-        "project": project,
-        "home": home,
-        "apps": by_system(
-            chosen("XDG_CONFIG_HOME", ".config"), home + support, chosen("APPDATA", "AppData", "Roaming")
-        ),
-        "claude": chosen("CLAUDE_CONFIG_DIR", ".claude"),
-        "claude-state": chosen("CLAUDE_CONFIG_DIR"),
-        "claude-system": managed("/etc/claude-code", f"{support}/ClaudeCode", "C:/Program Files/ClaudeCode"),
-        "codex": chosen("CODEX_HOME", ".codex"),
-        "codex-system": managed("/etc/codex", "/etc/codex", f"{shared}/OpenAI/Codex"),
-        "copilot": chosen("COPILOT_HOME", ".copilot"),
-        "gemini": chosen("GEMINI_CLI_HOME"),
-        "gemini-system": managed("/etc/gemini-cli", f"{support}/GeminiCli", f"{shared}/gemini-cli"),
-    }

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from agenthood.hosts.recognize import host_of_client
+from agenthood.hosts.registry import host_of_client
 from agenthood.records import clean_name
 
 CLIENT_HEADER = "x-agenthood-client"

@@ -5,10 +5,10 @@ import shutil
 from collections.abc import Iterator
 
 from agenthood.formats.mcp import INSTRUCTIONS
+from agenthood.formats.values import children
 from agenthood.hosts.extensions import trial
 from agenthood.hosts.extensions.finding import Program
 from agenthood.hosts.settings.entries import expanded
-from agenthood.hosts.settings.values import children
 from agenthood.hosts.settings.wrappers import hook_name
 from agenthood.measure.snapshots import Snapshot, snapshot
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from agenthood import home
 from agenthood.config import Config, load_checked
+from agenthood.hosts.logs import notes_on_uncounted
 from agenthood.hosts.logs.projects import project_at
 from agenthood.hosts.logs.rows import File
 from agenthood.hosts.logs.scan import Progress, Survey, file_id, no_progress, scan, survey
-from agenthood.hosts.logs.uncounted import notes_on_uncounted
 from agenthood.hosts.registry import WITH_LOGS, WITH_TOOLS, host_named
 from agenthood.measure.prices.book import PriceBook
 from agenthood.reports.report import counted

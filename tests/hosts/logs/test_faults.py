@@ -10,27 +10,7 @@ import time
 import pytest
 
 from tests.hosts.logs.made_up import busy_months
-
-# Scans with many commits, in a fork for each line of input, so that a kill lands in the scan and not in
-# start-up. A line has the bytes per worker and the milliseconds to the kill; the answer is the exit code.
-SCANNER = """
-    import os, sys, time
-    from agenthood import config
-    from agenthood.hosts.logs import rows, scan, workers
-    from agenthood.measure.prices import catalog
-    from agenthood.reports.stores.logs import open_logs
-    from agenthood.store.ledger.query import Query
-    scan.COMMIT_SECONDS, rows._BATCH_ROWS = 0, 50
-    for line in sys.stdin:
-        workers.BYTES_PER_WORKER, delay = map(int, line.split())
-        if (child := os.fork()) == 0:
-            with open_logs(config.load(), Query()):
-                os._exit(0)
-        if delay:
-            time.sleep(delay / 1000)
-            os.kill(child, 9)
-        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
-"""
+from tests.hosts.samples import PROGRAMS
 
 
 @pytest.mark.extended
@@ -38,7 +18,7 @@ def test_a_scan_killed_at_any_point_loses_nothing_and_repeats_nothing(user, box)
     totals = tuple(busy_months(user.root / ".claude", 5))
     expected = user.report("subagent").document()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    scanner = box.start(sys.executable, box.script(SCANNER), **pipes)
+    scanner = box.start(sys.executable, PROGRAMS / "killed_scans.py", **pipes)
 
     def scan(parallel, delay):
         print(1000 if parallel else 10**12, round(delay * 1000), file=scanner.stdin, flush=True)

@@ -1,5 +1,7 @@
 """Dollars per tool. Nano-dollars per token: input 2000, read 200, write 2500, 1-hour 4000, output 10,000."""
 
+import sys
+
 import pytest
 
 from agenthood.reports.periods import period
@@ -14,6 +16,7 @@ from tests.hosts.logs.made_up import (
     use,
     write,
 )
+from tests.hosts.samples import PROGRAMS
 
 
 def words(count):
@@ -191,15 +194,10 @@ def test_codex_mcp_calls_that_stand_alone_or_inside_a_script(user):
 
 def test_a_replay_on_several_cores_and_in_batches_gives_the_same(box):
     busy_months(box.user / ".claude", 4)
-    source = """
-        import os, sys
-        from agenthood.cli.app import run
-        from agenthood.reports import explain_replay
-        os.cpu_count = lambda: int(sys.argv[1])
-        explain_replay.REQUESTS_PER_WORKER, explain_replay.REQUESTS_IN_MEMORY = 50, 600
-        run(["explain", "--json"])
-    """
-    assert box.python(source, 3).stdout == box.python(source, 1).stdout == box.cli("explain", "--json").stdout
+    several, one = (
+        box.run(sys.executable, PROGRAMS / "explain_on_cores.py", cores).stdout for cores in (3, 1)
+    )
+    assert several == one == box.cli("explain", "--json").stdout
 
 
 def test_in_each_session_the_shares_and_the_rest_are_the_cost(user):

@@ -4,7 +4,7 @@ import os
 import sys
 
 from agenthood import system
-from agenthood.cli import fast_wrappers as fast_hook
+from agenthood.cli import fast_wrappers
 
 
 def refuse():
@@ -12,4 +12,4 @@ def refuse():
 
 
 os.fork, system.CAN_FORK = refuse, sys.argv[1] == "refused"
-fast_hook.start(sys.argv[2:])
+fast_wrappers.hook(sys.argv[2:])

@@ -8,8 +8,7 @@ from functools import lru_cache
 from msgspec import Raw, field, json, structs
 
 from agenthood.conversation.cache import REASONS
-from agenthood.hosts.agents.claude import attachments as claude_context
-from agenthood.hosts.agents.claude import usage as claude
+from agenthood.hosts.agents.claude import attachments, usage
 from agenthood.hosts.logs import events
 from agenthood.hosts.logs.events import size_of
 from agenthood.hosts.logs.readers import Lines, Log
@@ -18,7 +17,8 @@ from agenthood.records import Part, Usage
 from agenthood.store.log_index.events import Event, Order
 
 _COMMAND = re.compile(r"<command-name>/?([^<]{1,120})</command-name>")
-_UNSEEN_ARGUMENTS = ("ExitPlanMode",)  # the log has the plan in them, and the reply did not
+_UNSEEN_ARGUMENTS = ("ExitPlanMode",)  # the host adds the plan to these; the model did not write it
+_COPIES = ("api-request-blob", "progress")  # lines that repeat others
 _NO_USAGE = Usage()
 
 
@@ -46,7 +46,7 @@ class Diagnostics(Record):
     cache_miss_reason: MissReason | None = None
 
 
-class Message(claude.Message):
+class Message(usage.Message):
     """A message with its blocks."""
 
     content: list[Block] | str | None = None  # type: ignore[assignment]
@@ -59,7 +59,7 @@ class Cleared(Record, rename="camel"):
     compacted_tool_ids: tuple[str, ...] = ()
 
 
-class Line(claude.Entry):
+class Line(usage.Entry):
     """A line of a transcript."""
 
     type: str | None = None
@@ -89,46 +89,37 @@ class Conversations(Lines):
 
     VERSION = 2
     RECORD = Line
-    NEEDLES = (b"}",)
-    DECODE_ALL = True
 
     skills: set[str] = field(default_factory=set)  # those listed: any other name is the model's or the user's
     described: bool = False  # the present context's tool definitions have been read
 
     def take(self, line: Line, path: str) -> list[Event]:
         """A line's events."""
-        if not (line.message or line.attachment or line.subtype) or line.type in (
-            "api-request-blob",
-            "progress",
-        ):
+        if not (line.message or line.attachment or line.subtype) or line.type in _COPIES:
             return []
-        session, subagent = claude.whose(line, path)
+        session, subagent = usage.whose(line, path)
         thread = _thread_of(subagent) if subagent else 0
         if (message := line.message) is None:
             if line.attachment:
                 return self._attachment(line, thread)
             return [Event(thread, 0, part) for part in self._system(line)]
+        if message.model == "<synthetic>":  # the host's own words
+            return []
         if message.usage or line.type == "assistant":
-            return (
-                []
-                if message.model == "<synthetic>"
-                else self._reply(line, message, thread, session, subagent)
-            )
+            return self._reply(line, message, thread, session, subagent)
         if line.source_call:  # a skill's body
             size = events.size_of_content(message.content)
             return [Event(thread, 0, events.result(line.source_call, size), Order.EXTRA)]
         return [Event(thread, 0, part) for part in self._sent(line, message.content)]
 
     def _reply(self, line: Line, message: Message, thread: int, session: str, subagent: str) -> list[Event]:
-        key, usage = 0, _NO_USAGE
+        key, counts = 0, _NO_USAGE
         named = message.id and line.request_id
-        if named or (message.usage and any((usage := message.usage.billed()[0].usage)[:4])):
-            key = claude.identify(line, message, usage, session, subagent)[0]
+        if named or (message.usage and any((counts := message.usage.billed()[0].usage)[:4])):
+            key = usage.identify(line, message, counts, session, subagent)[0]
         order = Order.AS_LOGGED if key else Order.EARLY  # gateways give usage at the end
-        blocks = [Block("text", message.content)] if isinstance(message.content, str) else message.content
-        found = [Event(thread, key, self._written(block), order) for block in blocks or ()] or [
-            Event(thread, key)
-        ]
+        written = map(self._written, Block.all_in(message.content))
+        found = [Event(thread, key, part, order) for part in written] or [Event(thread, key)]
         if key and message.diagnostics and (miss := message.diagnostics.cache_miss_reason):
             found[0].reason = miss.type if miss.type in REASONS else ""
         return found
@@ -141,9 +132,8 @@ class Conversations(Lines):
         part = events.call(block.id, block.name, 0 if block.name in _UNSEEN_ARGUMENTS else len(block.input))
         if block.name == "Skill":
             with suppress(ValueError, RecursionError):
-                if (
-                    skill := claude_context.skill_name(json.decode(block.input, type=SkillCall).skill)
-                ) in self.skills:
+                skill = attachments.skill_name(json.decode(block.input, type=SkillCall).skill)
+                if skill in self.skills:
                     return structs.replace(part, item=skill)
         return part
 
@@ -158,13 +148,10 @@ class Conversations(Lines):
                 return parts
             content = [block for block in content if not block.tool_use_id]
         said = events.from_user(content, line.uuid)
+        typed = _COMMAND.search(content, 0, 500) if isinstance(content, str) else None
         if line.is_meta:
             said = [structs.replace(part, cause="attachment") for part in said]
-        elif (
-            isinstance(content, str)
-            and (typed := _COMMAND.search(content, 0, 500))
-            and typed[1] in self.skills
-        ):
+        elif typed and typed[1] in self.skills:
             said = [structs.replace(part, item=typed[1]) for part in said]
         return parts + said
 
@@ -179,7 +166,7 @@ class Conversations(Lines):
         return [Part("added", "user", len(line.content))] if line.subtype == "local_command" else []
 
     def _attachment(self, line: Line, thread: int) -> list[Event]:
-        parts, snapshot = claude_context.parts_of(line.attachment, len(line.rendered))
+        parts, snapshot = attachments.parts_of(line.attachment, len(line.rendered))
         if not snapshot:
             self.skills.update(part.item for part in parts if part.name == events.SKILLS)
             return [Event(thread, 0, part) for part in parts]
@@ -191,11 +178,11 @@ class Conversations(Lines):
 
 def logs() -> Iterator[Log]:
     """The transcripts."""
-    return claude.transcripts(Conversations)
+    return usage.transcripts(Conversations)
 
 
 def _result(block: Block) -> Part:
-    """`ToolSearch` logs references to the tools that it loads, so that too has no size."""
+    """A tool's result. Its size is unknown if it has an image, or references to tools from `ToolSearch`."""
     try:
         size = events.size_of_content(_decode_result(block.content)) if block.content else 0
     except (ValueError, RecursionError):

@@ -1,34 +1,44 @@
 """Claude Code: one line per content block, each with the usage so far."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from typing import Annotated
 
-from msgspec import Meta, Raw
+from msgspec import Meta, Raw, json
 from msgspec.structs import astuple, replace
 
 from agenthood.formats.anthropic.usage import AnthropicUsage
 from agenthood.formats.billing import Iteration
-from agenthood.hosts.agents.claude import files as claude_files
+from agenthood.formats.values import Count
+from agenthood.hosts.logs.projects import project_at
 from agenthood.hosts.logs.readers import Found, Lines, Log, Reader, under
 from agenthood.hosts.logs.records import (
     COMPACTION,
     NO_PROJECT,
-    Count,
+    LoggedRequest,
     Record,
-    Request,
     Total,
     as_name,
     digest,
     epoch_ms,
 )
+from agenthood.hosts.paths import application_data, config_home, find, roots
 from agenthood.records import Usage
 from agenthood.store.log_index.projects import Project
 
 _SIDE_CALLS = "calls.jsonl.record"
+_DESKTOP_SESSIONS = "Claude/local-agent-mode-sessions/*/*/*/.claude"
 _MOST_BYTES_PER_TOKEN, _BLOCK_BYTES = 12, 40
+
+
+class Sidecar(Record, rename="camel"):
+    """The file beside a subagent's transcript."""
+
+    agent_type: str = ""
 
 
 class Message(Record):
@@ -41,9 +51,10 @@ class Message(Record):
     usage: AnthropicUsage | None = None
 
     def rank(self, counts: AnthropicUsage) -> int:
-        """The largest copy wins, and then a finished one. An odd rank marks an output count that is too low.
+        """How good a copy of its response this is: the largest wins, and then a finished one.
 
-        That is the count in a stream's first event, which stays if no later line brings the final one.
+        The rank is odd if the output count is too low for the content. That happens when the log has only
+        the count from the stream's first event.
         """
         output = counts.output_tokens or 0
         cached = (counts.cache_read_input_tokens or 0) + (counts.cache_creation_input_tokens or 0)
@@ -110,7 +121,7 @@ class Transcript(Lines):
     subagent_type: str | None = None
 
     def sift(self, lines: list[Line]) -> list[Line]:
-        """Of a response's lines in a row, only the best."""
+        """Keep only the best of each response's consecutive lines."""
         kept: list[Line] = []
         response, best, first, counts = None, 0, Message(), AnthropicUsage()
         for line in lines:
@@ -144,10 +155,7 @@ class Transcript(Lines):
             self.bad += 1
             return []
         if self.subagent_type is None:
-            self.project, self.subagent_type = (
-                claude_files.project_of(line.cwd, path, bool(line.branch)),
-                claude_files.subagent_type(path),
-            )
+            self.project, self.subagent_type = _project_of(line, path), _subagent_type(path)
         billed = message.usage.billed(message.model or "")
         model, usage, charge = billed[0]
         session, subagent = whose(entry, path)
@@ -160,14 +168,14 @@ class Transcript(Lines):
             copied = digest(f"claude line {entry.uuid}")
             duplicate_keys, superseded_by = (*duplicate_keys, copied), (*superseded_by, copied)
         rank, kind = message.rank(message.usage), subagent and (line.attribution_agent or self.subagent_type)
-        request = Request(
+        request = LoggedRequest(
             key, epoch_ms(entry.timestamp), usage, provider_of(model), model, session, self.project, subagent,
             rank, duplicate_keys, superseded_by, (), rank & 1, 0, line.branch, kind, charge,
         )  # fmt: skip
         return with_iterations(request, billed[1:]) if len(billed) > 1 else (request,)
 
 
-class Half(Record):
+class Side(Record):
     """What was sent in a request outside the conversation, or what came back."""
 
     model: str | None = None
@@ -178,8 +186,8 @@ class ModelCall(Record):
     """A request outside the conversation."""
 
     source: str | None = None
-    sent: Half | None = None
-    came: Half | None = None
+    sent: Side | None = None
+    came: Side | None = None
 
 
 class SideLine(Entry):
@@ -189,7 +197,7 @@ class SideLine(Entry):
 
 
 class Compactions(Lines):
-    """Requests to compact, which no transcript has. One line names the model, and a later one the usage."""
+    """Compaction requests, which are in no transcript. One line has the model, and a later one the usage."""
 
     RECORD = SideLine
     NEEDLES = (b'"model_call"',)
@@ -197,7 +205,7 @@ class Compactions(Lines):
 
     model: str = ""
 
-    def take(self, line: SideLine, path: str) -> Iterator[Request]:
+    def take(self, line: SideLine, path: str) -> Iterator[LoggedRequest]:
         if (call := line.attachment) is None or call.source != "compact":
             return
         if call.sent:
@@ -205,12 +213,8 @@ class Compactions(Lines):
         if call.came and call.came.usage and line.timestamp:
             key, ts = digest(f"claude compact {line.uuid} {line.timestamp}"), epoch_ms(line.timestamp)
             (model, usage, charge), *others = call.came.usage.billed(self.model)
-            where = (
-                whose(line, path)[0],
-                claude_files.project_of(line.cwd, path, bool(line.branch)),
-                COMPACTION,
-            )
-            request = Request(key, ts, usage, provider_of(model), model, *where, charge=charge)
+            where = whose(line, path)[0], _project_of(line, path), COMPACTION
+            request = LoggedRequest(key, ts, usage, provider_of(model), model, *where, charge=charge)
             request.branch, request.subagent_type = line.branch, COMPACTION
             yield from with_iterations(request, others)
 
@@ -222,24 +226,20 @@ def logs() -> Iterator[Log]:
 
 def session_logs(transcript: str) -> list[Log]:
     """One session's transcript, with its subagents' and its compactions."""
-    inner = under(
-        os.path.join(transcript.removesuffix(".jsonl"), "subagents"),
-        "*.jsonl",
-        Transcript,
-        (_SIDE_CALLS, Compactions),
-    )
-    return [Log(transcript, Transcript), *inner]
+    subagents = os.path.join(transcript.removesuffix(".jsonl"), "subagents")
+    return [Log(transcript, Transcript), *under(subagents, "*.jsonl", Transcript, (_SIDE_CALLS, Compactions))]
 
 
 def transcripts(reader: type[Reader], *more: tuple[str, type[Reader]]) -> Iterator[Log]:
-    """The transcripts in every folder, each with a reader."""
-    for folder in claude_files.folders():
-        yield from under(folder, "*.jsonl", reader, *more)
+    """The transcripts of Claude Code and of the desktop app's local agent, each with a reader."""
+    desktop = [each for apps in application_data() for each in find(apps, _DESKTOP_SESSIONS)]
+    for root in roots("CLAUDE_CONFIG_DIR", "~/.claude", f"{config_home()}/claude", *desktop):
+        yield from under(os.path.join(root, "projects"), "*.jsonl", reader, *more)
 
 
 def whose(entry: Entry, path: str) -> tuple[str, str]:
     """The session, and the subagent if there is one."""
-    session, subagent = claude_files.owner(path)
+    session, subagent = _owner(path)
     if not subagent and entry.is_sidechain:
         subagent = f"agent-{entry.agent_id}" if entry.agent_id else "sidechain"
     return entry.request_session_id or entry.session_id or session, subagent
@@ -254,8 +254,8 @@ def identify(entry: Entry, message: Message, usage: Usage, session: str, subagen
     return digest(f"claude {name} {request} {not subagent}"), name
 
 
-def with_iterations(request: Request, others: Sequence[Iteration]) -> list[Request]:
-    """A response, and what its own figures leave out: advisors, compactions and a model that declined."""
+def with_iterations(request: LoggedRequest, others: Sequence[Iteration]) -> list[LoggedRequest]:
+    """A response, and a request for each advisor, compaction or refusal that its own counts leave out."""
     found = [request]
     for at, (model, usage, _) in enumerate(others):
         own = replace(request, key=digest(f"{request.key} advisor {at}"), partial=0, charge=None)
@@ -277,3 +277,30 @@ def _total(line: Line) -> list[Total]:
 def provider_of(model: str) -> str:
     """The seller, as far as a model's name tells."""
     return "anthropic" if model.startswith("claude") else "aws" if "anthropic.claude" in model else ""
+
+
+def _subagent_type(path: str) -> str:
+    """A subagent's type, from the file beside its log."""
+    with suppress(OSError, ValueError), open(f"{path.removesuffix('.jsonl')}.meta.json", "rb") as stream:
+        return as_name(json.decode(stream.read(2**16), type=Sidecar).agent_type)
+    return ""
+
+
+@lru_cache(maxsize=16)
+def _owner(path: str) -> tuple[str, str]:
+    """The session and the subagent, as a log's path tells them."""
+    *folders, name = "projects", *path.removesuffix(".jsonl").split(os.sep)
+    inner = folders[len(folders) - folders[::-1].index("projects") :]
+    if "subagents" in inner[2:]:
+        return inner[1], name
+    return name, name if name.startswith("agent-") else ""
+
+
+def _project_of(entry: Entry, path: str) -> Project:
+    """The project where the session began. `cwd` follows the agent's `cd`, but the log's folder does not."""
+    cwd, in_git = entry.cwd or "", bool(entry.branch)
+    spelled = re.sub("[^A-Za-z0-9]", "-", cwd)  # as in the name of the log's folder
+    for end in re.finditer(r"[/\\]", cwd):
+        if f"{os.sep}projects{os.sep}{spelled[: end.start()]}{os.sep}" in path:
+            return project_at(cwd[: end.start()], in_git=in_git)
+    return project_at(cwd, in_git=in_git)

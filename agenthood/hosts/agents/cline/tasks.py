@@ -4,18 +4,15 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, ClassVar
 
 from msgspec import Raw
 
+from agenthood.formats.values import Count, children, items, listed, text_in
 from agenthood.hosts.logs.projects import project_at
-from agenthood.hosts.logs.readers import MAX_RECORD_BYTES, Document, Log, Reader
-from agenthood.hosts.logs.records import Count, Record, Request, cache_inside, digest, seller
-from agenthood.hosts.logs.siblings import above, settings_at
-from agenthood.hosts.paths import in_editors
-from agenthood.hosts.settings.values import text_in
-from agenthood.records import Usage
+from agenthood.hosts.logs.readers import Document, Log, Reader, read_whole, settings_at
+from agenthood.hosts.logs.records import LoggedRequest, Record, cache_apart, cache_inside, digest, seller
+from agenthood.hosts.paths import above, in_editors
 
 FILE, _HISTORY = "ui_messages.json", "api_conversation_history.json"
 _SUMS = ("deleted_api_reqs", "api_req_deleted")  # of the requests that restoring a checkpoint took away
@@ -70,7 +67,7 @@ class Task(Document):
     def companions(cls, path: str) -> Iterable[str]:
         return (os.path.join(above(path, 1), _HISTORY),)
 
-    def take(self, rows: list[Raw], path: str) -> Iterator[Request]:
+    def take(self, rows: list[Raw], path: str) -> Iterator[LoggedRequest]:
         task, item = os.path.basename(folder := above(path, 1)), settings_at(folder, "history_item.json")
         root = text_in(item, "rootTaskId") or text_in(item, "parentTaskId")
         models, directory = self._context(folder)
@@ -83,11 +80,9 @@ class Task(Document):
         for message, counts in spent:
             position, previous = (position_key(task, previous),), message.ts
             named = message.model_info or _model_at(models, message.ts)
-            parts = (counts.tokens_in or 0, counts.cache_reads or 0, counts.cache_writes or 0)
-            usage = (
-                cache_inside(*parts, counts.tokens_out) if inside else Usage(*parts, counts.tokens_out or 0)
-            )
-            yield Request(
+            parts = counts.tokens_in, counts.cache_reads, counts.cache_writes, counts.tokens_out
+            usage = cache_inside(*parts) if inside else cache_apart(*parts)
+            yield LoggedRequest(
                 digest(f"task {task} {message.ts}"),
                 message.ts,
                 usage,
@@ -98,24 +93,21 @@ class Task(Document):
                 task if root else "subagents" * (message.say == "subagent_usage"),
                 sum(usage[:4]),
                 duplicate_keys=position,
-                superseded_by=position
-                * (message.say in _SUMS),  # by the requests themselves, if they were read
+                superseded_by=position if message.say in _SUMS else (),  # by its requests, if they were read
                 summed=int(message.say != "api_req_started"),
             )
 
     def _context(self, folder: str) -> tuple[list[tuple[int, Model]], str]:
         """The models with the time from which each was used, and the working directory."""
-        used = settings_at(folder, "task_metadata.json").get("model_usage")
+        used = items(settings_at(folder, "task_metadata.json"), "model_usage")
         models = [
             (each["ts"], Model(text_in(each, "model_provider_id"), text_in(each, "model_id")))
-            for each in (used if isinstance(used, list) else ())
-            if isinstance(each, dict) and isinstance(each.get("ts"), int)
+            for _, each in children(used)
+            if isinstance(each.get("ts"), int)
         ]
         directory, before = "", 0
         for sent in self._history(os.path.join(folder, _HISTORY)):
-            texts = (
-                text_in(block, "text") for block in (sent.content if isinstance(sent.content, list) else ())
-            )
+            texts = (text_in(block, "text") for block in listed(sent.content))
             for text in (each for each in texts if each.startswith("<environment_details>")):
                 directory = directory or "".join(_FOLDER.findall(text)[:1])
                 # The request's row is older than its message, and newer than the message before.
@@ -125,19 +117,18 @@ class Task(Document):
 
     def _history(self, path: str) -> list[Sent]:
         with suppress(OSError):
-            if os.path.getsize(path) <= MAX_RECORD_BYTES:
-                return [sent for each in self.decode(Path(path).read_bytes(), list[Sent]) for sent in each]
+            return [sent for each in self.decode(read_whole(path), list[Sent]) for sent in each]
         return []
 
 
 class ForkedTask(Task):
-    """Roo Code and Kilo came to count the cache in `tokensIn`. A task's own figures show which it does."""
+    """A task of Roo Code or Kilo. Their later releases count the cache in `tokensIn`."""
 
     CACHE_INSIDE = True
 
 
 def position_key(task: str, previous: int = 0) -> int:
-    """Stands for the request that follows the one at `previous`, or for a task's first."""
+    """The duplicate key of the request that follows the one at `previous`, or of a task's first."""
     return digest(f"task {task} after {previous}")
 
 

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 
 from msgspec import Raw
 
+from agenthood.formats.values import Count, text_in
 from agenthood.hosts.agents.cline import tasks
 from agenthood.hosts.logs.projects import project_at
-from agenthood.hosts.logs.readers import Document, Log, roots, under
-from agenthood.hosts.logs.records import Count, Record, Request, cache_inside, digest, seller
-from agenthood.hosts.logs.siblings import above, settings_at
-from agenthood.hosts.settings.values import text_in
+from agenthood.hosts.logs.readers import Document, Log, settings_at, under
+from agenthood.hosts.logs.records import LoggedRequest, Record, cache_inside, digest, seller
+from agenthood.hosts.paths import above, roots
 
 _ENDING = ".messages.json"
 
 
 class Metrics(Record, rename="camel"):
-    """The input has the cache in it."""
+    """A request's tokens. The input has the cache in it."""
 
     input_tokens: Count = 0
     cache_read_tokens: Count = 0
@@ -47,11 +47,11 @@ class Thread(Record):
 
 
 class Messages(Document):
-    """A fork copies messages under their ids."""
+    """The messages of one thread. A fork copies them under their ids."""
 
     RECORD = Thread
 
-    def take(self, thread: Thread, path: str) -> Iterator[Request]:
+    def take(self, thread: Thread, path: str) -> Iterator[LoggedRequest]:
         session, name = os.path.basename(above(path, 1)), os.path.basename(path).removesuffix(_ENDING)
         about = settings_at(above(path, 1), f"{session}.json")
         for message in (each for raw in thread.messages for each in self.decode(raw, Message)):
@@ -59,7 +59,7 @@ class Messages(Document):
                 continue
             model = message.model_info or Model(text_in(about, "model"))
             cache = counts.cache_read_tokens, counts.cache_write_tokens
-            request = Request(
+            request = LoggedRequest(
                 digest(f"cline {message.id or session} {message.ts}"),
                 message.ts or 0,
                 cache_inside(counts.input_tokens, *cache, counts.output_tokens),
@@ -77,7 +77,7 @@ class Messages(Document):
 
 
 def logs() -> Iterator[Log]:
-    """Cline's data folder is the same on every system."""
+    """The sessions and tasks in Cline's data folder, and the tasks in each editor."""
     for data in roots("CLINE_DATA_DIR", *(f"{root}/data" for root in roots("CLINE_DIR", "~/.cline"))):
         yield from under(os.path.join(data, "tasks"), tasks.FILE, tasks.Task)
         for sessions in roots("CLINE_SESSION_DATA_DIR", f"{data}/sessions"):

@@ -7,11 +7,11 @@ from typing import Any
 from msgspec import structs
 
 from agenthood.conversation.sizes import SYSTEM_PROMPT
-from agenthood.hosts.agents.codex import usage as codex
+from agenthood.hosts.agents.codex import usage
 from agenthood.hosts.logs import events
 from agenthood.hosts.logs.events import size_of, size_of_value
-from agenthood.hosts.logs.readers import Found, Lines, Log
-from agenthood.hosts.logs.records import Record, Request, as_name, digest
+from agenthood.hosts.logs.readers import EVERY_LINE, Found, Lines, Log
+from agenthood.hosts.logs.records import LoggedRequest, Record, as_name, digest
 from agenthood.records import Part
 from agenthood.store.log_index.events import Event, Order
 
@@ -37,7 +37,7 @@ class Invocation(Record):
     arguments: Any = None
 
 
-class Payload(codex.Payload):
+class Payload(usage.Payload):
     """An item, or an event."""
 
     role: str | None = None
@@ -53,19 +53,18 @@ class Payload(codex.Payload):
     base_instructions: events.Block | str | None = None
 
 
-class Line(codex.Line):
+class Line(usage.Line):
     """A line of a rollout."""
 
     payload: Payload
 
 
-class Conversations(codex.Rollout):
+class Conversations(usage.Rollout):
     """Reads the parts of a rollout's conversation."""
 
     VERSION = 3
     RECORD = Line
-    NEEDLES = (b"}",)
-    DECODE_ALL = True
+    NEEDLES = EVERY_LINE
 
     # Some versions log a response's counts before its items, and some after. Whichever of the two
     # follows the user's message tells which.
@@ -88,7 +87,7 @@ class Conversations(codex.Rollout):
             yield Event(0, 0, Part("added", "start", size, SYSTEM_PROMPT))
         item.rate_limits = None  # the reader of usage has them
         for found in super().take(line, path):
-            if isinstance(found, Request) and found.duplicate_keys:  # a compaction has none
+            if isinstance(found, LoggedRequest) and found.duplicate_keys:  # a compaction has none
                 self.counts_first, self.awaited = self.counts_first is not False, False
                 yield Event(0, found.key)
         if line.type == "compacted":
@@ -138,13 +137,11 @@ class Conversations(codex.Rollout):
 
 def logs() -> Iterator[Log]:
     """The rollouts."""
-    return codex.logs(Conversations)
+    return usage.logs(Conversations)
 
 
 def _sent(item: Payload) -> Iterator[Part]:
-    for block in (
-        item.content if isinstance(item.content, list) else [events.Block("text", item.content or "")]
-    ):
+    for block in events.Block.all_in("" if item.content is None else item.content):
         opening = (block.text or "")[:_HEADER]
         piece = next((piece for tag, piece in _PIECES.items() if opening.startswith(tag)), "")
         if piece or item.role != "user":

@@ -7,30 +7,58 @@ made has a record and no count.
 import os
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
+from msgspec import Meta
 from msgspec.structs import replace
 
 from agenthood.formats.billing import Tier, modifiers, units
-from agenthood.formats.values import field, text
-from agenthood.hosts.agents.codex.quotas import Limits
+from agenthood.formats.values import Count, field, text
 from agenthood.hosts.logs.projects import project_at
-from agenthood.hosts.logs.readers import PACKED, Found, Lines, Log, Reader, roots, under
+from agenthood.hosts.logs.readers import PACKED, Found, Lines, Log, Reader, under
 from agenthood.hosts.logs.records import (
     COMPACTION,
     NO_PROJECT,
-    Count,
+    LoggedRequest,
     Record,
-    Request,
     as_name,
     cache_inside,
     digest,
     epoch_ms,
 )
+from agenthood.hosts.paths import roots
 from agenthood.store.log_index.projects import Project
+from agenthood.store.log_index.query import Quota
 
 Figures = tuple[int, ...]  # the prompt, cache reads, cache writes and the output
 _REPLAY_MS = 1000  # copies are written at once, and a real response takes longer
+
+
+class Window(Record):
+    """One of a subscription's quotas."""
+
+    used_percent: Annotated[float, Meta(ge=0, le=10**6)] | None = None
+    window_minutes: Count = None
+    resets_at: Annotated[int, Meta(ge=0, le=10**10)] | str | None = None
+    resets_in_seconds: Annotated[int, Meta(ge=0, le=10**9)] | None = None
+
+
+class Limits(Record):
+    """A subscription's quotas, as the last response gave them."""
+
+    limit_id: str | None = None
+    primary: Window | None = None
+    secondary: Window | None = None
+
+    def quotas(self, ts: int) -> Iterator[Quota]:
+        """The quotas that are in force."""
+        for window in (self.primary, self.secondary):
+            if window and window.window_minutes and window.used_percent is not None:
+                resets = window.resets_at * 1000 if isinstance(window.resets_at, int) else None
+                if window.resets_in_seconds is not None:
+                    resets = ts + window.resets_in_seconds * 1000
+                name = as_name(self.limit_id or "codex")
+                yield Quota("codex", name, window.window_minutes, ts, window.used_percent / 100, resets)
 
 
 class Counts(Record):
@@ -115,9 +143,9 @@ class Rollout(Lines):
     tier: Tier = ()
     searches: int = 0  # since the last request
     totals: Figures = (0, 0, 0, 0)
-    falls: int = 0  # totals that start again can repeat earlier ones
+    falls: int = 0  # how often the totals have restarted; after that they can repeat earlier ones
     replay_ends: int = 0
-    recorded: Request | None = None  # a response whose count has not come yet
+    recorded: LoggedRequest | None = None  # a response whose count has not come yet
     counted: Figures = ()  # a count whose record has not come yet
     stated: int | None = None  # the thread's total in the last record
 
@@ -166,7 +194,7 @@ class Rollout(Lines):
         self.project = project_at(meta.cwd, remote=text(meta.git, "repository_url"), in_git=bool(meta.git))
         self.provider = as_name(meta.model_provider or self.provider)
 
-    def _record(self, record: Payload, counts: Counts, ts: int) -> Iterator[Request]:
+    def _record(self, record: Payload, counts: Counts, ts: int) -> Iterator[LoggedRequest]:
         if record.thread_id not in (None, self.thread):  # a parent's, replayed
             return
         figures, counted, self.counted = counts.figures(), self.counted, ()
@@ -182,7 +210,7 @@ class Rollout(Lines):
         self.recorded.model, self.recorded.superseded_by = as_name(record.model or self.model), (key,)
         self.recorded.rank = -2 if self.parent else 0  # a record that names no thread is the original's
 
-    def _count(self, info: Info, ts: int) -> Iterator[Request]:
+    def _count(self, info: Info, ts: int) -> Iterator[LoggedRequest]:
         before, last = self.totals, info.last_token_usage
         if info.total_token_usage:
             self.totals = info.total_token_usage.figures()
@@ -205,19 +233,19 @@ class Rollout(Lines):
             request.model, self.counted = recorded.model, ()
         else:
             yield from filter(None, [recorded])
-            if self.parent and ts < self.replay_ends:  # without the parent's log, only time gives a copy away
+            if self.parent and ts < self.replay_ends:  # without the parent's log, time shows a copy
                 request.requires = (digest(f"codex {self.parent}"),)
                 self.replay_ends = max(self.replay_ends, ts + _REPLAY_MS)
         if self.parent:
             request.superseded_by = (digest(f"codex {self.parent} {self.totals}"),)
         yield request
 
-    def _request(self, key: int, ts: int, figures: Figures, reasoning: Count) -> Request:
+    def _request(self, key: int, ts: int, figures: Figures, reasoning: Count) -> LoggedRequest:
         prompt, read, write, output = figures
         usage = cache_inside(prompt, read, write, output, reasoning)
         usage = usage._replace(tier=self.tier) if self.tier else usage
         where = self.session or self.thread, self.project, self.thread if self.session else ""
-        request = Request(key, ts, usage, self.provider, self.model, *where)
+        request = LoggedRequest(key, ts, usage, self.provider, self.model, *where)
         request.branch, request.subagent_type = self.branch, self.subagent_type
         return request
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from msgspec import field
 
+from agenthood.formats.values import Count
 from agenthood.hosts.logs.readers import Lines
-from agenthood.hosts.logs.records import Count, Record, Request, at_speed, cache_inside, digest
+from agenthood.hosts.logs.records import LoggedRequest, Record, at_speed, cache_inside, digest
 
 # What an OpenTelemetry record may describe, from the finest. Each covers the same calls in its trace.
 _GRAINS = ("chat", "gen_ai.client.inference.operation.details", "copilot_chat.agent.turn", "invoke_agent")
@@ -39,12 +40,12 @@ class Signal(Record, rename="camel"):
 
 
 class Telemetry(Lines):
-    """Spans and log records, of which the finest in each trace count."""
+    """Spans and log records. In each trace, only the most detailed kind counts."""
 
     RECORD = Signal
     NEEDLES = (b"gen_ai.usage.",)
 
-    def take(self, signal: Signal, path: str) -> Iterator[Request]:
+    def take(self, signal: Signal, path: str) -> Iterator[LoggedRequest]:
         said, ids = signal.attributes, signal.span_context or signal
         grain = said.event or said.operation or signal.name.partition(" ")[0]
         if grain not in _GRAINS:
@@ -55,7 +56,7 @@ class Telemetry(Lines):
         name, usage = at_speed(
             model, cache_inside(said.input, said.read, said.write or said.created, said.output)
         )
-        yield Request(
+        yield LoggedRequest(
             digest(f"copilot {ids.trace_id} {ids.span_id} {grain} {signal.hr_time}"),  # logs share a span
             seconds * 1000 + nanos // 10**6,
             usage,

@@ -1,4 +1,7 @@
-"""Copilot CLI. The finest of four sources counts: records, the session store, OpenTelemetry, totals."""
+"""Copilot CLI logs usage in up to four places, and the most detailed of them counts.
+
+From the most detailed, they are usage records, the session store, OpenTelemetry files and shutdown totals.
+"""
 
 import os
 import sqlite3
@@ -9,16 +12,15 @@ from typing import Any
 from msgspec import convert, field
 
 from agenthood.formats import values
-from agenthood.formats.values import text
+from agenthood.formats.values import Count, text
 from agenthood.hosts.agents.copilot.telemetry import Telemetry, source_key
 from agenthood.hosts.logs.projects import project_at
-from agenthood.hosts.logs.readers import Database, Found, Lines, Log, roots, select, under
+from agenthood.hosts.logs.readers import Database, Found, Lines, Log, select, under
 from agenthood.hosts.logs.records import (
     COMPACTION,
     NO_PROJECT,
-    Count,
+    LoggedRequest,
     Record,
-    Request,
     Total,
     as_name,
     at_speed,
@@ -26,6 +28,7 @@ from agenthood.hosts.logs.records import (
     digest,
     epoch_ms,
 )
+from agenthood.hosts.paths import roots
 from agenthood.store.log_index.projects import Project
 
 _DAY_MS, _LONGEST_DAYS = 86_400_000, 30
@@ -50,10 +53,10 @@ class Counts(Record, rename="camel"):
         """The duplicate key of a session's requests that have these counts."""
         return source_key(str(self.figures()), session, kind)
 
-    def request(self, key: int, ts: int, session: str, project: Project, branch: str) -> Request:
+    def request(self, key: int, ts: int, session: str, project: Project, branch: str) -> LoggedRequest:
         """The request that had these counts."""
         model, usage = at_speed(self.model or "", cache_inside(*self.figures()))
-        return Request(key, ts, usage, "", model, session, project, branch=branch)
+        return LoggedRequest(key, ts, usage, "", model, session, project, branch=branch)
 
 
 class Requests(Record):
@@ -134,10 +137,8 @@ class Events(Lines):
         elif (counts := data.compaction_tokens_used) and self.itemised:  # unless a record has it too
             request = counts.request(digest(f"copilot {name} {ts}"), ts, session, self.project, self.branch)
             request.subagent = request.subagent_type = COMPACTION
-            request.duplicate_keys, request.superseded_by = (
-                (counts.key(session, COMPACTION),),
-                (counts.key(session),),
-            )
+            request.duplicate_keys = (counts.key(session, COMPACTION),)
+            request.superseded_by = (counts.key(session),)
             yield request
         elif event.type == "session.shutdown":
             yield from self._shutdown(data, name, ts, session)
@@ -160,7 +161,7 @@ class Events(Lines):
             yield Total(session, self.stated)
 
     def _since_last(self, model: str, metrics: Metrics) -> tuple[int, ...]:
-        """Totals run on across resumes. Where they fall, they were started again."""
+        """How far a model's totals have grown. They go on across resumes, and a fall means a restart."""
         now = (*metrics.usage.figures(), metrics.requests.count or 0)
         rise = tuple(map(int.__sub__, now, self.totals.get(model, (0,) * len(now))))
         self.totals[model] = now
@@ -203,7 +204,7 @@ class Store(Database):
                 self.bad += 1
         yield found
 
-    def _request(self, row: Row, sessions: dict[str, tuple[str, str]]) -> Request:
+    def _request(self, row: Row, sessions: dict[str, tuple[str, str]]) -> LoggedRequest:
         session, ts, counts = row.session, epoch_ms(row.created), Counts(*row.counts)
         directory, branch = sessions.get(session, ("", ""))
         key, model = digest(f"copilot store {session} {self.last_row} {ts}"), counts.model or ""

@@ -10,8 +10,9 @@ from contextlib import suppress
 from datetime import datetime
 
 from agenthood import home
-from agenthood.hosts.logs.readers import MAX_RECORD_BYTES, Found, Log, Reader, roots, under
-from agenthood.hosts.logs.records import Request, at_speed, digest, epoch_ms
+from agenthood.hosts.logs.readers import Found, Log, Reader, read_whole, under
+from agenthood.hosts.logs.records import LoggedRequest, at_speed, digest, epoch_ms
+from agenthood.hosts.paths import roots
 from agenthood.records import NANO, Usage
 
 VARIABLE = "AGENTHOOD_CURSOR_USAGE"
@@ -47,9 +48,11 @@ class Export(Reader):
             key = digest(f"cursor {name} {seen[name]}")
             model, billed = at_speed(_model(row["model"]), usage)
             found.append(
-                Request(key, ts, billed, "", model, "", rank=sum(usage[:4]), summed=1, charge=_cost(row))
+                LoggedRequest(
+                    key, ts, billed, "", model, "", rank=sum(usage[:4]), summed=1, charge=_cost(row)
+                )
             )
-        self.check_total(stated, counted)
+        self.missing = stated - counted
         yield found
 
 
@@ -64,21 +67,24 @@ def logs() -> Iterator[Log]:
         yield from [Log(path, Export)] if os.path.isfile(path) else under(path, "*.[cC][sS][vV]", Export)
 
 
+def note(named: bool) -> str | None:
+    """How to get Cursor counted, if the report names it or it is in use here."""
+    if (named or os.path.exists(os.path.expanduser("~/.cursor"))) and not os.path.exists(folder()):
+        return f"cursor logs no token counts; export the usage CSV from its dashboard into {folder()}"
+    return None
+
+
 def _rows(path: str) -> Iterator[tuple[int, Row]]:
     """The rows under the header, with their line numbers, also as a spreadsheet saves the file again."""
-    with open(path, "rb") as stream:
-        data = stream.read(MAX_RECORD_BYTES + 1)
-    if len(data) > MAX_RECORD_BYTES:
-        raise OSError(0, f"it is over {MAX_RECORD_BYTES >> 20} MiB")
+    data = read_whole(path)
     text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
     try:
         for delimiter in ",;\t|":
             reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
             names = next(filter(_NEEDED.issubset, map(_headings, reader)), None)
             for cells in reader if names else ():
-                row = dict.fromkeys(_NEEDED, "?") | dict(
-                    zip(names or (), map(str.strip, cells), strict=False)
-                )
+                row = dict.fromkeys(_NEEDED, "?")
+                row.update(zip(names or (), map(str.strip, cells), strict=False))
                 if re.search(r"\d", row["date"]) or row["model"].lower() not in ("", "?", "model"):
                     yield reader.line_num, row  # not an empty row, a total, a note or the header again
             if names:
@@ -121,8 +127,6 @@ def _cost(row: Row) -> int | None:
 def _model(name: str) -> str:
     """The maker's name for it: `claude-4.5-sonnet-thinking` is `claude-sonnet-4.5`."""
     name = name.lower()
-    return (
-        _CLAUDE.sub(r"claude-\2-\1", _EFFORT.sub("", name))
-        if name.startswith(("claude", "gpt", "gemini"))
-        else name
-    )
+    if not name.startswith(("claude", "gpt", "gemini")):
+        return name
+    return _CLAUDE.sub(r"claude-\2-\1", _EFFORT.sub("", name))

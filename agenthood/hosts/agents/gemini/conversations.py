@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec import field
 
-from agenthood.hosts.agents.gemini import usage as gemini
+from agenthood.hosts.agents.gemini import usage
 from agenthood.hosts.logs import events
 from agenthood.hosts.logs.events import size_of, size_of_value
 from agenthood.hosts.logs.readers import Document, Lines, Log
-from agenthood.hosts.logs.records import Record, Request, digest
+from agenthood.hosts.logs.records import LoggedRequest, Record, digest
 from agenthood.records import Part
 from agenthood.store.log_index.events import Event
 
@@ -44,7 +44,7 @@ class Call(Function):
     result: list[Block] | str | None = None
 
 
-class Line(gemini.Line):
+class Line(usage.Line):
     """A line of a chat."""
 
     type: str | None = None
@@ -54,7 +54,7 @@ class Line(gemini.Line):
     update: "Line | None" = field(default=None, name="$set")
 
 
-class Chat(gemini.Chat):
+class Chat(usage.Chat):
     """Reads the parts of a chat."""
 
     RECORD = Line  # type: ignore[assignment]
@@ -62,19 +62,16 @@ class Chat(gemini.Chat):
     def take(self, line: Line, path: str) -> Iterator[Event]:  # type: ignore[override]
         """A line's events, and those of the messages inside it."""
         for found in super().take(line, path):
-            if isinstance(found, Request):
+            if isinstance(found, LoggedRequest):
                 yield from _reply(line, found.key)
             elif isinstance(found, Event):
                 yield found
         if line.type == "user":
-            yield from (Event(0, 0, part) for part in sent(_blocks(line.content), line.id))
+            yield from (Event(0, 0, part) for part in sent(Block.all_in(line.content), line.id))
 
 
 class ChatLines(Chat, Lines):
     """A chat in lines."""
-
-    NEEDLES = (b"}",)
-    DECODE_ALL = True
 
 
 class ChatDocument(Chat, Document):
@@ -84,7 +81,7 @@ class ChatDocument(Chat, Document):
 def logs() -> Iterator[Log]:
     """The chats."""
     return (
-        Log(log.path, ChatLines if issubclass(log.reader, Lines) else ChatDocument) for log in gemini.logs()
+        Log(log.path, ChatLines if issubclass(log.reader, Lines) else ChatDocument) for log in usage.logs()
     )
 
 
@@ -97,12 +94,12 @@ def sent(blocks: Sequence[Block], message_id: str | None) -> list[Part]:
 
 
 def _reply(line: Line, key: int) -> Iterator[Event]:
-    size = sum(size_of(block.text) for block in _blocks(line.content) if not block.thought)
+    size = sum(size_of(block.text) for block in Block.all_in(line.content) if not block.thought)
     yield Event(0, key, Part("written", "assistant", size, ref=digest(f"{key} text")) if size else None)
     if line.thoughts:
         yield Event(0, key, Part("written", "thinking", ref=digest(f"{key} thoughts")))
     for at, call in enumerate(line.tool_calls or ()):
-        call_id, blocks = call.id or f"{key} {at}", _blocks(call.result)
+        call_id, blocks = call.id or f"{key} {at}", Block.all_in(call.result)
         yield Event(0, key, events.call(call_id, _with_server(call.name or ""), size_of_value(call.args)))
         if blocks:
             answer = blocks[0].function_response or Function(response=blocks[0].text)
@@ -113,9 +110,3 @@ def _reply(line: Line, key: int) -> Iterator[Event]:
 def _with_server(name: str) -> str:
     """Gemini CLI names a server's tool `mcp_server_tool`."""
     return name.replace("_", "__", 2) if name.startswith("mcp_") and "__" not in name else name
-
-
-def _blocks(content: list[Block] | Block | str | None) -> list[Block]:
-    if isinstance(content, str):
-        return [Block("text", content)]
-    return content if isinstance(content, list) else [content] if content else []

@@ -35,7 +35,7 @@ def read_turn(payload: Payload, call: Step) -> Step | None:
 
 
 def claim(home: str, payload: bytes) -> bool:
-    """Every hook of an event gets the same payload, stamped with its time. The first to ask has the turn."""
+    """Whether this is the first hook to report a turn. All the hooks of one event get the same payload."""
     folder = os.path.join(journal.folder_of(home), "turns")
     try:
         journal.create_subfolder(folder)

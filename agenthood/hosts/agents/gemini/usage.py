@@ -5,17 +5,17 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
-from glob import escape, glob
+from glob import escape
 from pathlib import Path, PurePath
 
 from msgspec import Raw, field
 
-from agenthood.formats import values
 from agenthood.formats.gemini.usage import GeminiUsage
-from agenthood.formats.values import items, load, text
+from agenthood.formats.values import Count, items, load, text, text_in
 from agenthood.hosts.logs.projects import project_at, project_named
-from agenthood.hosts.logs.readers import Document, Lines, Log, Reader, roots, under
-from agenthood.hosts.logs.records import Count, Record, Request, as_name, digest, epoch_ms
+from agenthood.hosts.logs.readers import Document, Lines, Log, Reader, under
+from agenthood.hosts.logs.records import LoggedRequest, Record, as_name, digest, epoch_ms
+from agenthood.hosts.paths import find, roots
 from agenthood.records import Usage
 from agenthood.store.log_index.projects import Project
 
@@ -36,8 +36,7 @@ class Tokens(Record):
         others = tool + cached + (self.output or 0) + (self.thoughts or 0)
         if cached > prompt + tool or self.total == prompt + others:
             prompt += cached
-        billed = GeminiUsage(prompt, cached, tool, self.output, None, self.thoughts or 0).billed()
-        return billed[0].usage if billed else Usage()
+        return GeminiUsage(prompt, cached, tool, self.output, None, self.thoughts or 0).usage()
 
 
 class Line(Record, rename="camel"):
@@ -66,9 +65,9 @@ class Chat(Reader):
     @classmethod
     def companions(cls, path: str) -> list[str]:
         folder, parent = _folders(path)
-        return glob(f"{escape(folder)}/chats/session-*-{escape(parent[:8])}.jsonl") if parent else []
+        return find(folder, f"chats/session-*-{escape(parent[:8])}.jsonl") if parent else []
 
-    def take(self, line: Line, path: str) -> Iterator[Request]:
+    def take(self, line: Line, path: str) -> Iterator[LoggedRequest]:
         self.session = self.session or line.session_id or ""
         for raw in (line.update or line).messages:
             for message in self.decode(raw):
@@ -82,11 +81,9 @@ class Chat(Reader):
         folder, parent = _folders(path)
         own = self.session or PurePath(path).stem
         if self.project is None:
-            self.project, self.subagent_type = (
-                _project(folder),
-                _subagent_type(as_name(own), self.companions(path)),
-            )
-        yield Request(
+            self.project = _project(folder)
+            self.subagent_type = _subagent_type(as_name(own), self.companions(path))
+        yield LoggedRequest(
             digest(f"gemini {line.id or f'{own} {line.timestamp}'}"),
             epoch_ms(line.timestamp),
             line.tokens.buckets(),
@@ -101,13 +98,13 @@ class Chat(Reader):
 
 
 class ChatLines(Chat, Lines):
-    """As present versions write it."""
+    """A chat in lines, as present versions write it."""
 
     NEEDLES = (b'"tokens"', b'"sessionId"')
 
 
 class ChatDocument(Chat, Document):
-    """As older versions wrote it."""
+    """A chat as one document, as older versions wrote it."""
 
 
 def logs() -> Iterator[Log]:
@@ -139,5 +136,5 @@ def _subagent_type(subagent: str, parents: Iterable[str]) -> str:
             for line in (line for line in lines if subagent.encode() in line):
                 for call in items(load(line), "toolCalls"):
                     if text(call, "agentId") == subagent:
-                        return as_name(text(values.field(call, "args"), "agent_name") or text(call, "name"))
+                        return as_name(text_in(call, "args", "agent_name") or text(call, "name"))
     return ""

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import Raw, field
 
-from agenthood.hosts.agents.opencode import usage as opencode
+from agenthood.hosts.agents.opencode import usage
 from agenthood.hosts.logs import events
 from agenthood.hosts.logs.events import size_of
 from agenthood.hosts.logs.readers import Database, Found, Log, columns
@@ -26,13 +26,10 @@ _CHANGED = {
     "session_message": """SELECT id, session_id, type, CAST(data AS BLOB) FROM session_message
         WHERE time_updated >= ?1 ORDER BY session_id, time_created, id""",
 }
+_TIMES = {"time_created", "time_updated"}
+_LATEST = "SELECT CAST(max(time_updated) AS INTEGER) FROM {}"
 _PIECES = "SELECT CAST(data AS BLOB) FROM part WHERE message_id = ? ORDER BY id"
-_ADDED: dict[str, Cause] = {
-    "user": "user",
-    "synthetic": "attachment",
-    "system": "attachment",
-    "shell": "attachment",
-}
+_ADDED: dict[str, Cause] = {"user": "user", **dict.fromkeys(("synthetic", "system", "shell"), "attachment")}
 
 Cleared = list[tuple[int, int]]  # when each result left the history, and its ref
 
@@ -69,7 +66,7 @@ class Piece(events.Block, rename={"call_id": "callID"}):
     time: Times = field(default_factory=Times)
 
 
-class Message(opencode.Message):
+class Message(usage.Message):
     """A message of either version."""
 
     role: str = ""
@@ -88,13 +85,8 @@ class Conversations(Database):
 
     def query(self, db: sqlite3.Connection) -> Iterator[list[Found]]:
         """The events of messages that are new or have changed."""
-        dated = [
-            table for table in (*_CHANGED, "part") if {"time_created", "time_updated"} <= columns(db, table)
-        ]
-        times = [
-            db.execute(f"SELECT CAST(max(time_updated) AS INTEGER) FROM {table}").fetchone()[0]
-            for table in dated
-        ]
+        dated = [table for table in (*_CHANGED, "part") if columns(db, table) >= _TIMES]
+        times = [db.execute(_LATEST.format(table)).fetchone()[0] for table in dated]
         cleared, first_version = defaultdict[int, Cleared](list), set[str]()
         if "message" in dated and "part" in dated:
             first_version = {name for (name,) in db.execute("SELECT id FROM message")}
@@ -126,12 +118,12 @@ class Conversations(Database):
 
 def logs() -> Iterator[Log]:
     """The databases."""
-    return (Log(log.path, Conversations) for log in opencode.logs() if issubclass(log.reader, Database))
+    return (Log(log.path, Conversations) for log in usage.logs() if issubclass(log.reader, Database))
 
 
 def _events(thread: int, message: Message, cleared: Cleared) -> Iterator[Event]:
     from_model, own, pieces = message.role == "assistant", digest(message.id), message.content or ()
-    key = next((request.key for request in message.requests(0, opencode.Session())), 0) if from_model else 0
+    key = next((request.key for request in message.requests(0, usage.Session())), 0) if from_model else 0
     yield Event(thread, key)
     if message.role in _ADDED and (text := message.text or message.output):
         yield Event(thread, 0, Part("added", _ADDED[message.role], events.size_of_value(text), ref=own))
@@ -153,9 +145,8 @@ def _parts(piece: Piece, ref: int, from_model: bool) -> Iterator[Part]:
         if state.status == "error":
             yield events.result(call_id, events.size_of_value(state.error), True)
         elif state.status == "completed":
-            yield events.result(
-                call_id, None if state.attachments else events.size_of_content(state.content or state.output)
-            )
+            size = None if state.attachments else events.size_of_content(state.content or state.output)
+            yield events.result(call_id, size)
     elif piece.type == "reasoning":
         yield Part("written", "thinking", ref=ref)
     elif piece.type == "text" and from_model:

@@ -6,26 +6,26 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from glob import escape, glob
+from glob import escape
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import field
 
-from agenthood.formats.values import load, text
+from agenthood.formats.values import Count, load, text
 from agenthood.hosts.logs.projects import project_at
-from agenthood.hosts.logs.readers import Database, Document, Found, Log, columns, data_home, select, under
+from agenthood.hosts.logs.readers import Database, Document, Found, Log, columns, select, under
 from agenthood.hosts.logs.records import (
     COMPACTION,
-    Count,
+    LoggedRequest,
     Record,
-    Request,
     Total,
     at_speed,
     digest,
     root_of,
     seller,
 )
+from agenthood.hosts.paths import data_home, find
 from agenthood.records import Usage
 
 _BATCH, _DEEPEST = 1000, 20
@@ -87,7 +87,7 @@ class Message(Record, rename={"session": "sessionID", "model_id": "modelID", "pr
     time: Times = field(default_factory=Times)
     tokens: Tokens | None = None
 
-    def requests(self, rank: int, session: Session) -> Iterator[Request]:
+    def requests(self, rank: int, session: Session) -> Iterator[LoggedRequest]:
         """The request that made this message, if one did."""
         if self.tokens is None:
             return
@@ -97,7 +97,7 @@ class Message(Record, rename={"session": "sessionID", "model_id": "modelID", "pr
         model, counts = at_speed(model, counts)
         kind = self.agent or self.mode or ""
         subagent = COMPACTION if kind == COMPACTION else self.session if session.root else ""
-        yield Request(
+        yield LoggedRequest(
             digest(f"opencode {self.id}"),
             self.time.created,
             counts,
@@ -120,12 +120,11 @@ class Legacy(Document):
     RECORD = Message
     SPARSE = True
 
-    def take(self, message: Message, path: str) -> Iterator[Request]:
+    def take(self, message: Message, path: str) -> Iterator[LoggedRequest]:
         message.id = message.id or os.path.basename(path).removesuffix(".json")
         message.session = message.session or os.path.basename(os.path.dirname(path))
-        return message.requests(
-            0, Session(_legacy_root(path.rpartition(f"{os.sep}message{os.sep}")[0], message.session))
-        )
+        storage = path.rpartition(f"{os.sep}message{os.sep}")[0]
+        return message.requests(0, Session(_legacy_root(storage, message.session)))
 
 
 class Messages(Database):
@@ -135,7 +134,7 @@ class Messages(Database):
     RECORD = Message
 
     newest: dict[str, tuple[int, int]] = field(default_factory=dict)  # each table's last row and update
-    rows: int = 0
+    rows: int = 0  # read so far; it is each row's rank, so the latest reading wins
 
     def query(self, db: sqlite3.Connection) -> Iterator[list[Found]]:
         names = "id", "parent_id", "directory", "model", "time_created", *_TOTALS
@@ -183,9 +182,7 @@ class Messages(Database):
                 for message in self.decode(data or ""):
                     message.id, message.session = name, str(session or "")
                     message.agent = COMPACTION if kind == COMPACTION else message.agent
-                    found += message.requests(
-                        self.rows, sessions.get(session, Session())
-                    )  # the latest reading wins
+                    found += message.requests(self.rows, sessions.get(session, Session()))
                 if row <= last_row:
                     self.bad = bad  # it was counted when it was new
                 last_row, last_update = max(last_row, row), max(last_update, update)
@@ -195,8 +192,8 @@ class Messages(Database):
 
 def logs() -> Iterator[Log]:
     """The databases of every release channel, and older versions' files."""
-    root = os.path.join(os.path.expanduser(data_home()), "opencode")
-    yield from (Log(path, Messages) for path in glob(os.path.join(escape(root), "opencode*.db")))
+    root = os.path.join(data_home(), "opencode")
+    yield from (Log(path, Messages) for path in find(root, "opencode*.db"))
     if chosen := os.environ.get("OPENCODE_DB"):
         yield Log(os.path.join(root, chosen), Messages)
     yield from under(os.path.join(root, "storage", "message"), "*.json", Legacy)
@@ -205,7 +202,7 @@ def logs() -> Iterator[Log]:
 @lru_cache(maxsize=1024)
 def _legacy_root(storage: str, session: str, depth: int = 0) -> str:
     """The session that a subagent works for, from the sessions' own files; "" if it is no subagent."""
-    for path in glob(f"{escape(storage)}/session/*/{escape(session)}.json") if depth < _DEEPEST else ():
+    for path in find(storage, f"session/*/{escape(session)}.json") if depth < _DEEPEST else ():
         with suppress(OSError):
             if parent := text(load(Path(path).read_bytes()), "parentID"):
                 return _legacy_root(storage, parent, depth + 1) or parent

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from msgspec import Raw
 
-from agenthood.hosts.agents.pi import usage as pi
+from agenthood.hosts.agents.pi import usage
 from agenthood.hosts.logs import events
 from agenthood.hosts.logs.events import size_of
-from agenthood.hosts.logs.readers import Log
-from agenthood.hosts.logs.records import Request
+from agenthood.hosts.logs.readers import EVERY_LINE, Log
+from agenthood.hosts.logs.records import LoggedRequest
 from agenthood.records import Part
 from agenthood.store.log_index.events import Event
 
@@ -21,7 +21,7 @@ class Block(events.Block):
     arguments: Raw = Raw()
 
 
-class Message(pi.Spender, rename="camel"):
+class Message(usage.Spender, rename="camel"):
     """A message, a tool's result, or a command that the user ran."""
 
     content: list[Block] | str | None = None
@@ -31,31 +31,27 @@ class Message(pi.Spender, rename="camel"):
     exclude_from_context: bool | None = False
 
 
-class Line(pi.Line, kw_only=True):
+class Line(usage.Line, kw_only=True):
     """A line of a session."""
 
     message: Message | None = None
     summary: str | None = None
 
 
-class Conversations(pi.Session):
+class Conversations(usage.Session):
     """Reads the parts of a session's conversation."""
 
     RECORD = Line  # type: ignore[assignment]
-    NEEDLES = (b"}",)  # type: ignore[assignment]
-    DECODE_ALL = True
+    NEEDLES = EVERY_LINE
 
     def take(self, line: Line, path: str) -> Iterator[Event]:  # type: ignore[override]
         """A line's events. A request for a summary has a prompt of its own, so it is not in the thread."""
-        requests = [each for each in super().take(line, path) if isinstance(each, Request)]
+        requests = [each for each in super().take(line, path) if isinstance(each, LoggedRequest)]
         message = line.message
         if message and message.role == "assistant":
             for request in requests[:1]:
                 yield Event(0, request.key)
-                content = (
-                    [Block("text", message.content)] if isinstance(message.content, str) else message.content
-                )
-                yield from (Event(0, request.key, _written(block)) for block in content or ())
+                yield from (Event(0, request.key, _written(block)) for block in Block.all_in(message.content))
         elif message:
             yield from (Event(0, 0, part) for part in _sent(message))
         elif line.type in ("compaction", "branch_summary"):
@@ -66,24 +62,21 @@ class Conversations(pi.Session):
 
 def logs() -> Iterator[Log]:
     """The sessions."""
-    return (Log(log.path, Conversations) for log in pi.logs())
+    return (Log(log.path, Conversations) for log in usage.logs())
 
 
 def _written(block: Block) -> Part:
     if block.type == "toolCall":
         return events.call(block.id, block.name, len(block.arguments))
-    return (
-        Part("written", "thinking")
-        if block.text is None
-        else Part("written", "assistant", size_of(block.text))
-    )
+    if block.text is None:
+        return Part("written", "thinking")
+    return Part("written", "assistant", size_of(block.text))
 
 
 def _sent(message: Message) -> list[Part]:
     if message.role == "toolResult":
-        return [
-            events.result(message.tool_call_id, events.size_of_content(message.content), message.is_error)
-        ]
+        size = events.size_of_content(message.content)
+        return [events.result(message.tool_call_id, size, message.is_error)]
     if message.role == "bashExecution":
         return [] if message.exclude_from_context else [Part("added", "attachment", size_of(message.output))]
     return events.from_user(message.content)

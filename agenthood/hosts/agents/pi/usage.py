@@ -3,20 +3,15 @@
 import os
 from collections.abc import Iterator
 from datetime import datetime
+from typing import ClassVar
 
 from msgspec import field
 
+from agenthood.formats.values import Count
 from agenthood.hosts.logs.projects import project_at
-from agenthood.hosts.logs.readers import Lines, Log, roots, under
-from agenthood.hosts.logs.records import (
-    NO_PROJECT,
-    Count,
-    Record,
-    Request,
-    digest,
-    epoch_ms,
-    seller,
-)
+from agenthood.hosts.logs.readers import Lines, Log, under
+from agenthood.hosts.logs.records import NO_PROJECT, LoggedRequest, Record, digest, epoch_ms, seller
+from agenthood.hosts.paths import roots
 from agenthood.records import Usage
 from agenthood.store.log_index.projects import Project
 
@@ -62,14 +57,14 @@ class Session(Lines):
     """A session's entries."""
 
     RECORD = Line
-    NEEDLES = (b'"usage"', b'"session"', b'"model_change"')
+    NEEDLES: ClassVar[tuple[bytes, ...]] = (b'"usage"', b'"session"', b'"model_change"')
 
     session: str = ""
     project: Project = NO_PROJECT
     rank: int = 0
     current: tuple[str, str] = ("", "")  # the provider and model, which summaries do not name
 
-    def take(self, line: Line, path: str) -> Iterator[Request]:
+    def take(self, line: Line, path: str) -> Iterator[LoggedRequest]:
         ts = epoch_ms(line.timestamp) if line.timestamp else 0
         if line.type == "session":
             self.session, self.project = line.id or "", project_at(line.cwd)
@@ -84,7 +79,7 @@ class Session(Lines):
             usage = spender.usage.buckets()
             key = digest(f"pi {ts} {model} {usage[:4]}")
             session = self.session or os.path.basename(path).removesuffix(".jsonl")
-            request = Request(key, ts, usage, provider, model, session, self.project)
+            request = LoggedRequest(key, ts, usage, provider, model, session, self.project)
             request.rank, request.summed = self.rank, int(not spender.model)
             yield request
 

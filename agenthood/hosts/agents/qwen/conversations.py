@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from agenthood.hosts.agents.gemini import conversations as gemini_tools
-from agenthood.hosts.agents.gemini.conversations import Block
-from agenthood.hosts.agents.qwen import usage as qwen
+from agenthood.hosts.agents.gemini.conversations import Block, sent
+from agenthood.hosts.agents.qwen import usage
 from agenthood.hosts.logs import events
-from agenthood.hosts.logs.readers import Log
-from agenthood.hosts.logs.records import Record, Request
+from agenthood.hosts.logs.readers import EVERY_LINE, Log
+from agenthood.hosts.logs.records import LoggedRequest, Record
 from agenthood.records import Part
 from agenthood.store.log_index.events import Event
 
@@ -18,36 +17,35 @@ class Message(Record):
     parts: tuple[Block, ...] = ()
 
 
-class Line(qwen.Line):
+class Line(usage.Line):
     """A line of a chat."""
 
     subtype: str | None = None
     message: Message | None = None
 
 
-class Conversations(qwen.Chat):
+class Conversations(usage.Chat):
     """Reads the parts of a chat."""
 
     RECORD = Line
-    NEEDLES = (b"}",)  # type: ignore[assignment]
-    DECODE_ALL = True
+    NEEDLES = EVERY_LINE
 
     def take(self, line: Line, path: str) -> Iterator[Event]:  # type: ignore[override]
         """A line's events."""
         blocks = line.message.parts if line.message else ()
         if line.type == "assistant":
-            key = next((each.key for each in super().take(line, path) if isinstance(each, Request)), 0)
+            key = next((each.key for each in super().take(line, path) if isinstance(each, LoggedRequest)), 0)
             yield Event(0, key)
             yield from (Event(0, key, _written(block)) for block in blocks)
         elif line.subtype == "chat_compression":
             yield Event(0, 0, events.COMPACTED)
         elif line.type != "system":
-            yield from (Event(0, 0, part) for part in gemini_tools.sent(blocks, line.uuid))
+            yield from (Event(0, 0, part) for part in sent(blocks, line.uuid))
 
 
 def logs() -> Iterator[Log]:
     """The chats."""
-    return (Log(log.path, Conversations) for log in qwen.logs() if log.reader is qwen.Chat)
+    return (Log(log.path, Conversations) for log in usage.logs() if log.reader is usage.Chat)
 
 
 def _written(block: Block) -> Part:

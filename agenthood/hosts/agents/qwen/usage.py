@@ -7,20 +7,16 @@ release. Only turns of the conversation are messages. Copies share a session and
 import os
 from collections.abc import Iterator
 from datetime import datetime
+from typing import ClassVar
 
 from msgspec import field
 
 from agenthood.formats.gemini.usage import GeminiUsage
+from agenthood.formats.values import Count
 from agenthood.hosts.logs.projects import project_at
-from agenthood.hosts.logs.readers import Lines, Log, roots, under
-from agenthood.hosts.logs.records import (
-    NO_PROJECT,
-    Count,
-    Record,
-    Request,
-    digest,
-    epoch_ms,
-)
+from agenthood.hosts.logs.readers import Lines, Log, under
+from agenthood.hosts.logs.records import LoggedRequest, Record, digest, epoch_ms
+from agenthood.hosts.paths import roots
 from agenthood.records import Usage
 
 
@@ -32,8 +28,7 @@ def _usage(counts: GeminiUsage) -> Usage:
         thoughts = min(thoughts, output)
         counts.candidates_token_count = output - thoughts
     counts.prompt_token_count, counts.thoughts_token_count = prompt + cached * (cached > prompt), thoughts
-    billed = counts.billed()
-    return billed[0].usage if billed else Usage()
+    return counts.usage()
 
 
 def _usage_of(prompt: Count, cached: Count, output: Count, thoughts: Count, total: Count) -> Usage:
@@ -83,9 +78,9 @@ class Chat(Lines):
 
     VERSION = 2
     RECORD = Line
-    NEEDLES = (b"usageMetadata", b"api_response")
+    NEEDLES: ClassVar[tuple[bytes, ...]] = (b"usageMetadata", b"api_response")
 
-    def take(self, line: Line, path: str) -> Iterator[Request]:
+    def take(self, line: Line, path: str) -> Iterator[LoggedRequest]:
         session = line.session_id or os.path.basename(path).removesuffix(".jsonl")
         event = line.system_payload.ui_event if line.system_payload else None
         if event and event.name.endswith(".api_response"):
@@ -98,17 +93,11 @@ class Chat(Lines):
         else:
             return
         key = digest(f"qwen {line.uuid or session} {line.timestamp} {model} {usage[:4]}")
-        names = "", model, session, project_at(line.cwd, in_git=bool(line.git_branch)), subagent
-        yield Request(
-            key,
-            epoch_ms(line.timestamp),
-            usage,
-            *names,
-            duplicate_keys=(own,),
-            superseded_by=superseded_by,
-            branch=line.git_branch or "",
-            subagent_type=subagent,
-        )
+        project = project_at(line.cwd, in_git=bool(line.git_branch))
+        request = LoggedRequest(key, epoch_ms(line.timestamp), usage, "", model, session, project, subagent)
+        request.duplicate_keys, request.superseded_by = (own,), superseded_by
+        request.branch, request.subagent_type = line.git_branch or "", subagent
+        yield request
 
 
 class Row(Record, rename="camel"):
@@ -132,25 +121,14 @@ class Month(Lines):
     RECORD = Row
     NEEDLES = (b'Tokens"',)
 
-    def take(self, row: Row, path: str) -> Iterator[Request]:
+    def take(self, row: Row, path: str) -> Iterator[LoggedRequest]:
         prompt = row.input_tokens, row.cached_tokens
         usage = _usage_of(*prompt, row.output_tokens, row.thoughts_tokens, row.total_tokens)
-        names = (
-            "",
-            row.model or "",
-            row.session_id,
-            NO_PROJECT,
-            "" if row.source == "main" else row.source or "",
-        )
         key, ts = digest(f"qwen {row.id}"), epoch_ms(row.timestamp)
-        yield Request(
-            key,
-            ts,
-            usage,
-            *names,
-            superseded_by=_duplicate_keys(row.session_id, usage),
-            subagent_type=names[-1],
-        )
+        request = LoggedRequest(key, ts, usage, "", row.model or "", row.session_id)
+        request.subagent = request.subagent_type = "" if row.source == "main" else row.source or ""
+        request.superseded_by = _duplicate_keys(row.session_id, usage)
+        yield request
 
 
 def logs() -> Iterator[Log]:
@@ -162,5 +140,5 @@ def logs() -> Iterator[Log]:
 
 
 def _duplicate_keys(session: str, usage: Usage) -> tuple[int, int]:
-    """A message's and an event's."""
+    """The duplicate keys of a request's message and of its telemetry event."""
     return digest(f"qwen message {session} {usage.prompt}"), digest(f"qwen event {session} {usage.prompt}")

@@ -8,12 +8,11 @@ from urllib.parse import unquote
 
 from msgspec import Meta, Raw, field, structs
 
+from agenthood.formats.values import Count, text_in
 from agenthood.hosts.logs.projects import project_at
-from agenthood.hosts.logs.readers import Document, Lines, Log
-from agenthood.hosts.logs.records import Count, Record, Request, cache_inside, digest
-from agenthood.hosts.logs.siblings import above, settings_at
-from agenthood.hosts.paths import in_editors
-from agenthood.hosts.settings.values import text_in
+from agenthood.hosts.logs.readers import Document, Lines, Log, settings_at
+from agenthood.hosts.logs.records import LoggedRequest, Record, cache_inside, digest
+from agenthood.hosts.paths import above, in_editors
 from agenthood.records import NANO
 from agenthood.store.log_index.projects import Project
 
@@ -62,8 +61,8 @@ class Turn(Record, rename="camel", omit_defaults=True):
     model_totals: tuple[Counts, ...] | None = None
     result: Result | None = None
 
-    def requests(self, path: str, rank: int) -> Iterator[Request]:
-        """Left out if the debug log has a request of this chat in the turn's first minutes."""
+    def requests(self, path: str, rank: int) -> Iterator[LoggedRequest]:
+        """The turn's sums. They are left out if the debug log has this chat in the turn's first minutes."""
         last = (self.result and self.result.metadata) or LastRequest()
         model = last.resolved_model or (self.model_id or "").removeprefix("copilot/")
         output = max(self.completion_tokens or 0, last.output_tokens or 0)
@@ -72,7 +71,9 @@ class Turn(Record, rename="camel", omit_defaults=True):
         for at, part in enumerate(parts):
             usage = cache_inside(part.input_tokens, part.cached_tokens, 0, part.output_tokens)
             key = digest(f"vscode turn {ts} {at}")  # a fork copies its turns
-            request = Request(key, ts, usage, "", part.model, session, _project(above(path, 2)), rank=rank)
+            request = LoggedRequest(
+                key, ts, usage, "", part.model, session, _project(above(path, 2)), rank=rank
+            )
             request.summed = max(len(last.tool_call_rounds), 1)
             request.partial = int(not self.model_totals and (request.summed > 1 or not part.input_tokens))
             if self.copilot_credits:  # what the whole turn was charged, whatever tokens are missing
@@ -110,7 +111,7 @@ class WholeChat(Document):
 
     RECORD = Chat
 
-    def take(self, chat: Chat, path: str) -> Iterator[Request]:
+    def take(self, chat: Chat, path: str) -> Iterator[LoggedRequest]:
         for turn in chat.requests:
             yield from turn.requests(path, 0)
 
@@ -125,7 +126,7 @@ class Journal(Lines):
     turns: list[Turn] = field(default_factory=list)
     changes: int = 0
 
-    def take(self, change: Change, path: str) -> Iterator[Request]:
+    def take(self, change: Change, path: str) -> Iterator[LoggedRequest]:
         self.changes += 1
         for turn in self._apply(change):
             yield from turn.requests(path, self.changes)
@@ -158,10 +159,10 @@ class DebugLog(Lines):
     NEEDLES = (b'"llm_request"',)
     SPARSE = True  # with file logging off, it has only a first line
 
-    def take(self, event: Event, path: str) -> Iterator[Request]:
+    def take(self, event: Event, path: str) -> Iterator[LoggedRequest]:
         session, name = os.path.basename(above(path, 1)), os.path.basename(path).removesuffix(".jsonl")
         for counts in self.decode(event.attrs, Counts) if event.type == "llm_request" else ():
-            yield Request(
+            yield LoggedRequest(
                 digest(f"vscode {session} {event.ts} {event.span_id}"),
                 event.ts,
                 cache_inside(counts.input_tokens, counts.cached_tokens, 0, counts.output_tokens),
