@@ -4,11 +4,12 @@ import io
 import os
 import sys
 from importlib import import_module
-from typing import Annotated
+from keyword import iskeyword
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from agenthood.cli import commands
 from agenthood.cli.output import say
 from agenthood.errors import AgenthoodError
 
@@ -20,9 +21,37 @@ Example: agenthood run my-agent -- python agent.py && agenthood status
 """
 
 
+# The commands by job, as --help lists them. Each has a module of its name in `commands`.
+GROUPS = {
+    "See what it cost": ("status", "explain", "runs", "compare", "dashboard"),
+    "Meter an agent": ("run", "init"),
+    "Coding agents and MCP": (
+        "usage",
+        "telemetry",
+        "leaderboard",
+        "footprint",
+        "install",
+        "uninstall",
+        "serve",
+        "hook",
+    ),
+    "Operate": ("doctor", "metrics", "prune", "import"),
+}
+
+
+class _Grouped(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{name:11}", self.commands[name].get_short_help_str()) for name in names]
+                )
+
+
 def build(wanted: str | None = None) -> typer.Typer:
-    """Only the wanted command's module is imported, if it names one."""
+    """The command line. If `wanted` is a command, only its module is imported."""
     app = typer.Typer(
+        cls=_Grouped,
         help=HELP,
         add_completion=False,
         rich_markup_mode=None,
@@ -34,14 +63,11 @@ def build(wanted: str | None = None) -> typer.Typer:
         },
     )
     app.callback()(_options)
-    files = sorted(
-        name for name in os.listdir(commands.__path__[0]) if name.endswith(".py") and name[0] != "_"
-    )
-    modules = {name.removesuffix(".py").rstrip("_"): name.removesuffix(".py") for name in files}
-    for name in [wanted] if wanted in modules else modules:
-        module = import_module(f"{commands.__name__}.{modules[name]}")
+    names = [name for group in GROUPS.values() for name in group]
+    for name in [wanted] if wanted in names else names:
+        module = import_module(f"agenthood.cli.commands.{name}{'_' * iskeyword(name)}")
         if hasattr(module, "app"):
-            app.add_typer(module.app, name=name)
+            app.add_typer(module.app, name=name, short_help=module.app.info.help.partition("\n")[0])
         else:
             summary = (module.command.__doc__ or "").partition("\n")[0]  # whole, where Typer would cut it
             settings, kind = getattr(module, "CONTEXT", None), getattr(module, "CLASS", None)

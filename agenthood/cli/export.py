@@ -18,7 +18,8 @@ import typer
 
 from agenthood.cli.output import labels, say
 from agenthood.errors import AgenthoodError
-from agenthood.reports.report import Row, counted
+from agenthood.reports.report import Report, Row, counted
+from agenthood.store.figures import KEYS
 
 
 class Format(StrEnum):
@@ -36,20 +37,19 @@ OutOption = Annotated[Path | None, typer.Option("--out", help="Write this file i
 
 # Where a spreadsheet would start a formula: in a cell, or after a semicolon, at which some locales split.
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")
+# Names that a spreadsheet would change by reading them as numbers: 007, 1.10, 12e3 and long ids.
+_ALTERED_NUMBER = re.compile(r"0\d+|\d*\.\d*0|[\d.]+[eE][+-]?\d+|\d{12,}")
 _BATCH = 1000
 
 
-def format_of(chosen: Format | None, as_json: bool) -> Format | None:
-    """The format that `--format` and `--json` ask for together."""
-    if as_json and chosen is Format.csv:
-        raise AgenthoodError("--json and --format csv contradict each other; give one of them")
-    return Format.json if as_json else chosen
-
-
-def export(fields: Sequence[str], rows: Iterable[Row], chosen: Format | None, out: Path | None) -> int:
-    """`fields` are the CSV columns; JSON is an array of the rows. Returns the number of rows."""
+def export(
+    fields: Sequence[str], rows: Iterable[Row], flagged: str | None, chosen: Format | None, out: Path | None
+) -> int:
+    """Write rows, and return their number. `flagged` is the format that `--json` or `--csv` asks for."""
+    if chosen and flagged and chosen != flagged:
+        raise AgenthoodError(f"--{flagged} and --format {chosen} contradict each other; give one of them")
     out = None if out == Path("-") else out
-    as_csv = chosen is Format.csv if chosen else out is not None and out.suffix.lower() == ".csv"
+    as_csv = (chosen or flagged or (out and out.suffix.lower().removeprefix("."))) == Format.csv
     with destination(out) as stream:
         count = _write_csv(stream, fields, rows) if as_csv else _write_json(stream, rows)
     if out:
@@ -57,8 +57,43 @@ def export(fields: Sequence[str], rows: Iterable[Row], chosen: Format | None, ou
     return count
 
 
+def print_csv(report: Report) -> None:
+    """A flat table with a column for each key, a row for each innermost group, and no totals."""
+    leaves = list(_leaves(report.rows, ()))
+    figures = dict.fromkeys(key for _, row in leaves for key in row)
+    # A label may have the name of a figure, such as `runs`.
+    keys = [f"label.{key}" if key in figures and key not in KEYS else key for key in report.by]
+    rows = (row | dict(zip(keys, map(_kept, names), strict=False)) for names, row in leaves)
+    _write_csv(text := io.StringIO(), list(dict.fromkeys((*keys, *figures))), rows)
+    with destination(None) as stream:
+        # Excel reads a file as UTF-8 only after a byte order mark.
+        stream.write("\ufeff" * (not text.getvalue().isascii()) + text.getvalue())
+
+
+def _leaves(
+    rows: Sequence[Row], names: tuple[str, ...], outer: Row | None = None
+) -> Iterator[tuple[tuple[str, ...], Row]]:
+    """Each innermost row's names and cells. It inherits what tells the rows around it apart."""
+    for row in rows:
+        cells = dict(outer or {})
+        for key, value in row.items():
+            if isinstance(value, dict) and key != "labels":
+                cells |= {f"{key}_{inner}": each for inner, each in value.items()}
+            elif key != "name" and not isinstance(value, list):
+                cells[key] = value
+        if "breakdown" in row:
+            inherited = {key: value for key, value in cells.items() if key in (*KEYS, "board")}
+            yield from _leaves(row["breakdown"], (*names, row["name"]), inherited)
+        else:
+            yield (*names, row["name"]), cells
+
+
+def _kept(name: str) -> str:
+    return f"'{name}" if _ALTERED_NUMBER.fullmatch(name) else name
+
+
 def as_text(value: str) -> str:
-    """A leading apostrophe is how a spreadsheet marks a cell as text."""
+    """Put an apostrophe before a formula, which is how a spreadsheet marks a cell as text."""
     return _FORMULA.sub(r"\1'", value)
 
 
@@ -85,7 +120,7 @@ def _write_json(stream: TextIO, rows: Iterable[Row]) -> int:
 
 @contextmanager
 def destination(out: Path | None) -> Iterator[TextIO]:
-    """A file is replaced only by a complete export."""
+    """A stream to a file, or to stdout for None. The file is replaced only when all is written."""
     if out is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")

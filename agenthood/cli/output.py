@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Annotated, Any, NamedTuple
 
@@ -33,13 +33,20 @@ def labels(value: dict[str, str]) -> str:
     return text(" ".join(f"{key}={each}" for key, each in value.items()))
 
 
+def first_of(names: list[str]) -> str:
+    """The first of some names, and how many more there are."""
+    if not names:
+        return "-"
+    return text(f"{names[0]} +{len(names) - 1}" if names[1:] else names[0])
+
+
 def time_of_day(value: str) -> str:
     """An ISO time, to the minute."""
     return value[:16].replace("T", " ")
 
 
 def number(value: float) -> str:
-    """At most seven characters."""
+    """A count, in at most seven characters."""
     for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M")):
         if value >= size:
             return f"{value / size:.1f}{suffix}"
@@ -47,21 +54,17 @@ def number(value: float) -> str:
 
 
 def dollars(value: float) -> str:
-    """Four decimals under a dollar, and never $0 for something."""
+    """An amount, with four decimals under a dollar. One above zero is never shown as $0."""
     if 0 < value < 0.00005:
         return "<$.0001"
     return f"${value:,.0f}" if value >= 10_000 else f"${value:,.2f}" if value >= 1 else f"${value:.4f}"
 
 
 def percent(value: float) -> str:
-    """Never rounds up to all or down to nothing."""
-    return (
-        "99.9%"
-        if 0.999 < value < 1
-        else "<0.1%"
-        if 0 < value < 0.001
-        else f"{value * 100:.1f}".removesuffix(".0") + "%"
-    )
+    """A fraction as a percentage, which is never rounded to 0% or 100%."""
+    if 0 < value < 0.001:
+        return "<0.1%"
+    return "99.9%" if 0.999 < value < 1 else f"{value * 100:.1f}".removesuffix(".0") + "%"
 
 
 def milliseconds(value: float) -> str:
@@ -77,8 +80,8 @@ def confidence(value: str) -> str:
 
 
 def cost(row: Row) -> str:
-    """Unknown is never shown as $0, and a sum that leaves calls out is marked as a lower bound."""
-    incomplete = row.get("unpriced_calls") or row.get("unseen_calls")
+    """A row's cost. Unknown is never shown as $0, and a plus marks a sum that leaves calls out."""
+    incomplete = row.get("cost_complete") is False
     if row.get("cost_usd") is None:
         return "unknown" if incomplete else "-"
     return dollars(row["cost_usd"]) + ("+" if incomplete else "")
@@ -90,7 +93,7 @@ class Column(NamedTuple):
     heading: str
     key: str | None  # None hands the whole row to `show`
     show: Callable[[Any], str] = number
-    optional: bool = False  # left out where a terminal is too narrow
+    optional: int = 0  # a narrow terminal loses the columns with the highest number first, and none with 0
 
     def cells(self, rows: Sequence[Row]) -> list[str]:
         """The heading and each row's text, padded to one width."""
@@ -113,10 +116,16 @@ class Column(NamedTuple):
 
 
 COST = Column("COST", None, cost)
-ACCURACY = Column("ACCURACY", "confidence", confidence, optional=True)
-SEEN_BY = Column("SEEN BY", "seen_by", text)
+ACCURACY = Column("ACCURACY", "confidence", confidence, optional=3)
+SERVER = Column("SERVER", "server", text)
 _ABSENT = object()
-_LEFT_ALIGNED = (text, labels, time_of_day, confidence)
+_ID_START = 13  # characters of a long id: enough to tell it from others, and to give to `explain`
+_LEFT_ALIGNED = (text, labels, first_of, time_of_day, confidence)
+
+
+def views_of(rows: Iterable[Row]) -> list[Column]:
+    """The column that says who saw a tool call, if the rows differ in that."""
+    return [Column("SEEN BY", "seen_by", text)] * (len({row["seen_by"] for row in rows}) > 1)
 
 
 def say(*lines: str) -> None:
@@ -142,17 +151,46 @@ def print_table(
     def fits(gap: int) -> bool:
         return sum(len(texts[0]) + gap for texts in cells.values()) - gap <= room
 
-    for column in reversed(columns):
+    for column in sorted(columns, key=lambda column: column.optional)[::-1]:
         if column.optional and not fits(1):
             del cells[column]
     lines = map(("  " if fits(2) else " ").join, zip(*cells.values(), strict=True))
     print(*[title] * bool(title), "\n".join(map(str.rstrip, lines)), sep="\n")
 
 
+def print_report(
+    report: Report, columns: Sequence[Column], totals: Iterable[Row] | None = None, title: str = ""
+) -> None:
+    """A report's table: a column for each key, each row followed by its breakdown, and a TOTAL line."""
+    names = [Column(heading(key), f"name {depth}", text) for depth, key in enumerate(report.by)]
+    lines = [{**row, "name 0": "TOTAL"} for row in ([report.totals] if totals is None else totals)]
+    if report.rows:
+        print_table((*names, *columns), _lines(report.rows, report.by), lines, title)
+
+
+def print_more(columns: Sequence[Column], rows: Sequence[Row]) -> None:
+    """A further table after an empty line, if it has rows."""
+    if rows:
+        print()
+        print_table(columns, rows)
+
+
+def heading(key: str) -> str:
+    """The heading of a key's column."""
+    return text("HOST" if key == "platform" else key.upper().replace("_", " "))
+
+
+def _lines(rows: Sequence[Row], by: Sequence[str], depth: int = 0) -> Iterator[Row]:
+    for row in rows:
+        long_id = by[depth] in ("session", "subagent") and len(row["name"]) > 20
+        yield {**row, f"name {depth}": row["name"][:_ID_START] if long_id else row["name"]}
+        yield from _lines(row.get("breakdown", ()), by, depth + 1)
+
+
 def show(report: Report, columns: Sequence[Column], as_json: bool) -> None:
-    """A report's one table, with a TOTAL line, then its notes."""
+    """A report that takes no shared options: its table or its JSON, and then its notes."""
     if as_json:
         print_json(report.document())
-    elif report.rows:
-        print_table(columns, report.rows, [{"name": "TOTAL", **report.totals}])
+    else:
+        print_report(report, columns)
     say(*report.notes)

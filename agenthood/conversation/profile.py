@@ -1,22 +1,23 @@
 """Replay conversations at their real prices, and add up what each cause cost."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from heapq import nlargest
 from operator import attrgetter
+from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from agenthood.conversation.conversation import FEES, Conversation, Turn
 from agenthood.conversation.prompt import Segment, Source
 from agenthood.conversation.request import Request
 from agenthood.conversation.savings import Waste
 
-DEAREST_RESULTS = 5
+COSTLIEST_RESULTS = 5
 
 
 class Figures(Struct, gc=False):
-    """What one cause came to."""
+    """The cost and the tokens of one cause."""
 
     cost: float = 0.0  # nano-dollars
     carried: int = 0  # tokens in prompts, each as often as it was sent
@@ -89,11 +90,11 @@ class Replay(Profile):
         if owner is not None:
             self.waste.find(self.turns, owner)
 
-    def dearest_results(self) -> list[Segment]:
+    def costliest_results(self) -> list[Segment]:
         """The single tool results that cost most."""
         results = (each for turn in self.turns for each in turn.added if each.source[0] == "tool")
         return nlargest(
-            DEAREST_RESULTS, (each for each in results if each.sends), attrgetter("cost", "carried")
+            COSTLIEST_RESULTS, (each for each in results if each.sends), attrgetter("cost", "carried")
         )
 
     def _charge(self, segment: Segment) -> Figures:
@@ -116,3 +117,33 @@ class Replay(Profile):
                 figures.argument_tokens += tokens
             else:
                 figures.result_tokens += tokens
+
+
+class Thread(NamedTuple):
+    """A stored conversation. Only the requests that a report is about are billed."""
+
+    requests: list[Request]
+    whole: bool  # its parts are all of each prompt, which a log's never are
+    owner: str  # the member or host whose tools and prompt it has
+    subagent: str = ""  # the subagent or nested run that it belongs to
+    names: tuple[str, ...] = ()  # the billed requests' values of the keys that were asked for
+
+    def replay(self, *, savings: bool = True) -> Replay:
+        """What its causes cost."""
+        return Replay(self.requests, self.whole, self.owner if savings else None)
+
+    def billing(self, billed: Sequence[bool]) -> "Thread":
+        """The same conversation, with a flag for each request that says whether it is billed."""
+        pairs = zip(self.requests, billed, strict=True)
+        requests = [
+            each if each.billed == flag else structs.replace(each, billed=flag) for each, flag in pairs
+        ]
+        return self._replace(requests=requests)
+
+    def split(self, groups: Sequence[tuple[str, ...] | None]) -> list["Thread"]:
+        """One copy for each group, in which only its requests are billed. None is in no group."""
+        return [
+            self.billing([each == names for each in groups])._replace(names=names)
+            for names in dict.fromkeys(groups)
+            if names is not None
+        ]

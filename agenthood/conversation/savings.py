@@ -1,4 +1,4 @@
-"""Find what a replayed conversation would have cost less without. `advice.py` puts it in words."""
+"""Find the changes that would have made a conversation cheaper. `reports/explain/advice.py` words them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ class Saving(Struct, gc=False):
     cost: float = 0.0
     count: int = 0
     tokens: int = 0  # on the largest occasion
-    items: tuple[str, ...] = ()  # the names of unused tools or skills, the dearest first
+    items: tuple[str, ...] = ()  # the names of unused tools or skills, the most expensive first
 
     def add(self, cost: float, count: int, tokens: int) -> None:
         """Take in more occasions."""
@@ -49,7 +49,7 @@ class Saving(Struct, gc=False):
 
 
 class _Opening(NamedTuple):
-    """How a conversation began, since the next one to begin alike could have read that from the cache."""
+    """A conversation's starting context, which a later one with the same start could read from the cache."""
 
     ts: int
     last_ts: int
@@ -60,7 +60,7 @@ class _Opening(NamedTuple):
 
 
 class Waste:
-    """What could have been saved. Some of it shows only across conversations, so `savings` comes last."""
+    """What could have been saved. Some of it shows only across conversations, so add them all first."""
 
     def __init__(self) -> None:
         self._found: defaultdict[Key, Saving] = defaultdict(Saving)
@@ -118,8 +118,14 @@ class Waste:
                 saving.items += (item,) if new and not item.startswith(UNNAMED) else ()
         return {key: saving for key, saving in whole._found.items() if saving.cost > 0}
 
+    def cache_losses(self) -> float:
+        """What cache misses cost above the read price."""
+        return sum(
+            each.cost for key, each in self._found.items() if key.kind.startswith("cache_") and each.cost > 0
+        )
+
     def _caching(self, turn: Turn) -> None:
-        """A loss is replayed at the read price. Fresh input is read if it repeats, and else written."""
+        """Price a cache miss as a read, and price fresh input as if caching had been on."""
         usage, prices = turn.request.usage, turn.prices
         if loss := turn.loss:
             kind = "cache_expired" if loss.reason == cache.EXPIRED else "cache_broken"
@@ -154,7 +160,7 @@ class Waste:
             self._found[Key("large_result", *result.source[1:])].add(saved, 1, result.size)
 
     def _failure(self, result: Segment, before: Turn, turn: Turn) -> None:
-        """Replayed without the failed call and its result, and without the request if it did nothing else."""
+        """A failed call that was retried wasted itself, its result, and a request that did nothing else."""
         if any(each.source == result.source for each in turn.written):
             calls = [each for each in before.written if each.source[0] == "tool"]
             saved = result.cost + sum(each.cost for each in calls if each.part.ref == result.part.ref)

@@ -2,23 +2,23 @@
 
 import os
 from collections.abc import Callable, Iterator
-from sqlite3 import Connection
 
 from agenthood.config import Config
 from agenthood.doctor import files, history, settings, spans, targets, wrappers
 from agenthood.doctor.finding import Finding, from_problem
 from agenthood.errors import AgenthoodError
 from agenthood.reports.report import Report, Row
-from agenthood.store.ledger.opening import open_ledger
+from agenthood.reports.stores.ledger import Ledger
+from agenthood.reports.stores.opening import Stores
 
 Check = Callable[[Config], Iterator[Finding]]
 
 
-def _on_ledger(check: Callable[[Connection, Config], Iterator[Finding]]) -> Check:
+def _on_ledger(check: Callable[[Ledger], Iterator[Finding]]) -> Check:
     def opened(config: Config) -> Iterator[Finding]:
         try:
-            with open_ledger(config.home) as db:
-                yield from check(db, config)
+            with Stores(config) as stores:
+                yield from check(stores.ledger)
         except AgenthoodError:
             yield Finding("note", "not checked, since the ledger cannot be read")
 

@@ -23,7 +23,7 @@ _MOVE = "set AGENTHOOD_HOME to a folder that you can write to"
 
 
 def check_writable(config: Config) -> Iterator[Finding]:
-    """A real write, in the nearest folder that exists, which leaves nothing behind."""
+    """Whether the home is writable. It writes a temporary file in the nearest folder that exists."""
     folder = ledger = journal.folder_of(config.home)
     while not os.path.lexists(folder):
         folder = os.path.dirname(folder)

@@ -15,6 +15,6 @@ class Finding(NamedTuple):
 
 
 def from_problem(message: str) -> Finding:
-    """agenthood's own errors are worded as "cause; fix"."""
+    """A failure from one of agenthood's own errors, which are worded as "cause; fix"."""
     cause, parted, fix = message.rpartition("; ")
     return Finding("fail", cause, fix) if parted else Finding("fail", *message.rsplit(": ", 1))

@@ -2,16 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from sqlite3 import Connection
 
-from agenthood.config import Config
 from agenthood.doctor.finding import Finding
 from agenthood.measure.prices.book import PriceBook
 from agenthood.records import Usage, now_ms
 from agenthood.reports.report import counted
-from agenthood.store.ledger import query as ask
+from agenthood.reports.stores.ledger import Ledger
 from agenthood.store.ledger import runs
-from agenthood.store.ledger.query import Query
+from agenthood.store.ledger.query import steps, time_span
+from agenthood.store.query import Query
 
 DAY_MS = 86_400_000
 MAX_LISTED = 10
@@ -37,29 +36,24 @@ _FIXES: dict[str | tuple[str, str], str] = {
 }
 
 
-def check_activity(db: Connection, _: Config) -> Iterator[Finding]:
+def check_activity(ledger: Ledger) -> Iterator[Finding]:
     """When something was last recorded."""
-    started = [run.ts for run in runs.find(db, Query(), "start", 1)]
-    if last := max([*started, *(ask.time_span(db) or ())], default=0):
+    started = [run.ts for run in runs.find(ledger.db, Query(), "start", 1)]
+    if last := max([*started, *(time_span(ledger.db) or ())], default=0):
         yield Finding("ok", f"the last event was {_age(last)}")
-    elif any(ask.total(db, scope, Query()).calls for scope in ("run", "model", "call", "hook")):
+    elif any(ledger.total(scope, Query()).calls for scope in ("run", "model", "call", "hook")):
         yield Finding("note", "there are totals, but no event in detail: it was pruned or imported")
     else:
         yield Finding("note", "nothing is recorded yet; try `agenthood run my-agent -- COMMAND`")
 
 
-def check_prices(db: Connection, config: Config) -> Iterator[Finding]:
+def check_prices(ledger: Ledger) -> Iterator[Finding]:
     """Whether every model that was called has a price."""
-    models = ask.sums(db, "model", Query(), "provider", "model")
-    unpriced = Counter({names: sums.unpriced for names, sums in models.items()})
-    book = PriceBook(config.prices, config.model_aliases)
-    unpriced = +unpriced
+    models = ledger.sums("model", Query(), "provider", "model")
+    unpriced = Counter({names: sums.unpriced for names, sums in models.items() if sums.unpriced})
+    book, now = PriceBook(ledger.config.prices, ledger.config.model_aliases), now_ms()
     unknown = Counter(
-        {
-            name: calls
-            for name, calls in unpriced.items()
-            if not book.rates(name[0], name[1], Usage(), now_ms())
-        }
+        {key: calls for key, calls in unpriced.items() if not book.rates(key[0], key[1], Usage(), now)}
     )
     for (provider, model), calls in unknown.most_common(MAX_LISTED):
         yield Finding(
@@ -78,26 +72,26 @@ def check_prices(db: Connection, config: Config) -> Iterator[Finding]:
         yield Finding("ok", "no model call lacks a price")
 
 
-def check_faults(db: Connection, _: Config) -> Iterator[Finding]:
+def check_faults(ledger: Ledger) -> Iterator[Finding]:
     """What agenthood swallowed or dropped."""
     recent, latest = Counter[tuple[str, str]](), {}
-    for step in ask.steps(db, ["fault"], Query(now_ms() - DAY_MS)):
+    for step in steps(ledger.db, ["fault"], Query(now_ms() - DAY_MS)):
         recent[step.name, step.error] += step.count
         latest[step.name, step.error] = step.ts
     for (place, error), count in recent.most_common():
         fix = _FIXES.get((place, error)) or _FIXES.get(place, _DEBUG)
         times = counted(count, "time")
         yield Finding("fail", f"{error} in {place}, {times} in a day, last {_age(latest[place, error])}", fix)
-    ever = ask.total(db, "fault", Query()).calls
+    ever = ledger.total("fault", Query()).calls
     if older := ever - recent.total():
         yield Finding("note", f"{counted(older, 'error')} swallowed more than a day ago")
     if not ever:
         yield Finding("ok", "none was swallowed")
 
 
-def check_unseen(db: Connection, _: Config) -> Iterator[Finding]:
+def check_unseen(ledger: Ledger) -> Iterator[Finding]:
     """Whether programs used a client or a transport that cannot be metered."""
-    recent, ever = (ask.sums(db, "unseen", query, "tool") for query in (Query(now_ms() - DAY_MS), Query()))
+    recent, ever = (ledger.sums("unseen", query, "tool") for query in (Query(now_ms() - DAY_MS), Query()))
     for (client,) in ever:
         detail = f"model calls through {client} cannot be metered, so totals and budgets are incomplete"
         if (client,) in recent:
@@ -110,9 +104,11 @@ def check_unseen(db: Connection, _: Config) -> Iterator[Finding]:
         yield Finding("ok", "no client was used that cannot be metered")
 
 
-def check_runs(db: Connection, _: Config) -> Iterator[Finding]:
+def check_runs(ledger: Ledger) -> Iterator[Finding]:
     """Whether runs were killed before their end."""
-    unfinished = Counter(run.member for run in runs.without_end(db, Query()) if run.outcome == "unfinished")
+    unfinished = Counter(
+        run.member for run in runs.without_end(ledger.db, Query()) if run.outcome == "unfinished"
+    )
     if unfinished:
         named = ", ".join(f"{member} ({count:,})" for member, count in unfinished.most_common(MAX_LISTED))
         yield Finding(

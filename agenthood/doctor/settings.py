@@ -12,7 +12,7 @@ from agenthood.config import Config
 from agenthood.config.shapes import Path, keys_at, spell
 from agenthood.doctor.finding import Finding, from_problem
 from agenthood.measure.tokens import calibration
-from agenthood.reports import metrics, unimported
+from agenthood.reports import caveats, metrics
 from agenthood.reports.report import Row
 from agenthood_exporters.datagrams import find_target, malformed_variables
 from agenthood_exporters.otlp_target import find_otlp_target
@@ -56,7 +56,7 @@ def describe(config: Config) -> list[Row]:
 
 
 def without_secrets(url: str) -> str:
-    """A key may be in a URL's user, path or query."""
+    """A URL without its user, path and query, since any of them may hold a key."""
     try:
         parts = urlsplit(url if "//" in url else f"//{url}")
         host, port = parts.hostname or "", parts.port
@@ -98,7 +98,7 @@ def check_recording(config: Config) -> Iterator[Finding]:
             else f"unset {origin}"
         )
         yield Finding("fail", "telemetry is off: nothing is recorded or exported", fix)
-    for line in (*calibration.describe(), *unimported.notes(config)):
+    for line in (*calibration.describe(), *caveats.of_imports(config.home)):
         yield Finding("note", line)
 
 

@@ -3,10 +3,13 @@
 import os
 import sys
 from collections.abc import Iterator
+from contextvars import ContextVar
 from glob import escape, glob
 
 _EDITORS = ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")
 _REMOTE = (".vscode-server", ".vscode-server-insiders", ".cursor-server")  # over SSH, in WSL or a container
+# While a host's logs are being listed: each folder that it searches, with a name for that folder.
+searched = ContextVar[list[tuple[str, str]]]("searched")
 
 
 def chosen(variable: str, default: str) -> str:
@@ -18,12 +21,18 @@ def roots(variable: str, *defaults: str) -> list[str]:
     """The folders that a variable lists, else the defaults. A comma may also be part of one name."""
     value = os.environ.get(variable, "").strip()
     listed = [value] if os.path.isdir(value) else [part.strip() for part in value.split(",") if part.strip()]
-    return list(dict.fromkeys(os.path.realpath(os.path.expanduser(each)) for each in listed or defaults))
+    folders = list(dict.fromkeys(os.path.realpath(os.path.expanduser(each)) for each in listed or defaults))
+    searched.get([]).extend((folder, folder) for folder in folders)
+    if not listed:  # a default that is found by a pattern, and later deleted, is still one of the defaults
+        searched.get([]).extend((folder, variable) for folder in folders)
+    return folders
 
 
 def data_home() -> str:
     """The XDG folder for data, which many hosts use on every system."""
-    return chosen("XDG_DATA_HOME", "~/.local/share")
+    folder = chosen("XDG_DATA_HOME", "~/.local/share")
+    searched.get([]).append((folder, os.path.realpath(folder)))
+    return folder
 
 
 def config_home() -> str:

@@ -1,54 +1,45 @@
 """How much of each budget is used, and whether that figure can be trusted."""
 
-from sqlite3 import Connection
-
 from agenthood.config import Config
 from agenthood.config.settings import Limits
 from agenthood.records import NANO, clean_name
-from agenthood.reports.report import Row, counted
+from agenthood.reports import caveats
+from agenthood.reports.report import Row, completeness
+from agenthood.reports.stores.base import Store
 from agenthood.store.calendar import budget_periods
-from agenthood.store.figures import NOTHING, Sums
-from agenthood.store.ledger import query as ask
+from agenthood.store.figures import Sums
 from agenthood.store.ledger.budgets import limit_of
+from agenthood.store.query import Query
+
+CODING_AGENTS = "(coding agents)"
 
 
-def rows(db: Connection, config: Config) -> list[Row]:
+def rows(ledger: Store) -> list[Row]:
     """One row for each budget, for the local day or month so far."""
-    limits = config.budgets.each()
-    spent = {
-        (period, scope): ask.sums(db, scope, ask.Query(start), "owner")
-        for period, start in (budget_periods() if limits else {}).items()
-        for scope in ("model", "unseen")
-    }
-    found = []
-    for member, period, dollars in limits:
-        models, unseen = (
-            spent[period, scope].get((clean_name(member),), NOTHING) for scope in ("model", "unseen")
-        )
-        found.append(row(member or "(all)", period, dollars, models, unseen.calls))
-    if config.budgets.coding_agents != Limits():
-        from agenthood.reports import usage_budget
+    found, starts = [], budget_periods()
+    for member, period, dollars in ledger.config.budgets.each():
+        query = Query(starts[period]).narrowed(owner=clean_name(member))
+        models, unseen = ledger.total("model", query), ledger.total("unseen", query)
+        found.append(_row(member or "(all)", period, dollars, models, unseen.calls))
+    return found + of_coding_agents(ledger.config)
 
-        for period, dollars, sums, unreadable in usage_budget.spent(config):
-            found.append({**row(usage_budget.NAME, period, dollars, sums), "unreadable_logs": unreadable})
-            found[-1]["cost_complete"] &= not unreadable
+
+def of_coding_agents(config: Config, *, wait: bool = True) -> list[Row]:
+    """The budgets on what hosts' logs show. Without `wait`, a scan that is under way is not waited for."""
+    if config.budgets.coding_agents == Limits():
+        return []
+    from agenthood.hosts.logs.scan import survey  # reports on the ledger start faster without these
+    from agenthood.hosts.registry import WITH_LOGS
+    from agenthood.reports.stores.logs import scanned
+
+    found, starts = [], budget_periods()
+    with scanned(config, survey(WITH_LOGS, since=starts["monthly"]), wait=wait) as logs:
+        for period, start in starts.items():
+            if (dollars := getattr(config.budgets.coding_agents, period)) is not None:
+                row = _row(CODING_AGENTS, period, dollars, logs.total("model", Query(start)))
+                row["cost_complete"] &= not logs.found.unreadable
+                found.append({**row, "unreadable_logs": len(logs.found.unreadable)})
     return found
-
-
-def row(name: str, period: str, dollars: float, models: Sums, unseen: int = 0) -> Row:
-    """One budget, against the model requests that fall under it."""
-    limit = limit_of(dollars)
-    return {
-        "name": name,
-        "period": period,
-        "limit_usd": dollars,
-        "cost_usd": models.cost / NANO,
-        "used": models.cost / limit,
-        "passed": models.cost > limit,
-        "unpriced_calls": models.unpriced,
-        "unseen_calls": unseen,
-        "cost_complete": not (models.unpriced or unseen),
-    }
 
 
 def warnings(budgets: list[Row]) -> list[str]:
@@ -59,9 +50,18 @@ def warnings(budgets: list[Row]) -> list[str]:
         if each["passed"]:
             found.append(f"{title} is passed")
         elif not each["cost_complete"]:
-            gaps = [counted(each[key], key[:-1].replace("_", " ")) for key in _GAPS if each.get(key)]
-            found.append(f"{title} may be passed: it leaves out {' and '.join(gaps)}")
+            found.append(f"{title} may be passed: it leaves out {caveats.gaps(each)}")
     return found
 
 
-_GAPS = ("unpriced_calls", "unseen_calls", "unreadable_logs")
+def _row(name: str, period: str, dollars: float, models: Sums, unseen: int = 0) -> Row:
+    limit = limit_of(dollars)
+    return {
+        "name": name,
+        "period": period,
+        "limit_usd": dollars,
+        "cost_usd": models.cost / NANO,
+        "used": models.cost / limit,
+        "passed": models.cost > limit,
+        **completeness(models.unpriced, unseen),
+    }

@@ -1,38 +1,101 @@
-"""What an operator should know before trusting the ledger's figures."""
+"""The sentences that qualify a total: what it lacks, why it is empty, and where the other bill is."""
 
-from sqlite3 import Connection
+import shlex
+from collections.abc import Iterator
 
-from agenthood.config import Config
 from agenthood.measure.tokens import calibration
-from agenthood.reports import unimported
-from agenthood.reports.report import counted, listed, no_price_note
-from agenthood.store.ledger import query as ask
-from agenthood.store.ledger.query import Query
+from agenthood.reports.report import Row, completeness, counted, listed
+from agenthood.reports.stores.base import Store
+from agenthood.store.ledger.opening import has_records, unimported
+from agenthood.store.query import Names, Query
+
+METER = "try `agenthood run NAME -- COMMAND`"
+WIDEN = "try a longer --since, or no --where"
+_GAPS = {
+    "unpriced_calls": "unpriced call",
+    "unseen_calls": "unseen call",
+    "unreadable_logs": "unreadable log",
+}
 
 
-def of_ledger(db: Connection, config: Config, query: Query) -> list[str]:
-    """Sentences for stderr, about a period."""
-    found = []
+def of_total(store: Store, query: Query, totals: Row, by: Names = ()) -> list[str]:
+    """What could not be read, and why a total of model calls may lack some of the spend."""
+    found = list(store.notes)
+    if totals["unpriced_calls"]:
+        keys = ("provider", "model") if store.UNIT == "run" else ("model",)
+        models = store.sums("model", query, *keys)
+        found.append(no_price(store, ["/".join(names) for names, sums in models.items() if sums.unpriced]))
+    if totals.get("unseen_calls"):
+        clients = listed(sorted(name for (name,) in store.sums("unseen", query, "tool")))
+        found.append(
+            f"totals are incomplete: model calls through {clients} cannot be metered; "
+            "pass their responses to agenthood.record_usage"
+        )
+    if partial := totals.get("partial_calls"):
+        requests = counted(partial, "request")
+        found.append(f"tokens are a lower bound: the host never wrote the final count of {requests}")
+    if by and store.lacks_pruned(query, by):
+        found.append("pruned history is left out: it is kept by one label at a time, with no other key")
+    return [*found, *_shortfalls(store, query)]
+
+
+def no_price(store: Store, models: list[str]) -> str:
+    """The note for a total that leaves out these models."""
+    names = listed(sorted(model or "(unknown)" for model in models))
+    return f'cost is incomplete: no price is known for {names}; add it under "prices" in {store.config.file}'
+
+
+def gaps(row: Row) -> str:
+    """What a row's cost leaves out, such as "2 unpriced calls and 1 unseen call"."""
+    return " and ".join(counted(row[key], noun) for key, noun in _GAPS.items() if row.get(key))
+
+
+def of_bill(
+    store: Store, query: Query, empty: bool, runs: str = "status", logs: str = "usage report"
+) -> list[str]:
+    """Why a report is empty, and the command for the bill that it does not cover."""
+    if store.UNIT == "session":
+        found = ["no usage matches these options"] if empty and not store.is_empty() else []
+        if empty or has_records(store.config.home):
+            found.append(f"metered runs are not in this; `agenthood {runs}` shows those")
+        return found
+    found = [f"coding agents' usage is not in this; `agenthood {logs}` shows it"]
+    if empty and store.is_empty() and query == Query(zone=query.zone):
+        return [f"nothing is recorded in {store.config.home} yet; {METER}", *found]
+    return [f"nothing matches; {WIDEN}", *found] if empty else found
+
+
+def of_home(ledger: Store) -> list[str]:
+    """What is wrong with recording itself, whatever the period."""
+    config, found = ledger.config, []
     if not config.telemetry.enabled:
         origin = config.origins.get("telemetry.enabled", config.file)
         found.append(f"telemetry is off ({origin}): nothing is recorded")
-    found += incomplete(db, config, query)
-    if faults := ask.total(db, "fault", Query()).calls:
+    if faults := ledger.total("fault", Query()).calls:
         found.append(f"{counted(faults, 'telemetry error')} so far; run `agenthood doctor`")
-    return found + unimported.notes(config) + calibration.describe()
+    return found + of_imports(config.home) + calibration.describe()
 
 
-def incomplete(db: Connection, config: Config, query: Query) -> list[str]:
-    """Why a total may lack some of the spend."""
-    found = []
-    if ask.total(db, "model", query).unpriced:
-        models = ask.sums(db, "model", query, "provider", "model")
-        unpriced = sorted("/".join(names) for names, sums in models.items() if sums.unpriced)
-        found.append(no_price_note(unpriced, config.file))
-    if ask.total(db, "unseen", query).calls:
-        named = listed(sorted(name for (name,) in ask.sums(db, "unseen", query, "tool")))
-        found.append(
-            f"totals are incomplete: model calls through {named} cannot be metered; "
-            "pass their responses to agenthood.record_usage"
+def of_ledger(ledger: Store, query: Query) -> list[str]:
+    """`of_home`, and `of_total` for all of a query's model calls."""
+    totals = completeness(ledger.total("model", query).unpriced, ledger.total("unseen", query).calls)
+    return of_total(ledger, query, totals) + of_home(ledger)
+
+
+def of_imports(home: str) -> list[str]:
+    """A note for each predecessor's folder whose figures are missing from the ledger."""
+    return [
+        f"{folder} holds figures that are not imported; run `agenthood import {shlex.quote(folder)}`"
+        for folder in unimported(home)
+    ]
+
+
+def _shortfalls(store: Store, query: Query) -> Iterator[str]:
+    short = store.shortfalls(query)
+    for host in sorted({host for host, _ in short}):
+        own = {session: tokens for (each, session), tokens in short.items() if each == host}
+        yield (
+            f"{host}: cost is a lower bound, since the host's total differs from its logged requests: "
+            f"it has {sum(own.values()):,} tokens more in {counted(len(own), 'session')}, "
+            f"the most in {max(own, key=own.__getitem__)}"
         )
-    return found

@@ -1,23 +1,26 @@
-"""Did a change make an agent dearer? Its runs on two sides, per member, with their spread and causes."""
+"""Two filters, periods or homes side by side: what each row cost on both, and the causes of a difference.
+
+Filters and homes are compared by the mean cost of a run or a session, and periods by their whole cost.
+"""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from statistics import fmean, stdev
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import stdev
 from typing import NamedTuple
 
-from agenthood.config import Config
 from agenthood.conversation.conversation import UNLOGGED
 from agenthood.conversation.prompt import Source, name_of
 from agenthood.records import NANO
-from agenthood.reports import explain_runs
-from agenthood.reports.report import Report, Row, counted
-from agenthood.store.ledger import query as ask
-from agenthood.store.ledger import runs as stored
-from agenthood.store.ledger.opening import open_ledger
-from agenthood.store.ledger.query import Query
-from agenthood.store.ledger.runs import StoredRun
+from agenthood.reports import caveats
+from agenthood.reports.explain import causes
+from agenthood.reports.report import NO_MEMBER, NONE, Report, Row, completeness, counted
+from agenthood.reports.stores.base import Store
+from agenthood.reports.stores.ledger import Ledger, period_of
+from agenthood.store.figures import NOTHING, Sums
+from agenthood.store.ledger import runs
+from agenthood.store.query import Names, Query
 
 # Student's t for 95%, two-sided, from each number of degrees of freedom on.
 _T = {
@@ -34,124 +37,186 @@ _T = {
     2: 4.30,
     1: 12.71,
 }
-_NAMED_PART = 0.05  # of all that moved, from which a cause is named
+_NAMED_PART = 0.05  # a cause is named if it is this much of all that moved
+MORE = "dearer"  # the verdict that JSON gives for "more expensive"
 
 
 class Side(NamedTuple):
-    """Some runs of one ledger, and what the user called them."""
+    """Some model calls of one store, and what the user called them."""
 
     name: str
-    config: Config
+    store: Store
     query: Query
 
 
 @dataclass
-class _Runs:
-    """One member's runs on one side, each with its nested runs' spend."""
+class _Spend:
+    """What one row spent on one side."""
 
-    runs: list[StoredRun]
-    causes: Counter[Source]
-    outermost: list[StoredRun]
-    cache_losses: int = 0
+    units: defaultdict[str, Sums] = field(default_factory=lambda: defaultdict(Sums))  # by run or session
+    outcomes: Sums = NOTHING
+    unseen: int = 0
+    causes: Counter[Source] = field(default_factory=Counter)
+    cache_losses: float = 0
+    outermost: bool = False  # some of it is not inside another row's runs
 
 
-def compare(base: Side, new: Side, max_increase: float | None = None) -> Report:
-    """A row for each member. With a limit, `totals.passed` and `failures` are the gate's verdict."""
-    sides = _load(base), _load(new)
-    rows = []
-    for member in {*sides[0], *sides[1]}:
-        before, after = (side[member] for side in sides)
-        row: Row = {"name": member, **_difference(before.runs, after.runs), "causes": _causes(before, after)}
-        for key, side in (("base", before), ("new", after)):
-            row[key]["cache_loss_usd"] = side.cache_losses / len(side.runs) / NANO if side.runs else None
-        rows.append({**row, "nested": not (before.outermost or after.outermost)})
-    rows.sort(key=lambda row: (-(row["change_usd"] or 0), row["name"]))
-    outermost = [[run for each in side.values() for run in each.outermost] for side in sides]
-    report = Report(rows, _difference(*outermost), {"base": base.name, "new": new.name})
-    problems = list(_missing(rows, base, new, outermost))
-    if max_increase is None:
-        report.notes = problems
+_Spends = defaultdict[Names, _Spend]  # by a row's names at each level, and under () for the totals
+
+
+def compare(
+    base: Side, new: Side, by: Sequence[str] = (), limit: float | None = None, *, periods: bool = False
+) -> Report:
+    """A row for each value of some keys. With a limit, `totals.passed` and `failures` are the verdict."""
+    keys = base.store.grouping(by or base.store.KEYS[:1])
+    per = "period" if periods else base.store.UNIT
+    before, after = _load(base, keys, periods), _load(new, keys, periods)
+    children = defaultdict(list)
+    for names in {*before, *after} - {()}:
+        children[names[:-1]].append(names)
+
+    def rows_under(parent: Names) -> list[Row]:
+        rows = []
+        for names in children[parent]:
+            row = {"name": names[-1] or (NO_MEMBER if keys[len(parent)] == "member" else NONE)}
+            rows.append(row | _difference(before[names], after[names], periods))
+            rows[-1] |= {"breakdown": rows_under(names)} if len(names) < len(keys) else {}
+        return sorted(rows, key=lambda row: (-(row["change_usd"] or 0), row["name"]))
+
+    totals = _difference(before[()], after[()], periods)
+    report = Report(
+        rows_under(()),
+        totals,
+        {"base": base.name, "new": new.name, "per": per, "unit": base.store.UNIT},
+        by=keys,
+    )
+    problems = list(_missing(report, base, new))
+    report.notes = list(
+        dict.fromkeys(
+            base.store.notes
+            + caveats.of_bill(new.store, new.query, False, "compare --runs", "compare --logs")
+        )
+    )
+    if limit is None:
+        report.notes += problems
     else:
-        report.extra["failures"] = failures = problems + list(_increases(rows, max_increase))
-        report.totals |= {"max_increase": max_increase, "passed": not failures}
+        report.extra["failures"] = failures = problems + list(_increases(report.rows, limit, per))
+        report.totals |= {"max_increase": limit, "passed": not failures}
     return report
 
 
-def _load(side: Side) -> defaultdict[str, _Runs]:
-    """A run that is still going has only a part of its cost, and is left out."""
-    members = defaultdict[str, _Runs](lambda: _Runs([], Counter(), []))
-    with open_ledger(side.config.home, side.config.metrics_export.labels) as db:
-        ask.check_keys(db, side.name, side.query.where, stored.KEYS)
-        chosen = {run.id: run for run in stored.find(db, side.query) if run.outcome != "running"}
-        if not chosen:
-            return members
-        first, last = (
-            min(run.ts for run in chosen.values()),
-            max(max(run.ts, run.last_ts) for run in chosen.values()),
-        )
-        period = Query(max(first - 60_000, 1), last + 1)
-        parents = {run.id: run.parent for run in stored.find(db, period)}
-        around = {
-            run: [chosen[each] for each in _outwards(run, parents) if each in chosen] for run in parents
-        }
-        inside = replace(period, where={"run": tuple(run for run, owners in around.items() if owners)})
-        shares = explain_runs.shares(db, inside, "run")
-        losses = ask.sums(db, "cache_loss", inside, "run")
-    for (lost,), sums in losses.items():
-        for owner in around[lost]:
-            members[owner.member].cache_losses += sums.cost
-    for (spender,), source, sums in shares:
-        for owner in around[spender]:
-            members[owner.member].causes[source] += sums.cost
+def _load(side: Side, by: Names, periods: bool) -> _Spends:
+    """Members are compared by whole runs where the filters select runs. All else goes by model calls."""
+    store = side.store
+    if isinstance(store, Ledger) and by == ("member",) and not periods:
+        query = store.checked(side.query, (*store.KEYS, *runs.KEYS), side.name)
+        if store.has_runs(*query.without(*runs.KEYS).where) and (found := _of_runs(store, query)):
+            return found
+        return _of_calls(store, query, by, periods)
+    return _of_calls(store, store.checked(side.query, option=side.name), by, periods)
+
+
+def _of_runs(ledger: Ledger, query: Query) -> _Spends:
+    """Each run has its nested runs' spend. One that is still going has only a part of it, and is left out."""
+    found = _Spends(_Spend)
+    chosen = {run.id: run for run in runs.find(ledger.db, query) if run.outcome != "running"}
+    if not chosen:
+        return found
+    period = period_of(chosen.values())
+    parents = {run.id: run.parent for run in runs.find(ledger.db, period)}
+    around = {run: [chosen[each] for each in _outwards(run, parents) if each in chosen] for run in parents}
     for run in chosen.values():
-        members[run.member].runs.append(run)
-        if len(around[run.id]) == 1:
-            members[run.member].outermost.append(run)
-    for each in members.values():
-        each.causes[UNLOGGED] += max(sum(run.cost or 0 for run in each.runs) - each.causes.total(), 0)
-    return members
+        sums = Sums(run.model_calls, input_tokens=run.total_tokens, cost=run.cost or 0, unpriced=run.unpriced)
+        failed, decided = run.outcome == "failed", run.outcome in ("succeeded", "failed")
+        outermost = len(around[run.id]) == 1
+        for spend in (found[run.member,], found[()]) if outermost else (found[run.member,],):
+            spend.units[run.id] = sums._replace(priced=run.cost is not None)
+            spend.outcomes = spend.outcomes.plus(Sums(decided, failed))
+            spend.unseen += run.unseen
+            spend.outermost |= outermost
+    inside = replace(period, where={"run": tuple(run for run, owners in around.items() if owners)})
+    losses = ledger.sums("cache_loss", inside, "run")
+    for (spender,), own in causes.recorded(ledger, inside, "run").items():
+        for spend in (found[()], *(found[owner.member,] for owner in around[spender])):
+            spend.causes.update({source: round(each.cost) for source, each in own.items()})
+            spend.cache_losses += losses.get((spender,), NOTHING).cost
+    return found
 
 
 def _outwards(run: str, parents: dict[str, str]) -> Iterator[str]:
-    for _ in range(stored.MAX_DEPTH):
+    """A run, and then each run around it."""
+    for _ in range(runs.MAX_DEPTH):
         yield run
         if not (run := parents.get(run, "")):
             return
 
 
-def _figures(runs: list[StoredRun]) -> Row:
-    """Means per run."""
-    costs = [(run.cost or 0) / NANO for run in runs]
-    outcomes = Counter(run.outcome for run in runs)
-    decided, unpriced = outcomes["succeeded"] + outcomes["failed"], sum(run.unpriced for run in runs)
-    known = runs and not (unpriced and all(run.cost is None for run in runs))
+def _of_calls(store: Store, query: Query, by: Names, periods: bool) -> _Spends:
+    """Each call is under its innermost run or its session. A mean leaves out runs that are still going."""
+    found = _Spends(_Spend)
+
+    def levels(names: Names) -> list[_Spend]:
+        return [found[names[:depth]] for depth in range(len(by) + 1)]
+
+    going = set[str]()
+    if isinstance(store, Ledger):
+        going = {
+            run.id for run in runs.without_end(store.db, Query()) if run.outcome == "running" and not periods
+        }
+        for names, sums in store.sums("run", query, *by).items() if store.has_runs(*by, *query.where) else ():
+            for spend in levels(names):
+                spend.outcomes = spend.outcomes.plus(sums)
+    keys = (*by, store.UNIT)
+    own = causes.recorded(store, query, *keys)
+    losses = {names: float(sums.cost) for names, sums in store.sums("cache_loss", query, *keys).items()}
+    if not own:
+        profiles = causes.replayed(store, query, *keys, savings=True)
+        own = {names: each.causes for names, each in profiles.items()}
+        losses = {names: each.waste.cache_losses() for names, each in profiles.items()}
+    for names, sums in store.sums("model", query, *keys).items():
+        for spend in levels(names) if names[-1] not in going else ():
+            spend.units[names[-1]] = spend.units[names[-1]].plus(sums)
+            spend.causes.update({source: round(each.cost) for source, each in own.get(names, {}).items()})
+            spend.cache_losses += losses.get(names, 0)
+            spend.outermost = True
+    for names, sums in store.sums("unseen", query, *by).items():
+        for spend in levels(names):
+            spend.unseen += sums.calls
+    return found
+
+
+def _figures(spend: _Spend, periods: bool) -> Row:
+    """One side of a row: a period's sums, or the means of its runs or sessions."""
+    whole, count = Sums.of(spend.units.values()), 1 if periods else len(spend.units)
+    known = count and (whole.priced or not whole.unpriced)
+    costs = [each.cost / NANO for each in spend.units.values()]
+    decided = spend.outcomes.succeeded + spend.outcomes.failed
     return {
-        "runs": len(runs),
-        "cost_usd": fmean(costs) if known else None,
-        "cost_usd_stdev": stdev(costs) if known and len(runs) > 1 else None,
-        "total_tokens": fmean(run.total_tokens for run in runs) if runs else None,
-        "model_calls": fmean(run.model_calls for run in runs) if runs else None,
-        "success_rate": outcomes["succeeded"] / decided if decided else None,
-        "unpriced_calls": unpriced,
-        "unseen_calls": sum(run.unseen for run in runs),
+        "runs": len(spend.units),
+        "cost_usd": whole.cost / count / NANO if known else None,
+        "cost_usd_stdev": stdev(costs) if known and count > 1 else None,
+        "total_tokens": whole.total_tokens / count if count else None,
+        "model_calls": whole.calls / count if count else None,
+        "success_rate": spend.outcomes.succeeded / decided if decided else None,
+        **completeness(whole.unpriced, spend.unseen),
+        "cache_loss_usd": spend.cache_losses / count / NANO if count else None,
     }
 
 
-def _difference(before: list[StoredRun], after: list[StoredRun]) -> Row:
-    base, new = _figures(before), _figures(after)
+def _difference(before: _Spend, after: _Spend, periods: bool) -> Row:
+    base, new = _figures(before, periods), _figures(after, periods)
     row = {"base": base, "new": new, "cost_usd": new["cost_usd"], "change_usd": None, "change": None}
-    row |= {"margin_usd": None, "verdict": "unknown"}
-    if any(
-        each["cost_usd"] is None or each["unpriced_calls"] or each["unseen_calls"] for each in (base, new)
-    ):
+    row |= {"margin_usd": None, "verdict": "unknown", "causes": _causes(before, after, periods)}
+    row["nested"] = bool(before.units or after.units) and not (before.outermost or after.outermost)
+    if any(each["cost_usd"] is None or not each["cost_complete"] for each in (base, new)):
         return row
-    change, margin = round(new["cost_usd"] - base["cost_usd"], 12), _margin(base, new)
+    change, margin = round(new["cost_usd"] - base["cost_usd"], 12), None if periods else _margin(base, new)
     if not change:
         verdict = "same"
-    elif margin is None:
+    elif margin is None and not periods:
         verdict = "too few runs"
     else:
-        verdict = "within noise" if abs(change) <= margin else "dearer" if change > 0 else "cheaper"
+        verdict = "within noise" if abs(change) <= (margin or 0) else MORE if change > 0 else "cheaper"
     ratio = change / base["cost_usd"] if base["cost_usd"] else None if change else 0.0
     return {**row, "change_usd": change, "change": ratio, "margin_usd": margin, "verdict": verdict}
 
@@ -169,14 +234,15 @@ def _margin(*sides: Row) -> float | None:
     return next(t for least, t in _T.items() if freedom + 1e-9 >= least) * math.sqrt(whole)
 
 
-def _causes(before: _Runs, after: _Runs) -> list[Row]:
-    """What each cause cost per run on both sides, the largest difference first."""
-    if not (before.runs and after.runs):
+def _causes(before: _Spend, after: _Spend, periods: bool) -> list[Row]:
+    """What each cause cost on both sides, with the largest difference first."""
+    if not (periods or (before.units and after.units)):
         return []
-    means = {
-        source: [side.causes[source] / len(side.runs) / NANO for side in (before, after)]
-        for source in sorted({*before.causes, *after.causes})
-    }
+    means = defaultdict[Source, list[float]](lambda: [0.0, 0.0])
+    for at, side in enumerate((before, after)):
+        unlogged = max(sum(each.cost for each in side.units.values()) - side.causes.total(), 0)
+        for source, cost in sorted((side.causes + Counter({UNLOGGED: unlogged})).items()):
+            means[source][at] = cost / (1 if periods else len(side.units)) / NANO
     moved = sum(abs(new - base) for base, new in means.values())
     return [
         {"name": name_of(source), "kind": source[0], "server": source[2] or None}
@@ -186,29 +252,31 @@ def _causes(before: _Runs, after: _Runs) -> list[Row]:
     ]
 
 
-def _missing(rows: list[Row], base: Side, new: Side, outermost: list[list[StoredRun]]) -> Iterator[str]:
+def _missing(report: Report, base: Side, new: Side) -> Iterator[str]:
     """Why the figures cannot be trusted to show an increase."""
-    for key, side, runs in zip(("base", "new"), (base, new), outermost, strict=True):
-        if not any(run.model_calls for run in runs):
-            what = "model request" if runs else "finished run"
-            yield f"no data: {side.name} has no {what} in {side.config.home}"
+    needs_both = report.extra["per"] != "period"  # a mean is unknown with no runs, while a sum is zero
+    for key, side in (("base", base), ("new", new)):
+        config, unit = side.store.config, side.store.UNIT
+        if not report.totals[key]["model_calls"]:
+            what = "finished run" if unit == "run" and not report.totals[key]["runs"] else "model request"
+            yield f"no data: {side.name} has no {what} in {config.home if unit == 'run' else 'the logs'}"
             continue
-        for row in rows:
+        for row in report.rows:
             own, other = row[key], row["new" if key == "base" else "base"]
             has, inside = f"{row['name']} has", f"in {side.name}"
             if calls := own["unpriced_calls"]:
-                hint = f'add it under "prices" in {side.config.file}'
+                hint = f'add it under "prices" in {config.file}'
                 yield f"{has} {counted(calls, 'call')} with no price {inside}; {hint}"
             if calls := own["unseen_calls"]:
                 yield f"{has} {counted(calls, 'call')} that could not be metered {inside}"
-            if other["model_calls"] and not own["model_calls"] and not row["nested"]:
-                yield f"no data: {has} no {'model request' if own['runs'] else 'run'} {inside}"
+            if needs_both and other["model_calls"] and not own["model_calls"] and not row["nested"]:
+                yield f"no data: {has} no {'model request' if own['runs'] else unit} {inside}"
 
 
-def _increases(rows: list[Row], limit: float) -> Iterator[str]:
+def _increases(rows: list[Row], limit: float, per: str) -> Iterator[str]:
     for row in rows:
         change = row["change"]
         if (row["change_usd"] or 0) > 0 and (change is None or change > limit + 1e-9):
-            doubt = "" if row["verdict"] == "dearer" else f" ({row['verdict']}; more runs would tell)"
+            doubt = "" if row["verdict"] == MORE else f" ({row['verdict']}; more runs would tell)"
             more = "something, where it cost nothing," if change is None else f"{change:.1%} more"
-            yield f"{row['name']} costs {more} per run; the limit is {limit * 100:g}%{doubt}"
+            yield f"{row['name']} costs {more} per {per}; the limit is {limit * 100:g}%{doubt}"

@@ -1,23 +1,35 @@
-"""The three boards side by side. They see the same work from three places, so they are never added up."""
+"""Three boards side by side. They see the same work from three places, so they are never added up."""
 
-from agenthood.reports.report import Report
-from agenthood.reports.stores.logs import Logs
-from agenthood.reports.telemetry import report as telemetry
-from agenthood.reports.turns import turn_board
-from agenthood.reports.usage import report as usage
+from collections.abc import Sequence
+from dataclasses import replace
+
+from agenthood.reports.report import Report, Row, spend
+from agenthood.reports.stores.base import Store
+from agenthood.reports.stores.opening import Stores
+from agenthood.reports.table import Group, Measure, Preset
+from agenthood.reports.telemetry.report import Selection, telemetry
+from agenthood.reports.usage.report import leaderboard
+from agenthood.store.figures import MODEL_KEYS, TOOL_KEYS
+from agenthood.store.query import Names, Query
 
 
 def boards(
-    logs: Logs, connector: str | None, scope: str | None, sort: str | None, limit: int | None
+    stores: Stores, wanted: Selection, by: Sequence[str], sort: str | None, limit: int | None
 ) -> dict[str, Report]:
-    """The boards, by name."""
-    home, query = logs.config.home, logs.query
+    """The boards, by name. `by` breaks each row down. Filters that only servers have narrow their board."""
+    ledger, query = stores.ledger, wanted.query.without("server", "install_scope", "launch")
+    logs = stores.logs(query)
+    hosts = leaderboard(logs, query, ["platform", *by], sort, limit)
+    wanted = wanted._replace(
+        query=replace(wanted.query, where={**wanted.query.where, **logs.checked(query).where})
+    )
+    keys = (*TOOL_KEYS, *MODEL_KEYS)
     return {
-        "mcp": telemetry.leaderboard(home, "mcp", telemetry.select(query, connector, scope)).ranked(
-            sort, limit
-        ),
-        "host_usage": usage.leaderboard(logs, "platform", sort, limit),
-        "host_turns": turn_board(home, query).ranked(sort, limit),
+        "mcp": telemetry(ledger, wanted, ["mcp", *by]).ranked(sort, limit),
+        "host_usage": hosts,
+        "host_turns": turns(
+            ledger, ledger.checked(query, keys), ledger.grouping(["platform", *by], keys)
+        ).ranked(sort, limit),
     }
 
 
@@ -27,4 +39,19 @@ def combined(found: dict[str, Report]) -> Report:
         [{**row, "board": name} for name, board in found.items() for row in board.rows],
         {name: board.totals for name, board in found.items()},
         notes=[note for board in found.values() for note in board.notes],
+        by=("name", *found["host_usage"].by[1:]),
     )
+
+
+def turns(ledger: Store, query: Query, by: Names = ("platform",)) -> Report:
+    """Model turns that hosts reported to a hook. They have no cost, since the cached part is not known."""
+    return TURNS.report(TURNS.gather(ledger, query.in_detail(), by, [Measure("model_turn")]), by)
+
+
+def _figures(group: Group) -> Row:
+    sums = group.total("model_turn")
+    spent = {key: value for key, value in spend(sums).items() if not key.endswith(("_calls", "_complete"))}
+    return {"calls": sums.calls, **spent}
+
+
+TURNS = Preset(_figures, "unknown", within={"platform": ("model",)}, absent={"model": ""})

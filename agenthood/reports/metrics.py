@@ -1,17 +1,19 @@
 """The counters behind a snapshot, and where export is set to go."""
 
 import os
-from collections import defaultdict
 
 from agenthood.config import Config
-from agenthood.config.settings import PROMETHEUS_PORT, Budgets, Limits
+from agenthood.config.settings import PROMETHEUS_PORT
+from agenthood.records import NANO
 from agenthood.reports import caveats
+from agenthood.reports.budgets import of_coding_agents
 from agenthood.reports.report import Report
+from agenthood.reports.stores.opening import Stores
 from agenthood.store.calendar import budget_periods
 from agenthood.store.ledger import budgets, totals
 from agenthood.store.ledger.open_runs import OpenRuns
 from agenthood.store.ledger.opening import open_ledger
-from agenthood.store.ledger.query import Query
+from agenthood.store.query import Query
 from agenthood_exporters.counters import MAX_ROWS, OTHER, Counters
 
 
@@ -22,17 +24,11 @@ def snapshot(config: Config) -> Counters:
         OpenRuns().load(db).add_counters(counters)
         if config.budgets.each():
             budgets.add_counters(counters, config.budgets, budgets.read_spent(db, budget_periods()))
-    if config.budgets.coding_agents != Limits():
-        from agenthood.reports import usage_budget
-
-        spent = {
-            (usage_budget.NAME, each.period): each.sums.cost
-            for each in usage_budget.spent(config, wait=False)
-        }
-        limits = Budgets(members={usage_budget.NAME: config.budgets.coding_agents})
-        budgets.add_counters(counters, limits, defaultdict(int, spent))
+    for row in of_coding_agents(config, wait=False):
+        spent, limit = round(row["cost_usd"] * NANO), budgets.limit_of(row["limit_usd"])
+        counters.row("budget", (row["name"], row["period"])).update(spent=spent, limit=limit)
     if config.metrics_export.host_usage:
-        from agenthood.reports.usage_metrics import add_host_usage
+        from agenthood.reports.usage.counters import add_host_usage
 
         add_host_usage(counters, config)
     return counters
@@ -55,7 +51,7 @@ def as_report(config: Config, counters: Counters) -> Report:
 
 
 def listen_address(config: Config) -> tuple[str, int]:
-    """A StatsD address is where to send, not where to listen."""
+    """Where to serve metrics. With StatsD, the configured address is where to send, so it is not used."""
     export = config.metrics_export
     host, port = (None, None) if export.type == "statsd" else (export.host, export.port)
     return host or "127.0.0.1", port or PROMETHEUS_PORT
@@ -81,8 +77,8 @@ def describe_export(config: Config) -> list[str]:
 
 def notes(config: Config, counters: Counters) -> list[str]:
     """What an operator should know before trusting the figures."""
-    with open_ledger(config.home, config.metrics_export.labels) as db:
-        found = caveats.of_ledger(db, config, Query())
+    with Stores(config) as stores:
+        found = caveats.of_ledger(stores.ledger, Query())
     if any(len(rows) > MAX_ROWS for rows in counters.families.values()):
         found.append(
             f'metrics keep {MAX_ROWS:,} label sets of a kind; then the label that overflows is "{OTHER}"'

@@ -20,13 +20,18 @@ def ago(text: str, option: str = "--since") -> int:
     return max(now_ms() - int(float(match[1]) * _UNITS_MS[match[2]]), 0)
 
 
+def is_age(text: str) -> bool:
+    """Whether a time is written as an age, such as `7d`."""
+    return bool(re.fullmatch(r"[\d.]+ ?[a-z]", text.strip().lower()))
+
+
 def moment(ts: int, zone: tzinfo | None) -> str:
     """A time in ISO 8601, with its zone's offset."""
     return datetime.fromtimestamp(ts / 1000, UTC).astimezone(zone).isoformat(timespec="milliseconds")
 
 
 def zone_named(name: str | None) -> tzinfo | None:
-    """None is the local zone, as `datetime` has it."""
+    """The time zone with a name or an offset. None stands for the local zone, as it does in `datetime`."""
     if name is None or (name := name.strip()).lower() == "local":
         return None
     if name.upper() in ("UTC", "Z"):
@@ -43,7 +48,7 @@ def zone_named(name: str | None) -> tzinfo | None:
 
 
 def period(since: str | None, until: str | None, zone: tzinfo | None) -> tuple[int, int]:
-    """Epoch milliseconds, the end left out. A day or a month counts whole at either end."""
+    """A period's start and end in epoch milliseconds. A day or a month counts whole at either end."""
     start = 0 if since is None else _span(since, "--since", zone)[0]
     end = FOREVER if until is None else _span(until, "--until", zone)[1]
     if start >= end:
@@ -53,11 +58,11 @@ def period(since: str | None, until: str | None, zone: tzinfo | None) -> tuple[i
 
 def _span(text: str, option: str, zone: tzinfo | None) -> tuple[int, int]:
     try:
-        if re.fullmatch(r"[\d.]+ ?[a-z]", wanted := text.strip().lower()):
+        if is_age(text):
             return (at := ago(text, option)), at
         first, last = (
             round((each if each.tzinfo else each.replace(tzinfo=zone)).timestamp() * 1000)
-            for each in _wall_times(wanted, zone)
+            for each in _wall_times(text.strip().lower(), zone)
         )
     except (ValueError, OverflowError):
         raise AgenthoodError(

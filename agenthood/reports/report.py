@@ -1,14 +1,16 @@
 """The shape that every report has, in a terminal and as JSON."""
 
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, Self
 
 from agenthood.errors import AgenthoodError
 from agenthood.records import NANO
+from agenthood.store.calendar import UNITS
 from agenthood.store.figures import Sums
 
 Row = dict[str, Any]
-NONE = "(none)"
+NONE, NO_MEMBER, MAIN = "(none)", "(no member)", "(main)"
 # Each word that `--sort` takes, with the keys that it stands for. Any other key of a row serves too.
 SORTS = {
     "cost": ("cost_usd",),
@@ -29,31 +31,40 @@ class Report:
     totals: Row
     extra: Row = field(default_factory=dict)  # more top-level keys for JSON
     notes: list[str] = field(default_factory=list)  # for stderr: what is missing, estimated or next to do
+    by: tuple[str, ...] = ("name",)  # the key that names the rows, and those of each level of `breakdown`
 
     def document(self) -> Row:
         """What `--json` prints."""
         return {"rows": self.rows, "totals": self.totals, **self.extra}
 
     def ranked(self, sort: str | None, limit: int | None) -> Self:
-        """Apply `--sort` and `--limit`: names ascend, figures descend. Totals stay those of every row."""
+        """Apply `--sort` and `--limit`. Of rows in order of time, the latest stay. Totals do not change."""
         if sort and self.rows:
-            key = next((key for key in SORTS.get(sort, (sort,)) if key in self.rows[0]), None)
-            if key is None or isinstance(self.rows[0][key], (list, dict)):
-                words = [word for word, keys in SORTS.items() if self.rows[0].keys() & set(keys)]
-                raise AgenthoodError(
-                    f"--sort is {sort!r}; use {', '.join(words)}, or a figure's key in --json"
-                )
-            known = [row for row in self.rows if row.get(key) is not None]
-            known.sort(key=lambda row: row[key], reverse=key != "name")
-            self.rows = known + [row for row in self.rows if row.get(key) is None]
+            self.rows = _sorted(self.rows, sort)
         if limit is not None and len(self.rows) > limit:
             self.notes.append(f"showing {limit} of {len(self.rows):,} rows; --limit shows more")
-            del self.rows[limit:]
+            latest = not sort and self.by[0] in (*UNITS, "start")
+            self.rows = self.rows[-limit:] if latest else self.rows[:limit]
         return self
 
 
+def _sorted(rows: list[Row], sort: str) -> list[Row]:
+    """Names ascend and figures descend, in breakdowns too. Rows that lack the figure come last."""
+    key = next((key for key in SORTS.get(sort, (sort,)) if key in rows[0]), None)
+    if key is None or isinstance(rows[0][key], (list, dict)):
+        words = [word for word, keys in SORTS.items() if rows[0].keys() & set(keys)]
+        raise AgenthoodError(f"--sort is {sort!r}; use {', '.join(words)}, or a figure's key in --json")
+    for row in rows:
+        if row.get("breakdown"):
+            row["breakdown"] = _sorted(row["breakdown"], sort)
+    known = sorted(
+        (row for row in rows if row.get(key) is not None), key=itemgetter(key), reverse=key != "name"
+    )
+    return known + [row for row in rows if row.get(key) is None]
+
+
 def by_cost(rows: list[Row]) -> list[Row]:
-    """The dearest first; among equals and unknowns, the one with most tokens."""
+    """Rows with the most expensive first. Among equals and unknowns, the one with most tokens leads."""
     return sorted(
         rows, key=lambda row: (-(row.get("cost_usd") or 0), -row.get("total_tokens", 0), row["name"])
     )
@@ -68,11 +79,14 @@ def spend(models: Sums, unseen: int = 0) -> Row:
         "output_tokens": models.output_tokens,
         "total_tokens": models.total_tokens,
         "cost_usd": dollars_of(models),
-        "unpriced_calls": models.unpriced,
-        "unseen_calls": unseen,
-        "cost_complete": not (models.unpriced or unseen),
+        **completeness(models.unpriced, unseen),
         "confidence": models.confidence,
     }
+
+
+def completeness(unpriced: int, unseen: int = 0) -> Row:
+    """What a cost leaves out. This alone decides whether a total is called complete."""
+    return {"unpriced_calls": unpriced, "unseen_calls": unseen, "cost_complete": not (unpriced or unseen)}
 
 
 def dollars_of(sums: Sums) -> float | None:
@@ -88,9 +102,3 @@ def counted(count: int, noun: str) -> str:
 def listed(names: list[str], most: int = 10) -> str:
     """Names for a sentence, cut short if there are many."""
     return ", ".join(names[:most]) + (", ..." if len(names) > most else "")
-
-
-def no_price_note(models: list[str], config_file: str) -> str:
-    """The note for a total that leaves out these models."""
-    fix = f'add it under "prices" in {config_file}'
-    return f"cost is incomplete: no price is known for {listed(models)}; {fix}"

@@ -11,38 +11,34 @@ from agenthood_exporters.counters import significant
 LABEL = "label."  # before the name of a user's label
 
 
-class Key(NamedTuple):
-    """Something to group or filter steps by."""
-
-    column: str
-    models: bool = False  # whether reports on model calls offer it
-    tools: bool = False  # whether reports on tool calls do
-
-
-# A line here is all that a new `--by` or `--where` key needs.
+# Each key that steps can be grouped or filtered by, with its column.
 KEYS = {
-    "member": Key("member", models=True, tools=True),
-    "model": Key("model", models=True),
-    "provider": Key("provider", models=True),
-    "tool": Key("name", tools=True),
-    "server": Key("server", tools=True),
-    "seen_by": Key("seen_by", tools=True),
-    "platform": Key("host", tools=True),
-    "install_scope": Key("install_scope", tools=True),
-    "launch": Key("launch", tools=True),
-    "project": Key("project", models=True, tools=True),
-    "session": Key("session", tools=True),
-    "consumer": Key("consumer", tools=True),
-    "outcome": Key("outcome", tools=True),
-    "run": Key("run", tools=True),
-    "consumer_source": Key("consumer_source"),
-    "cause": Key("cause"),
-    "error": Key("error"),
-    "conversation": Key("conversation"),
-    "owner": Key("owner.value"),  # the member, those of the runs around it, and "" for everyone
+    "member": "member",
+    "model": "model",
+    "provider": "provider",
+    "tool": "name",
+    "server": "server",
+    "seen_by": "seen_by",
+    "platform": "host",
+    "install_scope": "install_scope",
+    "launch": "launch",
+    "project": "project",
+    "session": "session",
+    "consumer": "consumer",
+    "outcome": "outcome",
+    "run": "run",
+    "consumer_source": "consumer_source",
+    "cause": "cause",
+    "error": "error",
+    "conversation": "conversation",
+    "owner": "owner.value",  # the member, those of the runs around it, and "" for everyone
 }
-MODEL_KEYS = tuple(name for name, key in KEYS.items() if key.models)
-TOOL_KEYS = tuple(name for name, key in KEYS.items() if key.tools)
+# The keys that reports offer for model calls, and for tool calls.
+MODEL_KEYS = ("member", "model", "provider", "project")
+TOOL_KEYS = (
+    *("member", "tool", "server", "seen_by", "platform", "install_scope", "launch", "project", "session"),
+    *("consumer", "outcome", "run"),
+)
 _TOKENS = "ifnull(input_tokens, 0) + cache_read_tokens + cache_write_tokens + ifnull(output_tokens, 0)"
 
 
@@ -74,8 +70,9 @@ class Sums(NamedTuple):
 
     @classmethod
     def of(cls, parts: Iterable["Sums"]) -> "Sums":
-        """The sum of sums."""
-        return cls(*map(sum, zip(*parts, strict=True)))
+        """Some sums, added up."""
+        every = list(parts)
+        return every[0] if len(every) == 1 else cls(*map(sum, zip(*every, strict=True)))
 
     def plus(self, other: "Sums") -> "Sums":
         """These sums and another's."""
@@ -116,7 +113,7 @@ def column_of(key: str) -> str:
     if key.startswith(LABEL):
         path = key.removeprefix(LABEL).replace("'", "''").replace('"', "")
         return f"""ifnull(json_extract(labels, '$."{path}"'), '')"""
-    return KEYS[key].column
+    return KEYS[key]
 
 
 def duration_code(duration_us: int) -> str:

@@ -15,26 +15,15 @@ pytestmark = [
     pytest.mark.shared,
     pytest.mark.skipif(not SHARED.is_dir(), reason="the conversations are not here"),
 ]
-EXPLAIN_EACH = """
-    import json
-    from agenthood import config
-    from agenthood.reports import explain_logs
-    from agenthood.reports.stores import logs as usage_logs
-    from agenthood.reports.explain import tools as usage_tools
-    from agenthood.store.ledger.query import Query
-
-    with usage_logs.open_logs(config.load(), Query()) as logs:
-        sessions = {(origin.platform, origin.session) for origin in logs.origins.values()}
-        found = {name: explain_logs.of_session(logs, host, name).document() for host, name in sessions}
-        print(json.dumps([found, usage_tools.report(logs).totals["tools_cost_usd"]]))
-"""
 
 
 def test_the_split_agrees_with_the_reference(box, tmp_path):
     with tarfile.open(SHARED / "logs.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     env = {"CLAUDE_CONFIG_DIR": tmp_path / "claude", "CODEX_HOME": tmp_path / "codex"}
-    reports, by_tool = json.loads(box.python(EXPLAIN_EACH, env=env).stdout)
+    tools = box.report("usage", "report", "--by", "tool", env=env)
+    by_tool = tools["totals"]["tools_cost_usd"]
+    reports = {each["name"]: box.report("explain", each["name"], env=env) for each in tools["sessions"]}
 
     ours, theirs, errors = Counter(), Counter(), []
     for path, reference in json.loads((SHARED / "reference.json").read_text()).items():

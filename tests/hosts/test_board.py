@@ -28,34 +28,34 @@ def filled(box):
     write(box.user, {".cursor/agents/critic.md": markdown("one two", description="three")})
 
 
-def test_runtime_and_static_have_their_own_totals_and_turns_are_left_out(box, filled):
+def test_tools_hooks_and_static_sizes_have_their_own_totals_and_turns_are_left_out(box, filled):
     assert box.cli(*BOARD).stdout.splitlines() == [
-        "SURFACE   NAME                   TOKENS IN  TOKENS OUT  TOTAL  KIND",
-        "server    db/query                      30         300    330  runtime",
-        "hook      PreToolUse (audit.sh)         40           4     44  runtime",
-        "command   hi                             5           0      5  static",
-        "subagent  critic                         3           0      3  static",
-        "          TOTAL                         70         304    374  runtime",
-        "          TOTAL                          8           0      8  static",
-        "Confidence: runtime tokenizer-approx, static tokenizer-approx.",
-        "Tool definitions, in neither total: 5,000 tokens.",
+        "SURFACE   NAME                   TOKENS IN  TOKENS OUT  TOTAL  KIND     ACCURACY",
+        "server    db/query                      30         300    330  runtime  approximate",
+        "hook      PreToolUse (audit.sh)         40           4     44  runtime  approximate",
+        "command   hi                             5           0      5  static   approximate",
+        "subagent  critic                         3           0      3  static   approximate",
+        "server    TOTAL                         30         300    330  runtime  approximate",
+        "hook      TOTAL                         40           4     44  runtime  approximate",
+        "          TOTAL                          8           0      8  static   approximate",
+        "Tool definitions, in no total: 5,000 tokens.",
     ]
     assert str(box.root) not in box.cli(*BOARD, "--json").stdout
 
 
 @pytest.mark.parametrize(
-    ("options", "runtime", "static"),
+    ("options", "tools", "hooks", "static"),
     [
-        (("--since", "1d"), 154, 8),
-        (("--connector", "db"), 330, 0),
-        (("--scope", "user"), 264, 3),
-        (("--scope", "project"), 110, 5),
-        (("--scope", "hook"), 44, 0),
+        (("--since", "1d"), 110, 44, 8),
+        (("--connector", "db"), 330, 0, 0),
+        (("--scope", "user"), 220, 44, 3),
+        (("--scope", "project"), 110, 0, 5),
+        (("--scope", "hook"), 0, 44, 0),
     ],
 )
-def test_filters(box, filled, options, runtime, static):
+def test_filters(box, filled, options, tools, hooks, static):
     totals = box.report(*BOARD, *options)["totals"]
-    assert (totals["runtime"]["total_tokens"], totals["static"]["total_tokens"]) == (runtime, static)
+    assert [totals[key]["total_tokens"] for key in ("runtime", "hooks", "static")] == [tools, hooks, static]
 
 
 def test_an_empty_board_says_what_to_do(box):

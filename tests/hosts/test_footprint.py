@@ -5,7 +5,7 @@ import pytest
 
 from agenthood import count_tokens
 from agenthood.hosts.extensions import frontmatter, walk
-from agenthood.reports.footprint import files as module
+from agenthood.reports.footprint import files
 from agenthood.reports.footprint.report import footprint
 from tests.hosts.samples import SAVED_AS, contents, markdown, pretty, write
 
@@ -229,7 +229,7 @@ def test_binary_files_loops_pipes_and_dependencies_add_nothing(tmp_path):
 
 def test_past_the_limit_of_text_the_size_is_a_labelled_estimate(tmp_path):
     line = "id,name,amount of money\n"
-    repeats = module.MAX_EXACT_BYTES // len(line) + 1
+    repeats = files.MAX_EXACT_BYTES // len(line) + 1
     report = measured(tmp_path, {"SKILL.md": SKILL, "data.csv": line * repeats})
     assert report.totals["total_tokens"] == pytest.approx(tokens(line) * repeats, rel=0.02)
     assert report.totals["confidence"] == "heuristic" and "estimated" in report.notes[0]

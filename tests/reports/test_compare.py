@@ -46,7 +46,10 @@ def test_a_difference_has_its_size_its_margin_and_its_cause(box):
     assert row["margin_usd"] == pytest.approx(0.2267, abs=0.001)  # t with 4 degrees of freedom is 2.776
     assert [(each["name"], round(each["change_usd"], 6)) for each in row["causes"]] == [("search", 0.5)]
     shown = box.cli("compare", "v=1", "v=2").stdout
-    assert "+$0.5000 per run (+50.0%), give or take $0.2270: dearer" in shown and "+$0.5000  search" in shown
+    assert (
+        "+$0.5000 per run (+50.0%), give or take $0.2270: more expensive" in shown
+        and "+$0.5000  search" in shown
+    )
     assert "support costs 50.0% more per run; the limit is 10%" in gate(box, 1)
     assert "passed" in gate(box, 0, "50%")
 

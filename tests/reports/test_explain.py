@@ -6,9 +6,9 @@ import pytest
 
 from agenthood import config
 from agenthood.records import NANO, now_ms
-from agenthood.reports import explain_runs
-from agenthood.store.ledger.opening import open_ledger
-from agenthood.store.ledger.query import Query
+from agenthood.reports.explain.report import of_periods
+from agenthood.reports.stores.opening import Stores
+from agenthood.store.query import Query
 from tests.hosts.logs.made_up import MODELS, at, reply, result, use, write
 from tests.support.ledgers import DAY, fill, model, run, share, store
 from tests.support.sandbox import ROOT
@@ -46,11 +46,11 @@ def test_a_period_a_filter_and_a_run_add_up_to_their_bills(box):
         assert report["totals"]["cost_usd"] == box.report("status", *options)["totals"]["cost_usd"]
         assert "unlogged" not in [row["kind"] for row in report["rows"] if row["share"] > 0.02]
     assert report["savings"][0]["kind"] == "uncached_prefix"
-    dearest = box.report("runs", "--limit", "1")["rows"][0]
-    report = adding_up(box.report("explain", dearest["id"][:-3]))
+    costliest = box.report("runs", "--limit", "1")["rows"][0]
+    report = adding_up(box.report("explain", costliest["id"][:-3]))
     assert (report["totals"]["cost_usd"], len(report["turns"])) == (
-        dearest["cost_usd"],
-        dearest["model_calls"],
+        costliest["cost_usd"],
+        costliest["model_calls"],
     )
 
 
@@ -65,12 +65,12 @@ def test_a_filter_by_model_keeps_the_causes(box):
 def test_periods_from_one_replay_are_those_asked_singly(box, monkeypatch):
     fill(box.home, 60, 10)
     queries, settings = [Query(now_ms() - days * DAY) for days in (2, 20)], config.Config(str(box.home))
-    with open_ledger(str(box.home)) as db:
-        together = explain_runs.of_periods(db, settings, queries)
-        assert together == [explain_runs.of_periods(db, settings, [query])[0] for query in queries]
-        monkeypatch.setattr(explain_runs, "MAX_REPLAYED", 20)
-        (capped,) = explain_runs.of_periods(db, settings, queries[1:])
-    assert capped.rows == together[1].rows and "latest 20 requests" in capped.notes[-1]
+    with Stores(settings) as stores:
+        together = of_periods(stores.ledger, queries)
+        assert together == [of_periods(stores.ledger, [query])[0] for query in queries]
+        monkeypatch.setattr("agenthood.reports.stores.ledger.MAX_REPLAYED", 20)
+        (capped,) = of_periods(stores.ledger, queries[1:])
+    assert capped.rows == together[1].rows and "savings are those of the requests since" in capped.notes[-1]
 
 
 def test_requests_without_messages_and_nested_runs_are_in_the_bill(box):
@@ -91,7 +91,7 @@ def test_requests_without_messages_and_nested_runs_are_in_the_bill(box):
     assert [(row["name"], row["cost_usd"]) for row in report["subagents"]] == [("helper", 2)]
     assert "record_usage" in box.cli("explain", outer.id).stderr
     session(box, "abc1")
-    assert "--logs explains those" in box.cli("explain", "--sort", "tokens").stderr
+    assert "`agenthood explain --logs`" in box.cli("explain", "--sort", "tokens").stderr
     assert [box.report("explain", *flag)["totals"]["model_calls"] for flag in ([], ["--logs"])] == [3, 30]
 
 
@@ -103,7 +103,7 @@ def test_a_ledger_of_format_version_1_adds_up(box):
     )
 
 
-def test_a_session_has_its_growth_its_dearest_result_and_its_savings(box):
+def test_a_session_has_its_growth_its_costliest_result_and_its_savings(box):
     session(box, "abc1")
     session(box, "abc12")
     report = adding_up(box.report("explain", "abc1"))
@@ -130,7 +130,9 @@ def test_the_view_fits_the_terminal(box, columns):
     session(box, "abc1")
     shown = box.cli("explain", "abc", env={"COLUMNS": columns}).stdout
     assert columns - 10 < max(map(len, shown.splitlines())) < columns
-    assert all(words in shown for words in ("db/query", "! 1 cache miss", "DEAREST RESULTS", "overlap"))
+    assert all(
+        words in shown for words in ("db/query", "! 1 cache miss", "MOST EXPENSIVE RESULTS", "overlap")
+    )
     assert "?" not in box.cli("explain", "abc", env={"PYTHONIOENCODING": "ascii"}).stdout
 
 

@@ -9,10 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agenthood.config import Config
 from agenthood.records import Confidence, Step, now_ms
-from agenthood.reports.telemetry.report import board, select
-from agenthood.store.ledger.opening import open_ledger
-from agenthood.store.ledger.query import Query
+from agenthood.reports.stores.opening import Stores
+from agenthood.reports.telemetry.report import select, telemetry
+from agenthood.store.query import Query
 from tests.integrations.mcp.wire import pick
 from tests.support.ledgers import HOUR, store
 
@@ -175,10 +176,9 @@ def test_names_stay_text_in_a_spreadsheet_and_a_terminal(box):
 def test_a_report_counts_exactly_the_calls_since_any_moment(times, since, step):
     with tempfile.TemporaryDirectory() as home:
         record(home, *(Step(1 + ts * step, "call", "t") for ts in times))
-        with open_ledger(home) as db:
-            assert board(db, "mcp", select(Query(1 + since * step))).totals["calls"] == sum(
-                ts >= since for ts in times
-            )
+        with Stores(Config(home)) as stores:
+            report = telemetry(stores.ledger, select(Query(1 + since * step)), ["server"])
+    assert report.totals["calls"] == sum(ts >= since for ts in times)
 
 
 @pytest.mark.parametrize("command", ["report", "coverage", "export"])

@@ -13,7 +13,7 @@ from agenthood.store.calendar import FOREVER, SLOT_MS
 from agenthood.store.figures import duration_code, percentiles_ms
 from agenthood.store.ledger import prune, query
 from agenthood.store.ledger.opening import open_ledger
-from agenthood.store.ledger.query import Query
+from agenthood.store.query import Query
 from tests.support.ledgers import DAY, model, store
 
 START = 1_772_000_000_000 // DAY * DAY  # a fortnight before New York's clocks go forward

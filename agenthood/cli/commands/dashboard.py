@@ -5,12 +5,11 @@ from typing import Annotated
 
 import typer
 
-from agenthood import config
 from agenthood.cli.options import Options, with_options
 from agenthood.cli.output import say
 
 
-@with_options(without=("sort", "limit", "as_json"))
+@with_options("filters")
 def command(
     options: Options,
     out: Annotated[Path, typer.Option("--out", help="The file to write, or - for stdout.")] = Path(
@@ -30,12 +29,12 @@ def command(
     Example: agenthood dashboard --out report.html --open
     """
     from agenthood.cli.export import destination
-    from agenthood.cli.progress import reading_logs
     from agenthood.reports.dashboard import data, page
 
     file = None if out == Path("-") else out
     with destination(file) as stream:  # first, so that a bad path fails before the logs are read
-        figures, notes = data.collect(config.load_checked(), options.query, host_tools, reading_logs)
+        with options.stores as stores:
+            figures, notes = data.collect(stores, options.query, host_tools)
         stream.write(page.render(figures))
     say(*notes)
     if file:

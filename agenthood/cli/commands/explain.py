@@ -4,44 +4,37 @@ from typing import Annotated
 
 import typer
 
-from agenthood import config
 from agenthood.cli import output
-from agenthood.cli.options import Options, QuickCommand, with_options
-from agenthood.cli.progress import reading_logs
-from agenthood.cli.views import explain as explain_view
+from agenthood.cli.options import TABLE, Options, QuickCommand, with_options
+from agenthood.cli.output import Column
+from agenthood.cli.views.explain import render
 from agenthood.errors import AgenthoodError
-from agenthood.reports.explain import report as explain
+from agenthood.reports.explain.report import explain
+from agenthood.reports.report import Report
 
 CLASS = QuickCommand
+ID = "A run's or a session's id, the start of one, or last."
+BY_KEYS = (output.SERVER, Column("TOKENS", "tokens"), output.COST, Column("SHARE", "share", output.percent))
 
 
-@with_options()
+@with_options("by", "bill", *TABLE)
 def command(
-    options: Options,
-    start: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="A run's or a session's id, or the start of one.")
-    ] = None,
-    runs: Annotated[bool, typer.Option("--runs", help="Only metered runs.")] = False,
-    logs: Annotated[bool, typer.Option("--logs", help="Only coding agents' logs.")] = False,
+    options: Options, start: Annotated[str | None, typer.Argument(metavar="[ID]", help=ID)] = None
 ) -> None:
-    """Where the money of a run, a session or a period went, and what would save some.
+    """Where the money went, and what would save some.
 
     With no id, it explains the period's metered runs or, if there are none, coding agents' sessions.
 
     Example: agenthood explain --since 7d --where member=support
     """
-    if runs and logs:
-        raise AgenthoodError("--runs and --logs can overlap, so they are never added up; use one of them")
-    settings = config.load_checked()
-    source: explain.Source = "runs" if runs else "logs" if logs else None
-    if start is None:
-        report = explain.of_period(settings, options.query, source, reading_logs)
-    elif start.strip():
-        report = explain.of_one(settings, start.strip(), options.query, source, reading_logs)
-    else:
+    if start is not None and not (start := start.strip()):
         raise AgenthoodError("the id is empty; give a run's or a session's, or leave it out")
-    if options.as_json:
-        output.print_json(report.ranked(options.sort, options.limit).document())
-    elif report.totals["model_calls"] or start:
-        print(explain_view.render(report.ranked(options.sort, None), options.limit))
-    output.say(*report.notes)
+
+    def view(report: Report) -> None:
+        if options.by:
+            output.print_report(report.ranked(options.sort, options.limit), BY_KEYS)
+        elif report.totals["model_calls"] or start:
+            print(render(report.ranked(options.sort, None), options.limit))
+
+    report = explain(options.stores, start, options.query, options.by, options.bill)
+    options.show(report, view, rank=bool(options.format))

@@ -28,7 +28,7 @@ WITHOUT = "Leave out a surface (hook, server, instructions…), or a name. Repea
 HOST = "Only what this host loads. Repeatable."
 
 
-@with_options(without=("since", "until", "timezone", "where"))
+@with_options("rows", "formats")
 def command(
     shared: Options,
     paths: Annotated[list[str] | None, typer.Argument(metavar="PATH", help=PATHS)] = None,
@@ -58,13 +58,7 @@ def command(
     named = [host_named(name, hosts_with("folders")) for name in hosts or ()]
     wanted = Wanted(model, named, without or (), run, timeout)
     report = (server_footprint if mcp else footprint)(paths or (), wanted)
-    report, as_json = report.ranked(shared.sort, shared.limit), shared.as_json
-    if not as_json:
-        report.rows = [{**row, "from": _source(row)} for row in report.rows]
-    output.show(report, (*NAMES, Column("FROM", "from", output.text), *SIZES), as_json)
-    if report.extra["plugins"] and not as_json:
-        print()
-        output.print_table((Column("PLUGIN", "name", output.text), *SIZES), report.extra["plugins"])
+    shared.show(report, _print)
     if not report.rows:
         where = ", ".join(paths) if paths else "this project or your hosts' folders"
         output.say("the server has no tools" if mcp else f"found no extensions to count in {where}")
@@ -73,6 +67,13 @@ def command(
     if failures := _failures(report, {key: limit for key, limit in limits.items() if limit is not None}):
         output.say(*failures)
         raise typer.Exit(1)
+
+
+def _print(report: Report) -> None:
+    if rows := [{**row, "from": _source(row)} for row in report.rows]:
+        columns = (*NAMES, Column("FROM", "from", output.text), *SIZES)
+        output.print_table(columns, rows, [{"name": "TOTAL", **report.totals}])
+    output.print_more((Column("PLUGIN", "name", output.text), *SIZES), report.extra["plugins"])
 
 
 def _source(row: Row) -> str:

@@ -13,7 +13,6 @@ from agenthood.store.imports.importer import import_paths
 
 FIGURES = ("added", "known", "bad")
 COLUMNS = (
-    Column("FILE", "name", output.text),
     Column("ADDED", "added"),
     Column("ALREADY THERE", "known"),
     Column("BAD", "bad"),
@@ -43,6 +42,6 @@ def command(
             notes.append(f"{each.path}: {more:,} more bad lines")
     if totals["added"]:
         notes.append(f"imported into {settings.home}")
-    output.show(Report(rows, totals, notes=notes), COLUMNS, as_json)
+    output.show(Report(rows, totals, notes=notes, by=("file",)), COLUMNS, as_json)
     if any(each.bad and not each.added and not each.known for each in results):
         raise typer.Exit(1)

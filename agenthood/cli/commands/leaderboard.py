@@ -1,18 +1,20 @@
 """`agenthood leaderboard`"""
 
-from agenthood import config
+from collections.abc import Callable
+from functools import partial
+
 from agenthood.cli import output
-from agenthood.cli.commands import telemetry
-from agenthood.cli.options import Options, QuickCommand, with_options
+from agenthood.cli.commands.telemetry import Scope
+from agenthood.cli.options import TABLE, Options, QuickCommand, with_options
 from agenthood.cli.output import Column
-from agenthood.cli.progress import reading_logs
-from agenthood.cli.views.usage import board_columns
-from agenthood.reports import leaderboard as boards
-from agenthood.reports.stores.logs import open_logs
+from agenthood.cli.views.telemetry import print_tools
+from agenthood.cli.views.usage import print_leaderboard
+from agenthood.reports.leaderboard import boards, combined
+from agenthood.reports.report import Report
+from agenthood.reports.telemetry.report import select
 
 CLASS = QuickCommand
 _TURNS = (
-    Column("PLATFORM", "name", output.text),
     Column("MODEL", "model", output.text),
     Column("MODEL CALLS", "calls"),
     Column("INPUT", "input_tokens"),
@@ -20,33 +22,28 @@ _TURNS = (
     Column("OUTPUT", "output_tokens"),
     Column("TOKENS", "total_tokens"),
 )
-_TABLES = {
-    "mcp": ("MCP servers: tool calls that agenthood measured", ()),
-    "host_usage": ("Host usage: whole conversations, from the hosts' logs", board_columns("platform")),
-    "host_turns": ("Host-native turns: usage that a host reported to a hook", _TURNS),
+_VIEWS: dict[str, tuple[str, Callable[..., None]]] = {
+    "mcp": ("MCP servers: tool calls that agenthood measured", print_tools),
+    "host_usage": ("Host usage: whole conversations, from the hosts' logs", print_leaderboard),
+    "host_turns": (
+        "Host-native turns: usage that a host reported to a hook",
+        partial(output.print_report, columns=_TURNS),
+    ),
 }
 
 
-@with_options()
-def command(options: Options, connector: telemetry.Connector = None, scope: telemetry.Scope = None) -> None:
+@with_options("by", *TABLE)
+def command(options: Options, scope: Scope = None) -> None:
     """MCP servers, host usage and host-native turns, side by side and never added up.
 
     Example: agenthood leaderboard --since 7d
     """
-    with open_logs(config.load_checked(), options.query, reading_logs) as logs:
-        found = boards.boards(logs, connector, scope, options.sort, options.limit)
-    everything = boards.combined(found)
-    if options.as_json:
-        output.print_json(everything.document())
-    else:
-        for name, board in found.items():
-            title, columns = _TABLES[name]
-            if board.rows and name == "mcp":
-                telemetry.show_board(board, "mcp", title)
-            elif board.rows:
-                output.print_table(columns, board.rows, [{"name": "TOTAL", **board.totals}], title)
-            else:
-                print(f"{title}\n(none)")
-            print()
+    found = boards(options.stores, select(options.query, scope), options.by, options.sort, options.limit)
+
+    def view(_: Report) -> None:
+        for name, (title, print_board) in _VIEWS.items():
+            print_board(found[name], title=title)
+            print("" if found[name].rows else f"{title}\n(none)\n")
         print("The boards overlap, so they have no common total.")
-    output.say(*everything.notes)
+
+    options.show(combined(found), view, rank=False)

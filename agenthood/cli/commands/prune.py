@@ -41,6 +41,6 @@ def command(
             if dry_run
             else f"the ledger in {home} went from {before / 1e6:,.1f} MB to {after / 1e6:,.1f} MB"
         ],
+        by=("detail",),
     )
-    columns = (Column("DETAIL", "name", output.text), Column("TO DROP" if dry_run else "DROPPED", "dropped"))
-    output.show(report, columns, as_json)
+    output.show(report, [Column("TO DROP" if dry_run else "DROPPED", "dropped")], as_json)

@@ -42,11 +42,14 @@ class _View:
     def heading(self) -> Iterator[str]:
         subject, totals = self._extra["subject"], self._totals
         if subject["kind"] == "runs":
-            about = [counted(subject["runs"], "metered run")]
+            about = [counted(subject["runs"], "metered run") if subject["runs"] else "Calls outside any run"]
         elif subject["kind"] == "sessions":
             about = [f"{counted(subject['sessions'], 'session')} of {', '.join(subject['platforms'])}"]
         else:
-            about = [f"{subject['name']} {subject['kind']} {subject['id'][:8]}", subject.get("project")]
+            about = [
+                f"{subject['name']} {subject['kind']} {subject['id'][:13]}",
+                subject.get("project"),
+            ]
             about += [output.time_of_day(subject.get("start", "")), subject.get("outcome")]
         for line in self._wrapped(" · ".join(map(output.text, filter(None, about)))):
             yield self._paint(line, _DIM)
@@ -118,9 +121,9 @@ class _View:
         if not (rows := self._extra.get("results", ())[:RESULTS]):
             return
         names = [self._name(row) for row in rows]
-        left = max(len("DEAREST RESULTS"), *map(len, names))
+        left = max(len("MOST EXPENSIVE RESULTS"), *map(len, names))
         yield self._paint(
-            f"{'DEAREST RESULTS':<{left}} {'TURN':>5} {'TOKENS':>7} {'SENT':>6} {'COST':>9}", _BOLD
+            f"{'MOST EXPENSIVE RESULTS':<{left}} {'TURN':>5} {'TOKENS':>7} {'SENT':>6} {'COST':>9}", _BOLD
         )
         for name, row in zip(names, rows, strict=True):
             figures = f"{row['turn']:>5} {_tokens(row['tokens']):>7} {row['sends']:>5}x {self._money(row):>9}"
@@ -166,9 +169,9 @@ class _View:
 
 
 def _mark(turns: list[Row]) -> str:
-    return (
-        "c" if any(turn["compacted"] for turn in turns) else "!" * any(turn["cache_miss"] for turn in turns)
-    )
+    if any(turn["compacted"] for turn in turns):
+        return "c"
+    return "!" if any(turn["cache_miss"] for turn in turns) else ""
 
 
 def _bar(cells: float) -> str:
@@ -177,11 +180,9 @@ def _bar(cells: float) -> str:
 
 
 def _tokens(count: int) -> str:
-    return (
-        f"{count / 1000:.0f}k"
-        if 10_000 <= count < 999_500
-        else output.number(max(count, 10**6 * (count >= 10_000)))
-    )
+    if count < 10_000:
+        return output.number(count)
+    return f"{count / 1000:.0f}k" if count < 999_500 else output.number(max(count, 10**6))
 
 
 def _share(row: Row) -> str:

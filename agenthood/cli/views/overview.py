@@ -1,10 +1,10 @@
 """`agenthood`, with no command: what has been spent, or what to do first."""
 
-from agenthood import config
 from agenthood.cli import output
 from agenthood.cli.output import Column
 from agenthood.cli.progress import reading_logs
 from agenthood.reports.overview import AGENTS, CODING_AGENTS, PERIODS, overview
+from agenthood.reports.stores.opening import Stores
 
 FIRST_STEPS = """Nothing is recorded yet, and no coding agent's logs were found. To begin:
 
@@ -21,7 +21,8 @@ _NEXT = {
 
 def show_overview() -> None:
     """Print the spend of today, this week, this month and all time."""
-    report = overview(config.load_checked(), reading_logs)
+    with Stores(progress=reading_logs) as stores:
+        report = overview(stores)
     if report.rows:
         spent = (Column(period.upper(), period, output.cost) for period in PERIODS)
         output.print_table((Column("SPENT ON", "name", output.text), *spent), report.rows)

@@ -1,36 +1,70 @@
-"""Print the surface board, for `agenthood telemetry leaderboard --by surface`."""
+"""The tables of `agenthood telemetry`."""
 
 from agenthood.cli import output
-from agenthood.cli.options import Options
 from agenthood.cli.output import Column
-from agenthood.config import Config
-from agenthood.reports.telemetry.report import Selection
-from agenthood.reports.telemetry.surfaces import label, other_homes, surface_board
+from agenthood.reports.report import Report, Row
 
-COLUMNS = (
+_BESIDE = {"tool": output.SERVER, "consumer": Column("SOURCE", "consumer_source", output.text, optional=2)}
+_FIGURES = (
+    Column("TOOL CALLS", "calls"),
+    Column("FAILED", "errors"),
+    Column("P50", "p50_ms", output.milliseconds, optional=2),
+    Column("P95", "p95_ms", output.milliseconds, optional=1),
+    Column("TOKENS IN", "input_tokens"),
+    Column("TOKENS OUT", "output_tokens"),
+    Column("DEFINITIONS", "definition_tokens", optional=2),
+)
+_COVERAGE = (
+    Column("TOOL CALLS", "calls"),
+    Column("MEASURED", "measured"),
+    Column("COVERAGE", "coverage", output.percent),
+    Column("STATUS", "status", output.text),
+)
+_SURFACES = (
     Column("SURFACE", "surface", output.text),
     Column("NAME", "name", output.text),
     Column("TOKENS IN", "input_tokens"),
     Column("TOKENS OUT", "output_tokens"),
     Column("TOTAL", "total_tokens"),
     Column("KIND", "kind", output.text),
+    output.ACCURACY,
 )
+_TOTALS = {"runtime": ("server", "runtime"), "hooks": ("hook", "runtime"), "static": ("", "static")}
 
 
-def show_surfaces(config: Config, wanted: Selection, options: Options) -> None:
-    """What ran beside what is on disk, each with a total of its own."""
-    report = surface_board(config, wanted).ranked(options.sort, options.limit)
-    totals = {kind: report.totals[kind] for kind in ("runtime", "static")}
-    if options.as_json:
-        output.print_json(report.document())
-    else:
-        if report.rows:
-            rows = [{**row, "name": label(row)} for row in report.rows]
-            output.print_table(COLUMNS, rows, [{"name": "TOTAL", "kind": k, **v} for k, v in totals.items()])
-            levels = [
-                f"{kind} {total['confidence']}" for kind, total in totals.items() if total["confidence"]
-            ]
-            print(f"Confidence: {', '.join(levels)}.")
-        if definitions := report.totals["definition_tokens"]:
-            print(f"Tool definitions, in neither total: {definitions:,} tokens.")
-    output.say(*report.notes, *other_homes(config))
+def print_tools(report: Report, title: str = "") -> None:
+    """Tool calls, with a total for each view of them."""
+    views = report.extra["views"]
+    beside = [_BESIDE[key] for key in report.by if key in _BESIDE and _BESIDE[key].key not in report.by]
+    share = [Column("COST SHARE", "cost_usd", output.dollars)] * any(
+        each["cost_usd"] is not None for each in views
+    )
+    output.print_report(
+        report, (*beside, *output.views_of(views), *_FIGURES, *share, output.ACCURACY), views, title
+    )
+
+
+def print_coverage(report: Report) -> None:
+    """How many of each tool's calls were measured."""
+    output.print_report(report, (output.SERVER, *output.views_of(report.rows), *_COVERAGE))
+
+
+def print_surfaces(report: Report) -> None:
+    """Tool calls, hooks and what is on disk, each with a total of its own."""
+    totals = [
+        {"surface": surface, "name": "TOTAL", "kind": kind, **report.totals[key]}
+        for key, (surface, kind) in _TOTALS.items()
+    ]
+    if report.rows:
+        output.print_table(_SURFACES, [{**row, "name": _full_name(row)} for row in report.rows], totals)
+    if definitions := report.totals["definition_tokens"]:
+        print(f"Tool definitions, in no total: {definitions:,} tokens.")
+
+
+def _full_name(row: Row) -> str:
+    """A tool with its server, an event with its hook's program, and a plugin's part with the plugin."""
+    if not row["server"]:
+        return str(row["name"])
+    return (
+        f"{row['name']} ({row['server']})" if row["surface"] == "hook" else f"{row['server']}/{row['name']}"
+    )

@@ -9,9 +9,8 @@ from agenthood.conversation.conversation import Conversation
 from agenthood.conversation.prompt import name_of
 from agenthood.conversation.request import Request
 from agenthood.records import Part
-from agenthood.store.log_index import events as usage_events
-from agenthood.store.log_index import query as usage_query
-from agenthood.store.log_index.events import Event, Order
+from agenthood.store.log_index.events import Event, Order, packed, unpack
+from agenthood.store.log_index.query import requests_by_key
 
 Place = tuple[list[Part], int]  # where a part was put, so that a later copy can replace it
 
@@ -34,14 +33,14 @@ def assemble(events: Iterable[Event]) -> dict[int, Logged]:
 
 def context_now(db: Connection, file: int) -> tuple[str, float] | None:
     """The largest cause in the latest prompt of a log's main thread, and its share of that prompt."""
-    logged = assemble(usage_events.unpack(usage_events.packed(db, file, 0)))
+    logged = assemble(unpack(packed(db, file, 0)))
     keys = list(logged)
     compactions = [
         at for at, key in enumerate(keys) if any(p.change == "compacted" for p in logged[key].parts)
     ]
     if compactions:  # only the starting context outlives one
         del keys[1 : compactions[-1]]
-    stored, conversation = usage_query.requests_by_key(db, keys), Conversation(whole=False)
+    stored, conversation = requests_by_key(db, keys), Conversation(whole=False)
     for key in keys:
         if each := stored.get(key):
             parts, final = logged[key].parts, not each.partial

@@ -1,18 +1,18 @@
 """List prices for indexed requests."""
 
 import zlib
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
 from msgspec import json
 
 from agenthood.measure.prices.book import PriceBook, Product, Schedule, Tier
-from agenthood.records import Usage
-from agenthood.store.log_index import writes as usage_writes
+from agenthood.store.log_index import query, writes
 from agenthood.store.log_index.index import Index
 
 _listed = PriceBook()
+cost_of = partial(query.cost_of, _listed)
 _FACT, _SCHEDULES = "price list", "price schedules"
 
 
@@ -28,21 +28,13 @@ def load_list() -> None:
         _listed.schedule("anthropic", "", ())
 
 
-def cost_of(provider: str, model: str, usage: Usage, ts: int, summed: int) -> int | None:
-    """The list price of a request, or of a sum of `summed` requests."""
-    if not summed:
-        return _listed.cost(provider, model, usage, ts)
-    rates = _listed.rates(provider, model, Usage(), ts)  # a sum must not reach a long-context tier
-    return rates.cost(usage) if rates else None
-
-
 def is_current(index: Index) -> bool:
     """Whether the index was priced from the list that is installed."""
     return index.fact(_FACT) == _edition()
 
 
 def recall(index: Index) -> None:
-    """Importing the price list takes longer than all the rest of a report that has a few new requests."""
+    """Use the prices that `remember` kept, since importing the price list is slow."""
     _listed.schedules = schedules(index)
 
 
@@ -53,7 +45,7 @@ def schedules(index: Index) -> dict[Product, Schedule]:
 
 def remember(index: Index) -> None:
     """Keep the prices of the models that were seen, for `recall`."""
-    for product in usage_writes.products(index):
+    for product in writes.products(index):
         prepare(*product)
     index.set_fact(_SCHEDULES, json.encode(list(_listed.schedules.items())).decode())
 
@@ -61,12 +53,12 @@ def remember(index: Index) -> None:
 def reprice(index: Index) -> None:
     """After an upgrade, requests that are already indexed get the new list's prices."""
     _listed.schedules = {}
-    for product in usage_writes.products(index):
+    for product in writes.products(index):
         prepare(*product)
-    usage_writes.set_costs(index, cost_of)
+    writes.set_costs(index, cost_of)
     index.set_fact(_FACT, _edition())
     index.set_fact(_SCHEDULES, "")
-    usage_writes.commit(index)
+    writes.commit(index)
 
 
 @cache

@@ -31,6 +31,7 @@ class File(NamedTuple):
     size: int
     stamp: str
     modified: int
+    folders: tuple[int, ...] = ()  # hashes of the host's folders that it is in
 
 
 class Piece(NamedTuple):

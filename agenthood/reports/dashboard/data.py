@@ -1,60 +1,45 @@
 """Everything that the page shows: names and numbers, and no path, since the file gets passed around."""
 
 import shlex
-from contextlib import ExitStack
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from agenthood.config import Config
-from agenthood.hosts.logs.scan import Progress, no_progress
 from agenthood.reports import budgets, caveats
-from agenthood.reports.dashboard import agents, hosts
-from agenthood.reports.dashboard.explained import Explainer
+from agenthood.reports.dashboard.explained import explained
+from agenthood.reports.dashboard.figures import of_agents, of_hosts, problem
 from agenthood.reports.dashboard.ranges import ALL, USUAL, ranges
 from agenthood.reports.dashboard.tables import table
 from agenthood.reports.footprint.report import footprint
 from agenthood.reports.report import NONE, Report, Row
-from agenthood.reports.stores.logs import open_logs
-from agenthood.reports.usage import report as usage
+from agenthood.reports.stores.opening import Stores
+from agenthood.reports.usage.report import figures
 from agenthood.store.figures import MODEL_KEYS
-from agenthood.store.ledger import query as ask
 from agenthood.store.ledger import runs
-from agenthood.store.ledger.opening import open_ledger
-from agenthood.store.ledger.query import Query
-from agenthood.store.log_index import query as usage_query
+from agenthood.store.ledger.query import time_span
+from agenthood.store.query import Query
 
 
-def collect(
-    config: Config, asked: Query, explain_hosts: bool = True, progress: Progress = no_progress
-) -> tuple[Row, list[str]]:
+def collect(stores: Stores, asked: Query, explain_hosts: bool = True) -> tuple[Row, list[str]]:
     """The page's data, and notes for the terminal."""
-    extensions, notes = footprint(), []
-    with ExitStack() as stack:
-        logs = None
-        if asked.where.keys() <= set(usage_query.KEYS):  # logs have no members and no labels
-            logs = stack.enter_context(open_logs(config, asked, progress))
-            asked = replace(asked, where=logs.query.where)
-        db = stack.enter_context(open_ledger(config.home, config.metrics_export.labels))
-        ask.check_keys(db, "--where", asked.where, (*MODEL_KEYS, "platform", "session"))
-        times = [*(ask.time_span(db) or ()), *(run.ts for run in runs.without_end(db, Query()))]
-        if logs:
-            subtotals = logs.subtotals()
-            times += [ts for each in subtotals for ts in (each.first, each.last)]
-            notes = usage.notes(logs, subtotals) if subtotals else []
-        spans = ranges(asked, (min(times), max(times)) if times else None)
-        views: list[Row] = [
-            {**span.heading(), "agents": agents.view(db, span), "hosts": logs and hosts.view(logs, span)}
-            for span in spans
-        ]
-        explainer = Explainer()
-        for view, explained in zip(views, explainer.of_runs(db, config, spans), strict=True):
-            view["agents"]["explained"] = explained
-        if logs and explain_hosts and views[-1]["hosts"]:
-            for view, explained in zip(views, explainer.of_sessions(logs, spans), strict=True):
-                view["hosts"] = view["hosts"] and {**view["hosts"], "explained": explained}
-        limits = sorted(budgets.rows(db, config), key=lambda row: -row["used"])
-        notes = [*caveats.of_ledger(db, config, asked), *extensions.notes, *notes]
-
+    config, ledger, extensions = stores.config, stores.ledger, footprint()
+    logs = stores.logs(asked) if "logs" in stores.fitting([asked]) else None  # logs have no members or labels
+    asked = ledger.checked(logs.checked(asked) if logs else asked, (*MODEL_KEYS, "platform", "session"))
+    notes = [*caveats.of_ledger(ledger, asked), *extensions.notes]
+    times = [*(time_span(ledger.db) or ()), *(run.ts for run in runs.without_end(ledger.db, Query()))]
+    if logs and (total := logs.total("model", asked)).calls:
+        times += [ts for each in logs.subtotals("model", asked, ()) for ts in (each.first, each.last)]
+        notes += caveats.of_total(logs, asked, figures(total))
+    spans = ranges(asked, (min(times), max(times)) if times else None)
+    views: list[Row] = [
+        {**span.heading(), "agents": of_agents(ledger, span), "hosts": logs and of_hosts(logs, span)}
+        for span in spans
+    ]
+    conversations: dict[str, Row | None] = {}
+    for bill, store in (("agents", ledger), ("hosts", logs if explain_hosts else None)):
+        if store and views[-1][bill]:
+            for view, found in zip(views, explained(store, spans, conversations), strict=True):
+                view[bill] = view[bill] and {**view[bill], "explained": found}
+    limits = sorted(budgets.rows(ledger), key=lambda row: -row["used"])
     page = {
         "zone": datetime.now(UTC).astimezone(asked.zone).tzname(),
         "options": " ".join(
@@ -70,7 +55,7 @@ def collect(
         "budgets": limits,
         "problems": [_over_budget(row) for row in limits if row["passed"]],
         "extensions": table(extensions.rows, "surface", "always_loaded_tokens", "total_tokens", "confidence"),
-        "conversations": explainer.conversations,
+        "conversations": conversations,
         "notices": _notices(config, views[-1], extensions),
     }
     return page, notes
@@ -84,7 +69,7 @@ def _has_activity(view: Row) -> bool:
 
 def _over_budget(row: Row) -> Row:
     text = f"the {row['period']} budget is passed: ${row['cost_usd']:,.2f} of ${row['limit_usd']:,.2f}"
-    return agents.problem("Budget", "All members" if row["name"] == "(all)" else row["name"], text)
+    return problem("Budget", "All members" if row["name"] == "(all)" else row["name"], text)
 
 
 def _notices(config: Config, widest: Row, extensions: Report) -> list[str]:

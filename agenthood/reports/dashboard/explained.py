@@ -1,71 +1,57 @@
-"""`explain` on the page: each range's bill by cause, its savings, and its dearest conversations."""
+"""`explain` on the page: each range's bill by cause, its savings, and its most expensive conversations."""
 
-from collections.abc import Callable
-from functools import partial
-from sqlite3 import Connection
+from dataclasses import replace
 
-from agenthood.config import Config
-from agenthood.reports import explain_logs, explain_runs, status
 from agenthood.reports.dashboard.ranges import Range
 from agenthood.reports.dashboard.tables import table
+from agenthood.reports.explain.report import of_periods, of_subject
 from agenthood.reports.report import Report, Row
-from agenthood.reports.stores.logs import Logs
-from agenthood.reports.usage import report as usage
+from agenthood.reports.stores.base import Store, Subject
+from agenthood.reports.stores.ledger import Ledger
 from agenthood.store.ledger import runs
+from agenthood.store.query import Query
 
-DEAREST, MAX_SAVINGS, MAX_BARS = 3, 10, 120
+COSTLIEST, MAX_SAVINGS, MAX_BARS = 3, 10, 120
 
 
-class Explainer:
-    """Works each conversation out once, however many ranges it is the dearest of."""
-
-    def __init__(self) -> None:
-        self.conversations: dict[str, Row | None] = {}
-
-    def of_runs(self, db: Connection, config: Config, spans: list[Range]) -> list[Row | None]:
-        """The user's own agents, for each range."""
-        found = []
-        for span, report in zip(
-            spans, explain_runs.of_periods(db, config, [span.query for span in spans]), strict=True
-        ):
-            of_runs = status.has_runs(db, *span.query.where)
-            dearest = (
-                [run for run in runs.find(db, span.query, "cost", DEAREST) if run.cost] if of_runs else []
-            )
-            for run in dearest:
-                self._add(run.id, run.member, partial(explain_runs.of_run, db, config, run, span.query))
-            found.append(self._view(report, [run.id for run in dearest]))
-        return found
-
-    def of_sessions(self, logs: Logs, spans: list[Range]) -> list[Row | None]:
-        """Coding agents, for each range."""
-        found = []
-        for span, report in zip(
-            spans, explain_logs.of_periods(logs, [span.query for span in spans]), strict=True
-        ):
-            dearest = usage.report(logs.asking(span.query), "session").rows[:DEAREST]
-            for row in dearest:
-                explain = partial(explain_logs.of_session, logs, row["platform"], row["name"])
-                self._add(row["name"], ", ".join(row["projects"]) or row["platform"], explain)
-            found.append(self._view(report, [row["name"] for row in dearest]))
-        return found
-
-    def _add(self, key: str, name: str, explain: Callable[[], Report]) -> None:
-        if key not in self.conversations:
-            self.conversations[key] = _growth(key, name, explain())
-
-    def _view(self, report: Report, dearest: list[str]) -> Row | None:
+def explained(store: Store, spans: list[Range], conversations: dict[str, Row | None]) -> list[Row | None]:
+    """What the page shows for each range. `conversations` gains those that it names, each worked out once."""
+    views: list[Row | None] = []
+    for span, report in zip(spans, of_periods(store, [span.query for span in spans]), strict=True):
         if not any(row["cost_usd"] and row["kind"] != "unlogged" for row in report.rows):
-            return None
+            views.append(None)
+            continue
+        costliest = _costliest(store, span.query)
+        for subject in costliest:
+            if subject.id not in conversations:
+                conversations[subject.id] = _growth(subject, of_subject(store, subject))
         savings = report.extra["savings"][:MAX_SAVINGS]
-        return {
-            "causes": table(report.rows, "kind", "server", "cost_usd"),
-            "savings": [{key: row[key] for key in ("kind", "name", "cost_usd", "advice")} for row in savings],
-            "dearest": [key for key in dearest if self.conversations[key]],
-        }
+        views.append(
+            {
+                "causes": table(report.rows, "kind", "server", "cost_usd"),
+                "savings": [
+                    {key: row[key] for key in ("kind", "name", "cost_usd", "advice")} for row in savings
+                ],
+                "costliest": [subject.id for subject in costliest if conversations[subject.id]],
+            }
+        )
+    return views
 
 
-def _growth(key: str, name: str, report: Report) -> Row | None:
+def _costliest(store: Store, query: Query) -> list[Subject]:
+    if isinstance(store, Ledger):
+        found = runs.find(store.db, query, "cost", COSTLIEST) if store.has_runs(*query.where) else []
+        return [store.subject(run, query) for run in found if run.cost]
+    sums = store.sums("model", query, "session")
+    ids = sorted(sums, key=lambda key: (-sums[key].cost, -sums[key].total_tokens, key))[:COSTLIEST]
+    subjects = (subject for (start,) in ids if start for subject in store.subjects(start, query, 1))
+    return [
+        each._replace(query=replace(each.query, where={**query.where, **each.query.where}))
+        for each in subjects
+    ]
+
+
+def _growth(subject: Subject, report: Report) -> Row | None:
     """The main conversation's turns. A bar that stands for several has the largest context among them."""
     turns = [turn for turn in report.extra["turns"] if turn["conversation"] == 1]
     if not turns:
@@ -84,4 +70,10 @@ def _growth(key: str, name: str, report: Report) -> Row | None:
             }
         )
     keys = "context_tokens", "cost_usd", "compacted", "cache_miss"
-    return {"id": key, "name": name, "cost_usd": report.totals["cost_usd"], "turns": table(bars, *keys)}
+    name = subject.about.get("project") or subject.about["name"]
+    return {
+        "id": subject.id,
+        "name": name,
+        "cost_usd": report.totals["cost_usd"],
+        "turns": table(bars, *keys),
+    }

@@ -8,7 +8,7 @@ from agenthood.records import now_ms
 from agenthood.reports import periods
 from agenthood.reports.report import Row
 from agenthood.store.calendar import FOREVER, SLOT_MS, divide
-from agenthood.store.ledger.query import Query
+from agenthood.store.query import Query
 
 DAY_MS = 86_400_000
 USUAL, ALL, CHOSEN = "30 days", "All", "Chosen"

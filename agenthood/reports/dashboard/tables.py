@@ -24,27 +24,27 @@ def table(rows: Sequence[Row], *keys: str, totals: Row | None = None) -> Row:
 
 
 def timeline(sums: Mapping[tuple[str, ...], Sums], span: Range, blank: str) -> Row:
-    """Sums by time and name, as a series for each of the dearest names and one with no name for the rest."""
+    """Sums by time and name, as a series for each of the most expensive names, and one for the rest."""
     bars = {name: at for at, name in enumerate(span.bars())}
     drawn = [(bars[bar], name or blank, each) for (bar, name), each in sums.items() if bar in bars]
     cost, tokens = Counter[str](), Counter[str]()
     for _, name, each in drawn:
         cost[name] += each.cost
         tokens[name] += each.total_tokens
-    dearest = sorted(cost, key=lambda name: (-cost[name], -tokens[name], name))[:MAX_SERIES]
+    largest = sorted(cost, key=lambda name: (-cost[name], -tokens[name], name))[:MAX_SERIES]
     series: defaultdict[str | None, Row] = defaultdict(
         lambda: {"cost": [0] * len(bars), "tokens": [0] * len(bars)}
     )
     unpriced = [0] * len(bars)
     for at, name, each in drawn:
-        figures = series[name if name in dearest else None]
+        figures = series[name if name in largest else None]
         figures["cost"][at] = round(figures["cost"][at] + each.cost / NANO, 9)
         figures["tokens"][at] += each.total_tokens
         unpriced[at] += each.unpriced
     return {
         "unit": span.unit,
         "bars": list(bars),
-        "series": [{"name": name, **series[name]} for name in (*dearest, None) if name in series],
+        "series": [{"name": name, **series[name]} for name in (*largest, None) if name in series],
         "unpriced": unpriced,
     }
 

@@ -1,112 +1,172 @@
-"""Find what `agenthood explain` is asked about: a run, a host's session, or a period of either."""
+"""`explain`, for any store: a period's or one subject's bill by cause, with its savings."""
 
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from sqlite3 import Connection
-from typing import Literal
 
-from agenthood.config import Config
+from agenthood.conversation.profile import Profile, Thread
 from agenthood.errors import AgenthoodError
-from agenthood.hosts.logs.scan import Progress, no_progress, survey
 from agenthood.hosts.registry import WITH_TOOLS
-from agenthood.reports import explain_logs, explain_runs
+from agenthood.records import NANO
+from agenthood.reports import caveats
+from agenthood.reports.explain import advice, causes, turns
 from agenthood.reports.periods import moment
-from agenthood.reports.report import Report
-from agenthood.reports.stores.logs import Logs, open_logs
-from agenthood.store.figures import MODEL_KEYS
-from agenthood.store.ledger import query as ask
-from agenthood.store.ledger import runs as stored
-from agenthood.store.ledger.opening import open_ledger
-from agenthood.store.ledger.query import Query
-from agenthood.store.log_index import query as usage_query
+from agenthood.reports.report import Report, Row, counted, listed
+from agenthood.reports.stores.base import Store, Subject
+from agenthood.reports.stores.opening import Bill, Stores
+from agenthood.store.query import Query
 
-Source = Literal["runs", "logs"] | None
+LAST = "last"
 _CANDIDATES = 5
 
 
-def of_period(
-    config: Config, query: Query, source: Source = None, progress: Progress = no_progress
+def explain(
+    stores: Stores, start: str | None, query: Query, by: Sequence[str] = (), bill: Bill | None = None
 ) -> Report:
-    """Metered runs if the query has any, and else hosts' logs. They can overlap, so are never added up."""
-    fits_logs = source != "runs" and set(query.where) <= set(usage_query.KEYS)
-    if source != "logs":
-        with open_ledger(config.home, config.metrics_export.labels) as db:
-            fits_runs = {key.removeprefix("label.") for key in query.where} <= {
-                *MODEL_KEYS,
-                *ask.label_names(db),
-            }
-            if not fits_logs or (fits_runs and ask.total(db, "model", query).calls):
-                ask.check_keys(db, "--where", query.where, MODEL_KEYS)
-                (report,) = explain_runs.of_periods(db, config, [query])
-                if fits_logs and survey(WITH_TOOLS, since=query.since).files:
-                    report.notes.append("coding agents' sessions are not in this; --logs explains those")
-                return _or_nothing(report, config)
-    with open_logs(config, query, progress) as logs:
-        return _or_nothing(explain_logs.of_periods(logs, [query])[0], config)
+    """Explain the run or session whose id starts so, the last one, or else the query's period."""
+    if start is None:
+        store, subject = stores.having([query], by, bill), None
+        query = store.checked(query)
+    else:
+        store, subject = _find(stores, start, query, bill)
+        query = subject.query if start == LAST else _within(store, subject, query)
+    if by:
+        report = causes.table(store, query, store.grouping(by))
+        report.notes = caveats.of_total(store, query, report.totals)
+    else:
+        report = (
+            of_subject(store, subject._replace(query=query)) if subject else of_periods(store, [query])[0]
+        )
+    if not subject:
+        if not report.totals["model_calls"]:
+            report.notes.append(f"there are no such model requests; {caveats.WIDEN}, or {caveats.METER}")
+        report.notes += caveats.of_bill(store, query, False, runs="explain --runs", logs="explain --logs")
+    return report
 
 
-def of_one(
-    config: Config, start: str, query: Query, source: Source = None, progress: Progress = no_progress
-) -> Report:
-    """The run or session whose id starts so. A whole id wins over longer ones."""
-    with open_ledger(config.home, config.metrics_export.labels) as db:
-        runs = [] if source == "logs" else stored.starting_with(db, start, _CANDIDATES + 1)
-        if runs and runs[0].id == start:
-            return _of_run(db, config, runs[0], query)
-        if source == "runs":
-            sessions = {}
-        else:
-            with open_logs(config, Query(zone=query.zone), progress) as logs:
-                sessions = _sessions(logs, start)
-                if len(sessions) == 1 and (not runs or start in next(iter(sessions))):
-                    return explain_logs.of_session(logs.asking(query), *next(iter(sessions)))
-                if not (runs or sessions):
-                    latest = stored.find(db, Query(), limit=_CANDIDATES), _sessions(logs, "")
-                    raise _no_single(f"no run or session has the id {start!r}", "the latest", *latest, query)
-        if len(runs) == 1 and not sessions:
-            return _of_run(db, config, runs[0], query)
-        if not (runs or sessions):
-            raise _no_single(
-                f"no run has the id {start!r}",
-                "the latest",
-                stored.find(db, Query(), limit=_CANDIDATES),
-                {},
-                query,
+def of_subject(store: Store, subject: Subject) -> Report:
+    """One run with its nested runs, or one session with its subagents, turn by turn."""
+    (report,) = of_periods(store, [subject.query], in_turns=True)
+    report.extra["subject"] = subject.about
+    if (lost := subject.about.get("model_calls", 0) - report.totals["model_calls"]) > 0:
+        report.notes.append(f"{counted(lost, 'request')} of this run were pruned, and are left out")
+    return report
+
+
+def of_periods(store: Store, queries: Sequence[Query], *, in_turns: bool = False) -> list[Report]:
+    """A report for each query. They must differ in their periods only, so that one replay serves them all."""
+    widest = replace(queries[0], since=min(q.since for q in queries), until=max(q.until for q in queries))
+    first = store.replay_start(widest)
+
+    def summarise(thread: Thread) -> tuple[list[Profile], turns.Turns | None]:
+        """Periods that hold the same requests share one replay."""
+        masks = [
+            tuple([each.billed and query.since <= each.ts < query.until for each in thread.requests])
+            for query in queries
+        ]
+        profiles, detail = defaultdict[tuple[bool, ...], Profile](Profile), None
+        for billed in filter(any, set(masks)):
+            profiles[billed].add(replay := thread.billing(billed).replay())
+            detail = turns.of_thread(thread.subagent, replay, widest.zone) if in_turns else None
+        return [profiles[billed] for billed in masks], detail
+
+    wholes, details = [Profile() for _ in queries], []
+    for profiles, detail in store.conversations(replace(widest, since=first), (), summarise):
+        details += [detail] if detail else []
+        for whole, profile in zip(wholes, profiles, strict=True):
+            whole.add(profile)
+    reports = [_report(store, query, whole) for query, whole in zip(queries, wholes, strict=True)]
+    for query, report in zip(queries, reports, strict=True):
+        report.extra |= turns.combined(details) if in_turns else {}
+        if query.since < first:
+            report.notes.append(
+                f"savings are those of the requests since {moment(first, query.zone)[:10]} only"
             )
-        raise _no_single(f"several ids start with {start!r}", "among them", runs, sessions, query)
+    return reports
 
 
-def _of_run(db: Connection, config: Config, run: stored.StoredRun, query: Query) -> Report:
+def _report(store: Store, query: Query, profile: Profile) -> Report:
+    bill, (subject, subagents) = store.total("model", query), store.describe(query)
+    split = causes.split(causes.recorded(store, query).get(()) or profile.causes, bill)
+    rows = causes.rows(split, bill)
+    savings, servers = profile.waste.savings(), Counter[str]()
+    for (_, _, server), (cost, _) in split.items():
+        servers[server] += cost if server else 0
+    totals = causes.totals(bill, store.total("unseen", query).calls)
+    totals["cache_loss_usd"] = round(profile.waste.cache_losses()) / NANO if bill.priced else None
+    extra = {
+        "savings": advice.rows(savings, bill.cost),
+        "servers": _shares(servers, bill.cost),
+        "subagents": _shares(subagents, bill.cost),
+        "subject": subject,
+    }
+    notes = caveats.of_total(
+        store, query, {**totals, "partial_calls": store.UNIT == "session" and bill.partial}
+    )
+    notes += _unlogged(subject, rows, bill.calls - profile.requests)
+    return Report(rows, totals, extra, notes, by=("cause",))
+
+
+def _shares(costs: Mapping[str, int], bill: int) -> list[Row]:
+    ranked = sorted(costs.items(), key=lambda each: (-each[1], each[0]))
+    return [
+        {"name": name, "cost_usd": cost / NANO, "share": cost / bill}
+        for name, cost in ranked
+        if cost and bill
+    ]
+
+
+def _unlogged(subject: Row, rows: list[Row], not_replayed: int) -> list[str]:
+    """Why a part of the bill has no cause."""
+    if subject["kind"] == "sessions" and not_replayed:
+        others = [host for host in subject["platforms"] if host not in WITH_TOOLS]
+        why = f"; no conversations are read from {listed(others)}" if others else ""
+        return [
+            f"unlogged has all of {counted(not_replayed, 'request')} whose messages are not in the logs{why}"
+        ]
+    share = sum(row["share"] or 0 for row in rows if row["name"] == row["kind"] == "unlogged")
+    if subject["kind"] == "runs" and share >= 0.25:
+        return [
+            "unlogged is what requests cost whose messages were not seen, as with record_usage; "
+            "`agenthood run` or agenthood.instrument() explains those too"
+        ]
+    return []
+
+
+def _within(store: Store, subject: Subject, query: Query) -> Query:
+    """A session can be narrowed by a period and by filters. A run cannot."""
+    if store.UNIT == "session":
+        return replace(query, where={**store.checked(query).where, **subject.query.where})
     if query != Query(zone=query.zone):
         raise AgenthoodError("a run is explained whole; leave out --since, --until and --where, or its id")
-    return explain_runs.of_run(db, config, run, query)
+    return subject.query
 
 
-def _sessions(logs: Logs, start: str) -> dict[tuple[str, str], int]:
-    """The platform and id of each session whose id starts so, with its latest time."""
-    found: dict[tuple[str, str], int] = {}
-    for part in logs.asking(replace(logs.query, where={"session": (start,)})).subtotals():
-        key = part.origin.platform, part.origin.session
-        found[key] = max(found.get(key, 0), part.last)
-    return {key: ts for key, ts in found.items() if key[1] == start} or found
-
-
-def _no_single(
-    problem: str, which: str, runs: list[stored.StoredRun], sessions: dict[tuple[str, str], int], query: Query
-) -> AgenthoodError:
-    found = [(run.ts, run.id, f"run of {run.member}") for run in runs]
-    found += [(ts, session, f"session of {platform}") for (platform, session), ts in sessions.items()]
+def _find(stores: Stores, start: str, query: Query, bill: Bill | None) -> tuple[Store, Subject]:
+    """The one subject whose id starts so, or the last. A whole id wins over longer ones."""
+    searched, found = list[Store](), list[tuple[Store, Subject]]()
+    for each in stores.fitting([query] if start == LAST else [], bill=bill):
+        searched.append(store := stores.ledger if each == "runs" else stores.logs())
+        if start == LAST:
+            found += [(store, subject) for subject in store.subjects("", store.checked(query), 1)]
+        else:
+            found += [(store, subject) for subject in store.subjects(start, query, _CANDIDATES)]
+            if whole := [pair for pair in found if pair[1].id == start]:
+                found = whole
+                break
+    if len(found) == 1 or (found and start == LAST):
+        return max(found, key=lambda pair: pair[1].ts)
+    what = " or ".join(store.UNIT for store in searched)
+    if start == LAST:
+        raise AgenthoodError(f"there is no {what} to explain; {caveats.WIDEN}, or {caveats.METER}")
+    problem = f"several ids start with {start!r}" if found else f"no {what} has the id {start!r}"
+    subjects = [subject for _, subject in found]
+    subjects = subjects or [each for store in searched for each in store.subjects("", Query(), _CANDIDATES)]
     lines = [
-        f"  {name}  {moment(ts, query.zone)[:16].replace('T', ' ')}  {what}"
-        for ts, name, what in sorted(found, reverse=True)[:_CANDIDATES]
+        f"  {each.id}  {moment(each.ts, query.zone)[:16].replace('T', ' ')}  "
+        f"{each.about['kind']} of {each.about['name']}"
+        for each in sorted(subjects, key=lambda each: -each.ts)[:_CANDIDATES]
     ]
+    heading = f"{problem}; {'among them' if found else 'the latest'}:" if lines else problem
     lists = "`agenthood runs` and `agenthood usage report --by session` list the ids"
-    return AgenthoodError("\n".join([f"{problem}; {which}:" if lines else problem, *lines, lists]))
-
-
-def _or_nothing(report: Report, config: Config) -> Report:
-    if not report.totals["model_calls"]:
-        report.notes.append(
-            f"there are no such model requests in {config.home} or in coding agents' logs; "
-            "try a longer --since, no --where, or `agenthood run NAME -- COMMAND`"
-        )
-    return report
+    raise AgenthoodError("\n".join([heading, *lines, lists]))

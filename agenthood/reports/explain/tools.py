@@ -1,122 +1,89 @@
 """Dollars per tool, from the same replay as `explain`. docs/explain.md has the method."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
-from agenthood.conversation.profile import Figures
 from agenthood.hosts.registry import WITH_TOOLS
 from agenthood.records import NANO, Confidence
-from agenthood.reports import explain_replay
-from agenthood.reports.report import Report, Row, counted, listed
-from agenthood.reports.stores.logs import Logs
-from agenthood.reports.usage import report as usage
-from agenthood.store.database import transaction
+from agenthood.reports import caveats
+from agenthood.reports.explain import causes
+from agenthood.reports.report import Report, Row, completeness, counted, listed
+from agenthood.reports.stores.base import Store
+from agenthood.reports.table import Group, Preset
 from agenthood.store.figures import Sums
-from agenthood.store.log_index.query import Subtotal
+from agenthood.store.query import Names, Query, Subtotal
 
-REST = "(rest)"
-
-Session = tuple[str, str]  # platform and id
+REST = "(rest)"  # all the causes that are not tools
 
 
-def report(logs: Logs) -> Report:
-    """Tools, the dearest first, and then the rest of the bill, so that the rows' costs add up to it."""
-    others = sorted({origin.platform for origin in logs.origins.values()} - {*WITH_TOOLS})
-    logs.read_conversations()
-    platforms = tuple(each for each in logs.platforms if each in WITH_TOOLS)
-    logs = logs.asking(replace(logs.query, where={**logs.query.where, "platform": platforms}))
-    tools, sessions, replayed = defaultdict[tuple[str, str], Figures](Figures), Counter[Session](), 0
-    with transaction(logs.db, write=False):
-        parts = logs.subtotals()
-        for session, requests, found in explain_replay.summaries(logs, _tools_of):
-            replayed += requests
-            for tool, figures in found.items():
-                tools[tool].add(figures)
-                sessions[session] += int(figures.cost)
+def tools(logs: Store, query: Query, by: Names, usage: Preset) -> Report:
+    """Tools with the most expensive first, and then the rest of the bill, so that the costs add up to it."""
+    others = sorted({host for (host,) in logs.sums("model", query, "platform")} - {*WITH_TOOLS})
+    if others:
+        hosts = tuple(host for host in query.where.get("platform", WITH_TOOLS) if host in WITH_TOOLS)
+        query = replace(query, where={**query.where, "platform": hosts})
+    keys = tuple(key for key in dict.fromkeys((*usage.keys(by), "platform", "session")) if key != "tool")
+    profiles, bills = causes.replayed(logs, query, *keys), logs.sums("model", query, *keys)
+    parts = []
+    for names, bill in bills.items():
+        left = bill.cost
+        for (cause, name, server), each in profiles[names].causes.items():
+            if cause == "tool" and (each.calls or each.carried):
+                cost = int(each.cost + 1e-3)  # downwards, so that no rest is negative
+                sums = Sums(
+                    each.calls, each.errors, cost=cost, unpriced=each.unpriced, carried_tokens=each.carried
+                )
+                sums = sums._replace(input_tokens=each.argument_tokens, output_tokens=each.result_tokens)
+                parts.append(Subtotal((*names, name, server), sums))
+                left -= cost
+        parts.append(
+            Subtotal((*names, REST, ""), Sums(cost=left, priced=bill.priced, unpriced=bill.unpriced))
+        )
 
-    bill = Sums.of(part.sums for part in parts)
-    split = _split(bill, sessions.total())
-    rows = _dearest_first(
-        {"name": name or usage.UNKNOWN, "server": server or None, **_figures([each], bill)}
-        for (server, name), each in tools.items()
-    )
-    if parts:
-        rest = _figures([Figures(bill.cost - sessions.total())], bill)
-        rest.update(cost_usd=split["rest_cost_usd"], cost_complete=not bill.unpriced, confidence=None)
-        rows.append({"name": REST, "server": None, **rest})
-    totals = {**_figures(tools.values(), bill), **split, "share": 1.0 if bill.cost else None}
-
-    notes = usage.notes(logs, parts)
+    whole, bill = Group({"share": ((*keys, "tool", "server"), parts)}), Sums.of(bills.values())
+    figures = partial(_figures, bill=bill.cost)
+    preset = usage._replace(figures=figures, within={**usage.within, "tool": ("server",)})
+    totals = {**figures(whole), **_split(whole)}
+    servers = [row for row in Preset(figures, "").rows(whole, ("server",)) if row["name"]]
+    sessions = [
+        {"name": session, "platform": host, **_split(group)}
+        for (host, session), group in sorted(whole.split("platform", "session").items())
+    ]
+    notes = caveats.of_total(logs, query, {**totals, "partial_calls": bill.partial})
     if others:
         notes.append(f"left out {listed(others)}: tools are read from {listed([*WITH_TOOLS])} only")
-    if unseen := bill.calls - replayed:
+    if unseen := bill.calls - sum(each.requests for each in profiles.values()):
         notes.append(f"{REST} has all of {counted(unseen, 'request')} whose conversation is not in the logs")
-    servers = defaultdict(list)
-    for (server, _), each in tools.items():
-        servers[server].append(each)
-    by_server = _dearest_first(
-        {"name": name, **_figures(each, bill)} for name, each in servers.items() if name
-    )
-    return Report(rows, totals, {"servers": by_server, "sessions": _sessions(sessions, parts)}, notes)
+    notes += caveats.of_bill(logs, query, empty=not parts, runs="telemetry report")
+    rows = sorted(preset.rows(whole, by), key=lambda row: row["name"] == REST)
+    return Report(rows, totals, {"servers": servers, "sessions": sessions}, notes, by)
 
 
-def _tools_of(paid: explain_replay.Paid) -> tuple[Session, int, dict[tuple[str, str], Figures]]:
-    replay, tools = paid.replay(savings=False), {}
-    for (cause, name, server), figures in replay.causes.items():
-        if cause == "tool" and (figures.calls or figures.carried):
-            figures.cost = int(figures.cost + 1e-3)  # downwards, so that no rest is negative
-            tools[server, name] = figures
-    return (paid.origin.platform, paid.origin.session), replay.requests, tools
-
-
-def _sessions(tools: Counter[Session], parts: list[Subtotal]) -> list[Row]:
-    bills: defaultdict[Session, list[Sums]] = defaultdict(list)
-    for origin, _, _, part in parts:
-        bills[origin.platform, origin.session].append(part)
-    return [
-        {"name": name, "platform": platform, **_split(Sums.of(sums), tools[platform, name])}
-        for (platform, name), sums in sorted(bills.items())
-    ]
-
-
-def _split(bill: Sums, tools: int) -> Row:
-    known = bill.calls > bill.unpriced
+def _split(group: Group) -> Row:
+    """A bill as its tools' part and the rest."""
+    at = group.kinds["share"][0].index("tool")
+    rest = Sums.of(each.sums for each in group.subtotals("share") if each.names[at] == REST)
+    cost = group.total("share").cost
+    parts = {"cost_usd": cost, "tools_cost_usd": cost - rest.cost, "rest_cost_usd": rest.cost}
     return {
-        "cost_usd": bill.cost / NANO if known else None,
-        "tools_cost_usd": tools / NANO if known else None,
-        "rest_cost_usd": (bill.cost - tools) / NANO if known else None,
-        "unpriced_calls": bill.unpriced,
-        "cost_complete": not bill.unpriced,
+        **{key: nano / NANO if rest.priced else None for key, nano in parts.items()},
+        "unpriced_calls": rest.unpriced,
+        "cost_complete": completeness(rest.unpriced)["cost_complete"],
     }
 
 
-def _figures(tools: Iterable[Figures], bill: Sums) -> Row:
-    total = Figures()
-    for each in tools:
-        total.add(each)
-    known = total.cost or not total.unpriced
+def _figures(group: Group, bill: int) -> Row:
+    sums = group.total("share")
+    known = sums.cost or sums.priced or not sums.unpriced
     return {
-        "calls": total.calls,
-        "errors": total.errors,
-        "input_tokens": total.argument_tokens,
-        "output_tokens": total.result_tokens,
-        "total_tokens": total.argument_tokens + total.result_tokens,
-        "carried_tokens": total.carried,
-        "cost_usd": total.cost / NANO if known else None,
-        "cost_complete": not total.unpriced,
-        "share": total.cost / bill.cost if known and bill.cost else None,
-        "confidence": Confidence.CALIBRATED if total.calls or total.carried else None,
+        "calls": sums.calls,
+        "errors": sums.failed,
+        "input_tokens": sums.input_tokens,
+        "output_tokens": sums.output_tokens,
+        "total_tokens": sums.total_tokens,
+        "carried_tokens": sums.carried_tokens,
+        "cost_usd": sums.cost / NANO if known else None,
+        "cost_complete": not sums.unpriced,
+        "share": sums.cost / bill if known and bill else None,
+        "confidence": Confidence.CALIBRATED if sums.calls or sums.carried_tokens else None,
     }
-
-
-def _dearest_first(rows: Iterable[Row]) -> list[Row]:
-    return sorted(
-        rows,
-        key=lambda row: (
-            -(row["cost_usd"] or 0),
-            -row["carried_tokens"],
-            row["name"],
-            str(row.get("server")),
-        ),
-    )

@@ -39,7 +39,7 @@ class Scale:
         return sum(count.tokens for count in counts)
 
     def resource(self, path: str) -> int | None:
-        """None for a file that is not text."""
+        """A file's tokens, or None if it is not text."""
         size = os.path.getsize(path)
         with open(path, "rb") as stream:
             sample = stream.read(SAMPLE_BYTES)
@@ -83,7 +83,7 @@ def _definition(path: str) -> tuple[dict[str, str], str]:
 
 
 def _resources(definition: str, scale: Scale, problems: list[str]) -> list[Row]:
-    """Sorted by path, each file once. One that is not text has no tokens."""
+    """The other files in a skill's folder, each once and sorted by path."""
     folder = os.path.dirname(definition)
     resources, seen = [], {_identity(definition)}
     for path in sorted(files_under(folder, problems)):
@@ -103,7 +103,7 @@ def _identity(path: str) -> tuple[int, int]:
 
 
 def _is_text(sample: bytes) -> bool:
-    """No NUL, and mostly UTF-8: a stray accent in another encoding does not make a file binary."""
+    """Text has no NUL and is mostly UTF-8, so a stray accent in another encoding is allowed."""
     mostly_utf8 = _decoded(sample).count("\ufffd") <= len(sample) // 5
     return mostly_utf8 and b"\0" not in sample and not sample.startswith(b"%PDF-")
 

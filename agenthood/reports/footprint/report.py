@@ -50,7 +50,7 @@ _DEFAULT = Wanted()
 
 
 def footprint(paths: Sequence[str] = (), wanted: Wanted = _DEFAULT) -> Report:
-    """Of `paths`, or of the user's hosts and this project.
+    """The footprint of some paths, or else of the user's hosts and this project.
 
     "problems" names what could not be read or run, and "uncounted" the servers and hooks that were not run.
     """
@@ -81,7 +81,7 @@ def server_footprint(words: Sequence[str], wanted: Wanted) -> Report:
     return _report(_part_rows(parts, name, Origin(), wanted), [], [])
 
 
-def totals(rows: Sequence[Row], keys: Sequence[str]) -> Row:
+def totals_of(rows: Sequence[Row], keys: Sequence[str]) -> Row:
     """The sums of some columns, with the rows' weakest confidence."""
     sums = {key: sum(row[key] for row in rows) for key in keys}
     return {**sums, "confidence": weakest(row["confidence"] for row in rows)}
@@ -98,10 +98,10 @@ def _report(rows: list[Row], problems: list[str], uncounted: list[Row]) -> Repor
     by_plugin = defaultdict(list)
     for row in rows:
         by_plugin[row["plugin"]].append(row)
-    plugins = [{"name": name, **totals(parts, SUMMED)} for name, parts in by_plugin.items() if name]
+    plugins = [{"name": name, **totals_of(parts, SUMMED)} for name, parts in by_plugin.items() if name]
     plugins.sort(key=lambda row: (-row["always_loaded_tokens"], row["name"]))
     extra = {"plugins": plugins, "problems": problems, "uncounted": uncounted}
-    return Report(rows, totals(rows, SUMMED), extra, notes)
+    return Report(rows, totals_of(rows, SUMMED), extra, notes)
 
 
 def _file_row(extension: Extension, wanted: Wanted, problems: list[str]) -> Row:

@@ -1,66 +1,211 @@
-"""The index of hosts' logs, brought up to date, with the requests that a report is about."""
+"""The index of coding agents' logs, as a store."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, NamedTuple
 
 from agenthood import home
 from agenthood.config import Config, load_checked
-from agenthood.hosts.logs import notes_on_uncounted
+from agenthood.hosts.logs import notes_on_uncounted, pricing
 from agenthood.hosts.logs.projects import project_at
-from agenthood.hosts.logs.rows import File
-from agenthood.hosts.logs.scan import Progress, Survey, file_id, no_progress, scan, survey
+from agenthood.hosts.logs.scan import Progress, Survey, file_id, no_collections, scan, survey
+from agenthood.hosts.logs.workers import on_all_cores
 from agenthood.hosts.registry import WITH_LOGS, WITH_TOOLS, host_named
 from agenthood.measure.prices.book import PriceBook
-from agenthood.reports.report import counted
-from agenthood.store.ledger.query import Query
-from agenthood.store.log_index import projects as usage_projects
-from agenthood.store.log_index import writes as usage_writes
+from agenthood.records import Usage
+from agenthood.reports.periods import moment
+from agenthood.reports.report import Row, counted
+from agenthood.reports.stores.base import Kind, Store, Subject, Summary, UnknownKey, usual_spelling
+from agenthood.store.database import transaction
+from agenthood.store.log_index import events, projects, writes
 from agenthood.store.log_index.index import Index, open_index
-from agenthood.store.log_index.query import Selection
+from agenthood.store.log_index.query import (
+    KEYS,
+    UNKNOWN,
+    Origin,
+    Selection,
+    StoredRequest,
+    is_empty,
+    requests_by_key,
+)
+from agenthood.store.query import Names, Query, Subtotal
 
-_NAMED = 3
+if TYPE_CHECKING:
+    from agenthood.conversation.profile import Thread
+
+REQUESTS_PER_WORKER, REQUESTS_IN_MEMORY = 2500, 50_000
+STANDARD = "standard"  # the name of the usual tier
+_NAMED_FILES = 3
 
 
-class Logs(Selection):
-    """The selected requests of an open index, and what a reader must know about the logs behind them."""
+class _Stored(NamedTuple):
+    """All that a worker needs of the index for one conversation."""
 
-    def __init__(
-        self, index: Index, config: Config, query: Query, progress: Progress = no_progress, *notes: str
-    ) -> None:
-        super().__init__(index.db, query, PriceBook(config.prices, config.model_aliases))
-        self.index, self.config, self.progress, self.notes = index, config, progress, [*notes]
+    packed: list[bytes]
+    requests: dict[int, StoredRequest]
+    billed: set[int]
 
-    @property
-    def platforms(self) -> tuple[str, ...]:
-        """The hosts that the query is about."""
-        return platforms_of(self.query)
 
-    def asking(self, query: Query) -> "Logs":
-        """The same index, with another query."""
-        return Logs(self.index, self.config, query, self.progress, *self.notes)
+class Logs(Store):
+    """An open index. It holds model calls, and no other kind of step."""
 
-    def read_conversations(self) -> None:
+    UNIT, KEYS = "session", KEYS
+
+    def __init__(self, config: Config, index: Index, found: Survey, progress: Progress | None = None) -> None:
+        super().__init__(config)
+        self.index, self.found, self._progress = index, found, progress
+        self._prices = PriceBook(config.prices, config.model_aliases)
+        self._selections: dict[str, Selection] = {}
+
+    def select(self, query: Query) -> Selection:
+        """The requests that a query is about. They are added up once, however often a report asks."""
+        selection = Selection(self.index.db, query, self._prices, self.found.folders)
+        return self._selections.setdefault(repr(query), selection)
+
+    def subtotals(self, kind: Kind, query: Query, by: Names, *, timed: bool = False) -> Iterable[Subtotal]:
+        return self.select(query).subtotals(*by) if kind == "model" else ()
+
+    def conversations(
+        self, query: Query, by: Names, summarise: "Callable[[Thread], Summary]"
+    ) -> Iterator[Summary]:
+        selection = self.select(query)
+        self._read_conversations(selection)
+
+        def work(stored: _Stored) -> list[list[Summary]]:
+            return [[summarise(thread) for thread in _threads(selection, stored, by)]]
+
+        with no_collections(), transaction(self.index.db, write=False):
+            for batch in self._batches(selection):
+                sizes = [len(each.requests) / REQUESTS_PER_WORKER for each in batch]
+                # By conversation, since a result comes twice if its worker dies.
+                found = {id(stored): made for stored, made in on_all_cores(work, batch, sizes)}
+                yield from (summary for made in found.values() for summary in made)
+
+    def subjects(self, start: str, query: Query, limit: int) -> list[Subject]:
+        """A subagent's own id is tried if no session has it."""
+        asked, keys = (
+            Query(zone=query.zone) if start else query,
+            ("platform", "session", "subagent", "project"),
+        )
+        found = defaultdict(list)
+        for each in self.subtotals("model", asked.narrowed(session=start) if start else asked, keys):
+            found[*each.names[:2], ""].append(each)
+        for each in self.subtotals("model", asked, keys) if start and not found else ():
+            if any(name.startswith(start) for name in (each.names[2], each.names[2].removeprefix("agent-"))):
+                found[each.names[:3]].append(each)
+        subjects = []
+        for (host, session, subagent), parts in found.items():
+            own = Query(zone=query.zone).narrowed(platform=host, session=session)
+            first = min(parts, key=lambda each: (bool(each.names[2]), each.first))
+            about = {"kind": "subagent" if subagent else "session", "id": subagent or session, "name": host}
+            about |= {"project": first.names[3], "start": moment(first.first, query.zone)}
+            own = own.narrowed(subagent=subagent) if subagent else own
+            subjects.append(Subject(max(each.last for each in parts), about["id"], own, about))
+        return sorted(subjects, key=lambda each: -each.ts)[:limit]
+
+    def describe(self, query: Query) -> tuple[Row, Mapping[str, int]]:
+        sessions, subagents = set(), Counter[str]()
+        for each in self.subtotals("model", query, ("platform", "session", "subagent", "subagent_type")):
+            host, session, subagent, its_type = each.names
+            sessions.add((host, session))
+            if subagent:
+                subagents[subagent if its_type == UNKNOWN else its_type] += each.sums.cost
+        hosts = sorted({host for host, _ in sessions})
+        return {"kind": "sessions", "sessions": len(sessions), "platforms": hosts}, subagents
+
+    def key(self, typed: str, option: str, offered: Names) -> str:
+        if (key := usual_spelling(typed)) not in offered:
+            raise UnknownKey(f"{option} is {typed!r}, which hosts' logs lack; use {', '.join(offered)}")
+        return key
+
+    def values(self, key: str, typed: Names) -> Names:
+        match key:
+            case "platform":
+                return _hosts_named(typed)
+            case "project":
+                return tuple(map(self._project_name, typed))
+            case "tier":
+                return tuple("" if each == STANDARD else each for each in typed)
+        return typed
+
+    def is_empty(self) -> bool:
+        return is_empty(self.index.db)
+
+    def shortfalls(self, query: Query) -> Mapping[Names, int]:
+        found = self.select(query).shortfalls()
+        sessions = (
+            {each.names for each in self.subtotals("model", query, ("platform", "session"))} if found else ()
+        )
+        return {session: tokens for session, tokens in found.items() if session in sessions}
+
+    def _project_name(self, typed: str) -> str:
+        """A project's name, from that or from one of its folders, such as `.`."""
+        if typed not in (".", "..") and not os.path.dirname(typed):
+            return typed
+        project = project_at(os.path.abspath(os.path.expanduser(typed)))
+        return projects.names(self.index.db, project).get(project.key, typed)
+
+    def _read_conversations(self, selection: Selection) -> None:
         """Bring the events of the selected requests' conversations up to date."""
-        platforms = {each.platform for each in self.origins.values()}.intersection(WITH_TOOLS)
-        found = survey(sorted(platforms), tools=True, since=self.query.since)
-        if "session" in self.query.where:  # its subagents' logs have its id in their paths
-            files, named = self.distinct("file"), self.query.where["session"]
+        hosts = {each.platform for each in selection.origins.values()}.intersection(WITH_TOOLS)
+        found = survey(sorted(hosts), tools=True, since=selection.query.since)
+        if sessions := selection.query.where.get("session"):  # its subagents' logs have its id in their paths
+            files = selection.distinct("file")
             found.files = [
                 file
                 for file in found.files
                 if file_id(file.platform, file.log.path) in files
-                or any(map(file.log.path.__contains__, named))
+                or any(session in file.log.path for session in sessions)
             ]
-        scan(self.index, found, self.progress, "Reading conversations")
+        scan(self.index, found, self._progress, "Reading conversations")
+        if pricing.is_current(self.index):
+            self._prices.schedules = pricing.schedules(self.index)
+
+    def _batches(self, selection: Selection) -> Iterator[list[_Stored]]:
+        """A request that two conversations share is billed in the longer one, which is more complete."""
+        db, unpaid, batch, size = self.index.db, selection.distinct("key"), [], 0
+        for file, thread, keys in events.threads(db, unpaid):
+            if billed := unpaid.intersection(keys):
+                unpaid -= billed
+                batch.append(_Stored(events.packed(db, file, thread), requests_by_key(db, keys), billed))
+                if (size := size + len(keys)) >= REQUESTS_IN_MEMORY:
+                    yield batch
+                    batch, size = [], 0
+        yield batch
 
 
-def platforms_of(query: Query) -> tuple[str, ...]:
-    """The hosts that a query names, in the registry's spelling, or else all that have logs."""
-    named = (name for names in query.where.get("platform", ()) for name in names.split(","))
-    return (*dict.fromkeys(host_named(name, WITH_LOGS, "--platform").value for name in named),) or WITH_LOGS
+def _threads(selection: Selection, stored: _Stored, by: Names) -> Iterator["Thread"]:
+    """A conversation with its prices, once for each session that pays for a part of it and each group."""
+    from agenthood.conversation.profile import Thread  # most reports start faster without these
+    from agenthood.conversation.request import Request
+    from agenthood.hosts.logs.conversations import assemble
+
+    requests, groups, payers = [], list[Names | None](), dict[str, Origin]()
+    for key, logged in assemble(events.unpack(stored.packed)).items():
+        request, group = Request(0, "", Usage(), None, None, logged.parts, billed=False), None
+        if row := stored.requests.get(key):
+            request.ts, request.model, request.usage, request.final = (
+                row.ts,
+                row.model,
+                row.usage,
+                not row.partial,
+            )
+            request.reason, request.unsent = logged.reason, logged.unsent
+        if row and key in stored.billed:
+            origin = selection.origins[row.origin]
+            own = selection.own_cost(origin, row.usage, row.ts)
+            request.rates = selection.prices.rates(origin.provider, origin.model, row.usage, row.ts)
+            request.cost, request.billed = row.cost if own is None else own, True
+            group = origin.session, *selection.names(row.origin, row.ts, by)
+            payers.setdefault(origin.session, origin)
+        requests.append(request)
+        groups.append(group)
+    for thread in Thread(requests, False, "").split(groups):
+        origin = payers[thread.names[0]]
+        subagent = origin.subagent and (origin.subagent_type or origin.subagent)
+        yield thread._replace(owner=origin.platform, subagent=subagent, names=thread.names[1:])
 
 
 def opt_out(config: Config) -> str | None:
@@ -71,64 +216,66 @@ def opt_out(config: Config) -> str | None:
 
 
 @contextmanager
-def open_logs(config: Config, query: Query, progress: Progress = no_progress) -> Iterator[Logs]:
-    """Read what is new in the logs, and select the requests that a query is about."""
-    platforms = platforms_of(query)
-    if "platform" in query.where:
-        query = replace(query, where={**query.where, "platform": platforms})
-    found, off = survey(platforms), opt_out(config)
-    with open_index(home.user_home(), keep=not off, create=bool(found.files)) as index:
-        scan(index, found, progress, "Reading logs")
-        notes = _warnings(index, found)
-        notes += notes_on_uncounted(platforms, {file.platform for file in found.files})
-        if off:
-            notes.append(
+def open_logs(config: Config, query: Query, progress: Progress | None = None) -> Iterator[Logs]:
+    """Read what is new in the logs of the hosts that a query names, or of all, and note what was wrong."""
+    named = [
+        name for key, names in query.where.items() if usual_spelling(key) == "platform" for name in names
+    ]
+    hosts = _hosts_named(named) or WITH_LOGS
+    with scanned(config, survey(hosts), progress) as logs:
+        files = logs.found.files
+        logs.notes += _problems(logs.index, logs.found)
+        logs.notes += notes_on_uncounted(hosts, {file.platform for file in files})
+        if off := opt_out(config):
+            logs.notes.append(
                 f"telemetry is off ({off}): the logs were read for this report, and nothing was kept"
             )
-        if not found.files:
-            notes.append(f"found no logs of {', '.join(platforms)}; docs/usage.md says where it looks")
-        if named := query.where.get("project"):
-            query = replace(
-                query, where={**query.where, "project": (*(_project(index, each) for each in named),)}
-            )
-        yield Logs(index, config, query, progress, *notes)
+        if not files:
+            logs.notes.append(f"found no logs of {', '.join(hosts)}; docs/usage.md says where it looks")
+        yield logs
 
 
-def _project(index: Index, typed: str) -> str:
-    """A project's name, from that or from one of its folders, such as `.`."""
-    if typed not in (".", "..") and not os.path.dirname(typed):
-        return typed
-    project = project_at(os.path.abspath(os.path.expanduser(typed)))
-    return usage_projects.names(index.db, project).get(project.key, typed)
+@contextmanager
+def scanned(
+    config: Config, found: Survey, progress: Progress | None = None, *, wait: bool = True
+) -> Iterator[Logs]:
+    """The index, with what is new in some logs. Without `wait`, it stays as it is during another's scan."""
+    with open_index(home.user_home(), keep=not opt_out(config), create=bool(found.files)) as index:
+        with suppress(BlockingIOError):
+            scan(index, found, progress, "Reading logs", wait=wait)
+        yield Logs(config, index, found, progress)
 
 
-def _warnings(index: Index, found: Survey) -> list[str]:
-    notes = [f"cannot read {path}: {why}" for path, why in found.unreadable[:_NAMED]]
-    if len(found.unreadable) > _NAMED:
-        notes.append(f"nor {counted(len(found.unreadable) - _NAMED, 'other log')}")
-    cursors = usage_writes.cursors(index, (file.id for file in found.files))
-    by_platform: defaultdict[str, list[File]] = defaultdict(list)
+def _hosts_named(typed: Iterable[str]) -> Names:
+    names = (name for each in typed for name in each.split(","))
+    return tuple(dict.fromkeys(host_named(name, WITH_LOGS, "--platform").value for name in names))
+
+
+def _problems(index: Index, found: Survey) -> Iterator[str]:
+    """The logs that could not be read, held no usage, were damaged, or disagree with their own totals."""
+    yield from (f"cannot read {path}: {why}" for path, why in found.unreadable[:_NAMED_FILES])
+    if len(found.unreadable) > _NAMED_FILES:
+        yield f"nor {counted(len(found.unreadable) - _NAMED_FILES, 'other log')}"
+    cursors, by_host = writes.cursors(index, (file.id for file in found.files)), defaultdict(list)
     for file in found.files:
         if file.id in cursors:
-            by_platform[file.platform].append(file)
-    for platform, files in sorted(by_platform.items()):
-        empty = [file for file in files if not cursors[file.id].found]
-        if len(empty) < len(files):
-            empty = [file for file in empty if not file.log.reader.SPARSE]
+            by_host[file.platform].append((file.log, cursors[file.id]))
+    for host, read in sorted(by_host.items()):
+        empty = [log for log, cursor in read if not cursor.found]
+        if len(empty) < len(read):
+            empty = [log for log in empty if not log.reader.SPARSE]
         if empty:
-            notes.append(
-                f"{platform}: no usage in {len(empty):,} of {counted(len(files), 'log file')}, such as "
-                f"{empty[-1].log.path}; if a model answered there, its format is not known"
+            yield (
+                f"{host}: no usage in {len(empty):,} of {counted(len(read), 'log file')}, such as "
+                f"{empty[-1].path}; if a model answered there, its format is not known"
             )
-        if damaged := [file for file in files if cursors[file.id].bad]:
-            records = counted(sum(cursors[file.id].bad for file in damaged), "unreadable record")
-            notes.append(f"{platform}: skipped {records}, the latest in {damaged[-1].log.path}")
-        if uneven := [file for file in files if cursors[file.id].missing]:
-            worst = max(uneven, key=lambda file: abs(cursors[file.id].missing))
-            missing = cursors[worst.id].missing
-            notes.append(
-                f"{platform}: in {counted(len(uneven), 'log')} the host's total differs from the requests "
-                f"that it logged; it has {abs(missing):,} tokens {'more' if missing > 0 else 'fewer'} in "
-                f"{worst.log.path}"
+        if damaged := {log.path: cursor.bad for log, cursor in read if cursor.bad}:
+            records = counted(sum(damaged.values()), "unreadable record")
+            yield f"{host}: skipped {records}, the latest in {list(damaged)[-1]}"
+        if uneven := {log.path: cursor.missing for log, cursor in read if cursor.missing}:
+            path, missing = max(uneven.items(), key=lambda each: abs(each[1]))
+            yield (
+                f"{host}: in {counted(len(uneven), 'log')} the host's total differs from the requests "
+                f"that it logged; it has {abs(missing):,} tokens {'more' if missing > 0 else 'fewer'} "
+                f"in {path}"
             )
-    return notes

@@ -2,28 +2,24 @@
 
 from agenthood.formats.mcp import INSTRUCTIONS
 from agenthood.reports.report import Report, Row
-from agenthood.reports.telemetry.report import Selection, explain_empty
-from agenthood.store.figures import NOTHING, TOOL_KEYS, Sums
-from agenthood.store.ledger import query as ask
-from agenthood.store.ledger.opening import open_ledger
+from agenthood.reports.stores.base import Store
+from agenthood.reports.telemetry.report import Selection, why_empty
+from agenthood.store.figures import NOTHING, Sums
+from agenthood.store.query import Query
 
 _ORDER = ("under minimum", "ok", "never called")
 _NOT_TOOLS = (INSTRUCTIONS, "*")  # imported definitions are one row for a whole server
 
 
-def coverage(home: str, wanted: Selection, minimum: float) -> Report:
-    """`totals["passed"]` is the verdict. No calls at all is no pass."""
-    keys, query = ("server", "tool", "seen_by"), wanted.query
-    with open_ledger(home) as db:
-        ask.check_keys(db, "--where", query.where, TOOL_KEYS)
-        tools = wanted.sums(db, "hook" if wanted.scope == "hook" else "call", *keys)
-        active = {server for server, _, _ in (*tools, *wanted.sums(db, "tool_defs", *keys))}
-        # A long session listed its tools before the period, and they are still registered.
-        defined = ask.sums(db, "tool_defs", ask.Query().in_detail(), *keys)
-        # After a fault in measuring, calls may have gone by with no row at all.
-        lapses = ask.total(db, "fault", ask.Query(query.since, query.until).narrowed(tool="mcp")).calls
-        notes = [] if tools else [explain_empty(db, home, wanted)]
-
+def coverage(ledger: Store, wanted: Selection, minimum: float) -> Report:
+    """A row for each tool. `totals["passed"]` is the verdict, and is false if there were no calls at all."""
+    keys, wanted = ("server", "tool", "seen_by"), wanted.checked(ledger)
+    tools = wanted.sums(ledger, "hook" if wanted.scope == "hook" else "call", *keys)
+    active = {server for server, _, _ in (*tools, *wanted.sums(ledger, "tool_defs", *keys))}
+    # A long session listed its tools before the period, and they are still registered.
+    defined = ledger.sums("tool_defs", Query().in_detail(), *keys)
+    # After a fault in measuring, calls may have gone by with no row at all.
+    lapses = ledger.total("fault", Query(wanted.query.since, wanted.query.until).narrowed(tool="mcp")).calls
     listed = tools.keys() | {tool for tool in defined if tool[0] in active and tool[1] not in _NOT_TOOLS}
     rows = [
         _row(server, name, view, tools.get((server, name, view), NOTHING), minimum)
@@ -46,7 +42,7 @@ def coverage(home: str, wanted: Selection, minimum: float) -> Report:
         "lapses": lapses,
         "passed": calls > 0 and not failing and not lapses,
     }
-    return Report(rows, totals, notes=notes)
+    return Report(rows, totals, notes=[] if tools else [why_empty(ledger, wanted)], by=("tool",))
 
 
 def _row(server: str, name: str, view: str, sums: Sums, minimum: float) -> Row:

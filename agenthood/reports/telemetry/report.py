@@ -1,21 +1,21 @@
 """What MCP servers, tools and hooks cost in tokens and time."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from sqlite3 import Connection
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec.structs import asdict
 
 from agenthood.errors import AgenthoodError
 from agenthood.records import NANO, Scope, Step
-from agenthood.reports.report import NONE, Report, Row, by_cost, dollars_of
+from agenthood.reports.report import NONE, Report, Row, dollars_of
+from agenthood.reports.stores.base import Store
+from agenthood.reports.stores.ledger import Ledger
+from agenthood.reports.table import Group, Measure, Preset
 from agenthood.store.calendar import UNITS
-from agenthood.store.figures import MODEL_KEYS, NOTHING, TOOL_KEYS, Sums, percentiles_ms
-from agenthood.store.ledger import query as ask
-from agenthood.store.ledger.opening import open_ledger
-from agenthood.store.ledger.query import Query
+from agenthood.store.figures import MODEL_KEYS, TOOL_KEYS, Sums, percentiles_ms
+from agenthood.store.ledger.query import steps
+from agenthood.store.query import Names, Query
 
 INSTALL_SCOPES = ("user", "project")
 LAUNCHES = ("npx", "bunx", "uvx", "node", "binary", "http")
@@ -27,29 +27,29 @@ EXPORT_FIELDS = (
     *(name for name in Step.__struct_fields__ if name not in _INTERNAL),
     *("total_tokens", "measured", "cost_usd"),
 )
-# For each `--by`, the keys that tell one row from another. The first is the row's name.
-_KEYS = {"mcp": ("server",), "tool": ("tool", "server"), "consumer": ("consumer", "consumer_source")}
+_WITH_COST = ("server", "tool", "member", *UNITS)  # the keys by which a tool's share of the cost is shown
 
 
 class Selection(NamedTuple):
-    """A query with `--connector` and `--scope` in it. Make one with `select`."""
+    """A query with `--scope` in it. Make one with `select`."""
 
     query: Query
     scope: Scope | None = None
 
-    def sums(self, db: Connection, scope: Scope, *by: str) -> dict[tuple[str, ...], Sums]:
+    def checked(self, store: Store, offered: Names = TOOL_KEYS) -> "Selection":
+        """The same, with the store's keys and values, and without pruned history."""
+        return self._replace(query=store.checked(self.query, offered).in_detail())
+
+    def sums(self, store: Store, scope: Scope, *by: str) -> dict[Names, Sums]:
         """The sums of a scope, if it is among those selected."""
-        return ask.sums(db, scope, self.query, *by) if self.scope in (None, scope) else {}
+        return store.sums(scope, self.query, *by) if self.scope in (None, scope) else {}
 
 
-def select(query: Query, connector: str | None = None, scope: str | None = None) -> Selection:
+def select(query: Query, scope: str | None = None) -> Selection:
     """`scope` is an install scope, a way to launch, or a scope of steps."""
     scope = None if scope is None else scope.strip().lower()
     if scope is not None and scope not in SCOPES:
         raise AgenthoodError(f"--scope is {scope!r}; use one of {', '.join(SCOPES)}")
-    query = query.in_detail()
-    if connector is not None:
-        query = query.narrowed(server="" if connector == NONE else connector)
     if scope == "unknown":
         query = query.narrowed(install_scope="", launch="")
     elif scope in (*INSTALL_SCOPES, *LAUNCHES):
@@ -57,141 +57,107 @@ def select(query: Query, connector: str | None = None, scope: str | None = None)
     return Selection(query, next((each for each in _EXPORTED if each == scope), None))
 
 
-def leaderboard(home: str, by: str, wanted: Selection) -> Report:
-    """Tool calls by "mcp", or by any key of a step."""
-    with open_ledger(home) as db:
-        ask.check_keys(db, "--by", [by], ("mcp", *TOOL_KEYS, *UNITS))
-        ask.check_keys(db, "--where", wanted.query.where, TOOL_KEYS)
-        report = board(db, by, wanted)
-        if not report.rows:
-            report.notes.append(explain_empty(db, home, wanted))
-    return report
-
-
-def board(db: Connection, by: str, wanted: Selection) -> Report:
-    """Definitions get a figure of their own, hooks show only if asked for, and views stay apart."""
-    keys, counted = (*_KEYS.get(by, (by,)), "seen_by"), wanted.scope or "call"
-    groups: defaultdict[tuple[str, ...], _Group] = defaultdict(_Group)
-    for scope in {counted, "tool_defs"} - {"model"}:
-        for (*names, host), sums in wanted.sums(db, scope, *keys, "platform").items():
-            group = groups[*names]
-            group.add(_Group(definitions=sums) if scope == "tool_defs" else _Group(sums), host)
-    for key, codes in ask.durations(db, counted, wanted.query, *keys).items():
-        if key in groups:
-            groups[key].durations = [codes]
-    for key, tokens in _definitions_per_session(db, wanted, keys).items():
-        groups[key].definition_tokens = tokens
-    if by in ("mcp", "tool", "member") and wanted.scope in (None, "call"):
-        for key, share in ask.sums(db, "share", wanted.query.narrowed(cause="tool"), *keys).items():
-            groups[key].share = share
-
-    rows, views = [], defaultdict[str, _Group](_Group)
-    for (name, *others), group in groups.items():
-        identity = {
-            key: value if key == "server" else value or None
-            for key, value in zip(keys[1:], others, strict=True)
-        }
-        rows.append({"name": name or NONE, **identity, **group.figures()})
-        views[others[-1]].add(group)
-    for (view,), tokens in _definitions_per_session(db, wanted, ("seen_by",)).items():
-        views[view].definition_tokens = tokens
-    totals = {view: {"seen_by": view or None, **views[view].figures()} for view in sorted(views)}
-    report = Report(by_cost(rows), _main_view(totals), {"views": list(totals.values())})
-    if len(totals) > 1:
+def telemetry(ledger: Store, wanted: Selection, by: Sequence[str]) -> Report:
+    """The table, with its caveats. "mcp" is another name for the key `server`."""
+    keys = ledger.grouping(["server" if key.lower() == "mcp" else key for key in by], TOOL_KEYS)
+    report = tool_table(ledger, wanted := wanted.checked(ledger), keys)
+    views = report.extra["views"]
+    if len(views) > 1:
         report.notes.append("an agent and a server can see the same call, so their views are not added up")
-    if unmeasured := sum(each["unmeasured"] for each in totals.values()):
+    if unmeasured := sum(each["unmeasured"] for each in views):
         report.notes.append(
             f"{unmeasured:,} of these calls lack a size, so tokens may be a lower bound; "
             "see `agenthood telemetry coverage`"
         )
+    if not report.rows:
+        report.notes.append(why_empty(ledger, wanted))
     return report
 
 
-def _definitions_per_session(
-    db: Connection, wanted: Selection, keys: tuple[str, ...]
-) -> dict[tuple[str, ...], int]:
+def tool_table(ledger: Store, wanted: Selection, by: Names) -> Report:
+    """Hooks show only if they are asked for. The totals are those of the view that saw the most calls."""
+    scopes = {wanted.scope} if wanted.scope else {"call", "tool_defs"}
+    measures = [each for each in _MEASURES if each.kind in scopes]
+    if "call" in scopes and (depth := len(list(takewhile(_WITH_COST.__contains__, by)))):
+        measures.append(Measure("share", depth=depth, where={"cause": "tool"}))
+    whole = TOOLS.gather(ledger, wanted.query.in_detail(), by, measures)
+    views = [
+        {"seen_by": view or None, **_figures(group)} for (view,), group in whole.split("seen_by").items()
+    ]
+    views.sort(key=lambda view: view["seen_by"] or "")
+    nothing = {"seen_by": None, **_figures(Group({}))}
+    totals = max(reversed(views), key=lambda view: view["calls"], default=nothing)
+    return Report(TOOLS.rows(whole, by), totals, {"views": views}, by=by)
+
+
+def _figures(group: Group) -> Row:
     """Each tool's definition counts once, at its mean size over the sessions that listed it."""
-    sizes: defaultdict[tuple[str, ...], int] = defaultdict(int)
-    for key, sums in wanted.sums(db, "tool_defs", *keys, "server", "tool").items():
-        sizes[key[:-2]] += round(sums.total_tokens / max(sums.calls, 1))
-    return sizes
-
-
-def _main_view(totals: dict[str, Row]) -> Row:
-    """The view that saw the most calls."""
-    nothing = {"seen_by": None, **_Group().figures()}
-    return max(totals.values(), key=lambda each: (each["calls"], each["seen_by"] or ""), default=nothing)
-
-
-def export(db: Connection, wanted: Selection) -> Iterator[Row]:
-    """Single tool calls, definitions, hook dispatches and model calls, oldest first, with `EXPORT_FIELDS`."""
-    ask.check_keys(db, "--where", wanted.query.where, dict.fromkeys((*TOOL_KEYS, *MODEL_KEYS, "error")))
-    return map(_exported, ask.steps(db, [wanted.scope] if wanted.scope else _EXPORTED, wanted.query))
-
-
-def _exported(step: Step) -> Row:
-    row = asdict(step)
-    for name in _INTERNAL:
-        del row[name]
-    measured = step.scope == "model" or step.measured
-    dollars = None if step.cost is None else step.cost / NANO
-    return row | {
-        "labels": step.labels or {},
-        "total_tokens": step.total_tokens,
-        "measured": measured,
-        "cost_usd": dollars,
+    kind = "hook" if "hook" in group.kinds else "call"
+    calls, share = group.total(kind), group.total("share")
+    median, slow = percentiles_ms("".join([each.durations for each in group.subtotals(kind)]), 50, 95)
+    defined = [each.total("tool_defs") for each in group.only("tool_defs").split("server", "tool").values()]
+    hosts = group.values(kind, "platform") | group.values("tool_defs", "platform")
+    return {
+        "calls": calls.calls,
+        "errors": calls.failed,
+        "unmeasured": calls.unmeasured,
+        "p50_ms": median,
+        "p95_ms": slow,
+        "input_tokens": calls.input_tokens,
+        "output_tokens": calls.output_tokens,
+        "total_tokens": calls.total_tokens,
+        "input_bytes": calls.input_bytes,
+        "output_bytes": calls.output_bytes,
+        "definition_tokens": sum(round(each.total_tokens / max(each.calls, 1)) for each in defined),
+        "carried_tokens": share.carried_tokens,
+        "cost_usd": dollars_of(share),
+        "confidence": calls.confidence or Sums.of(defined).confidence,
+        "hosts": sorted(host for (host,) in hosts if host),
     }
 
 
-def explain_empty(db: Connection, home: str, wanted: Selection) -> str:
+_MEASURES = (
+    Measure("call", ("platform",), timed=True),
+    Measure("hook", ("platform",), timed=True),
+    Measure("tool_defs", ("platform", "server", "tool")),
+)
+TOOLS = Preset(
+    _figures,
+    within={"tool": ("server",), "consumer": ("consumer_source",)},
+    apart=("seen_by",),
+    absent={"server": ""},
+)
+
+
+def exported(ledger: Ledger, wanted: Selection) -> Iterator[Row]:
+    """Single tool calls, definitions, hook dispatches and model calls, oldest first, with `EXPORT_FIELDS`."""
+    query = wanted.checked(ledger, (*TOOL_KEYS, *MODEL_KEYS, "error")).query
+    return map(_as_row, steps(ledger.db, [wanted.scope] if wanted.scope else _EXPORTED, query))
+
+
+def _as_row(step: Step) -> Row:
+    row = asdict(step)
+    for name in _INTERNAL:
+        row.pop(name, None)
+    return row | {
+        "labels": step.labels or {},
+        "total_tokens": step.total_tokens,
+        "measured": step.scope == "model" or step.measured,
+        "cost_usd": None if step.cost is None else step.cost / NANO,
+    }
+
+
+def why_empty(ledger: Store, wanted: Selection) -> str:
     """Why a selection has no rows."""
     everything = Query().in_detail()
-    servers = {name or NONE for scope in STEP_SCOPES for (name,) in ask.sums(db, scope, everything, "server")}
+    servers = {name or NONE for scope in STEP_SCOPES for (name,) in ledger.sums(scope, everything, "server")}
     if not servers:
         return (
-            f"no tool calls are recorded in {home} yet; start a server through `agenthood serve`, "
-            "or call agenthood.instrument_mcp(server) in it"
+            f"no tool calls are recorded in {ledger.config.home} yet; start a server through "
+            "`agenthood serve`, or call agenthood.instrument_mcp(server) in it. "
+            "`agenthood usage report --by tool` shows coding agents' tools, from their logs"
         )
     for name in wanted.query.where.get("server", ()):
         if (name or NONE) not in servers:
             return f"no server is named {name or NONE!r}; there are {', '.join(sorted(servers)[:20])}"
     return "no tool calls match; try a longer --since, or no filter"
-
-
-@dataclass
-class _Group:
-    """All that one row shows."""
-
-    calls: Sums = NOTHING
-    definitions: Sums = NOTHING
-    share: Sums = NOTHING
-    definition_tokens: int = 0
-    durations: list[str] = field(default_factory=list)
-    hosts: set[str] = field(default_factory=set)
-
-    def add(self, other: "_Group", host: str = "") -> None:
-        for name in ("calls", "definitions", "share"):
-            if (sums := getattr(other, name)) is not NOTHING:
-                setattr(self, name, getattr(self, name).plus(sums))
-        self.durations += other.durations
-        self.hosts |= {host, *other.hosts}
-
-    def figures(self) -> Row:
-        calls, (median, slow) = self.calls, percentiles_ms("".join(self.durations), 50, 95)
-        return {
-            "calls": calls.calls,
-            "errors": calls.failed,
-            "unmeasured": calls.unmeasured,
-            "p50_ms": median,
-            "p95_ms": slow,
-            "input_tokens": calls.input_tokens,
-            "output_tokens": calls.output_tokens,
-            "total_tokens": calls.total_tokens,
-            "input_bytes": calls.input_bytes,
-            "output_bytes": calls.output_bytes,
-            "definition_tokens": self.definition_tokens,
-            "carried_tokens": self.share.carried_tokens,
-            "cost_usd": dollars_of(self.share),
-            "confidence": calls.confidence or self.definitions.confidence,
-            "hosts": sorted(self.hosts - {""}),
-        }

@@ -1,56 +1,52 @@
-"""All five surfaces on one board: what ran, beside what is on disk. The two are never summed."""
+"""All five surfaces on one board: tool calls and hooks that ran, beside what is on disk."""
 
 import os
 
 from agenthood.config import Config
 from agenthood.hosts.settings.install import installed
-from agenthood.reports.footprint import report as footprint
+from agenthood.hosts.settings.wrappers import hook_name
+from agenthood.reports.footprint.report import SUMMED, footprint, totals_of
 from agenthood.reports.report import Report, Row
-from agenthood.reports.telemetry.report import Selection
-from agenthood.store.figures import Sums
-from agenthood.store.ledger.opening import open_ledger
+from agenthood.reports.stores.base import Store
+from agenthood.reports.telemetry.report import Selection, tool_table
 
 _SUMMED = ("calls", "errors", "unmeasured", "input_tokens", "output_tokens", "total_tokens")
 _PATHS = ("path", "resources")
 
 
-def surface_board(config: Config, wanted: Selection, static: Report | None = None) -> Report:
-    """`static` is a footprint that is at hand already. A static row has no time, so a period leaves it in."""
-    with open_ledger(config.home) as db:
-        calls, definitions, hooks = (
-            wanted.sums(db, scope, "server", "tool", "seen_by") for scope in ("call", "tool_defs", "hook")
-        )
+def surfaces(ledger: Store, wanted: Selection) -> Report:
+    """Tool calls, hooks and static sizes each have a total of their own. A period leaves static rows in."""
+    wanted, by = wanted.checked(ledger), ("tool",)
+    tools = tool_table(ledger, wanted, by) if wanted.scope != "hook" else Report([], {}, {"views": []})
+    hooks = (
+        tool_table(ledger, wanted._replace(scope="hook"), by).rows if wanted.scope in (None, "hook") else []
+    )
     # Where an agent and a server may have seen the same calls, this board has the servers' view.
-    view = max((names[2] for names in (*calls, *definitions)), default="")
-    ran = [_row("server", names, sums) for names, sums in calls.items() if names[2] == view]
-    ran += [_row("hook", names, sums) for names, sums in hooks.items()]
-    ran.sort(key=lambda row: (-row["total_tokens"], row["name"], row["server"]))
-    static = static or footprint.footprint()
+    views = [each for each in tools.extra["views"] if each["calls"] or each["definition_tokens"]]
+    view = views[-1] if views else {"seen_by": None, "definition_tokens": 0}
+    called = [_row("server", row) for row in tools.rows if row["calls"] and row["seen_by"] == view["seen_by"]]
+    hooked = [_row("hook", row) for row in hooks]
+    for row in hooked:  # a wrapper may be named after a word of the shell, such as `if`
+        row["server"] = row["server"] if hook_name(row["server"], "") else ""
+    ran = sorted(called + hooked, key=lambda row: (-row["total_tokens"], row["name"], row["server"]))
+    static = footprint()
     sizes = _static_rows(static.rows, wanted)
     totals = {
-        "runtime": footprint.totals(ran, _SUMMED),
-        "static": footprint.totals(sizes, footprint.SUMMED),
-        "definition_tokens": sum(
-            sums.total_tokens for names, sums in definitions.items() if names[2] == view
-        ),
+        "runtime": totals_of(called, _SUMMED),
+        "hooks": totals_of(hooked, _SUMMED),
+        "static": totals_of(sizes, SUMMED),
+        "definition_tokens": view["definition_tokens"],
     }
     notes = [*static.notes]
     if unmeasured := sum(row["unmeasured"] for row in ran):
-        notes.append(f"{unmeasured:,} calls lack a size, so the runtime total is a lower bound")
+        notes.append(f"{unmeasured:,} calls lack a size, so their total is a lower bound")
     if not ran and (wanted.query.since > 1 or wanted.query.where or wanted.scope):
         notes.append("no server or hook calls match; try a longer --since, or no filter")
     elif not ran:
-        notes.append(f"no server or hook calls are recorded in {config.home} yet; try `agenthood install`")
-    return Report(ran + sizes, totals, notes=notes)
-
-
-def label(row: Row) -> str:
-    """A tool with its server, an event with its hook, and a plugin's part with the plugin."""
-    if not row["server"]:
-        return str(row["name"])
-    return (
-        f"{row['name']} ({row['server']})" if row["surface"] == "hook" else f"{row['server']}/{row['name']}"
-    )
+        notes.append(
+            f"no server or hook calls are recorded in {ledger.config.home} yet; try `agenthood install`"
+        )
+    return Report(ran + sizes, totals, notes=notes + other_homes(ledger.config))
 
 
 def other_homes(config: Config) -> list[str]:
@@ -62,25 +58,13 @@ def other_homes(config: Config) -> list[str]:
     ]
 
 
-def _row(surface: str, names: tuple[str, ...], sums: Sums) -> Row:
-    server, name, _ = names
-    return {
-        "name": name,
-        "surface": surface,
-        "kind": "runtime",
-        "server": server,
-        "calls": sums.calls,
-        "errors": sums.failed,
-        "unmeasured": sums.unmeasured,
-        "input_tokens": sums.input_tokens,
-        "output_tokens": sums.output_tokens,
-        "total_tokens": sums.total_tokens,
-        "confidence": sums.confidence,
-    }
+def _row(surface: str, row: Row) -> Row:
+    figures = {key: row[key] for key in ("server", *_SUMMED, "confidence")}
+    return {"name": row["name"], "surface": surface, "kind": "runtime", **figures}
 
 
 def _static_rows(rows: list[Row], wanted: Selection) -> list[Row]:
-    """A plugin is the connector of its own commands, skills and subagents."""
+    """The footprint's rows that pass the filters. A plugin counts as the server of its own parts."""
     kept = []
     for row in () if wanted.scope else rows:
         keys = {"server": row["plugin"], "install_scope": row["install_scope"], "tool": row["name"]}

@@ -7,13 +7,13 @@ import os
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from sqlite3 import DatabaseError
 
 from agenthood import home
 from agenthood.config import Config
 from agenthood.formats.values import field, load, text
-from agenthood.hosts.agents.claude import conversations as claude_tools
-from agenthood.hosts.agents.claude import usage as claude
+from agenthood.hosts.agents.claude import conversations, usage
 from agenthood.hosts.logs import pricing
 from agenthood.hosts.logs.conversations import context_now
 from agenthood.hosts.logs.readers import Log
@@ -25,9 +25,9 @@ from agenthood.store.calendar import budget_periods
 from agenthood.store.database import stored_version
 from agenthood.store.figures import NOTHING, Sums
 from agenthood.store.ledger import journal
-from agenthood.store.ledger.query import Query
-from agenthood.store.log_index import query as usage_query
 from agenthood.store.log_index.index import INDEX, open_index
+from agenthood.store.log_index.query import is_empty, latest_prompt
+from agenthood.store.query import Query
 
 REFRESH_SECONDS = 60
 _PROMPT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -45,23 +45,26 @@ def line(config: Config, described: bytes) -> str:
             return "agenthood: upgrading its index"
     found, conversation = Survey() if keep else survey(WITH_LOGS, since=today.since), Survey()
     if transcript:
-        found.add(Host.CLAUDE_CODE, claude.session_logs(transcript))
-        conversation.add(Host.CLAUDE_CODE, [Log(transcript, claude_tools.Conversations)], tools=True)
+        found.add(Host.CLAUDE_CODE, lambda: _session_logs(transcript))
+        if not any(file.folders for file in found.files):  # the session counts, wherever it is
+            found.folders.clear()
+        conversation.add(Host.CLAUDE_CODE, lambda: [Log(transcript, conversations.Conversations)], tools=True)
     with open_index(home.user_home(), keep=keep) as index:
         # Pricing a large index again takes longer than the host waits.
-        behind = keep and not (pricing.is_current(index) or usage_query.is_empty(index.db))
+        behind = keep and not (pricing.is_current(index) or is_empty(index.db))
         try:
             if not behind:
-                scan(index, Survey(found.files + conversation.files), wait=False)
+                scan(index, replace(found, files=found.files + conversation.files), wait=False)
         except BlockingIOError:
             behind = True
-        logs, parts = Logs(index, config, today), []
+        logs, parts = Logs(config, index, found), []
         if session := text(said, "session_id") or os.path.basename(transcript).removesuffix(".jsonl"):
-            own = logs.asking(Query(where={"platform": (Host.CLAUDE_CODE,), "session": (session,)}))
-            parts.append(f"{_cost(own.sums('session').get((session,), NOTHING), behind)} session")
-        spent = logs.sums().get((), NOTHING)
+            own = Query().narrowed(platform=Host.CLAUDE_CODE, session=session)
+            sums = logs.sums("model", own, "session").get((session,), NOTHING)
+            parts.append(f"{_cost(sums, behind)} session")
+        spent = logs.total("model", today)
         largest = next((context_now(index.db, file.id) for file in conversation.files), None)
-        size = _prompt_size(said) or (usage_query.latest_prompt(index.db, own.origins) if session else 0)
+        size = _prompt_size(said) or (latest_prompt(index.db, logs.select(own).origins) if session else 0)
     others_read = not keep or _refresh(path)
     parts.append(f"{_cost(spent, behind or not others_read or bool(found.unreadable))} today")
     if size:
@@ -73,16 +76,21 @@ def line(config: Config, described: bytes) -> str:
     return " | ".join(parts)
 
 
+def _session_logs(transcript: str) -> list[Log]:
+    usage.folders()  # so that the survey knows which of the host's folders the session is in
+    return usage.session_logs(transcript)
+
+
 def _cost(sums: Sums, behind: bool) -> str:
-    """A plus marks a lower bound."""
+    """A cost, with a plus if it may be too low."""
     if sums.unpriced and not sums.priced:
         return "cost unknown"
     return f"${sums.cost / NANO:,.2f}{'+' * bool(behind or sums.unpriced)}"
 
 
 def _prompt_size(said: object) -> int:
-    usage = field(field(said, "context_window"), "current_usage")
-    return sum(count for key in _PROMPT if type(count := field(usage, key)) is int and 0 < count < 10**12)
+    counts = field(field(said, "context_window"), "current_usage")
+    return sum(count for key in _PROMPT if type(count := field(counts, key)) is int and 0 < count < 10**12)
 
 
 def _refresh(index_path: str) -> bool:

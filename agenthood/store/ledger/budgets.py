@@ -7,6 +7,7 @@ from sqlite3 import Connection
 from agenthood.config.settings import Budgets
 from agenthood.records import NANO, Step, clean_name
 from agenthood.store.ledger import query
+from agenthood.store.query import Query
 from agenthood_exporters.counters import Counters
 
 Spent = defaultdict[tuple[str, str], int]  # nano-dollars by member ("" for all) and period
@@ -16,7 +17,7 @@ def read_spent(db: Connection, starts: dict[str, int]) -> Spent:
     """The spend in the database, from the start of each period."""
     spent: Spent = defaultdict(int)
     for period, start in starts.items():
-        for (owner,), sums in query.sums(db, "model", query.Query(start), "owner").items():
+        for (owner,), sums in query.sums(db, "model", Query(start), "owner").items():
             spent[owner, period] = sums.cost
     return spent
 
@@ -31,7 +32,7 @@ def add_spent(spent: Spent, steps: Iterable[Step], starts: dict[str, int]) -> No
 
 
 def limit_of(dollars: float) -> int:
-    """In nano-dollars. A limit of nothing is passed by any spending, and still has a ratio."""
+    """A limit in nano-dollars. Zero becomes one, so that spend can still be divided by it."""
     return round(dollars * NANO) or 1
 
 

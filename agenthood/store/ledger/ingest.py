@@ -4,7 +4,7 @@ from sqlite3 import Connection
 
 from agenthood.records import MAX_COST, Record, Run, Step, steps_of
 from agenthood.store.figures import LABEL
-from agenthood.store.ledger import imported, runs, sums, totals
+from agenthood.store.ledger import imported, running_sums, runs, totals
 from agenthood.store.ledger.schema import STEP_COLUMNS, row_of
 
 _INSERT = f"INSERT INTO steps ({STEP_COLUMNS}) VALUES ({', '.join('?' * len(Step.__struct_fields__))})"
@@ -34,9 +34,9 @@ def add_detail(db: Connection, records: list[Record], version: int) -> list[Step
     runs.add_spend(db, steps)
     labels = {LABEL + name for step in steps if step.labels for name in step.labels}
     scopes = {step.scope for step in steps}
-    for grouping in (*sums.GROUPINGS, *map(sums.label_grouping, labels)):
+    for grouping in (*running_sums.GROUPINGS, *map(running_sums.label_grouping, labels)):
         if scopes.intersection(grouping.scopes):
-            sums.add(db, grouping, sums.slices_of(db, grouping, "steps.rowid > ?", [last]))
+            running_sums.add(db, grouping, running_sums.slices_of(db, grouping, "steps.rowid > ?", [last]))
     return steps
 
 

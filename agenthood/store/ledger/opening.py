@@ -3,8 +3,11 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from sqlite3 import Connection
 
+from agenthood.errors import LedgerError
+from agenthood.home import FOLDER, user_home
 from agenthood.store.database import Layout, connect, stored_version, transaction
 from agenthood.store.ledger import imported, ingest, journal, schema, totals
 from agenthood.store.migrations import migration
@@ -51,6 +54,32 @@ def claim_pushes(home: str, ids: Sequence[str]) -> set[str]:
 def is_ingested(db: Connection, name: str) -> bool:
     """Whether the database holds the records of a sealed journal."""
     return db.execute("SELECT 1 FROM ingested WHERE name = ?", [name]).fetchone() is not None
+
+
+def has_records(home: str) -> bool:
+    """Whether a home has a ledger or a journal, without opening either."""
+    return any(
+        os.path.exists(os.path.join(journal.folder_of(home), name)) for name in (LEDGER.file, journal.CURRENT)
+    )
+
+
+def unimported(home: str) -> list[str]:
+    """The predecessors' folders that have files which were not imported as they are now."""
+    found = []
+    # agent-connector's folder is the user's, so an import into the user's home counts for every project.
+    folders = {Path(home): [home], Path(FOLDER): [home], imported.connector_folder(): [home, user_home()]}
+    for folder, homes in folders.items():
+        with suppress(OSError):  # a folder that cannot be read cannot be imported either
+            if (files := imported.files_in(folder)) and not any(_has_imported(each, files) for each in homes):
+                found.append(os.path.realpath(folder))
+    return list(dict.fromkeys(found))
+
+
+def _has_imported(home: str, files: list[Path]) -> bool:
+    with suppress(LedgerError), connect(home, LEDGER) as db:
+        versions = (imported.version(path, home) for path in files if path.stat().st_size)
+        return all(imported.recall(db, name) == state for name, state in versions)
+    return False
 
 
 def _ingest(db: Connection, folder: str, exported: Sequence[str]) -> None:

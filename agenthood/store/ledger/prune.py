@@ -15,10 +15,10 @@ from agenthood import system
 from agenthood.store.calendar import SLOT_MS, budget_periods
 from agenthood.store.database import connect
 from agenthood.store.figures import NOTHING
-from agenthood.store.ledger import journal, sums
+from agenthood.store.ledger import journal, running_sums
 from agenthood.store.ledger.opening import LEDGER, open_ledger
+from agenthood.store.ledger.running_sums import OPENING, Grouping
 from agenthood.store.ledger.schema import as_json
-from agenthood.store.ledger.sums import OPENING, Grouping
 
 BATCH_ROWS, BATCH_PAGES = 20_000, 2_000
 _ZONES_APART_MS = 26 * 3_600_000  # another process's month may begin this much earlier than ours
@@ -73,10 +73,14 @@ def size_on_disk(home: str) -> int:
 
 
 def _drop_steps(db: Connection, cutoff: int) -> None:
-    for grouping in (sums.MAIN, *sums.CALLERS, *map(sums.label_grouping, sums.label_keys(db))):
+    for grouping in (
+        running_sums.MAIN,
+        *running_sums.CALLERS,
+        *map(running_sums.label_grouping, running_sums.label_keys(db)),
+    ):
         _move_to_opening(db, grouping, cutoff)
     budgeted = (budget_periods()["monthly"] - _ZONES_APART_MS) // SLOT_MS * SLOT_MS
-    _move_to_opening(db, sums.OWNERS, min(cutoff, budgeted))
+    _move_to_opening(db, running_sums.OWNERS, min(cutoff, budgeted))
     db.execute("DELETE FROM steps WHERE ts < ?", [cutoff])
 
 
@@ -84,7 +88,10 @@ def _move_to_opening(db: Connection, grouping: Grouping, cutoff: int) -> None:
     """Each series' sums up to the cutoff become its opening row, and its earlier rows go."""
     slot = cutoff // SLOT_MS
     before, after = (
-        {(each.scope, as_json(each.names)): each for each in sums.slices_of(db, grouping, _IN_PERIOD, period)}
+        {
+            (each.scope, as_json(each.names)): each
+            for each in running_sums.slices_of(db, grouping, _IN_PERIOD, period)
+        }
         for period in ([slot * SLOT_MS, cutoff], [cutoff, (slot + 1) * SLOT_MS])
     )
     select = """SELECT id, scope, names, last_slot, running, slot FROM series LEFT JOIN sums ON series = id
@@ -93,17 +100,21 @@ def _move_to_opening(db: Connection, grouping: Grouping, cutoff: int) -> None:
         going, staying = before.get((scope, names)), after.get((scope, names))
         if at in (None, OPENING) and not going:
             continue
-        opening = (sums.decode(blob) if blob else NOTHING).plus(going.sums if going else NOTHING)
+        opening = (running_sums.decode(blob) if blob else NOTHING).plus(going.sums if going else NOTHING)
         db.execute(
             "DELETE FROM sums WHERE series = ? AND slot < ?", [series, slot + bool(going and not staying)]
         )
         if going and staying:
             update = "UPDATE sums SET durations = ? WHERE series = ? AND slot = ?"
             db.execute(update, [staying.durations, series, slot])
-        if grouping in sums.CALLERS and last_slot <= slot and not staying:  # no lifetime figure needs it
+        if (
+            grouping in running_sums.CALLERS and last_slot <= slot and not staying
+        ):  # no lifetime figure needs it
             db.execute("DELETE FROM series WHERE id = ?", [series])
         else:
-            db.execute("INSERT INTO sums VALUES (?, ?, ?, '')", [series, OPENING, sums.encode(opening)])
+            db.execute(
+                "INSERT INTO sums VALUES (?, ?, ?, '')", [series, OPENING, running_sums.encode(opening)]
+            )
 
 
 def _release_space(home: str) -> None:

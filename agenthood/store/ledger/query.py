@@ -1,46 +1,23 @@
-"""The one way to ask the ledger: which steps, in what period, added up by what."""
+"""Answer a query from the ledger. A key is one of `figures.KEYS`, a unit of time or a label's name."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from datetime import tzinfo
+from functools import cache, partial
 from sqlite3 import Connection
 from typing import Any
 
 import msgspec
 
-from agenthood.errors import AgenthoodError
 from agenthood.records import Scope, Step
 from agenthood.store.calendar import FOREVER, SLOT_MS, UNITS, divide, name_of
 from agenthood.store.figures import KEYS, LABEL, NOTHING, Sums, column_of
-from agenthood.store.ledger import sums as running
+from agenthood.store.ledger import running_sums
+from agenthood.store.ledger.running_sums import GROUPINGS, OPENING, Grouping, Slice
 from agenthood.store.ledger.schema import STEP_COLUMNS, as_json, step_of
-from agenthood.store.ledger.sums import GROUPINGS, OPENING, Grouping, Names, Slice
+from agenthood.store.query import Names, Query
 
 _OVERRULED_BY_LABELS = ("project", "session", "consumer")
 _decode_names = msgspec.json.Decoder(Names).decode
-
-
-@dataclass(frozen=True)
-class Query:
-    """A period in epoch milliseconds, without its end, and the values that each key in `where` may have.
-
-    With no period, sums are those of the ledger's lifetime, with what `prune` has dropped. A key is one of
-    `figures.KEYS` or a label's name. Sums can also be grouped by an hour, day, week or month in `zone`.
-    """
-
-    since: int = 0
-    until: int = FOREVER
-    where: Mapping[str, Names] = field(default_factory=dict)
-    zone: tzinfo | None = None  # None is the local zone
-
-    def narrowed(self, **where: str) -> "Query":
-        """The same query, for one value of some keys."""
-        return replace(self, where={**self.where, **{key: (value,) for key, value in where.items()}})
-
-    def in_detail(self) -> "Query":
-        """The same query, without what `prune` has dropped."""
-        return replace(self, since=self.since or 1)
 
 
 def sums(db: Connection, scope: Scope, query: Query, *by: str) -> dict[Names, Sums]:
@@ -91,7 +68,7 @@ def time_span(db: Connection) -> tuple[int, int] | None:
 
 def label_names(db: Connection) -> list[str]:
     """The labels that runs and model requests have had."""
-    return [key.removeprefix(LABEL) for key in running.label_keys(db)]
+    return [key.removeprefix(LABEL) for key in running_sums.label_keys(db)]
 
 
 def resolve(db: Connection, key: str) -> str:
@@ -101,25 +78,16 @@ def resolve(db: Connection, key: str) -> str:
     return LABEL + key if key not in KEYS or key in label_names(db) else key
 
 
-def check_keys(db: Connection, option: str, keys: Iterable[str], built_in: Iterable[str]) -> None:
-    """Refuse a key that is neither one of a report's own nor a label, unless nothing is recorded yet."""
-    choices = [*built_in, *label_names(db)]
-    for key in keys:
-        if key.removeprefix(LABEL) not in choices and time_span(db) and not _is_recent_label(db, key):
-            raise AgenthoodError(f"{option} is {key!r}, and no run has that label; use {', '.join(choices)}")
-
-
-def _is_recent_label(db: Connection, key: str) -> bool:
-    """A label that only tool calls carry, as in an MCP server, is not among `label_names`."""
+def is_label(db: Connection, name: str) -> bool:
+    """Whether a name is a label. One that only tool calls carry is looked for in the latest steps."""
+    if name in label_names(db):
+        return True
     latest = "SELECT labels FROM steps ORDER BY rowid DESC LIMIT 100000"
-    column = column_of(LABEL + key.removeprefix(LABEL))
-    return bool(db.execute(f"SELECT 1 FROM ({latest}) WHERE {column} != ''").fetchone())
+    return bool(db.execute(f"SELECT 1 FROM ({latest}) WHERE {column_of(LABEL + name)} != ''").fetchone())
 
 
 def resolve_where(db: Connection, query: Query) -> dict[str, Names]:
     """A query's filters, by keys as the store knows them."""
-    if unit := next((key for key in query.where if key in UNITS), None):
-        raise AgenthoodError(f"--where is {unit!r}; choose a period with --since and --until")
     return {resolve(db, key): values for key, values in query.where.items()}
 
 
@@ -155,7 +123,8 @@ class _Plan:
     def __init__(self, db: Connection, scope: str, query: Query, by: Names) -> None:
         self._db, self._scope, self._query = db, scope, query
         self.by, self._where = [resolve(db, key) for key in by], resolve_where(db, query)
-        self._unit = next((key for key in self.by if key in UNITS), None)
+        self._units = [key for key in self.by if key in UNITS]
+        self._period = cache(partial(name_of, zone=query.zone))
         self._keys = tuple(dict.fromkeys(key for key in (*self.by, *self._where) if key not in UNITS))
         self.grouping = self._choose()
         # The whole slots of the period. Without a grouping there are none, and all of it is scanned.
@@ -164,9 +133,9 @@ class _Plan:
 
     def _choose(self) -> Grouping | None:
         labels = [key for key in self._keys if key.startswith(LABEL) and "" not in self._where.get(key, ())]
-        for grouping in (*GROUPINGS, *map(running.label_grouping, labels)):
+        for grouping in (*GROUPINGS, *map(running_sums.label_grouping, labels)):
             fits = self._scope in grouping.scopes and set(self._keys) <= set(grouping.keys)
-            if fits and (grouping is not running.OWNERS or self._keys):
+            if fits and (grouping is not running_sums.OWNERS or self._keys):
                 return grouping
         return None
 
@@ -176,28 +145,37 @@ class _Plan:
         if self.grouping is None:
             return
         lifetime = (self._query.since, self._query.until) == (0, FOREVER)
-        first, periods = OPENING if lifetime else self._first, [("", self._end)]
-        if self._unit:
-            start, last = (ts // SLOT_MS for ts in time_span(self._db) or (0, -1))
-            start, end = max(start, self._first), min(last + 1, self._end)
-            periods = [("", start), *divide(self._unit, start, end, self._query.zone)]
+        first = OPENING if lifetime else self._first
         series = self._series(first)
         before = {} if first == OPENING else dict(self._running_at(series, first, first))
-        for period, end in periods:
+        for start, end in self._periods():
             for number, blob in self._running_at(series, first, end):
                 if blob != (earlier := before.get(number)):
-                    before[number], part = blob, running.decode(blob)
-                    part = part.minus(running.decode(earlier)) if earlier else part
-                    yield self._named(series[number], period), part
+                    before[number], part = blob, running_sums.decode(blob)
+                    part = part.minus(running_sums.decode(earlier)) if earlier else part
+                    yield self._named(series[number], start), part
             first = end
 
     def durations(self) -> Iterator[tuple[Names, str]]:
         for names, each in self._scanned():
             yield names, each.durations
         select = "SELECT group_concat(durations, '') FROM sums WHERE series = ? AND slot >= ? AND slot < ?"
+        periods = self._periods()
         for number, names in self._series(self._first).items():
-            (codes,) = self._db.execute(select, [number, self._first, self._end]).fetchone()
-            yield self._named(names, ""), codes or ""
+            for start, end in periods:
+                (codes,) = self._db.execute(select, [number, start or self._first, end]).fetchone()
+                if codes:
+                    yield self._named(names, start), codes
+
+    def _periods(self) -> list[tuple[int | None, int]]:
+        """The slots at which each period begins and ends. The first has no date: it is what was pruned."""
+        if not self._units:
+            return [(None, self._end)]
+        start, last = (ts // SLOT_MS for ts in time_span(self._db) or (0, -1))
+        start, end = max(start, self._first), min(last + 1, self._end)
+        ends = {slot for unit in self._units for _, slot in divide(unit, start, end, self._query.zone)}
+        edges = [start, *sorted(ends)]
+        return list(zip([None, *edges], edges, strict=False))
 
     def _scanned(self) -> Iterator[tuple[Names, Slice]]:
         """The parts of the period that running sums do not cover."""
@@ -207,15 +185,16 @@ class _Plan:
         for start, end in edges if self.grouping else [(since, until)] * self._may_have_steps():
             if start < end:
                 condition = _condition([self._scope], self._where, start, end)
-                for each in running.scan(self._db, self._keys, *condition, by_slot=bool(self._unit)):
-                    period = name_of(self._unit, each.slot, self._query.zone) if self._unit else ""
-                    yield self._named(tuple([each.names[at] for at in places]), period), each
+                for each in running_sums.scan(self._db, self._keys, *condition, by_slot=bool(self._units)):
+                    yield self._named(tuple([each.names[at] for at in places]), each.slot), each
 
     def _may_have_steps(self) -> bool:
         """A scope that is not in use needs no scan."""
         select = "SELECT 1 FROM series WHERE grouping = ? AND scope = ? AND last_slot >= ?"
-        values = running.MAIN.name, self._scope, self._query.since // SLOT_MS
-        return self._scope not in running.MAIN.scopes or bool(self._db.execute(select, values).fetchone())
+        values = running_sums.MAIN.name, self._scope, self._query.since // SLOT_MS
+        return self._scope not in running_sums.MAIN.scopes or bool(
+            self._db.execute(select, values).fetchone()
+        )
 
     def _series(self, first: int) -> dict[int, Names]:
         """The series that pass the filters and have rows from a slot on, each with its values of `by`."""
@@ -241,8 +220,12 @@ class _Plan:
             [end, as_json(list(series)), active],
         ).fetchall()
 
-    def _named(self, names: Names, period: str) -> Names:
-        if self._unit is None:
+    def _named(self, names: Names, slot: int | None) -> Names:
+        """The values of `by`: those of the other keys, with a slot's name for each unit of time."""
+        if not self._units:
             return names
-        at = self.by.index(self._unit)
-        return (*names[:at], period, *names[at:])
+        values = list(names)
+        for at, key in enumerate(self.by):
+            if key in UNITS:
+                values.insert(at, "" if slot is None else self._period(key, slot))
+        return tuple(values)

@@ -1,7 +1,7 @@
 """Single runs, each with the figures of its own steps and of its nested runs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -9,14 +9,14 @@ from typing import NamedTuple
 import msgspec
 
 from agenthood import system
-from agenthood.records import Confidence, Labels, Run, Scope, Step
-from agenthood.store.ledger import query as ask
-from agenthood.store.ledger.query import Query
+from agenthood.records import Confidence, Labels, Run, Step
+from agenthood.store.ledger.query import matching, resolve_where
 from agenthood.store.ledger.schema import as_json
+from agenthood.store.query import Query
 
 MAX_DEPTH = 64
 KEYS = ("member", "outcome", "error")  # what runs can be filtered by, beside their labels
-# Each order, with the dearest, slowest, largest or latest first.
+# Each order, with the most expensive, slowest, largest or latest first.
 ORDERS = {
     "start": "ts DESC",
     "cost": "cost DESC",
@@ -90,35 +90,30 @@ def enclosing(db: Connection, run: str) -> dict[str, str]:
 
 def find(db: Connection, query: Query, order: str = "start", limit: int | None = None) -> list[StoredRun]:
     """The runs that started in a period and pass its filters, in one of `ORDERS`."""
-    where = ask.resolve_where(db, query)
+    where = resolve_where(db, query)
     states = where.pop("outcome", ())
-    condition, values = ask.matching(where)
+    condition, values = matching(where)
     if states:
         condition += f" AND {_STATE} IN (SELECT value FROM json_each(?))"
         values.append(as_json(states))
-    # A plus keeps SQLite off a column's index. The order's own index pays only if it soon meets the limit.
-    amiss = states and "succeeded" not in states
+    # A unary plus stops SQLite from using a column's index. The index on the sort order helps only when
+    # there is no filter, so that the first rows it finds fill the limit.
+    troubled = states and "succeeded" not in states
     by_order = limit and not query.where and query.since == 0
-    ts, sort = "ts" if query.since and not amiss else "+ts", "+" * (not by_order) + ORDERS[order]
-    if amiss:
+    ts, sort = "ts" if query.since and not troubled else "+ts", "+" * (not by_order) + ORDERS[order]
+    if troubled:
         condition += " AND outcome IS NOT 'succeeded'"
     if states and {"running", "unfinished"}.issuperset(states):
         condition += " AND outcome IS NULL"
     tail = f"{ts} >= ? AND {ts} < ? AND {condition} ORDER BY {sort} LIMIT ?"
-    return _select(db, tail, [query.since, query.until, *values, limit or -1], "runs_amiss" if amiss else "")
+    return _select(
+        db, tail, [query.since, query.until, *values, limit or -1], "runs_amiss" if troubled else ""
+    )
 
 
 def starting_with(db: Connection, prefix: str, limit: int = 10) -> list[StoredRun]:
     """The runs whose id starts so."""
     return _select(db, "id >= ? AND id < ? ORDER BY id LIMIT ?", [prefix, f"{prefix}\U0010ffff", limit])
-
-
-def steps_inside(db: Connection, run: StoredRun, scopes: Iterable[Scope]) -> Iterator[Step]:
-    """The steps of a run and of its nested runs, oldest first."""
-    period = Query(run.ts - 60_000, run.last_ts + 1)  # the clock may have stepped back
-    return (
-        step for step in ask.steps(db, scopes, period) if step.run == run.id or run.id in (step.outer or ())
-    )
 
 
 def without_end(db: Connection, query: Query) -> list[StoredRun]:

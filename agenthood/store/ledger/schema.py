@@ -36,7 +36,7 @@ RUNS_AND_STEPS = f"""
     CREATE INDEX runs_by_duration ON runs (duration_us);
     CREATE INDEX runs_amiss ON runs (outcome) WHERE outcome IS NOT 'succeeded';
 
-    -- The running sums that reports read. `sums.py` explains them.
+    -- The running sums that reports read. `running_sums.py` explains them.
     CREATE TABLE series (
         id INTEGER PRIMARY KEY, grouping TEXT, scope TEXT, names TEXT, last_slot INTEGER, latest BLOB,
         UNIQUE (grouping, scope, names)

@@ -13,8 +13,7 @@ from typing import NamedTuple
 from agenthood.store.calendar import SLOT_MS
 from agenthood.store.database import Layout, connect, run_script
 from agenthood.store.ledger import journal
-from agenthood.store.log_index import events as usage_events
-from agenthood.store.log_index import projects as usage_projects
+from agenthood.store.log_index import events, projects
 
 _UNCHANGED = "CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL)"
 _SINCE_VERSION_2 = f"""
@@ -57,7 +56,9 @@ _SINCE_VERSION_2 = f"""
         platform TEXT NOT NULL, name TEXT NOT NULL, minutes INTEGER NOT NULL, slot INTEGER NOT NULL,
         ts INTEGER NOT NULL, used REAL NOT NULL, resets INTEGER, PRIMARY KEY (platform, name, minutes, slot)
     ) WITHOUT ROWID;
-    {usage_projects.SCHEMA}"""
+    {projects.SCHEMA}"""
+# The hashes of the hosts' folders in which each origin was seen.
+_FOLDERS = "CREATE TABLE folders (origin INTEGER, folder INTEGER, PRIMARY KEY (origin, folder)) WITHOUT ROWID"
 # The figures of `sums`, each with what one request adds to it.
 FIGURES = {
     **{name: name for name in ("input", "cache_read", "cache_write", "output", "cache_write_1h")},
@@ -72,7 +73,7 @@ ADD_UP = f"""INSERT INTO sums SELECT origin, ts / {SLOT_MS}, min(ts), max(ts),
 
 def _from_version_1(db: sqlite3.Connection) -> None:
     """Every request keeps its key, so that a log that is read again corrects its rows and adds none."""
-    db.create_function("project_named", 1, lambda name: usage_projects.Project.named(name).key)
+    db.create_function("project_named", 1, lambda name: projects.Project.named(name).key)
     run_script(
         db,
         f"""DROP TABLE sums; {_SINCE_VERSION_2};
@@ -88,13 +89,18 @@ def _from_version_1(db: sqlite3.Connection) -> None:
         {ADD_UP} GROUP BY 1, 2""",
     )
     named = db.execute("SELECT DISTINCT project FROM labels").fetchall()
-    usage_projects.add(db, (usage_projects.Project.named(name) for (name,) in named))
-    usage_events.from_version_1(db)
+    projects.add(db, (projects.Project.named(name) for (name,) in named))
+    events.from_version_1(db)
     for table in ("cursors", "labels", "turns", "marks", "conditions", "copies"):
         db.execute(f"DROP TABLE {table}")
 
 
-INDEX = Layout("usage.db", f"{_UNCHANGED}; {_SINCE_VERSION_2}; {usage_events.SCHEMA}", [_from_version_1])
+def _missing_tables(db: sqlite3.Connection) -> list[str]:
+    return [] if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'folders'").fetchone() else [_FOLDERS]
+
+
+_SCHEMA = f"{_UNCHANGED}; {_SINCE_VERSION_2}; {events.SCHEMA}; {_FOLDERS}"
+INDEX = Layout("usage.db", _SCHEMA, [_from_version_1], _missing_tables)
 
 
 class Index(NamedTuple):
@@ -127,7 +133,7 @@ class Index(NamedTuple):
 
 @contextmanager
 def open_index(home: str, *, keep: bool = True, create: bool = True) -> Iterator[Index]:
-    """Without `keep`, a copy in memory, so that nothing is recorded."""
+    """Open the index. Without `keep`, it is a copy in memory, so that nothing is recorded."""
     path = os.path.join(journal.folder_of(home), INDEX.file)
     keep = keep and (create or os.path.exists(path))
     with connect(home, INDEX, create=keep) as db:

@@ -1,27 +1,36 @@
-"""Ask the index of hosts' logs a `Query`, as `query` asks the ledger."""
+"""Answer a query from the index of hosts' logs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache, partial
+from itertools import chain
 from sqlite3 import Connection
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, json
 
-from agenthood.errors import AgenthoodError
-from agenthood.measure.prices.book import PriceBook, Rates
+from agenthood.measure.prices.book import PriceBook
 from agenthood.records import Usage
 from agenthood.store.calendar import SLOT_MS, UNITS, name_of
 from agenthood.store.figures import Sums
-from agenthood.store.ledger.query import Query
-from agenthood.store.log_index import projects as usage_projects
+from agenthood.store.log_index import projects
 from agenthood.store.log_index.index import FIGURES
+from agenthood.store.query import Names, Query, Subtotal
 
-Names = tuple[str, ...]
+UNKNOWN = "(unknown)"
+SLOT = "slot"  # a key whose values are quarter hours
 USAGE_COLUMNS = ("input", "cache_read", "cache_write", "output", "cache_write_1h", "reasoning", "extras")
 _CHOSEN = "origin IN (SELECT value FROM json_each(:origins))"
 _SINGLE = f"""SELECT origin, ts, ts, {", ".join(FIGURES.values())}, iif(summed, NULL, reasoning), extras
     FROM requests WHERE NOT duplicate AND ts >= :since AND ts < :until"""
+_IS_RECENT = "origin IN (SELECT origin FROM sums INDEXED BY sums_by_time WHERE last >= :since)"
+_IN_SESSIONS = """EXISTS (SELECT 1 FROM json_each(:sessions) WHERE instr(session, value) = 1
+    AND (session = value OR value NOT IN (SELECT session FROM origins)))"""
+_IN_FOLDERS = """(platform NOT IN (SELECT value FROM json_each(:hosts)) OR origin NOT IN (
+    SELECT origin FROM folders
+    GROUP BY 1 HAVING NOT max(folder IN (SELECT value FROM json_each(:folders)))))"""
+
+_Priced = tuple[int, int, int, Sums]  # an origin's number, the first and the last time, and the sums
 
 
 class Origin(NamedTuple):
@@ -38,20 +47,15 @@ class Origin(NamedTuple):
     tier: tuple[tuple[str, str], ...]
 
     def name(self, key: str) -> str:
-        """The value of one of `KEYS`."""
-        return "+".join(value for _, value in self.tier) if key == "tier" else str(getattr(self, key))
+        """The value of one of `KEYS`. Only a main thread has "" for its `subagent_type`."""
+        if key == "tier":
+            return "+".join(value for _, value in self.tier)
+        if key == "subagent_type" and self.subagent:
+            return self.subagent_type or UNKNOWN
+        return str(getattr(self, key))
 
 
 KEYS = Origin._fields
-
-
-class Subtotal(NamedTuple):
-    """Some requests of one origin, added up, with the times of the first and the last."""
-
-    origin: Origin
-    first: int
-    last: int
-    sums: Sums
 
 
 class StoredRequest(Struct, gc=False):
@@ -68,7 +72,7 @@ class StoredRequest(Struct, gc=False):
 class Quota(NamedTuple):
     """How much of a subscription's window was used at some time, by its host's own account."""
 
-    platform: str
+    host: str
     name: str
     minutes: int  # the window's length
     ts: int
@@ -79,45 +83,111 @@ class Quota(NamedTuple):
 class Selection:
     """The requests that a query is about, at the user's prices.
 
-    A session is matched by the start of its id, and a project also without the suffix of its name.
+    A session is matched by its whole id or else by the start of it, and a project also without the suffix of
+    its name. `folders` are those that each host's logs are now read from. What was seen only in a host's
+    other folders is left out.
     """
 
-    def __init__(self, db: Connection, query: Query, prices: PriceBook) -> None:
-        for key in query.where.keys() - KEYS:
-            raise AgenthoodError(f"--where has the key {key!r}; hosts' logs have {', '.join(KEYS)}")
-        self.db, self.query, self.prices = db, query, prices
+    def __init__(
+        self, db: Connection, query: Query, prices: PriceBook, folders: Mapping[str, Iterable[int]]
+    ) -> None:
+        self.db, self.query, self.prices, self._folders = db, query, prices, folders
         self._own, self._alias = cache(prices.own), cache(prices.alias)
         self._periods = {unit: cache(partial(name_of, unit, zone=query.zone)) for unit in UNITS}
+        self._added_up: dict[Names, list[_Priced]] = {}
 
     @cached_property
     def origins(self) -> dict[int, Origin]:
         """The origins that pass the filters, without those whose last request came before the period."""
-        projects = usage_projects.names(self.db)
-        sessions, since = self.query.where.get("session", ("",)), self.query.since
-        tests = " OR ".join(["instr(session, ?) = 1"] * len(sessions))
-        recent = "origin IN (SELECT origin FROM sums INDEXED BY sums_by_time WHERE last >= ?)"
-        rows = self.db.execute(
-            f"SELECT * FROM origins WHERE ({tests}) AND {recent if since else '? = 0'}", [*sessions, since]
-        )
-        found = {row[0]: Origin._make((row[1], projects[row[2]], *row[3:9], pairs(row[9]))) for row in rows}
-        for key, values in self.query.where.items():
-            found = {number: each for number, each in found.items() if _passes(key, each.name(key), values)}
+        names, where = projects.names(self.db), self.query.where
+        tests = [
+            _IN_FOLDERS,
+            _IS_RECENT if self.query.since else "1",
+            _IN_SESSIONS if "session" in where else "1",
+        ]
+        given = {
+            "since": self.query.since,
+            "sessions": _listed(where.get("session", ())),
+            "hosts": _listed(self._folders),
+            "folders": _listed(chain(*self._folders.values())),
+        }
+        rows = self.db.execute(f"SELECT * FROM origins WHERE {' AND '.join(tests)}", given)
+        found = {row[0]: Origin._make((row[1], names[row[2]], *row[3:9], pairs(row[9]))) for row in rows}
+        for key, values in where.items():
+            found = {number: each for number, each in found.items() if _passes(key, each, values)}
         return found
 
-    def own_rates(self, origin: Origin) -> Rates | None:
-        """The user's price for an origin's model, if it replaces the list's."""
-        return self._own(origin.provider, origin.model)
+    def subtotals(self, *by: str) -> Iterator[Subtotal]:
+        """The requests added up, by some of `KEYS`, units of time or `SLOT`."""
+        units = tuple(key for key in by if key not in KEYS)
+        if units not in self._added_up:
+            self._added_up[units] = self._add_up(units)
+        return self._named(self._added_up[units], by)
 
-    def sums(self, *by: str) -> dict[Names, Sums]:
-        """The requests added up, for each combination of values of some `KEYS` and units of time."""
-        groups = self.grouped(self.subtotals(*by), by)
-        return {names: Sums.of(each.sums for each in members) for names, members in groups.items()}
+    def requests(self, *by: str) -> Iterator[Subtotal]:
+        """Each request by itself, oldest first, with its values of some keys."""
+        return self._named(self._singly(self.origins), by)
 
-    def subtotals(self, *by: str | None, by_slot: bool = False) -> list[Subtotal]:
-        """The requests added up by origin, and by any units of time in `by` or else by quarter hour."""
+    def names(self, origin: int, ts: int, by: Names) -> Names:
+        """The values of some keys, for a request of an origin at some time."""
+        named, slot = self.origins[origin].name, ts // SLOT_MS
+        return tuple([named(key) if key in KEYS else self._period(key, slot) for key in by])
+
+    def own_cost(self, origin: Origin, usage: Usage, ts: int, summed: bool = False) -> int | None:
+        """The cost at the user's price or alias, or None if the list's price stands."""
+        if not self._own(origin.provider, origin.model):
+            return None
+        return cost_of(self.prices, origin.provider, origin.model, usage, ts, summed)
+
+    def distinct(self, column: Literal["key", "file"]) -> set[int]:
+        """The keys of the requests, or the files that they were read from."""
+        select = f"""SELECT requests.{column} FROM json_each(?) CROSS JOIN requests ON origin = value
+            WHERE ts >= ? AND ts < ? AND NOT duplicate"""
+        given = _listed(self.origins), self.query.since, self.query.until
+        return {value for (value,) in self.db.execute(select, given)}
+
+    def quotas(self) -> list[Quota]:
+        """What hosts said of their subscriptions, a quarter hour apart at the closest, oldest first."""
+        rows = self.db.execute(
+            """SELECT platform, name, minutes, ts, used, resets FROM quotas
+            WHERE ts >= ? AND ts < ? ORDER BY ts""",
+            [self.query.since, self.query.until],
+        )
+        return [Quota(*row) for row in rows if row[0] in self.query.where.get("platform", row[:1])]
+
+    def shortfalls(self) -> dict[tuple[str, str], int]:
+        """By host and session: the tokens by which its host's own total is above its requests."""
+        lineages = defaultdict(list)
+        for host, session, lineage, tokens in self.db.execute("SELECT * FROM totals"):
+            lineages[host, lineage or session].append((tokens, session))
+        rows = self.db.execute(
+            """SELECT platform, session, sum(input + cache_read + cache_write + output) FROM origins
+            CROSS JOIN sums USING (origin) WHERE (platform, session) IN (SELECT platform, session FROM totals)
+            GROUP BY 1, 2"""
+        )
+        counted, found = {row[:2]: row[2] for row in rows} if lineages else {}, {}
+        for (host, _), totals in lineages.items():
+            tokens, session = max(totals)
+            if (missing := tokens - sum(counted.get((host, each), 0) for _, each in totals)) > 0:
+                found[host, session] = missing
+        return found
+
+    def _period(self, unit: str, slot: int) -> str:
+        return str(slot) if unit == SLOT else self._periods[unit](slot)
+
+    def _named(self, found: Iterable[_Priced], by: Names) -> Iterator[Subtotal]:
+        """Naming is done once for each origin, or for each of its quarter hours if `by` has a time."""
+        timed, known = not set(by) <= set(KEYS), {}
+        for origin, first, last, sums in found:
+            if (key := (origin, timed and first // SLOT_MS)) not in known:
+                known[key] = self.names(origin, first, by)
+            yield Subtotal(known[key], sums, first, last)
+
+    def _add_up(self, units: Names) -> list[_Priced]:
+        """Whole quarter hours come from `sums`. The period's ends and aliased models need single requests."""
         aliased = {number for number, each in self.origins.items() if self._alias(each.provider, each.model)}
-        periods = ["slot"] if by_slot else [f"{unit}_of(slot)" for unit in UNITS if unit in by]
-        for unit in UNITS.keys() & by:
+        periods = [SLOT if unit == SLOT else f"{unit}_of(slot)" for unit in units]
+        for unit in UNITS.keys() & units:
             self.db.create_function(f"{unit}_of", 1, self._periods[unit])
         whole, figures = "first >= :since AND last < :until", ", ".join(f"sum({name})" for name in FIGURES)
         rows = self.db.execute(
@@ -129,80 +199,32 @@ class Selection:
         )
         return [*self._priced(rows), *(self._singly(aliased) if aliased else ())]
 
-    def requests(self) -> Iterator[Subtotal]:
-        """Each request by itself, oldest first."""
-        return self._singly(self.origins)
+    def _singly(self, origins: Iterable[int]) -> Iterator[_Priced]:
+        select = f"{_SINGLE} AND {_CHOSEN} ORDER BY ts, key"
+        return self._priced(self.db.execute(select, self._values(origins)))
 
-    def distinct(self, column: Literal["key", "file"]) -> set[int]:
-        """The keys of the requests, or the files that they were read from."""
-        select = f"""SELECT requests.{column} FROM json_each(?) CROSS JOIN requests ON origin = value
-            WHERE ts >= ? AND ts < ? AND NOT duplicate"""
-        given = json.encode([*self.origins]).decode(), self.query.since, self.query.until
-        return {value for (value,) in self.db.execute(select, given)}
+    def _values(self, origins: Iterable[int]) -> dict[str, object]:
+        return {"since": self.query.since, "until": self.query.until, "origins": _listed(origins)}
 
-    def grouped(self, subtotals: Sequence[Subtotal], by: Names) -> dict[Names, list[Subtotal]]:
-        """Subtotals by their values of some keys, in the order of those values."""
-
-        def naming(key: str) -> Callable[[Subtotal], str]:
-            if key not in UNITS:
-                return lambda each: each.origin.name(key)
-            return lambda each: self._periods[key](each.first // SLOT_MS)
-
-        groups: defaultdict[Names, list[Subtotal]] = defaultdict(list)
-        for each, *names in zip(subtotals, *(map(naming(key), subtotals) for key in by), strict=True):
-            groups[tuple(names)].append(each)
-        return {names: groups[names] for names in sorted(groups)}
-
-    def quotas(self) -> list[Quota]:
-        """What hosts said of their subscriptions, a quarter hour apart at the closest, oldest first."""
-        rows = self.db.execute(
-            f"SELECT {', '.join(Quota._fields)} FROM quotas WHERE ts >= ? AND ts < ? ORDER BY ts",
-            [self.query.since, self.query.until],
-        )
-        return [Quota(*row) for row in rows if row[0] in self.query.where.get("platform", row[:1])]
-
-    def shortfalls(self) -> dict[tuple[str, str], int]:
-        """By platform and session: the tokens by which its host's own total is above its requests."""
-        lineages = defaultdict(list)
-        for platform, session, lineage, tokens in self.db.execute("SELECT * FROM totals"):
-            lineages[platform, lineage or session].append((tokens, session))
-        rows = self.db.execute(
-            """SELECT platform, session, sum(input + cache_read + cache_write + output) FROM origins
-            CROSS JOIN sums USING (origin) WHERE (platform, session) IN (SELECT platform, session FROM totals)
-            GROUP BY 1, 2"""
-        )
-        counted, found = {row[:2]: row[2] for row in rows} if lineages else {}, {}
-        for (platform, _), totals in lineages.items():
-            tokens, session = max(totals)
-            if (missing := tokens - sum(counted.get((platform, each), 0) for _, each in totals)) > 0:
-                found[platform, session] = missing
-        return found
-
-    def _singly(self, origins: Iterable[int]) -> Iterator[Subtotal]:
-        return self._priced(
-            self.db.execute(f"{_SINGLE} AND {_CHOSEN} ORDER BY ts, key", self._values(origins))
-        )
-
-    def _values(self, chosen: Iterable[int]) -> dict[str, object]:
-        origins = json.encode([*chosen]).decode()
-        return {"since": self.query.since, "until": self.query.until, "origins": origins}
-
-    def _priced(self, rows: Iterable[Any]) -> Iterator[Subtotal]:
-        """The user's prices have no tiers, so a sum can be priced. An alias needs single requests."""
-        origins = self.origins
+    def _priced(self, rows: Iterable[Any]) -> Iterator[_Priced]:
+        """A row with no count of reasoning is a sum of requests."""
         for number, first, last, *row in rows:
             fresh, read, write, output, hour, calls, cut_short, unpriced, cost, reasoning, extras = row
-            if origin := origins.get(number):
-                if rates := self.own_rates(origin):
-                    usage = Usage(
-                        fresh, read, write, output, hour, reasoning or 0, pairs(extras), origin.tier
-                    )
-                    single = reasoning is not None and self.prices.cost(
-                        origin.provider, origin.model, usage, first
-                    )
-                    unpriced, cost = 0, single or rates.cost(usage)
-                figures = fresh, read, write, output, cost, calls - unpriced, unpriced, cut_short
-                yield Subtotal(origin, first, last, Sums(calls, 0, 0, 0, 0, *figures, native=calls))
+            origin = self.origins[number]
+            if self._own(origin.provider, origin.model):
+                usage = Usage(fresh, read, write, output, hour, reasoning or 0, pairs(extras), origin.tier)
+                own = self.own_cost(origin, usage, first, summed=reasoning is None)
+                unpriced, cost = (calls, 0) if own is None else (0, own)
+            figures = fresh, read, write, output, cost, calls - unpriced, unpriced, cut_short
+            yield number, first, last, Sums(calls, 0, 0, 0, 0, *figures, native=calls)
+
+
+def cost_of(prices: PriceBook, provider: str, model: str, usage: Usage, ts: int, summed: int) -> int | None:
+    """The cost of an indexed request, or of a sum of them, which must not reach a long-context tier."""
+    if not summed:
+        return prices.cost(provider, model, usage, ts)
+    rates = prices.rates(provider, model, Usage(), ts)
+    return rates.cost(usage) if rates else None
 
 
 def requests_by_key(db: Connection, keys: Iterable[int]) -> dict[int, StoredRequest]:
@@ -210,7 +232,7 @@ def requests_by_key(db: Connection, keys: Iterable[int]) -> dict[int, StoredRequ
     rows = db.execute(
         f"""SELECT requests.key, tier, origin, model, ts, cost, partial, {", ".join(USAGE_COLUMNS)}
         FROM json_each(?) CROSS JOIN requests ON requests.key = value JOIN origins USING (origin)""",
-        [json.encode([*keys]).decode()],
+        [_listed(keys)],
     )
     return {
         key: StoredRequest(origin, model, ts, cost, cut_short, usage_of(usage, pairs(tier)))
@@ -220,7 +242,7 @@ def requests_by_key(db: Connection, keys: Iterable[int]) -> dict[int, StoredRequ
 
 def latest_prompt(db: Connection, origins: Mapping[int, Origin]) -> int:
     """The tokens that were sent in the last request of the main threads among some origins."""
-    mains = json.encode([number for number, each in origins.items() if not each.subagent]).decode()
+    mains = _listed(number for number, each in origins.items() if not each.subagent)
     select = (
         f"SELECT input + cache_read + cache_write FROM requests WHERE {_CHOSEN} ORDER BY ts DESC, rowid DESC"
     )
@@ -249,9 +271,14 @@ def as_text(value: tuple[tuple[str, Any], ...]) -> str:
     return json.encode(value).decode() if value else ""
 
 
-def _passes(key: str, name: str, values: Names) -> bool:
+def _listed(values: Iterable[object]) -> str:
+    return json.encode(list(values)).decode()
+
+
+def _passes(key: str, origin: Origin, values: Names) -> bool:
     if key == "session":
         return True  # the database has tested it
-    return name in values or (
-        key == "project" and name.rpartition(usage_projects.TWIN)[0] in {*values} - {""}
-    )
+    name = origin.name(key)
+    if key == "project" and projects.TWIN in name and name.rpartition(projects.TWIN)[0] in values:
+        return True
+    return name in values or (name == UNKNOWN and "" in values)

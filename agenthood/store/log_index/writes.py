@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Callable, Iterable
+from itertools import product
 from typing import NamedTuple
 
 from msgspec import Struct, json
 
 from agenthood.records import Usage
 from agenthood.store.calendar import SLOT_MS
-from agenthood.store.log_index import events as usage_events
-from agenthood.store.log_index import projects as usage_projects
+from agenthood.store.log_index import events, projects
 from agenthood.store.log_index.index import ADD_UP, Index
+from agenthood.store.log_index.projects import Project
 from agenthood.store.log_index.query import USAGE_COLUMNS, pairs, usage_of
 
 Rows = list[tuple[object, ...]]
@@ -74,7 +75,7 @@ class Batch(Struct):
 
     begun_again: int | None = None  # a file whose events are out of date
     origins: dict[int, tuple[object, ...]] = {}
-    projects: set[usage_projects.Project] = set()
+    projects: set[Project] = set()
     requests: list[object] = []  # the values of one row after another
     duplicate_keys: str = ""  # a JSON object, of each key and the first request to have it
     rules: Rows = []
@@ -90,15 +91,15 @@ def cursors(index: Index, files: Iterable[int]) -> dict[int, Cursor]:
     return {row[0]: Cursor(*row) for row in index.db.execute(select, [json.encode([*files]).decode()])}
 
 
-def add(index: Index, batch: Batch) -> None:
-    """Add a batch to the open transaction."""
+def add(index: Index, batch: Batch, folders: Iterable[int] = ()) -> None:
+    """Add a batch to the open transaction. `folders` are those that its file was found in."""
     _begin(index)
     db = index.db
     if batch.begun_again is not None:
-        usage_events.forget(db, batch.begun_again)
+        events.forget(db, batch.begun_again)
     if batch.events:
-        usage_events.add(db, batch.events)
-    usage_projects.add(db, sorted(batch.projects))
+        events.add(db, batch.events)
+    projects.add(db, sorted(batch.projects))
     if batch.duplicate_keys:
         keys = [batch.duplicate_keys]  # twice as fast as row by row
         db.execute("INSERT OR IGNORE INTO duplicate_keys SELECT key, value FROM json_each(?)", keys)
@@ -113,6 +114,7 @@ def add(index: Index, batch: Batch) -> None:
         (_ADD_ONE, [values[at : at + _WIDTH] for at in range(most, len(values), _WIDTH)]),
         (f"INSERT OR IGNORE INTO origins VALUES (?{', ?' * 9})", origins),
         ("INSERT OR IGNORE INTO stale VALUES (?)", [row[:1] for row in origins]),
+        ("INSERT OR IGNORE INTO folders VALUES (?, ?)", list(product(batch.origins, folders))),
         ("INSERT OR IGNORE INTO rules VALUES (?, ?, ?)", batch.rules),
         ("INSERT INTO doubtful VALUES (?)", [row[1:2] for row in batch.rules]),
         ("INSERT OR REPLACE INTO totals VALUES (?, ?, ?, ?)", batch.totals),

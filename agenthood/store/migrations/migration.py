@@ -9,11 +9,12 @@ import msgspec
 from agenthood.records import Confidence, Scope
 from agenthood.store.database import run_script
 from agenthood.store.figures import NOTHING, Sums
-from agenthood.store.ledger import query, sums
+from agenthood.store.ledger import query, running_sums
 from agenthood.store.ledger.ingest import add_detail
+from agenthood.store.ledger.running_sums import MAIN, OPENING, OWNERS, Slice
 from agenthood.store.ledger.schema import RUNS_AND_STEPS, as_json
-from agenthood.store.ledger.sums import MAIN, OPENING, OWNERS, Names, Slice
 from agenthood.store.migrations import v1
+from agenthood.store.query import Names, Query
 
 _BATCH = 50_000
 _TOOL = ("member", "server", "tool")
@@ -46,11 +47,11 @@ def from_version_1(db: Connection) -> None:
         totals = _read_totals(db, family)
         views = _views(db, scopes[0], totals) if keys == _TOOL else {}
         for scope in scopes:
-            sums.add(db, MAIN, list(_opening_sums(db, scope, keys, totals, views)))
+            running_sums.add(db, MAIN, list(_opening_sums(db, scope, keys, totals, views)))
         for names, view in views.items():  # these families have gained the label `seen_by`
             relabel = "UPDATE totals SET labels = ? WHERE family = ? AND labels = ?"
             db.execute(relabel, [as_json((*names, view)), family, as_json(names)])
-    sums.add(db, OWNERS, list(_pruned_spend(db)))
+    running_sums.add(db, OWNERS, list(_pruned_spend(db)))
     db.execute("DROP TABLE spend")
 
 
@@ -60,10 +61,8 @@ def _read_totals(db: Connection, family: str) -> Totals:
 
 
 def _views(db: Connection, scope: Scope, totals: Totals) -> dict[Names, str]:
-    """Who saw each tool: whoever saw most of its calls or, if they are pruned, any server of its."""
-    seen = sorted(
-        query.sums(db, scope, query.Query(), *_TOOL, "seen_by").items(), key=lambda row: row[1].calls
-    )
+    """Each tool's `seen_by`: that of most of its calls. If they were pruned, "server" for an MCP tool."""
+    seen = sorted(query.sums(db, scope, Query(), *_TOOL, "seen_by").items(), key=lambda row: row[1].calls)
     known = {names[:-1]: names[-1] for names, _ in seen}
     return {names: known.get(names) or ("server" if names[1] else "agent") for names in totals}
 
@@ -73,7 +72,7 @@ def _opening_sums(
 ) -> Iterator[Slice]:
     left = {names: _as_sums(scope, fields) for names, fields in totals.items()}
     other = ("other",) * len(keys)  # where version 1 added up the names past its limit
-    for names, detail in query.sums(db, scope, query.Query(), *keys).items():
+    for names, detail in query.sums(db, scope, Query(), *keys).items():
         names = names if names in left else other
         left[names] = left.get(names, NOTHING).minus(detail)
     for names, difference in left.items():
@@ -101,7 +100,10 @@ def _as_sums(scope: Scope, fields: Counter[str]) -> Sums:
 
 def _pruned_spend(db: Connection) -> Iterator[Slice]:
     """`prune` kept this month's spend for the budgets, without its detail."""
-    kept = {(each.slot, *each.names): each.sums for each in sums.scan(db, ("member",), "scope = 'model'", [])}
+    kept = {
+        (each.slot, *each.names): each.sums
+        for each in running_sums.scan(db, ("member",), "scope = 'model'", [])
+    }
     for slot, member, calls, cost, unpriced in db.execute(
         "SELECT slot, member, calls, cost, unpriced FROM spend"
     ).fetchall():

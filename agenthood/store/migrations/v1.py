@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct, json
 from msgspec.structs import asdict
 
-from agenthood import records as model
+from agenthood import records
 from agenthood.records import Confidence, Outcome, Record, Step, View
 
 
@@ -27,7 +27,7 @@ class Run(_Event, tag="run"):
 
     def record(self) -> Record:
         """The same, in today's form."""
-        return model.Run(**asdict(self))
+        return records.Run(**asdict(self))
 
 
 class Call(_Event, tag="call"):
@@ -138,4 +138,4 @@ _decode = json.Decoder(Event | RunTotals).decode
 def decode(line: bytes) -> Sequence[Record]:
     """One line of a version 1 journal."""
     event: Event | RunTotals = _decode(line)
-    return model.summed_runs(**asdict(event)) if isinstance(event, RunTotals) else [event.record()]
+    return records.summed_runs(**asdict(event)) if isinstance(event, RunTotals) else [event.record()]

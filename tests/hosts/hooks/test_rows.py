@@ -7,11 +7,13 @@ import random
 import pytest
 
 from agenthood import count_tokens
+from agenthood.config import Config
 from agenthood.hosts.hooks.payload import Payload
 from agenthood.hosts.hooks.wrapper import MAX_KEPT_BYTES
 from agenthood.measure.payloads import IMAGE_TOKENS
-from agenthood.reports.turns import turn_board
-from agenthood.store.ledger.query import Query
+from agenthood.reports.leaderboard import turns
+from agenthood.reports.stores.opening import Stores
+from agenthood.store.query import Query
 from tests.hosts.hooks.dispatching import HOOK, dispatch, event, settled
 
 REPLY = '{"hookSpecificOutput":{"additionalContext":"Run the linter first."}}'
@@ -176,11 +178,12 @@ def test_gemini_chunks_make_one_turn_however_many_hooks_see_them(box):
 
     dispatch(box, "echo {}", chunk(50, "STOP", second=9, thoughts=20))
     settled(box)
-    board = turn_board(str(box.home), Query())
+    with Stores(Config(str(box.home))) as stores:
+        board, later = (turns(stores.ledger, query) for query in (Query(), Query(turn["ts"] + 1)))
     (row,) = board.rows
     assert (row["name"], row["model"], row["calls"]) == ("gemini-cli", "gemini-2.5-pro", 2)
     assert row["total_tokens"] == board.totals["total_tokens"] == 1540
-    assert turn_board(str(box.home), Query(turn["ts"] + 1)).totals["calls"] == 1
+    assert later.totals["calls"] == 1
     assert "agenthood_tokens_total" not in box.metrics()
 
 

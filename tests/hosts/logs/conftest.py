@@ -7,11 +7,10 @@ import pytest
 
 from agenthood import config
 from agenthood.config.settings import Price
-from agenthood.reports.explain import tools as usage_tools
 from agenthood.reports.stores.logs import open_logs
-from agenthood.reports.usage import report as usage
+from agenthood.reports.usage.report import usage
 from agenthood.store.calendar import FOREVER
-from agenthood.store.ledger.query import Query
+from agenthood.store.query import Query
 
 NOVA = Price(input=2, output=10, cache_read=0.2, cache_write=2.5, cache_write_1h=4)
 
@@ -34,7 +33,7 @@ class User:
     def report(self, by="platform", then=None, since=0, until=FOREVER, zone=None, **where):
         query = Query(since, until, {key: (value,) for key, value in where.items()}, zone)
         with self.settings() as settings, open_logs(settings, query) as logs:
-            return usage_tools.report(logs) if by == "tool" else usage.report(logs, by, then)
+            return usage(logs, query, [by, then] if then else [by])
 
     def buckets(self, **selection):
         totals = self.report(**selection).totals

@@ -68,9 +68,7 @@ def test_a_time_that_is_not_understood(text):
     [
         (["--platform", "emacs"], "use one of claude-code, codex"),
         (["--by", "year"], "use platform, project"),
-        (["--by", "day,tool"], "or tool by itself"),
-        (["--by", "day,model,project"], "two for a breakdown"),
-        (["--where", "tenant=acme"], "logs have platform, project"),
+        (["--where", "tenant=acme"], "logs lack; use platform, project"),
         (["--timezone", "../Mars"], "use a name such as America/New_York"),
         (["--since", "2026-03-10", "--until", "2026-03-09"], "is after --until"),
     ],
@@ -104,7 +102,7 @@ def two_hosts(user):
 
 
 def test_tables_mark_what_is_unpriced(box, two_hosts):
-    for by in ("platform", "project", "session", "model", "day", "month", "subagent", "tool"):
+    for by in ("host", "project", "session", "model", "day", "month", "subagent", "tool"):
         lines = box.cli("usage", "report", "--by", by).stdout.splitlines()
         assert lines[0].startswith(by.upper())
         assert any(line.startswith("TOTAL") and "$0.0003+" in line for line in lines)

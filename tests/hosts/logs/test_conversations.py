@@ -9,9 +9,9 @@ import pytest
 
 from agenthood.hosts.logs.conversations import context_now
 from agenthood.hosts.logs.scan import file_id
-from agenthood.reports import explain_logs
+from agenthood.reports.explain.report import of_periods
 from agenthood.reports.stores.logs import open_logs
-from agenthood.store.ledger.query import Query
+from agenthood.store.query import Query
 from tests.hosts.logs.made_up import at, jsonl, opening, reply, result, rollout, token_count, use, write
 
 TEXT, WORDS = "MARKER  " * 500, "MARKER, please. " * 10
@@ -153,7 +153,7 @@ def opencode(user, version, upto=3, pruned=None):
 
 def explained(user):
     with user.settings() as settings, open_logs(settings, Query()) as logs:
-        return explain_logs.of_periods(logs, [Query()])[0]
+        return of_periods(logs, [Query()])[0]
 
 
 def check(user):
@@ -263,6 +263,6 @@ def test_the_largest_part_of_the_present_context(user):
     path, lines = claude(user)
     write(path, *lines)
     with user.settings() as settings, open_logs(settings, Query()) as logs:
-        logs.read_conversations()
-        name, share = context_now(logs.db, file_id("claude-code", str(path), tools=True))
+        of_periods(logs, [Query()])  # which reads the conversations
+        name, share = context_now(logs.index.db, file_id("claude-code", str(path), tools=True))
     assert (name, round(share, 2)) == ("starting context", 0.78)

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 import pytest
 
 from agenthood.reports.stores.logs import open_logs
-from agenthood.reports.usage import blocks as usage_blocks
-from agenthood.store.ledger.query import Query
+from agenthood.reports.usage.blocks import blocks
 from agenthood.store.log_index.index import open_index
+from agenthood.store.query import Query
 from tests.hosts.logs.made_up import START, at, opening, reply, result, token_count, use, write
 
 HOUR, MILLION = 3600, 10**6
@@ -54,23 +54,25 @@ def test_weeks_with_a_breakdown_and_sessions_ranked_by_cost(box, user):
     )
 
 
-def blocks(user, monkeypatch, seconds, query=None, **options):
-    monkeypatch.setattr(usage_blocks, "now_ms", lambda: int(START.timestamp() + seconds) * 1000)
-    with user.settings() as settings, open_logs(settings, query or Query(zone=UTC)) as logs:
-        return usage_blocks.report(logs, **options)
+def blocks_at(user, monkeypatch, seconds, query=None, **options):
+    monkeypatch.setattr(
+        "agenthood.reports.usage.blocks.now_ms", lambda: int(START.timestamp() + seconds) * 1000
+    )
+    with user.settings() as settings, open_logs(settings, Query()) as logs:
+        return blocks(logs, query or Query(zone=UTC), **options)
 
 
 def test_windows_begin_on_the_hour_and_the_open_one_is_projected(user, monkeypatch):
     times = 1800, 5 * HOUR - 1, 5 * HOUR + 1800, 6 * HOUR
     write(user.claude / "s1.jsonl", *(reply(str(each), MILLION, timestamp=at(each)) for each in times))
     write(user.claude / "s2.jsonl", reply("other", MILLION, timestamp=at(4 * HOUR), sessionId="s2"))
-    closed, opened = blocks(user, monkeypatch, 6.5 * HOUR).rows
+    closed, opened = blocks_at(user, monkeypatch, 6.5 * HOUR).rows
     assert (closed["start"][11:16], closed["cost_usd"], closed["projected_cost_usd"]) == ("08:00", 6, None)
     assert (opened["start"][11:16], opened["end"][11:16], opened["active"]) == ("13:00", "18:00", True)
     assert (opened["cost_usd_per_hour"], opened["projected_cost_usd"]) == (4, 4 + 4 * 3.5)
-    assert blocks(user, monkeypatch, 6.5 * HOUR, only_open=True).rows == [opened]
+    assert blocks_at(user, monkeypatch, 6.5 * HOUR, only_open=True).rows == [opened]
     later = Query(int(START.timestamp() + 3 * HOUR) * 1000, where={"session": ("s2",)}, zone=UTC)
-    (narrowed,) = blocks(user, monkeypatch, 20 * HOUR, later).rows
+    (narrowed,) = blocks_at(user, monkeypatch, 20 * HOUR, later).rows
     assert (narrowed["start"], narrowed["cost_usd"]) == (closed["start"], 2)
 
 
@@ -85,7 +87,7 @@ def test_codex_windows_and_quotas_are_its_own(box, user, monkeypatch):
 
     counts = count(10, 0, 20.0, 1300), count(20, 800, 95.0, 1300), count(30, 1400, 1.0, 1400 + 5 * HOUR)
     write(user.codex / "a.jsonl", opening("a"), *counts)
-    report = blocks(user, monkeypatch, HOUR)
+    report = blocks_at(user, monkeypatch, HOUR)
     assert [(row["end"][11:19], row["calls"], row["quota_used"]) for row in report.rows] == [
         ("08:21:40", 2, 0.95),
         ("13:23:20", 1, 0.01),

@@ -1,7 +1,7 @@
 import pytest
 
 from agenthood.config.settings import Price
-from agenthood.reports.usage_metrics import add_host_usage
+from agenthood.reports.usage.counters import add_host_usage
 from agenthood.store.log_index.index import open_index
 from agenthood.store.log_index.query import Selection
 from agenthood_exporters.counters import Counters
@@ -48,7 +48,7 @@ def test_a_scrape_with_nothing_new_adds_nothing_up_and_none_waits_for_a_scan(use
     path = write(user.claude / "s1.jsonl", reply("m1", 100))
     first = served(user)
     with monkeypatch.context() as patched:
-        patched.delattr(Selection, "sums")
+        patched.delattr(Selection, "subtotals")
         assert served(user) == first
     write(path, reply("m2", 5), mode="a")
     with open_index(user.env["AGENTHOOD_HOME"]) as index, index.alone():

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agenthood.reports.stores.logs import open_logs
-from agenthood.reports.usage import blocks as usage_blocks
-from agenthood.store.ledger.query import Query
+from agenthood.reports.usage.blocks import blocks
+from agenthood.store.query import Query
 from tests.hosts.logs import test_hosts as hosts
 from tests.hosts.logs.made_up import (
     at,
@@ -105,7 +105,7 @@ def test_no_value_stops_a_scan(new_user, changes):
     assert user.tokens("platform")["pi"] == 136
     assert not any("cannot read" in note for note in user.report("tool").notes)
     with user.settings() as chosen, open_logs(chosen, Query()) as logs:
-        assert usage_blocks.report(logs).totals["total_tokens"] == user.report().totals["total_tokens"]
+        assert blocks(logs, Query()).totals["total_tokens"] == user.report().totals["total_tokens"]
 
 
 @pytest.mark.parametrize("name", [name for name in RECORDS if name.endswith("l")])

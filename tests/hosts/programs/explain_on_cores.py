@@ -4,8 +4,8 @@ import os
 import sys
 
 from agenthood.cli.app import run
-from agenthood.reports import explain_replay
+from agenthood.reports.stores import logs
 
 os.cpu_count = lambda: int(sys.argv[1])
-explain_replay.REQUESTS_PER_WORKER, explain_replay.REQUESTS_IN_MEMORY = 50, 600
+logs.REQUESTS_PER_WORKER, logs.REQUESTS_IN_MEMORY = 50, 600
 run(["explain", "--json"])

@@ -11,7 +11,7 @@ from agenthood import config
 from agenthood.hosts.logs import rows, scan, workers
 from agenthood.measure.prices import catalog  # noqa: F401 (loaded once, before the forks)
 from agenthood.reports.stores.logs import open_logs
-from agenthood.store.ledger.query import Query
+from agenthood.store.query import Query
 
 scan.COMMIT_SECONDS, rows._BATCH_ROWS = 0, 50
 for line in sys.stdin:

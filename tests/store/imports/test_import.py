@@ -9,10 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenthood.config import Config
-from agenthood.reports.turns import turn_board
 from agenthood.store.imports import importer
 from agenthood.store.ledger.opening import open_ledger
-from agenthood.store.ledger.query import Query
 from tests.support.receivers import wait_for
 
 COST = {
@@ -125,9 +123,8 @@ def test_agent_connector_rows_keep_their_scopes(box):
         "output_tokens": 90,
     }
     assert expected.items() <= call.items()
-    assert [(row["name"], row["total_tokens"]) for row in turn_board(str(box.home), Query()).rows] == [
-        ("gemini-cli", 100)
-    ]
+    turns = [row for row in box.report("leaderboard")["rows"] if row["board"] == "host_turns"]
+    assert [(row["name"], row["total_tokens"]) for row in turns] == [("gemini-cli", 100)]
     assert b"MARKER" not in box.stored_bytes() and str(box.user).encode() not in box.stored_bytes()
 
     (box.work / ".agenthood").mkdir()

@@ -230,10 +230,15 @@ def session_logs(transcript: str) -> list[Log]:
     return [Log(transcript, Transcript), *under(subagents, "*.jsonl", Transcript, (_SIDE_CALLS, Compactions))]
 
 
-def transcripts(reader: type[Reader], *more: tuple[str, type[Reader]]) -> Iterator[Log]:
-    """The transcripts of Claude Code and of the desktop app's local agent, each with a reader."""
+def folders() -> list[str]:
+    """Claude Code's own folders, and those of the desktop app's local agent."""
     desktop = [each for apps in application_data() for each in find(apps, _DESKTOP_SESSIONS)]
-    for root in roots("CLAUDE_CONFIG_DIR", "~/.claude", f"{config_home()}/claude", *desktop):
+    return roots("CLAUDE_CONFIG_DIR", "~/.claude", f"{config_home()}/claude", *desktop)
+
+
+def transcripts(reader: type[Reader], *more: tuple[str, type[Reader]]) -> Iterator[Log]:
+    """The transcripts in every folder, each with a reader."""
+    for root in folders():
         yield from under(os.path.join(root, "projects"), "*.jsonl", reader, *more)
 
 

@@ -77,11 +77,11 @@ function whatToChange(view) {
       "change",
       "What to change",
       "Every dollar under its cause. Savings overlap, so they do not add up.",
-      bills.map(([title, { causes, savings, dearest }, noun]) => [
+      bills.map(([title, { causes, savings, costliest }, noun]) => [
         card(`${title}: the bill by cause`, flameGraph(causes)),
         savings.length > 0 && card(`${title}: what would cost less`, element("ul.savings", savings.map(saving))),
-        dearest.length > 0 && note(`The context, turn by turn, in the dearest ${noun}. ! marks a cache miss, and ▾ a compaction.`),
-        dearest.length > 0 && element("div.cards.small", dearest.map(conversation)),
+        costliest.length > 0 && note(`The context, turn by turn, in the most expensive ${noun}. ! marks a cache miss, and ▾ a compaction.`),
+        costliest.length > 0 && element("div.cards.small", costliest.map(conversation)),
       ]),
     )
   );

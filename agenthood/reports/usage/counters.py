@@ -5,15 +5,13 @@ from contextlib import suppress
 
 import msgspec
 
-from agenthood import home
 from agenthood.config import Config
 from agenthood.hosts.logs.records import digest
-from agenthood.hosts.logs.scan import scan, survey
+from agenthood.hosts.logs.scan import survey
 from agenthood.hosts.registry import WITH_LOGS
-from agenthood.reports.stores.logs import Logs, opt_out
+from agenthood.reports.stores.logs import Logs, opt_out, scanned
 from agenthood.store.database import transaction
-from agenthood.store.ledger.query import Query
-from agenthood.store.log_index.index import open_index
+from agenthood.store.query import Query
 from agenthood_exporters.counters import Counters, LabelLimit, Labels
 from agenthood_exporters.schema import BUCKETS
 
@@ -30,24 +28,23 @@ class _Served(msgspec.Struct):
 
 
 def add_host_usage(counters: Counters, config: Config) -> None:
-    """Each rise in the index's totals is added. A fall, from a correction or a new price, is ignored."""
+    """Add each rise in the index's totals. A fall, from a correction or a new price, is ignored."""
     if opt_out(config):
         return
-    found = survey(WITH_LOGS)
-    with open_index(home.user_home(), create=bool(found.files)) as index:
-        name = f"served {digest(config.home)}"  # each home has its own prices
+    with scanned(config, survey(WITH_LOGS), wait=False) as logs:
+        logs.found.folders.clear()  # count every folder, or naming another would look like a rise
+        index, name = logs.index, f"served {digest(config.home)}"  # each home has its own prices
 
         def read() -> tuple[_Served, int]:
             basis = digest(f"{index.fact('revision')} {config.prices} {config.model_aliases}")
             return msgspec.json.decode(index.fact(name) or "{}", type=_Served), basis
 
         with suppress(BlockingIOError):  # a scrape does not wait for another process's scan
-            scan(index, found, wait=False)
             served, basis = read()
             if served.basis != basis:
                 with index.alone(wait=False), transaction(index.db):
                     served, basis = read()
-                    series = _advance(served.series, Logs(index, config, Query()))
+                    series = _advance(served.series, logs)
                     index.set_fact(name, msgspec.json.encode(_Served(basis, series)).decode())
         for each in read()[0].series:
             counters.row("host", each.labels).update(each.served)
@@ -57,8 +54,8 @@ def _advance(earlier: list[_Series], logs: Logs) -> list[_Series]:
     limit = LabelLimit()
     series = {limit("host", each.labels): each for each in earlier}
     totals: defaultdict[Labels, Counter[str]] = defaultdict(Counter)
-    for (platform, model), part in logs.sums("platform", "model").items():
-        fields = totals[limit("host", (platform, model or "unknown"))]
+    for (host, model), part in logs.sums("model", Query(), "platform", "model").items():
+        fields = totals[limit("host", (host, model or "unknown"))]
         fields.update({bucket: getattr(part, f"{bucket}_tokens") for bucket in BUCKETS})
         if part.priced:
             fields["cost"] += part.cost

@@ -1,14 +1,17 @@
-"""The page's figures from the ledger: the same reports as in a terminal, for one range."""
-
-from sqlite3 import Connection
+"""The page's figures for one range: the same reports as in a terminal."""
 
 from agenthood.reports import status
 from agenthood.reports.dashboard.ranges import Range
 from agenthood.reports.dashboard.tables import SPEND, table, timeline
-from agenthood.reports.report import Row, counted
-from agenthood.reports.telemetry import report as telemetry
-from agenthood.reports.turns import read_turn_board
-from agenthood.store.ledger import query as ask
+from agenthood.reports.leaderboard import turns
+from agenthood.reports.report import NO_MEMBER, Row, counted
+from agenthood.reports.stores.base import Store
+from agenthood.reports.stores.ledger import Ledger
+from agenthood.reports.telemetry.report import Selection, tool_table
+from agenthood.reports.usage.report import usage_table
+from agenthood.store.ledger.query import label_names
+from agenthood.store.log_index.query import UNKNOWN
+from agenthood.store.query import Query
 
 FAILING = 0.1  # the share of failures from which a member, a tool or a model stands out
 _RUNS = ("runs", "failed", "unfinished", "success_rate", "duration_ms_avg")
@@ -25,36 +28,49 @@ _CALLS = (
 )
 
 
-def view(db: Connection, span: Range) -> Row:
+def of_agents(ledger: Ledger, span: Range) -> Row:
     """What the user's own agents cost, and what went wrong."""
     query = span.query
-    members, models = (status.table(db, query, by) for by in ("member", "model"))
-    tools, servers = (telemetry.board(db, by, telemetry.select(query)) for by in ("tool", "mcp"))
-    hooks, turns = (
-        telemetry.board(db, "tool", telemetry.select(query, scope="hook")),
-        read_turn_board(db, query),
-    )
-    labels = {name: status.table(db, query, name).rows for name in ask.label_names(db)}
+    members, models = (status.table(ledger, query, (by,)) for by in ("member", "model"))
+    tools, servers = (tool_table(ledger, Selection(query), (by,)) for by in ("tool", "server"))
+    hooks = tool_table(ledger, Selection(query, "hook"), ("tool",))
+    labels = {name: status.table(ledger, query, (name,)).rows for name in label_names(ledger.db)}
     problems = [
         *_failing("Member", members.rows, "failed", "runs", "run"),
         *(_unfinished(row) for row in members.rows if row["unfinished"]),
         *_failing("Tool", tools.rows, "errors", "calls", "call"),
         *_failing("Hook", hooks.rows, "errors", "calls", "call"),
         *_failing("Model", models.rows, "model_errors", "model_calls", "call"),
-        *unpriced(models.rows),
-        *_other_gaps(db, query),
+        *_unpriced(models.rows),
+        *_other_gaps(ledger, query),
     ]
     return {
         "totals": members.totals,
-        "spend": timeline(ask.sums(db, "model", query, span.unit, "member"), span, status.NO_MEMBER),
+        "spend": timeline(ledger.sums("model", query, span.unit, "member"), span, NO_MEMBER),
         "members": table(members.rows, *_RUNS, *SPEND),
         "models": table(models.rows, "model_calls", *SPEND),
         "labels": [[name, table(rows, "runs", *SPEND)] for name, rows in labels.items() if rows],
         "tools": table(tools.rows, "server", *_CALLS),
         "servers": table(servers.rows if any(row["server"] for row in tools.rows) else [], *_CALLS),
         "hooks": table(hooks.rows, "server", *_CALLS),
-        "turns": table(turns.rows, "model", "calls", "total_tokens"),
+        "turns": table(turns(ledger, query).rows, "model", "calls", "total_tokens"),
         "problems": problems,
+    }
+
+
+def of_hosts(logs: Store, span: Range) -> Row | None:
+    """Coding agents' cost by day, host, project, session and model, or None if there was none."""
+    if not (sums := logs.sums("model", span.query, span.unit, "platform")):
+        return None
+    found = {by: usage_table(logs, span.query, (by,)) for by in ("platform", "project", "model", "session")}
+    sessions = [{**row, "project": ", ".join(row["projects"])} for row in found.pop("session").rows]
+    keys = ("calls", *SPEND, "partial_calls")
+    return {
+        "totals": {key: found["platform"].totals.get(key) for key in keys},
+        "spend": timeline(sums, span, UNKNOWN),
+        **{by: table(report.rows, *keys) for by, report in found.items()},
+        "session": table(sessions, "platform", "project", "start", *keys),
+        "problems": _unpriced(found["model"].rows),
     }
 
 
@@ -63,7 +79,7 @@ def problem(kind: str, name: str, text: str, serious: bool = True) -> Row:
     return {"kind": kind, "name": name, "text": text, "serious": serious}
 
 
-def unpriced(models: list[Row]) -> list[Row]:
+def _unpriced(models: list[Row]) -> list[Row]:
     """A problem for each model whose cost is unknown."""
     text = '{} with no known price, so left out of every cost; add it under "prices" in config.json'
     return [
@@ -89,12 +105,12 @@ def _unfinished(row: Row) -> Row:
     return problem("Member", row["name"], f"{counted(row['unfinished'], 'run')} started and never finished")
 
 
-def _other_gaps(db: Connection, query: ask.Query) -> list[Row]:
+def _other_gaps(ledger: Store, query: Query) -> list[Row]:
     found = [
         problem("Client", name, "its model calls cannot be metered, so every total is incomplete")
-        for (name,) in ask.sums(db, "unseen", query, "tool")
+        for (name,) in ledger.sums("unseen", query, "tool")
     ]
-    if faults := ask.total(db, "fault", ask.Query(query.since, query.until)).calls:
+    if faults := ledger.total("fault", Query(query.since, query.until)).calls:
         text = f"{counted(faults, 'error')} swallowed or data dropped; run agenthood doctor"
         found.append(problem("Telemetry", "agenthood", text, serious=False))
     return found

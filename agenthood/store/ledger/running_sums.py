@@ -16,8 +16,8 @@ import msgspec
 from agenthood.store.calendar import SLOT_MS
 from agenthood.store.figures import LABEL, NOTHING, SUMS_SQL, Sums, column_of, duration_code
 from agenthood.store.ledger.schema import as_json
+from agenthood.store.query import Names
 
-Names = tuple[str, ...]
 OPENING = -1
 TOOL_SCOPES = ("call", "tool_defs", "hook")
 _WHERE_CALLED = ("server", "seen_by", "platform", "install_scope", "launch")

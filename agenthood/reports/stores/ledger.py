@@ -1,0 +1,225 @@
+"""The ledger of metered runs, as a store."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from sqlite3 import Connection
+from typing import TYPE_CHECKING
+
+from agenthood.config import Config
+from agenthood.records import NANO, Step
+from agenthood.reports.periods import moment
+from agenthood.reports.report import Row, completeness
+from agenthood.reports.stores.base import Kind, Store, Subject, Summary, UnknownKey, usual_spelling
+from agenthood.store.calendar import SLOT_MS, UNITS, name_of
+from agenthood.store.figures import KEYS, LABEL, MODEL_KEYS, Sums
+from agenthood.store.ledger import runs
+from agenthood.store.ledger.query import (
+    durations,
+    is_label,
+    label_names,
+    lacks_pruned,
+    resolve,
+    steps,
+    sums,
+    time_span,
+)
+from agenthood.store.ledger.runs import StoredRun
+from agenthood.store.query import Names, Query, Subtotal
+
+if TYPE_CHECKING:
+    from agenthood.conversation.profile import Thread
+
+MAX_REPLAYED = 50_000  # requests, the latest of a period
+_LOOK_BACK_MS = 3_600_000  # for the start of a conversation that goes on into a period or a run
+_CLOCK_SLACK_MS = 60_000  # the clock may step back during a run
+
+
+class Ledger(Store):
+    """An open ledger. A query for one run filters by `run`: its own id first, then its nested runs' ids."""
+
+    UNIT, KEYS = "run", MODEL_KEYS
+
+    def __init__(self, config: Config, db: Connection) -> None:
+        super().__init__(config)
+        self.db = db
+
+    def subtotals(self, kind: Kind, query: Query, by: Names, *, timed: bool = False) -> Iterable[Subtotal]:
+        if kind == "open_run":
+            keys, found = self._resolved(by), runs.without_end(self.db, query)
+            return [Subtotal(_names(run, keys, query), Sums(calls=1)) for run in found]
+        codes = durations(self.db, kind, query, *by) if timed else {}
+        found_sums = sums(self.db, kind, query, *by)
+        return [Subtotal(names, each, 0, 0, codes.get(names, "")) for names, each in found_sums.items()]
+
+    def conversations(
+        self, query: Query, by: Names, summarise: "Callable[[Thread], Summary]"
+    ) -> Iterator[Summary]:
+        from agenthood.conversation.profile import Thread  # most reports start faster without these
+        from agenthood.conversation.shares import request_of
+        from agenthood.measure.prices.book import PriceBook
+
+        prices, keys = PriceBook(self.config.prices, self.config.model_aliases), self._resolved(by)
+        # A conversation may switch models or runs, so these filters say what is billed, not what is read.
+        billed = {key: set(query.where[key]) for key in ("model", "provider", "run") if key in query.where}
+        for pairs in self._exchanges(query):
+            calls = [call for call, _ in pairs]
+            requests = [
+                request_of(call, context.parts, prices.rates(call.provider, call.model, call.usage, call.ts))
+                for call, context in pairs
+            ]
+            groups = [
+                _names(call, keys, query)
+                if call.ts >= query.since and all(getattr(call, key) in billed[key] for key in billed)
+                else None
+                for call in calls
+            ]
+            nested = "run" in billed and all(call.run != query.where["run"][0] for call in calls)
+            thread = Thread(requests, True, calls[-1].member, calls[-1].member if nested else "")
+            yield from map(summarise, thread.split(groups))
+
+    def subjects(self, start: str, query: Query, limit: int) -> list[Subject]:
+        if start:
+            found = runs.starting_with(self.db, start, limit)
+        else:
+            found = [self._outermost(run) for run in self._latest(query, limit)]
+        return [self.subject(run, query) for run in {run.id: run for run in found}.values()]
+
+    def subject(self, run: StoredRun, query: Query) -> Subject:
+        """One run, with its nested runs."""
+        period = period_of([run])
+        inside = [step.run for step in steps(self.db, ["model"], period) if run.id in (step.outer or ())]
+        own = replace(period, where={"run": (run.id, *set(inside))}, zone=query.zone)
+        return Subject(max(run.ts, run.last_ts), run.id, own, {"kind": "run", **row_of(run, query)})
+
+    def describe(self, query: Query) -> tuple[Row, Mapping[str, int]]:
+        nested = Counter[str]()
+        if query.where.keys() <= {"member"}:
+            return {"kind": "runs", "runs": self.total("run", query).calls}, nested
+        found = self.sums("model", query, "run", "member")  # a label may be on a run's calls alone
+        for (run, member), each in found.items():
+            if run in query.where.get("run", ())[1:]:
+                nested[member] += each.cost
+        return {"kind": "runs", "runs": sum(bool(run) for run, _ in found)}, nested
+
+    def key(self, typed: str, option: str, offered: Names) -> str:
+        labels = label_names(self.db)
+        if typed not in labels and usual_spelling(typed) in offered:
+            return usual_spelling(typed)
+        if not self.is_empty() and not is_label(self.db, typed.removeprefix(LABEL)):
+            choices = ", ".join(dict.fromkeys((*offered, *labels)))
+            raise UnknownKey(f"{option} is {typed!r}, and no run has that label; use {choices}")
+        return typed
+
+    def values(self, key: str, typed: Names) -> Names:
+        return tuple(map(_project_name, typed)) if key == "project" else typed
+
+    def is_empty(self) -> bool:
+        return time_span(self.db) is None
+
+    def lacks_pruned(self, query: Query, by: Names) -> bool:
+        with_runs = self.has_runs(*by, *query.where)
+        return lacks_pruned(self.db, "model", query, *by) or (
+            with_runs and lacks_pruned(self.db, "run", query, *by)
+        )
+
+    def replay_start(self, query: Query) -> int:
+        if self.total("model", query.in_detail()).calls <= MAX_REPLAYED:
+            return query.since
+        early, late = time_span(self.db) or (0, 0)
+        while late - early > 60_000:
+            middle = (early + late) // 2
+            too_many = self.total("model", replace(query, since=middle)).calls > MAX_REPLAYED
+            early, late = (middle, late) if too_many else (early, middle)
+        return early
+
+    def has_runs(self, *keys: str) -> bool:
+        """Whether runs have these keys. A run has a member, a time and labels, but no model."""
+        return all(key == "member" or key not in KEYS for key in self._resolved(keys))
+
+    def _resolved(self, keys: Names) -> Names:
+        return tuple(resolve(self.db, key) for key in keys)
+
+    def _latest(self, query: Query, limit: int) -> list[StoredRun]:
+        """The runs that match the query or, failing that, whose model calls do."""
+        if self.has_runs(*query.where) and (found := runs.find(self.db, query, limit=limit)):
+            return found
+        ids = [step.run for step in steps(self.db, ["model"], query) if step.run] if query.where else []
+        return [run for each in ids[: -limit - 1 : -1] for run in runs.starting_with(self.db, each, 1)]
+
+    def _outermost(self, run: StoredRun) -> StoredRun:
+        around = list(runs.enclosing(self.db, run.id))
+        return runs.starting_with(self.db, around[-1], 1)[0] if around else run
+
+    def _exchanges(self, query: Query) -> Iterable[list[tuple[Step, Step]]]:
+        """Each conversation's model steps, paired with the `context` steps that hold their parts."""
+        earlier = replace(query.without("model", "provider"), since=max(query.since - _LOOK_BACK_MS, 0))
+        if "run" in query.where:  # its conversations may have begun in other runs
+            own = {step.conversation for step in steps(self.db, ["context"], query)}
+            earlier = replace(earlier, where={"conversation": tuple(own)})
+        contexts = {(step.run, step.id): step for step in steps(self.db, ["context"], earlier)}
+        if "run" in query.where:
+            earlier = replace(earlier, where={"run": tuple({run for run, _ in contexts})})
+        found = defaultdict(list)
+        for call in steps(self.db, ["model"], earlier) if contexts else ():
+            if context := contexts.pop((call.run, call.id), None):
+                found[context.conversation].append((call, context))
+        return found.values()
+
+
+def period_of(found: Iterable[StoredRun]) -> Query:
+    """The period that holds all the steps of some runs."""
+    times = [ts for run in found for ts in (run.ts, max(run.ts, run.last_ts))]
+    return Query(max(min(times) - _CLOCK_SLACK_MS, 1), max(times) + 1)
+
+
+def row_of(run: StoredRun, query: Query) -> Row:
+    """One run, as reports show it."""
+    ended = run.outcome not in ("running", "unfinished")
+    return {
+        "name": run.member,
+        "id": run.id,
+        "parent": run.parent or None,
+        "outcome": run.outcome,
+        "error": run.error or None,
+        "start": moment(run.ts, query.zone),
+        "duration_ms": run.duration_us / 1000 if ended else None,
+        **spend_of([run]),
+        "labels": run.labels,
+    }
+
+
+def spend_of(found: list[StoredRun]) -> Row:
+    """What some runs spent, with their nested runs."""
+    costs = [run.cost for run in found if run.cost is not None]
+    unpriced, unseen = sum(run.unpriced for run in found), sum(run.unseen for run in found)
+    return {
+        "model_calls": sum(run.model_calls for run in found),
+        "total_tokens": sum(run.total_tokens for run in found),
+        "cost_usd": sum(costs) / NANO if costs else None,
+        "estimated_calls": sum(run.estimated for run in found),
+        **completeness(unpriced, unseen),
+    }
+
+
+def _names(record: Step | StoredRun, keys: Names, query: Query) -> Names:
+    """A run's or a model call's values of some keys."""
+    names = []
+    for key in keys:
+        if key in UNITS:
+            names.append(name_of(key, record.ts // SLOT_MS, query.zone))
+        elif key.startswith(LABEL):
+            names.append((record.labels or {}).get(key.removeprefix(LABEL), ""))
+        else:
+            names.append(getattr(record, KEYS[key]))
+    return tuple(names)
+
+
+def _project_name(typed: str) -> str:
+    """A project is recorded under the name of its repository's folder, or else of the working directory."""
+    if not (typed.startswith((".", "~", os.sep)) and os.path.isdir(os.path.expanduser(typed))):
+        return typed
+    folder = Path(typed).expanduser().resolve()
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder).name

@@ -1,0 +1,70 @@
+"""Open the stores that a command reads, and choose between the two bills."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from agenthood.config import Config, load_checked
+from agenthood.reports.stores.base import Store, UnknownKey, usual_spelling
+from agenthood.reports.stores.ledger import Ledger
+from agenthood.store.calendar import UNITS
+from agenthood.store.ledger.opening import open_ledger
+from agenthood.store.query import Query
+
+if TYPE_CHECKING:
+    from agenthood.hosts.logs.scan import Progress
+    from agenthood.reports.stores.logs import Logs
+
+Bill = Literal["runs", "logs"]  # metered runs, or coding agents' logs; they can overlap
+
+
+class Stores(ExitStack):
+    """One home's stores. Each is opened when it is first asked for, and closed with this."""
+
+    def __init__(self, config: Config | None = None, progress: "Progress | None" = None) -> None:
+        super().__init__()
+        self._config, self._progress = config, progress
+
+    @cached_property
+    def config(self) -> Config:
+        """The settings that were given, or else those of the current home."""
+        return self._config or load_checked()
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        """The metered runs."""
+        db = self.enter_context(open_ledger(self.config.home, self.config.metrics_export.labels))
+        return Ledger(self.config, db)
+
+    def logs(self, query: Query = Query()) -> "Logs":  # noqa: B008
+        """Coding agents' usage, after reading what is new in the logs of the hosts that a query names."""
+        from agenthood.reports.stores.logs import open_logs  # reports on the ledger start faster without it
+
+        return self.enter_context(open_logs(self.config, query, self._progress))
+
+    def fitting(
+        self, queries: Sequence[Query], by: Sequence[str] = (), bill: Bill | None = None
+    ) -> list[Bill]:
+        """The bills that have all the keys asked for. If neither has, the ledger, which then says why."""
+        if bill:
+            return [bill]
+        from agenthood.reports.stores.logs import Logs
+
+        keys = [*by, *(key for query in queries for key in query.where)]
+        if not {*map(usual_spelling, keys)} <= {*Logs.KEYS, *UNITS}:
+            return ["runs"]
+        try:
+            self.ledger.grouping(keys)
+        except UnknownKey:
+            return ["logs"]
+        return ["runs", "logs"]
+
+    def having(self, queries: Sequence[Query], by: Sequence[str] = (), bill: Bill | None = None) -> Store:
+        """The ledger if it has model calls that match any of the queries, and else the logs."""
+        bills = self.fitting(queries, by, bill)
+        if "runs" in bills:
+            ledger = self.ledger
+            if len(bills) == 1 or any(ledger.total("model", ledger.checked(each)).calls for each in queries):
+                return ledger
+        return self.logs(queries[0] if len(queries) == 1 else Query())
