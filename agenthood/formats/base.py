@@ -17,19 +17,19 @@ Kind = Literal["chat", "embeddings", "media", "poll", "batch"]
 
 
 def names(*lines: str) -> tuple[str, ...]:
-    """Names of fields, from lines in which spaces part them."""
+    """The space-separated names in some lines of text."""
     return tuple(" ".join(lines).split())
 
 
 class Summary:
-    """What a reply says of itself: all but its content."""
+    """A reply's id, model, usage and outcome: everything but its content."""
 
     def __init__(self) -> None:
         self.id = self.model = ""  # as sent, so not yet fit to record
         self.batch_key = ""  # the name that the user gave the request, if it was in a batch
         self.error = ""  # one word
         self.finish_reasons: tuple[str, ...] = ()
-        self.finished: bool | None = None  # None: only the body's end can tell
+        self.finished: bool | None = None  # None: it is finished if the body ends without an error
         self.pending = False  # a background call, whose result is fetched later
         self.streamed = False
         self.first_token_at: int | None = None  # the time that was given with that piece of a stream
@@ -37,7 +37,7 @@ class Summary:
         self.extras: tuple[tuple[str, int], ...] = ()  # billed units that are outside the usage object
         self.tier: Tier = ()
         self.charge: int | None = None
-        self.others: list[Iteration] = []  # what models did for the provider's own tools
+        self.others: list[Iteration] = []  # usage by models that the provider's own tools called
         self.waived: tuple[str, ...] = ()  # models that refused, at no charge if that was before any output
 
     def iterations(self) -> list[Iteration]:
@@ -61,7 +61,7 @@ class Summary:
         self.id, self.model = self.id or reply_id, model or self.model
 
     def count(self, usage: object, struct: type[Counts]) -> None:
-        """Counters are cumulative: a field's latest value wins, and an omitted one keeps its last."""
+        """Take a usage object. Counts are cumulative, so the latest value of each field is kept."""
         if usage is None or (counts := typed(usage, struct)) is None:
             return
         if type(self.counts) is struct:
@@ -90,7 +90,7 @@ class Format:
     # Each endpoint's kind, and the sets of fields of which a request needs one. In a path, {model}
     # stands for a model's name and * for the rest of a segment.
     endpoints: ClassVar[Mapping[str, tuple[Kind, *tuple[str, ...]]]] = {}
-    provider = ""  # the only one that serves this format, if there is such a one
+    provider = ""  # the only provider that serves this format, if there is just one
     # Where a request has its parts.
     history: tuple[str, ...] = ("messages",)
     system: tuple[str, ...] = ()

@@ -33,7 +33,6 @@ class BedrockUsage(Counts, rename="camel", gc=False):
     cache_write_input_token_count: Count = None
 
     def billed(self, model: str = "") -> list[Iteration]:
-        """The one iteration, unless nothing is counted."""
         hour = sum(each.input_tokens or 0 for each in self.cache_details or () if each.ttl == "1h")
         usage = Usage(
             self.input_tokens or self.input_token_count or 0,

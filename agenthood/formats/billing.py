@@ -34,7 +34,7 @@ class Counts(Struct, gc=False):
     """A provider's usage object. Every field is optional, since a stream sends it in parts."""
 
     def billed(self, model: str = "") -> list[Iteration]:
-        """The request's iterations, starting with the one that gave the answer."""
+        """The request's iterations, starting with the one that answered. Empty if nothing is counted."""
         raise NotImplementedError
 
     def usage(self) -> Usage:

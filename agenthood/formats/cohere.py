@@ -24,13 +24,12 @@ class _Units(Struct, gc=False):
 
 
 class CohereUsage(Counts, gc=False):
-    """`tokens` also has those of Cohere's own template, which are not billed."""
+    """Cohere's usage. `tokens` includes Cohere's own template, which is not billed."""
 
     billed_units: _Units | None = None
     tokens: _Units | None = None
 
     def billed(self, model: str = "") -> list[Iteration]:
-        """The one iteration, unless nothing is counted."""
         counts = self.billed_units or self.tokens or _Units()
         extras = units(input_image_tokens=counts.image_tokens, rerank_searches=counts.search_units)
         sent = (counts.input_tokens or 0) + (counts.image_tokens or 0)

@@ -113,7 +113,8 @@ def framing_of(data: bytes) -> Framing | None:
 def salvage(head: bytes, tail: bytes, names: Iterable[str]) -> dict[str, Any]:
     """The named fields, from both ends of a JSON document that is too large to keep or was cut short.
 
-    A quote inside a string is escaped, so only a key can match. Names come early, and counts late.
+    A quote inside a string is escaped, so only a key can match. Ids and names are looked for at the start
+    first, and counts at the end.
     """
     found, decode = {}, json.JSONDecoder().raw_decode
     for name in names:

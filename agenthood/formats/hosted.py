@@ -79,7 +79,7 @@ class Hosted(Format):
 
 
 class InvokeModel(Hosted):
-    """Bedrock also counts for every family: in a reply's headers, and in a stream's last chunk."""
+    """Bedrock's InvokeModel. Bedrock adds its own counts to a reply's headers and a stream's last chunk."""
 
     endpoints = {
         "POST /model/{model}/invoke": ("chat", *_PROMPTS, "taskType", "text_prompts", "inputImage", "images"),

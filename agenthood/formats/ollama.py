@@ -12,13 +12,12 @@ from agenthood.records import Usage
 
 
 class OllamaUsage(Counts, gc=False):
-    """The counts stand in the reply itself."""
+    """Ollama's counts, which are fields of the reply itself."""
 
     prompt_eval_count: Count = None
     eval_count: Count = None
 
     def billed(self, model: str = "") -> list[Iteration]:
-        """The one iteration, unless nothing is counted."""
         usage = Usage(self.prompt_eval_count or 0, output=self.eval_count or 0)
         return [Iteration(model, usage)] if any(usage) else []
 

@@ -15,7 +15,7 @@ from agenthood.formats.openai.media import Media, Speech
 from agenthood.formats.openai.responses import Responses
 from agenthood.formats.values import field
 
-# The first that matches a URL, or claims a response, has it.
+# A URL or a response belongs to the first format that matches it.
 FORMATS: tuple[Format, ...] = (
     Chat(),
     Ollama(),

@@ -31,7 +31,7 @@ class Reply:
         request: Mapping[str, Raw] | None = None,
         tier: Tier = (),
     ) -> None:
-        """`headers` are looked up in lower case. Most callers use `Route.reply`."""
+        """`headers` are looked up in lower case. Most callers use `Request.reply`."""
         self.format, self.size = form, 0
         self._headers, self._request, self._tier = headers, request, tier
         self._head: list[bytes] = []

@@ -45,7 +45,7 @@ class Route(NamedTuple):
 
 
 class Request(NamedTuple):
-    """A model call's request. Its fields are views of the body, which are decoded only on demand."""
+    """A model call's request. Its fields are slices of the body, which are decoded only on demand."""
 
     route: Route
     model: str  # fit to record, or ""
@@ -68,7 +68,7 @@ class Request(NamedTuple):
         return next((name for name in self.route.format.history if name in self.fields), "")
 
     def history(self) -> list[bytes]:
-        """Each entry of the conversation as it was sent, so that one which is known need not be read."""
+        """Each entry of the conversation as raw JSON, so that one seen before need not be decoded."""
         if (raw := self.fields.get(self.history_field)) is None:
             return []
         return list(map(bytes, _decode_list(raw) if memoryview(raw)[0] == ord("[") else [raw]))
@@ -152,7 +152,7 @@ _HINTS, _NO_HINTS = {method: _hints(method) for method in ("GET", "POST")}, ((),
 
 
 def _fields(body: bytes | None) -> dict[str, Raw]:
-    """A JSON object's fields, or those of a form that say what it is."""
+    """The fields of a JSON object, or the model and prompt of a multipart form."""
     if body is None or body.startswith(b"--"):
         ends = body[:_FORM_END_BYTES] + body[-_FORM_END_BYTES:] if body else b""
         found = {name.decode(): value.decode(errors="replace") for name, value in _FORM_FIELD.findall(ends)}
@@ -170,6 +170,6 @@ def _has(fields: dict[str, Raw], name: str) -> bool:
         return False
     if inner:
         return field(load(raw), inner) is not None
-    if name == "messages":  # those of a chat between people have no roles
+    if name == "messages":  # a chat service's messages have no roles
         return _ROLE.match(raw) is not None
     return name != "model" or memoryview(raw)[0] == ord('"')

@@ -1,4 +1,4 @@
-"""Read JSON, dicts and SDK objects whose shape nobody has promised."""
+"""Read JSON, dicts and SDK objects that may have any shape."""
 
 import json
 import re

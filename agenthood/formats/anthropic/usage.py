@@ -42,7 +42,7 @@ class _Pass(_Tokens, gc=False):
 
 
 class AnthropicUsage(_Tokens, gc=False):
-    """The top-level figures leave out compactions, advisors and a model that declined."""
+    """A reply's usage. Its top-level counts leave out compactions, advisors and a model that refused."""
 
     iterations: list[_Pass] | None = None
     output_tokens_details: _Details | None = None

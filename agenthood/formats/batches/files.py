@@ -7,7 +7,7 @@ from agenthood.formats.values import field, items, text
 
 
 class BatchFiles(Format):
-    """The responses inside are in their own formats. `batch_reader` reads a file of them."""
+    """The endpoints that serve a batch's results. `BatchReader` reads the responses in them."""
 
     endpoints = {
         "GET /messages/batches/*/results": ("batch",),

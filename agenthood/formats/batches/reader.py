@@ -21,7 +21,7 @@ _SALVAGED = ("id", "responseId", "model", "modelVersion", "usage", "usageMetadat
 
 
 class BatchReader:
-    """Any file can be at such an address, so it stops reading as soon as one shows to be something else."""
+    """Reads one download. Other files have the same URLs, so it stops if this one is no batch's results."""
 
     def __init__(self, address: str = "") -> None:
         """`address` is the file's URL without its query. It names the results that have no id."""

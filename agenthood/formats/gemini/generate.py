@@ -11,13 +11,13 @@ from agenthood.formats.content import Draft, Message, Piece, prose
 from agenthood.formats.gemini.usage import GeminiUsage
 from agenthood.formats.values import dump, field, items, text
 
-_BY_THE_PROMPT = re.compile(r"gemini-[12]\b")  # later models pay for each search query
+_SEARCH_BILLED_PER_PROMPT = re.compile(r"gemini-[12]\b")  # later models pay for each search query
 _SNAKE = re.compile(r"_([a-z])")
 
 
 def searches(model: str, queries: int) -> tuple[tuple[str, int], ...]:
     """The fee for grounding with Google Search."""
-    return units(web_searches=min(queries, 1) if _BY_THE_PROMPT.search(model) else queries)
+    return units(web_searches=min(queries, 1) if _SEARCH_BILLED_PER_PROMPT.search(model) else queries)
 
 
 class Gemini(Format):

@@ -21,7 +21,7 @@ class _Grounding(Struct, gc=False):
 
 
 class InteractionUsage(Counts, gc=False):
-    """Gemini's figures under other names."""
+    """Gemini's usage object, with the field names that Interactions uses."""
 
     total_input_tokens: Count = None
     total_cached_tokens: Count = None
@@ -36,7 +36,6 @@ class InteractionUsage(Counts, gc=False):
     grounding_tool_count: list[_Grounding] | None = None
 
     def billed(self, model: str = "") -> list[Iteration]:
-        """The one iteration, unless nothing is counted."""
         usage = GeminiUsage(
             prompt_token_count=self.total_input_tokens,
             cached_content_token_count=self.total_cached_tokens,

@@ -39,7 +39,6 @@ class GeminiUsage(Counts, rename="camel", gc=False):
     traffic_type: Any = None
 
     def billed(self, model: str = "") -> list[Iteration]:
-        """The one iteration, unless nothing is counted."""
         read, thoughts = self.cached_content_token_count or 0, self.thoughts_token_count or 0
         fresh = max((self.prompt_token_count or 0) - read, 0) + (self.tool_use_prompt_token_count or 0)
         output = (self.candidates_token_count or self.response_token_count or 0) + thoughts

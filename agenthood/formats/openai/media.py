@@ -1,4 +1,4 @@
-"""OpenAI's embeddings, images, audio and video, and the like of them at compatible providers."""
+"""OpenAI's embeddings, images, audio and video, also at compatible providers."""
 
 import re
 from collections.abc import Mapping

@@ -114,7 +114,7 @@ class Responses(Format):
 
 
 def _take_tools(summary: Summary, response: object, usage: object) -> None:
-    """Fees for the tools that the provider ran. Opening a page is no search."""
+    """Fees for the tools that the provider ran. Opening a page is not billed as a search."""
     web = files = 0
     for item in items(response, "output"):
         kind = field(item, "type")

@@ -81,7 +81,6 @@ class OpenAIUsage(Counts, gc=False):
     cost_in_usd_ticks: float | None = None  # xAI
 
     def billed(self, model: str = "") -> list[Iteration]:
-        """The one iteration, unless nothing is counted."""
         sent = (
             self.prompt_tokens_details or self.input_tokens_details or self.input_token_details or _NO_DETAILS
         )

@@ -207,7 +207,7 @@ def settings_at(*parts: str) -> dict[str, Any]:
 
 
 def unpack(packed: object) -> bytes | None:
-    """What a zstd value in a database holds; None if it is damaged or over the limit of a record."""
+    """A zstd value from a database, decompressed. None if it is damaged or too large."""
     return decompress(packed, "zstd", MAX_RECORD_BYTES) if isinstance(packed, bytes) else None
 
 

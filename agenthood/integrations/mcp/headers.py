@@ -1,7 +1,6 @@
 """What the HTTP proxy reads from headers, and which ones it passes on."""
 
 import json
-from functools import lru_cache
 from urllib.parse import parse_qsl
 
 from agenthood.integrations.mcp.callers import CLIENT_HEADER, Hints
@@ -21,7 +20,6 @@ def end_to_end(message: Message, *but: bytes) -> Headers:
     return [pair for pair in message.headers if pair[0].lower() not in dropped]
 
 
-@lru_cache(64)
 def readable_encodings(offers: bytes) -> bytes:
     """An `Accept-Encoding` with only what can be counted."""
     known = [offer for offer in offers.split(b",") if offer.partition(b";")[0].strip() in ENCODINGS]
@@ -30,28 +28,20 @@ def readable_encodings(offers: bytes) -> bytes:
 
 def opening(target: bytes, request: Message) -> bytes:
     """The data of a request's `feed.OPEN` frame."""
-    names = (CLIENT_HEADER.encode(), b"user-agent", b"mcp-session-id", b"content-encoding")
-    return _opening(target, *map(request.fields.get, names))
+    query = dict(parse_qsl(target.partition(b"?")[2].decode("latin-1")))
+    hints = Hints.of(query, {name: _header(request, name) for name in (CLIENT_HEADER, "user-agent")})
+    return json.dumps([hints, *_session_and_encoding(request)]).encode()
 
 
 def response(status: int, reply: Message) -> bytes:
     """The data of a `feed.RESPONSE` frame."""
-    return _response(
-        status, *map(reply.fields.get, (b"content-type", b"mcp-session-id", b"content-encoding"))
-    )
+    is_events = _header(reply, "content-type").lower().startswith("text/event-stream")
+    return json.dumps([status, is_events, *_session_and_encoding(reply)]).encode()
 
 
-@lru_cache(64)
-def _opening(target: bytes, *values: bytes | None) -> bytes:
-    client, agent, session, encoding = ((value or b"").decode("latin-1") for value in values)
-    query = dict(parse_qsl(target.partition(b"?")[2].decode("latin-1")))
-    hints = Hints.of(query, {CLIENT_HEADER: client, "user-agent": agent})
-    return json.dumps([hints, session, encoding.lower()]).encode()
+def _session_and_encoding(message: Message) -> tuple[str, str]:
+    return _header(message, "mcp-session-id"), _header(message, "content-encoding").lower()
 
 
-@lru_cache(64)
-def _response(status: int, *values: bytes | None) -> bytes:
-    kind, session, encoding = ((value or b"").decode("latin-1") for value in values)
-    return json.dumps(
-        [status, kind.lower().startswith("text/event-stream"), session, encoding.lower()]
-    ).encode()
+def _header(message: Message, name: str) -> str:
+    return message.fields.get(name.encode(), b"").decode("latin-1")

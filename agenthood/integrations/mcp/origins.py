@@ -9,7 +9,7 @@ from agenthood.errors import AgenthoodError
 
 
 class OriginCheck:
-    """A web page must not reach a server through the proxy, by DNS rebinding or from another origin."""
+    """Keeps web pages from reaching a server through the proxy, by DNS rebinding or from another origin."""
 
     def __init__(self, host: str, allowed: Sequence[str]) -> None:
         self._allowed = {_host_of(name) for name in allowed}

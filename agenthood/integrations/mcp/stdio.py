@@ -66,7 +66,7 @@ def _is_setting(word: str) -> bool:
 
 
 def _end_if_deserted(server_pid: int) -> None:
-    """A host that has died sends no signal, and some servers ignore the end of their input."""
+    """End the server once the host is gone. A dead host sends no signal, and some servers ignore EOF."""
     while not system.hung_up(1):
         time.sleep(1)
     for force in (False, True):
