@@ -25,7 +25,7 @@ _MOST_TOKENS = 10**11  # past any session's sum, and far enough from overflowing
 class File(NamedTuple):
     """A log as it is now."""
 
-    platform: str
+    host: str
     log: Log
     id: int
     size: int
@@ -91,7 +91,7 @@ def _read(file: File, stored: Cursor | None) -> Iterator[Piece]:
                 batch.quotas.append(found)
                 continue
             else:
-                batch.totals.append((file.platform, as_name(found.session), found.lineage, found.tokens))
+                batch.totals.append((file.host, as_name(found.session), found.lineage, found.tokens))
                 continue
             count += 1
         if len(requests) + len(parts) > _BATCH_ROWS or reader.offset - done > _BATCH_BYTES:
@@ -136,7 +136,7 @@ def _with_requests(batch: Batch, requests: dict[int, LoggedRequest], file: File,
             each.model, tier,
         )  # fmt: skip
         if names != latest:
-            origin, row = _origin(file.platform, latest := names)
+            origin, row = _origin(file.host, latest := names)
             batch.origins[origin], (provider, model) = row, row[-3:-1]
             batch.projects.add(each.project)
             pricing.prepare(provider, model, tier)
@@ -157,7 +157,7 @@ def _with_requests(batch: Batch, requests: dict[int, LoggedRequest], file: File,
 
 
 @lru_cache(maxsize=256)
-def _origin(platform: str, names: tuple[Any, ...]) -> tuple[int, tuple[Any, ...]]:
+def _origin(host: str, names: tuple[Any, ...]) -> tuple[int, tuple[Any, ...]]:
     project, *texts, tier = names
-    row = platform, project.key, *map(as_name, texts), as_text(tier)
+    row = host, project.key, *map(as_name, texts), as_text(tier)
     return digest(repr(row)), row

@@ -156,7 +156,7 @@ class Logs(Store):
             found.files = [
                 file
                 for file in found.files
-                if file_id(file.platform, file.log.path) in files
+                if file_id(file.host, file.log.path) in files
                 or any(session in file.log.path for session in sessions)
             ]
         scan(self.index, found, self._progress, "Reading conversations")
@@ -225,7 +225,7 @@ def open_logs(config: Config, query: Query, progress: Progress | None = None) ->
     with scanned(config, survey(hosts), progress) as logs:
         files = logs.found.files
         logs.notes += _problems(logs.index, logs.found)
-        logs.notes += notes_on_uncounted(hosts, {file.platform for file in files})
+        logs.notes += notes_on_uncounted(hosts, {file.host for file in files})
         if off := opt_out(config):
             logs.notes.append(
                 f"telemetry is off ({off}): the logs were read for this report, and nothing was kept"
@@ -259,7 +259,7 @@ def _problems(index: Index, found: Survey) -> Iterator[str]:
     cursors, by_host = writes.cursors(index, (file.id for file in found.files)), defaultdict(list)
     for file in found.files:
         if file.id in cursors:
-            by_host[file.platform].append((file.log, cursors[file.id]))
+            by_host[file.host].append((file.log, cursors[file.id]))
     for host, read in sorted(by_host.items()):
         empty = [log for log, cursor in read if not cursor.found]
         if len(empty) < len(read):
