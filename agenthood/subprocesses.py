@@ -93,7 +93,7 @@ class Pump(threading.Thread):
     ) -> None:
         super().__init__(daemon=True)
         self._source, self._sink, self._observe, self._read_all = source, sink, observe, read_all
-        self._copied, self._writing = 0, False
+        self._copied, self.writing = 0, False
         self.source_ended = False
         self.start()
 
@@ -102,9 +102,10 @@ class Pump(threading.Thread):
             for fd in (self._source, self._sink):
                 system.set_blocking(fd, True)
             while data := self._read():
-                self._writing = True
+                self.writing = True
                 write_all(self._sink, data)
-                self._copied, self._writing = self._copied + 1, False
+                self._copied, self.writing = self._copied + 1, False
+        self.writing = False
         release(self._sink)
         with suppress(OSError):
             while self._read_all and not self.source_ended:
@@ -114,7 +115,7 @@ class Pump(threading.Thread):
     def catch_up(self, signals: Signals, patience: float = 0.2) -> None:
         """Wait until all that is in the source now has been passed on, however slowly the sink takes it."""
         last, seen = self._copied + 2, -1  # the piece that is being written, and the one in the pipe
-        while self.is_alive() and self._copied < last and (self._writing or self._copied != seen):
+        while self.is_alive() and self._copied < last and (self.writing or self._copied != seen):
             seen = self._copied
             self.join(patience)
             if signals.received:

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from agenthood import system
-from agenthood.subprocesses import Child, Pump, Signals, become, end_like, release
+from agenthood.subprocesses import CHUNK, Child, Pump, Signals, become, end_like, release
 
 MAX_KEPT_BYTES = 32 * 2**20  # of each stream; the rest is passed on, and estimated from its size
 GRACE_SECONDS = 1.0  # how long after the hook's end its streams still count
@@ -74,8 +74,9 @@ def run(command: list[str], record: Callable[[Dispatch], None]) -> int:
     deadline = time.monotonic() + GRACE_SECONDS
     for pump in (*payload, *replies):
         pump.join(max(deadline - time.monotonic(), 0))
-    if stand_in and any(pump.is_alive() for pump in replies):
-        _keep_copying(replies)
+    busy = [pump for pump in replies if pump.is_alive()] + [pump for pump in payload if pump.writing]
+    if stand_in and busy:
+        _keep_copying(busy)
     record(dispatch)
     return dispatch.returncode
 
@@ -119,6 +120,7 @@ def _start(
     typed = os.isatty(0)  # a person's typing is left to the hook
     joined = system.CAN_FORK and os.path.sameopenfile(1, 2) and not stat.S_ISCHR(os.fstat(1).st_mode)
     (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
+    system.widen_pipe(to_stdin, CHUNK)  # so that a payload is measured even if it is read late
     # After `2>&1`, only one pipe keeps the order of what is written.
     streams = {"stdin": None if typed else stdin, "stdout": stdout, "stderr": stdout if joined else stderr}
     try:

@@ -105,6 +105,19 @@ def test_a_process_left_behind_keeps_its_streams_and_delays_neither_exit_nor_row
     assert len(settled(box)) == 1
 
 
+def test_a_process_left_behind_gets_all_of_a_large_payload_however_late_it_reads(box):
+    os.mkfifo(box.work / "go")
+    (box.work / "in").write_bytes(payload := bytes(3 * 2**20))
+    line = "exec 3<&0; (cat go; cat <&3 >got) >/dev/null 2>&1 &"
+    with open(box.work / "in") as stdin:
+        assert box.start(*HOOK, "--", "sh", "-c", line, stdin=stdin).wait() == 0
+    try:
+        wait_for(lambda: box.steps("hook"))
+    finally:
+        (box.work / "go").write_text("")
+    assert len(settled(box)) == 1 and (box.work / "got").read_bytes() == payload
+
+
 def test_a_host_that_stops_reading_stops_the_hook(box):
     hook = box.start(*HOOK, "--", "yes", stdout=subprocess.PIPE)
     assert hook.stdout.read(2) == b"y\n"
