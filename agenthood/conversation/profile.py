@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from heapq import nlargest
 from operator import attrgetter
 from typing import NamedTuple
@@ -41,13 +43,13 @@ class Figures(Struct, gc=False):
         self.result_tokens += other.result_tokens
 
 
+@dataclass
 class Profile:
     """The billed requests of any number of conversations, by cause."""
 
-    def __init__(self) -> None:
-        self.causes: defaultdict[Source, Figures] = defaultdict(Figures)
-        self.waste = Waste()
-        self.requests = 0
+    causes: defaultdict[Source, Figures] = field(default_factory=partial(defaultdict, Figures))
+    waste: Waste = field(default_factory=Waste)
+    requests: int = 0
 
     def add(self, other: "Profile") -> None:
         """Add another profile's conversations to this one."""
@@ -89,6 +91,10 @@ class Replay(Profile):
                     self._count_unsent(turn, conversation)
         if owner is not None:
             self.waste.find(self.turns, owner)
+
+    def summary(self) -> Profile:
+        """The same without the turns, which are slow to send from one process to another."""
+        return Profile(self.causes, self.waste, self.requests)
 
     def costliest_results(self) -> list[Segment]:
         """The single tool results that cost most."""

@@ -1,12 +1,12 @@
 """The sentences that qualify a total: what it lacks, why it is empty, and where the other bill is."""
 
+import os
 import shlex
 from collections.abc import Iterator
 
-from agenthood.measure.tokens import calibration
 from agenthood.reports.report import Row, completeness, counted, listed
 from agenthood.reports.stores.base import Store
-from agenthood.store.ledger.opening import has_records, unimported
+from agenthood.store.ledger.journal import CURRENT, folder_of
 from agenthood.store.query import Names, Query
 
 METER = "try `agenthood run NAME -- COMMAND`"
@@ -56,7 +56,8 @@ def of_bill(
     """Why a report is empty, and the command for the bill that it does not cover."""
     if store.UNIT == "session":
         found = ["no usage matches these options"] if empty and not store.is_empty() else []
-        if empty or has_records(store.config.home):
+        folder = folder_of(store.config.home)
+        if empty or any(os.path.exists(os.path.join(folder, name)) for name in ("ledger.db", CURRENT)):
             found.append(f"metered runs are not in this; `agenthood {runs}` shows those")
         return found
     found = [f"coding agents' usage is not in this; `agenthood {logs}` shows it"]
@@ -67,6 +68,8 @@ def of_bill(
 
 def of_home(ledger: Store) -> list[str]:
     """What is wrong with recording itself, whatever the period."""
+    from agenthood.measure.tokens import calibration  # reports on logs start faster without it
+
     config, found = ledger.config, []
     if not config.telemetry.enabled:
         origin = config.origins.get("telemetry.enabled", config.file)
@@ -84,6 +87,8 @@ def of_ledger(ledger: Store, query: Query) -> list[str]:
 
 def of_imports(home: str) -> list[str]:
     """A note for each predecessor's folder whose figures are missing from the ledger."""
+    from agenthood.store.ledger.opening import unimported
+
     return [
         f"{folder} holds figures that are not imported; run `agenthood import {shlex.quote(folder)}`"
         for folder in unimported(home)

@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
-from zoneinfo import ZoneInfo, available_timezones
 
 from agenthood.errors import AgenthoodError
 from agenthood.records import now_ms
@@ -36,6 +35,8 @@ def zone_named(name: str | None) -> tzinfo | None:
         return None
     if name.upper() in ("UTC", "Z"):
         return UTC
+    from zoneinfo import ZoneInfo, available_timezones  # slow to import
+
     try:
         return datetime.strptime(name, "%z").tzinfo if name.startswith(("+", "-")) else ZoneInfo(name)
     except (KeyError, ValueError, OSError):

@@ -14,7 +14,7 @@ from agenthood.reports.report import NONE, Report, Row, by_cost
 from agenthood.reports.stores.base import Kind, Store
 from agenthood.store.calendar import UNITS
 from agenthood.store.figures import Sums
-from agenthood.store.query import Names, Query, Subtotal
+from agenthood.store.query import Names, Query, Subtotal, picker
 
 PRUNED = "(pruned)"  # the day of history that has no dates
 
@@ -37,7 +37,7 @@ class Group:
         """The combinations of values that some keys have."""
         if kind not in self.kinds:
             return set()
-        pick = _picker(self.kinds[kind][0], keys)
+        pick = picker(self.kinds[kind][0], keys)
         return {pick(each.names) for each in self.kinds[kind][1]}
 
     def only(self, kind: str) -> "Group":
@@ -51,7 +51,7 @@ class Group:
             lambda: Group({kind: (known, []) for kind, known in kinds.items()})
         )
         for kind, known in kinds.items():
-            pick = _picker(known, keys)
+            pick = picker(known, keys)
             for each in self.kinds[kind][1]:
                 groups[pick(each.names)].kinds[kind][1].append(each)
         return dict(groups)
@@ -109,9 +109,3 @@ class Preset(NamedTuple):
             if by[1:]:
                 rows[-1]["breakdown"] = self.rows(group, by[1:])
         return rows if key in UNITS else by_cost(rows)
-
-
-def _picker(known: Names, keys: Names) -> Callable[[Names], Names]:
-    """A function that takes the values of some keys from those of all."""
-    places = [known.index(key) for key in keys]
-    return itemgetter(*places) if len(places) > 1 else itemgetter(slice(places[0], places[0] + 1))

@@ -33,11 +33,23 @@ KEYS = {
     "conversation": "conversation",
     "owner": "owner.value",  # the member, those of the runs around it, and "" for everyone
 }
-# The keys that reports offer for model calls, and for tool calls.
+# The keys that reports offer for the ledger's model calls, and for its tool calls.
 MODEL_KEYS = ("member", "model", "provider", "project")
 TOOL_KEYS = (
     *("member", "tool", "server", "seen_by", "platform", "install_scope", "launch", "project", "session"),
     *("consumer", "outcome", "run"),
+)
+# The keys of coding agents' logs.
+LOG_KEYS = (
+    "platform",
+    "project",
+    "session",
+    "subagent",
+    "subagent_type",
+    "branch",
+    "provider",
+    "model",
+    "tier",
 )
 _TOKENS = "ifnull(input_tokens, 0) + cache_read_tokens + cache_write_tokens + ifnull(output_tokens, 0)"
 

@@ -1,8 +1,9 @@
 """A question to any store, and the parts of its answer."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
+from operator import itemgetter
 from typing import NamedTuple
 
 from agenthood.store.calendar import FOREVER
@@ -44,3 +45,11 @@ class Subtotal(NamedTuple):
     first: int = 0  # the times of the first and the last step, where the store keeps them
     last: int = 0
     durations: str = ""  # of tool calls or hooks, for `figures.percentiles_ms`
+
+
+def picker(known: Names, wanted: Names) -> Callable[[Names], Names]:
+    """A function that takes the values of the wanted keys from those of all the known ones."""
+    places = [known.index(key) for key in wanted]
+    if len(places) > 1:
+        return itemgetter(*places)
+    return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))  # a tuple in every case

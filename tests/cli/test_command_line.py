@@ -1,14 +1,20 @@
 """What holds for every command, from an empty home and from a used one."""
 
+import csv
+import io
 import json
 import os
+import pkgutil
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import typer.main
 
-from agenthood.cli.app import build
+from agenthood.cli import commands
+from agenthood.cli.app import GROUPS, build
 from agenthood.records import Run, Step, now_ms
 from agenthood.store.ledger import journal
 
@@ -47,7 +53,7 @@ def used(box):
             *(Step(now, scope, name, name, server=name, **sizes) for scope in ("call", "tool_defs", "hook")),
         ]
     )
-    box.python(f"import agenthood\nwith agenthood.run({NAME!r}): agenthood.tool(name={NAME!r})(abs)(1)")
+    box.python(Path(__file__).parent / "programs" / "one_tool.py", NAME)
     return box
 
 
@@ -85,3 +91,21 @@ def test_a_closed_pipe_gives_no_traceback(used, command):
             sys.executable, "-m", "agenthood", *command.split(), stdout=closed, stderr=subprocess.PIPE
         )
     assert b"Error" not in child.communicate()[1]
+
+
+def test_help_lists_every_command_under_a_job(box):
+    sections = dict(re.findall(r"(?m)^(\w[\w ]+):\n((?:  .*\n)+)", box.cli("--help").stdout))
+    listed = {
+        title: re.findall(r"(?m)^  (\w+)", text) for title, text in sections.items() if title != "Options"
+    }
+    assert listed == {title: list(names) for title, names in GROUPS.items()}
+    modules = [each.name.rstrip("_") for each in pkgutil.iter_modules(commands.__path__)]
+    assert sorted(name for names in listed.values() for name in names) == sorted(modules)
+
+
+@pytest.mark.parametrize("command", [*REPORTS, "explain", "usage blocks", "compare yesterday today"])
+def test_every_report_writes_csv(used, command):
+    done = used.cli(*command.split(), "--csv")
+    header, *rows = csv.reader(io.StringIO(done.stdout))
+    assert len(set(header)) == len(header) and all(len(row) == len(header) for row in rows)
+    assert len(rows) == len(used.report(*command.split())["rows"])

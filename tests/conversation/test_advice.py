@@ -1,29 +1,15 @@
 """Advice is proved by taking it, against a mock that bills by Anthropic's cache rules."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support.sandbox import ROOT
 
-AGENT = ROOT / "examples" / "made_up_agent.py"
-ONE_QUESTION_A_RUN = """
-    import sys
-    import httpx2
-    import agenthood
-    from made_up_agent import MODEL, SYSTEM
-    from made_up_model import MadeUpModel
+PROGRAMS = Path(__file__).parent / "programs"
 
-    agenthood.instrument()
-    system = {"type": "text", "text": SYSTEM * 3}
-    system |= {"cache_control": {"type": "ephemeral"}} if sys.argv[1] == "after" else {}
-    with MadeUpModel([]) as model:
-        for number in range(8):
-            with agenthood.run(sys.argv[1]):
-                messages = [{"role": "user", "content": f"Question {number}"}]
-                body = {"model": MODEL, "max_tokens": 99, "system": [system], "messages": messages}
-                httpx2.post(f"{model.url}/v1/messages", json=body)
-"""
+AGENT = ROOT / "examples" / "made_up_agent.py"
 
 
 def predicted_and_saved(box, kind):
@@ -69,7 +55,7 @@ def test_one_metered_run_has_its_turns_and_its_dearest_result(box):
 
 def test_a_prefix_that_only_separate_runs_share_is_worth_caching_too(box):
     for name in ("before", "after"):
-        box.python(ONE_QUESTION_A_RUN, name, env={"PYTHONPATH": AGENT.parent})
+        box.python(PROGRAMS / "one_question_a_run.py", name, env={"PYTHONPATH": AGENT.parent})
     predicted, saved = predicted_and_saved(box, "uncached_prefix")
     print(f"shared prefix: predicted ${predicted:.4f}, saved ${saved:.4f}")
     assert predicted == pytest.approx(saved, rel=0.1)

@@ -9,6 +9,7 @@ import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +20,8 @@ from agenthood.measure.tokens import vocabulary
 from agenthood.records import Step, now_ms
 from tests.support.ledgers import DAY, fill, model, run, store
 from tests.support.receivers import Datagrams, free_port, wait_for
+
+PROGRAMS = Path(__file__).parent / "programs"
 
 SECRET = "s3cr3t-k3y"
 
@@ -45,13 +48,7 @@ def refusing():
 
 
 def test_an_empty_home_passes_contacts_nothing_and_stays_empty(box):
-    done = box.python("""
-        import sys
-        from agenthood.cli.app import run
-        sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.sendto", "socket.getaddrinfo")
-                         and print("contact", event, file=sys.stderr))
-        run(["doctor"])
-    """)
+    done = box.python(PROGRAMS / "watched_doctor.py")
     assert done.stderr == ""
     assert "(from AGENTHOOD_HOME)" in " ".join(done.stdout.split())
     assert "nothing is recorded yet" in done.stdout and done.stdout.endswith("0 failures, 0 warnings.\n")
@@ -266,20 +263,13 @@ def test_swallowed_errors_fail_for_a_day(box):
     box.expect_faults()
     store(box.home, [Step(now_ms() - 2 * DAY, "fault", "spans", error="ExportFailed", count=7)])
     assert doctor(box)[0]["errors"].startswith("note: 7 errors")
-    box.python("import agenthood; agenthood.record_usage({})")
+    box.python("-c", "import agenthood; agenthood.record_usage({})")
     assert "fail: NoUsage in record_usage, 1 time" in doctor(box, code=1)[0]["errors"]
 
 
 def test_a_killed_run_is_unfinished_and_a_live_one_is_not(box):
     store(box.home, [run(now_ms(), "alive", None, pid=os.getpid(), machine=system.machine_name())])
-    box.python(
-        """
-        import agenthood, os
-        with agenthood.run("killed"):
-            agenthood.flush()
-            os._exit(0)
-        """
-    )
+    box.python(PROGRAMS / "killed_run.py")
     assert doctor(box)[0]["runs"].startswith("warn: 1 run started and never finished: killed (1);")
 
 

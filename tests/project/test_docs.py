@@ -1,6 +1,6 @@
 """The manual's examples run, its settings are valid, and its commands and links exist.
 
-So do those of the released manual.
+So do those of the released manuals.
 """
 
 import json
@@ -15,17 +15,18 @@ import typer.main
 
 from agenthood import config
 from agenthood.cli.app import build
-from tests.support.ledgers import fill
+from agenthood.records import Run, now_ms
+from tests.support.ledgers import call, fill, store
 from tests.support.sandbox import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SECTIONS = {"metricsExport", "otel", "telemetry", "prices", "budgets", "ledger", "modelAliases"}
-RELEASE = "187406b"  # 0.1.0
+RELEASES = {"0.1.0": "187406b", "0.2.0": "6c590c5"}
 
 
-def released_manual():
+def released_manual(commit):
     """All its pages as one text, which is empty where the repository's history is not at hand."""
-    command = ["git", "-c", "safe.directory=*", "grep", "-h", "", RELEASE, "--", "README.md", "docs/*.md"]
+    command = ["git", "-c", "safe.directory=*", "grep", "-h", "", commit, "--", "README.md", "docs/*.md"]
     return (
         subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
         if shutil.which("git")
@@ -33,11 +34,14 @@ def released_manual():
     )
 
 
-TEXTS = {"released": released_manual(), **{page.stem: page.read_text() for page in PAGES}}
+TEXTS = {
+    **{name: released_manual(commit) for name, commit in RELEASES.items()},
+    **{page.stem: page.read_text() for page in PAGES},
+}
 
 
 def blocks(language):
-    """The examples of today's manual and of the released one, each once."""
+    """The examples of today's manual and of the released ones, each once."""
     found = {
         block: f"{name}-{number}"
         for name, text in TEXTS.items()
@@ -47,17 +51,46 @@ def blocks(language):
 
 
 @pytest.mark.extended
-@pytest.mark.skipif(not TEXTS["released"], reason="needs the repository's history")
+@pytest.mark.skipif(not TEXTS["0.1.0"], reason="needs the repository's history")
 def test_the_released_manuals_reports_still_run(box):
     fill(box.home, runs=5, days=1)
     reports = (
         "status|telemetry (?!coverage)|usage|leaderboard|prune|doctor|metrics --print|init|install --dry"
     )
-    lines = set(re.findall(rf"(?m)^ *(agenthood (?:{reports}).*)", TEXTS["released"]))
+    lines = set(re.findall(rf"(?m)^ *(agenthood (?:{reports}).*)", TEXTS["0.1.0"]))
     assert len(lines) > 20
     for line in sorted(lines, key=lambda line: "init" in line):
         box.run("sh", "-c", line)
         shutil.rmtree(box.work / ".agenthood", ignore_errors=True)
+
+
+@pytest.mark.extended
+@pytest.mark.skipif(not TEXTS["0.2.0"], reason="needs the repository's history")
+def test_the_commands_of_the_manual_of_0_2_0_still_run(box):
+    """All but those that start a server, whose options the test of shell examples checks."""
+    fill(box.home, runs=5, days=1)
+    store(
+        box.home, [Run(now_ms(), "1a2e1310", "support", "succeeded", labels={"version": "1"}), call(now_ms())]
+    )
+    for folder in ("main-home", "branch-home", "base", "new"):
+        fill(box.work / folder, runs=5, days=1)
+    for name in ("triage.sh", "audit.sh", "agent.py", "my-plugin/CLAUDE.md", ".agenthood/costs.jsonl"):
+        (box.work / name).parent.mkdir(exist_ok=True)
+        (box.work / name).write_text("#!/bin/sh\n" if name.endswith(".sh") else "")
+        (box.work / name).chmod(0o700)
+    (box.user / ".agent-connector").mkdir()
+    (box.user / ".agent-connector" / "telemetry.ndjson").touch()
+    (box.work / "examples").symlink_to(ROOT / "examples")
+    shell = "".join(re.findall(r"(?ms)^ *```sh\n(.*?)^ *```", TEXTS["0.2.0"])).replace("/tmp/cost/", "")
+    lines = set(re.findall(r"(?m)^ *(agenthood\b.*)", shell))
+    lines = [line for line in lines if not re.search(r"uvicorn|uvx|--url|--mcp|metrics$|ruff format", line)]
+    assert len(lines) > 40
+    box.configure(budgets={"daily": 1000})
+    for line in sorted(lines, key=lambda line: ("init" in line, "run " not in line, line)):
+        # One is meant to fail, and the other cannot ask for consent here.
+        codes = {"agenthood run my-agent -- false": 1, "agenthood install": None}
+        done = box.run("sh", "-c", line, env={"BROWSER": "true"}, code=codes.get(line, 0))
+        assert "Traceback" not in done.stderr, line
 
 
 def marked_if_it_needs_a_framework(example):

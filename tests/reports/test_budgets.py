@@ -1,13 +1,11 @@
+from pathlib import Path
+
 from agenthood.records import Step, now_ms
 from agenthood.store.calendar import budget_periods
 from agenthood.store.ledger import journal
 
-SPEND = """
-    import agenthood, sys
-    with agenthood.run(sys.argv[1]):
-        agenthood.record_usage({"model": "nova", "usage": {"prompt_tokens": 1_000_000}})
-    print("finished")
-"""
+PROGRAMS = Path(__file__).parent / "programs"
+
 PRICES = {"nova": {"input": 2, "output": 10}}
 
 
@@ -15,10 +13,10 @@ def test_a_budget_is_shown_exported_and_checked_but_stops_no_run(box, udp):
     box.configure(
         metricsExport=udp.export, prices=PRICES, budgets={"monthly": 8, "members": {"a": {"daily": 2}}}
     )
-    box.python(SPEND, "a")
-    box.python(SPEND, "b")
+    box.python(PROGRAMS / "spend.py", "a")
+    box.python(PROGRAMS / "spend.py", "b")
     assert "100%" in box.cli("status", "--check").stdout
-    assert box.python(SPEND, "a").stdout == "finished\n"
+    assert box.python(PROGRAMS / "spend.py", "a").stdout == "finished\n"
     assert "the daily budget for a is passed" in box.cli("status", "--check", code=1).stderr
     metrics = box.metrics()
     assert metrics['agenthood_budget_used_ratio{member="",period="monthly"}'] == 0.75

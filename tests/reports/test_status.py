@@ -4,6 +4,7 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -130,11 +131,7 @@ def test_a_budget_with_a_gap_under_it_is_not_passed_as_safe(box, gap, words):
 
 def test_a_budget_counts_for_a_member_with_a_long_name(box):
     box.configure(budgets={"members": {"m" * 200: {"daily": 1}}}, prices={"nova": {"input": 2, "output": 2}})
-    box.python("""
-        import agenthood
-        with agenthood.run("m" * 200):
-            agenthood.record_usage({"model": "nova", "usage": {"prompt_tokens": 1_000_000}})
-    """)
+    box.python(Path(__file__).parent / "programs" / "spend.py", "m" * 200)
     assert box.report("status", "--check", code=1)["budgets"][0]["cost_usd"] == 2
     assert [value for series, value in box.metrics().items() if "budget" in series] == [2]
 

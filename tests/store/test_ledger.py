@@ -1,5 +1,6 @@
 import tempfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -19,6 +20,8 @@ from agenthood_exporters.schema import METRICS
 from agenthood_exporters.statsd import StatsdExporter
 from tests.support.ledgers import HOUR, call
 from tests.support.receivers import Datagrams
+
+PROGRAMS = Path(__file__).parent / "programs"
 
 NAME, COUNT = st.sampled_from("abc"), st.integers(0, 10**6)
 TIME = st.integers(0, 100 * 24).map(lambda hour: hour * HOUR) | st.integers(0, 100 * 24 * HOUR)
@@ -154,26 +157,7 @@ def test_a_first_write_during_a_read_of_an_empty_home_is_kept(tmp_path, monkeypa
 
 @pytest.mark.extended
 def test_sixteen_processes_total_exactly(box):
-    box.python("""
-        import agenthood, os, subprocess, sys
-        def work():
-            for _ in range(500):
-                with agenthood.run("a"):
-                    agenthood.tool(len)("x")
-        if sys.argv[1:]:
-            work()
-            sys.exit()
-        with agenthood.run("warm-up"):
-            agenthood.tool(len)("x")
-        fresh = [subprocess.Popen([sys.executable, __file__, "work"]) for _ in range(8)]
-        forked = []
-        for _ in range(8):
-            if not (pid := os.fork()):
-                work()
-                os._exit(0)
-            forked.append(pid)
-        assert not any(each.wait() for each in fresh) and not any(os.waitpid(pid, 0)[1] for pid in forked)
-    """)
+    box.python(PROGRAMS / "sixteen_writers.py")
     row = box.report("status")["rows"][0]
     assert (row["runs"], row["tools"][0]["calls"], row["unfinished"]) == (8000, 8000, 0)
 

@@ -18,24 +18,11 @@ from agenthood.store.ledger import query
 from agenthood.store.ledger.opening import open_ledger
 from tests.support.ledgers import DAY
 
+PROGRAMS = Path(__file__).parent / "programs"
+
 HERE = Path(__file__).parent
 REPORTED = json.loads((HERE / "pruned-v1" / "reported.json").read_text())
 MONTH = 1_767_225_600_000
-# Ends the process at the nth thing that SQLite does for the migration.
-KILLED = """
-    import os, sys
-    from agenthood.store.ledger import opening as ledger
-    from agenthood.store.database import connect
-    def migrate(db, left=[int(sys.argv[1])]):
-        def count(_):
-            left[0] -= 1
-            left[0] or os._exit(9)
-        db.execute("PRAGMA cache_size = 1")  # so that half-done work reaches the disk
-        db.set_trace_callback(count)
-        ledger.migration.from_version_1(db)
-    with connect(os.environ["AGENTHOOD_HOME"], ledger.Layout("ledger.db", "", (migrate,))):
-        pass
-"""
 
 
 def install(box, name):
@@ -118,7 +105,7 @@ def test_budgets_keep_pruned_spend_and_gain_nested_runs(old):
 
 @pytest.mark.parametrize("statements", [1, 9, 25, 60, 110])
 def test_a_killed_migration_changes_nothing(old, statements):
-    old.python(KILLED, statements, code=9)
+    old.python(PROGRAMS / "killed_migration.py", statements, code=9)
     assert version(old) == 1
     assert within(old.report("status"), REPORTED["status"])
     assert version(old) == 2
@@ -136,14 +123,14 @@ def test_an_old_process_may_go_on_appending(old):
         old.cli("status")
         with journal.open("ab") as stream:
             stream.write(lines.replace(b"in3", b"in%d" % (3 + more)).replace(b"out3", b"out%d" % (3 + more)))
-        old.python("import agenthood\nwith agenthood.run('new'): pass")
+        old.python(PROGRAMS / "one_run.py", "new")
         totals = old.report("status")["totals"]
         assert (totals["runs"], totals["cost_usd"]) == (15 + 3 * more, pytest.approx(0.6 + 0.15 * more))
 
 
 def test_a_run_sends_gauges_with_the_old_figures_in_them(old, udp):
     old.configure(metricsExport=udp.export)
-    old.python("import agenthood\nwith agenthood.run('inner'): pass")
+    old.python(PROGRAMS / "one_run.py", "inner")
     assert "agenthood.member.success_rate:0.2|g|#member:inner" in udp.lines()
 
 

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +9,8 @@ from agenthood.store.calendar import budget_periods
 from agenthood.store.ledger import journal, prune
 from agenthood.store.ledger.opening import open_ledger
 from tests.support.ledgers import DAY, call, fill, model, run, share, store
+
+PROGRAMS = Path(__file__).parent / "programs"
 
 
 def one_of_each(ts):
@@ -83,7 +86,7 @@ def test_others_record_and_scrape_between_batches_and_an_interrupted_prune_is_fi
     seen = []
 
     def between_batches(_):
-        box.python("import agenthood\nwith agenthood.run('meanwhile'): pass")
+        box.python(PROGRAMS / "one_run.py", "meanwhile")
         seen.append(box.metrics()['agenthood_member_invocations_total{member="meanwhile"}'])
         if len(seen) == 2:
             raise KeyboardInterrupt
@@ -104,7 +107,7 @@ def test_others_record_and_scrape_between_batches_and_an_interrupted_prune_is_fi
 def test_recording_does_not_wait_for_the_write_lock(box, udp):
     box.configure(metricsExport=udp.export)
     with open_ledger(str(box.home), write=True):
-        box.python("import agenthood\nwith agenthood.run('meanwhile'): pass", timeout=60)
+        box.python(PROGRAMS / "one_run.py", "meanwhile", timeout=60)
     assert [row["outcome"] for row in box.runs()] == ["succeeded"]
 
 

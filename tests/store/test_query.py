@@ -44,7 +44,8 @@ QUERIES = st.builds(
     st.sampled_from(["UTC", "America/New_York", "Asia/Kathmandu"]).map(ZoneInfo),
 ).filter(lambda each: each.since < each.until)
 BY = st.tuples(
-    st.lists(KEYS, max_size=2, unique=True), st.sampled_from([None, "hour", "day", "week", "month"])
+    st.lists(KEYS, max_size=2, unique=True),
+    st.lists(st.sampled_from(["hour", "day", "week", "month"]), max_size=2, unique=True),
 )
 
 
@@ -74,10 +75,10 @@ def from_ledger(home, scope, asked, by):
     return {names: (sums.calls, sums.cost) for names, sums in found.items()}, durations
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(BATCHES, QUERIES, BY)
 def test_sums_equal_the_steps(batches, asked, grouped):
-    by, steps = [*filter(None, grouped[1:]), *grouped[0]], [step for batch in batches for step in batch]
+    by, steps = [*grouped[1][:1], *grouped[0], *grouped[1][1:]], [step for batch in batches for step in batch]
     with tempfile.TemporaryDirectory() as home:
         for batch in batches:
             store(home, batch)

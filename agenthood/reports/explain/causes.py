@@ -32,9 +32,7 @@ def replayed(store: Store, query: Query, *by: str, savings: bool = False) -> Map
     """What a replay of a query's conversations finds, by some keys."""
 
     def summarise(thread: Thread) -> tuple[Names, Profile]:
-        profile = Profile()  # without the turns, which a worker would have to send back
-        profile.add(thread.replay(savings=savings))
-        return thread.names, profile
+        return thread.names, thread.replay(savings=savings).summary()
 
     found = defaultdict[Names, Profile](Profile)
     for names, profile in store.conversations(query, by, summarise):

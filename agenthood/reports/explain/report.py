@@ -1,6 +1,6 @@
 """`explain`, for any store: a period's or one subject's bill by cause, with its savings."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -56,27 +56,30 @@ def of_subject(store: Store, subject: Subject) -> Report:
 def of_periods(store: Store, queries: Sequence[Query], *, in_turns: bool = False) -> list[Report]:
     """A report for each query. They must differ in their periods only, so that one replay serves them all."""
     widest = replace(queries[0], since=min(q.since for q in queries), until=max(q.until for q in queries))
-    first = store.replay_start(widest)
+    first, recorded = store.replay_start(widest), [causes.recorded(store, query).get(()) for query in queries]
 
-    def summarise(thread: Thread) -> tuple[list[Profile], turns.Turns | None]:
+    def summarise(thread: Thread) -> tuple[list[Profile | None], turns.Turns | None]:
         """Periods that hold the same requests share one replay."""
         masks = [
             tuple([each.billed and query.since <= each.ts < query.until for each in thread.requests])
             for query in queries
         ]
-        profiles, detail = defaultdict[tuple[bool, ...], Profile](Profile), None
+        profiles, detail = {}, None
         for billed in filter(any, set(masks)):
-            profiles[billed].add(replay := thread.billing(billed).replay())
+            replay = thread.billing(billed).replay()
+            profiles[billed] = Profile(waste=replay.waste) if any(recorded) else replay.summary()
             detail = turns.of_thread(thread.subagent, replay, widest.zone) if in_turns else None
-        return [profiles[billed] for billed in masks], detail
+        return [profiles.get(billed) for billed in masks], detail
 
     wholes, details = [Profile() for _ in queries], []
     for profiles, detail in store.conversations(replace(widest, since=first), (), summarise):
         details += [detail] if detail else []
         for whole, profile in zip(wholes, profiles, strict=True):
-            whole.add(profile)
-    reports = [_report(store, query, whole) for query, whole in zip(queries, wholes, strict=True)]
-    for query, report in zip(queries, reports, strict=True):
+            if profile:
+                whole.add(profile)
+    reports = []
+    for query, whole, found in zip(queries, wholes, recorded, strict=True):
+        reports.append(report := _report(store, query, whole, found or whole.causes))
         report.extra |= turns.combined(details) if in_turns else {}
         if query.since < first:
             report.notes.append(
@@ -85,9 +88,9 @@ def of_periods(store: Store, queries: Sequence[Query], *, in_turns: bool = False
     return reports
 
 
-def _report(store: Store, query: Query, profile: Profile) -> Report:
+def _report(store: Store, query: Query, profile: Profile, found: causes.Causes) -> Report:
     bill, (subject, subagents) = store.total("model", query), store.describe(query)
-    split = causes.split(causes.recorded(store, query).get(()) or profile.causes, bill)
+    split = causes.split(found, bill)
     rows = causes.rows(split, bill)
     savings, servers = profile.waste.savings(), Counter[str]()
     for (_, _, server), (cost, _) in split.items():

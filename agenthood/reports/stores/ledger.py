@@ -54,6 +54,9 @@ class Ledger(Store):
         found_sums = sums(self.db, kind, query, *by)
         return [Subtotal(names, each, 0, 0, codes.get(names, "")) for names, each in found_sums.items()]
 
+    def sums(self, kind: Kind, query: Query, *by: str) -> dict[Names, Sums]:
+        return super().sums(kind, query, *by) if kind == "open_run" else sums(self.db, kind, query, *by)
+
     def conversations(
         self, query: Query, by: Names, summarise: "Callable[[Thread], Summary]"
     ) -> Iterator[Summary]:

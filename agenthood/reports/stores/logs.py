@@ -19,10 +19,10 @@ from agenthood.reports.periods import moment
 from agenthood.reports.report import Row, counted
 from agenthood.reports.stores.base import Kind, Store, Subject, Summary, UnknownKey, usual_spelling
 from agenthood.store.database import transaction
+from agenthood.store.figures import LOG_KEYS
 from agenthood.store.log_index import events, projects, writes
 from agenthood.store.log_index.index import Index, open_index
 from agenthood.store.log_index.query import (
-    KEYS,
     UNKNOWN,
     Origin,
     Selection,
@@ -51,7 +51,7 @@ class _Stored(NamedTuple):
 class Logs(Store):
     """An open index. It holds model calls, and no other kind of step."""
 
-    UNIT, KEYS = "session", KEYS
+    UNIT, KEYS = "session", LOG_KEYS
 
     def __init__(self, config: Config, index: Index, found: Survey, progress: Progress | None = None) -> None:
         super().__init__(config)
@@ -71,10 +71,11 @@ class Logs(Store):
         self, query: Query, by: Names, summarise: "Callable[[Thread], Summary]"
     ) -> Iterator[Summary]:
         selection = self.select(query)
+        names = selection.namer(by)
         self._read_conversations(selection)
 
         def work(stored: _Stored) -> list[list[Summary]]:
-            return [[summarise(thread) for thread in _threads(selection, stored, by)]]
+            return [[summarise(thread) for thread in _threads(selection, stored, names)]]
 
         with no_collections(), transaction(self.index.db, write=False):
             for batch in self._batches(selection):
@@ -176,7 +177,7 @@ class Logs(Store):
         yield batch
 
 
-def _threads(selection: Selection, stored: _Stored, by: Names) -> Iterator["Thread"]:
+def _threads(selection: Selection, stored: _Stored, names: Callable[[int, int], Names]) -> Iterator["Thread"]:
     """A conversation with its prices, once for each session that pays for a part of it and each group."""
     from agenthood.conversation.profile import Thread  # most reports start faster without these
     from agenthood.conversation.request import Request
@@ -198,7 +199,7 @@ def _threads(selection: Selection, stored: _Stored, by: Names) -> Iterator["Thre
             own = selection.own_cost(origin, row.usage, row.ts)
             request.rates = selection.prices.rates(origin.provider, origin.model, row.usage, row.ts)
             request.cost, request.billed = row.cost if own is None else own, True
-            group = origin.session, *selection.names(row.origin, row.ts, by)
+            group = origin.session, *names(row.origin, row.ts)
             payers.setdefault(origin.session, origin)
         requests.append(request)
         groups.append(group)

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Literal
 
 from agenthood.config import Config, load_checked
 from agenthood.reports.stores.base import Store, UnknownKey, usual_spelling
-from agenthood.reports.stores.ledger import Ledger
 from agenthood.store.calendar import UNITS
-from agenthood.store.ledger.opening import open_ledger
+from agenthood.store.figures import LOG_KEYS
 from agenthood.store.query import Query
 
 if TYPE_CHECKING:
     from agenthood.hosts.logs.scan import Progress
+    from agenthood.reports.stores.ledger import Ledger
     from agenthood.reports.stores.logs import Logs
 
 Bill = Literal["runs", "logs"]  # metered runs, or coding agents' logs; they can overlap
 
 
 class Stores(ExitStack):
-    """One home's stores. Each is opened when it is first asked for, and closed with this."""
+    """One home's stores. Each is imported and opened when it is first asked for, and closed with this."""
 
     def __init__(self, config: Config | None = None, progress: "Progress | None" = None) -> None:
         super().__init__()
@@ -32,14 +32,17 @@ class Stores(ExitStack):
         return self._config or load_checked()
 
     @cached_property
-    def ledger(self) -> Ledger:
+    def ledger(self) -> "Ledger":
         """The metered runs."""
+        from agenthood.reports.stores.ledger import Ledger
+        from agenthood.store.ledger.opening import open_ledger
+
         db = self.enter_context(open_ledger(self.config.home, self.config.metrics_export.labels))
         return Ledger(self.config, db)
 
     def logs(self, query: Query = Query()) -> "Logs":  # noqa: B008
         """Coding agents' usage, after reading what is new in the logs of the hosts that a query names."""
-        from agenthood.reports.stores.logs import open_logs  # reports on the ledger start faster without it
+        from agenthood.reports.stores.logs import open_logs
 
         return self.enter_context(open_logs(self.config, query, self._progress))
 
@@ -49,10 +52,8 @@ class Stores(ExitStack):
         """The bills that have all the keys asked for. If neither has, the ledger, which then says why."""
         if bill:
             return [bill]
-        from agenthood.reports.stores.logs import Logs
-
         keys = [*by, *(key for query in queries for key in query.where)]
-        if not {*map(usual_spelling, keys)} <= {*Logs.KEYS, *UNITS}:
+        if not {*map(usual_spelling, keys)} <= {*LOG_KEYS, *UNITS}:
             return ["runs"]
         try:
             self.ledger.grouping(keys)

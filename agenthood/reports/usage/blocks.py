@@ -11,13 +11,14 @@ from agenthood.reports.report import Report, Row
 from agenthood.reports.stores.logs import Logs
 from agenthood.reports.table import Group
 from agenthood.reports.usage.report import describe
-from agenthood.store.log_index.query import KEYS, SLOT, Quota, Selection
+from agenthood.store.figures import LOG_KEYS
+from agenthood.store.log_index.query import SLOT, Quota, Selection
 from agenthood.store.query import Query, Subtotal
 
 _MINUTE, _HOUR = 60_000, 3_600_000
 WINDOW_MS = 5 * _HOUR
 _SHORTEST_MS = 5 * _MINUTE  # a rate over less time than this would only reflect one request
-_KEYS = (*KEYS, SLOT)
+_KEYS = (*LOG_KEYS, SLOT)
 
 
 class _Window(NamedTuple):
@@ -35,7 +36,7 @@ def blocks(logs: Logs, query: Query, *, only_open: bool = False) -> Report:
     """
     now, query = now_ms(), logs.checked(query)
     filtered = logs.select(Query(where=query.where))
-    wanted = {filtered.names(origin, 0, _KEYS[:-1]) for origin in filtered.origins}
+    wanted = {origin.names() for origin in filtered.origins.values()}
     windows = []
     for host in {each.platform for each in filtered.origins.values()}:
         for window in _windows(logs.select(Query().narrowed(platform=host)), host):

@@ -10,8 +10,8 @@ from agenthood.reports.report import MAIN, Report, Row, by_cost, spend
 from agenthood.reports.stores.base import Store
 from agenthood.reports.stores.logs import STANDARD, Logs
 from agenthood.reports.table import Group, Measure, Preset
-from agenthood.store.figures import Sums
-from agenthood.store.log_index.query import KEYS, UNKNOWN
+from agenthood.store.figures import LOG_KEYS, Sums
+from agenthood.store.log_index.query import UNKNOWN
 from agenthood.store.query import Names, Query
 from agenthood_exporters.schema import BUCKETS
 
@@ -33,7 +33,7 @@ DETAILS = (*_LISTED, "session", "subagent")  # the keys that `describe` looks at
 
 def usage(logs: Store, query: Query, by: Sequence[str] = ()) -> Report:
     """The table, with its caveats."""
-    query, keys = logs.checked(query), logs.grouping(by or ["platform"], (*KEYS, "tool"))
+    query, keys = logs.checked(query), logs.grouping(by or ["platform"], (*LOG_KEYS, "tool"))
     if "tool" in keys:
         from agenthood.reports.explain.tools import tools  # the other keys need no replay
 
@@ -80,9 +80,10 @@ def _rank(rows: list[Row], totals: Row) -> None:
 def requests(logs: Logs, query: Query) -> Iterator[Row]:
     """Each request, oldest first. Once they are all read, the store's notes name the models with no price."""
     unpriced = set()
-    for each in logs.select(query).requests(*KEYS):
+    for each in logs.select(query).requests(*LOG_KEYS):
         row = {
-            key: None if name in ("", UNKNOWN) else name for key, name in zip(KEYS, each.names, strict=True)
+            key: None if name in ("", UNKNOWN) else name
+            for key, name in zip(LOG_KEYS, each.names, strict=True)
         }
         yield {"timestamp": moment(each.first, query.zone), **row, **figures(each.sums)}
         if each.sums.unpriced:
@@ -102,12 +103,15 @@ def describe(group: Group, zone: tzinfo | None) -> Row:
     """The figures of some requests, with when they were made and by what."""
     parts = group.subtotals("model")
     first = min((each.first for each in parts), default=0)
-    seen = [dict(zip(DETAILS, names, strict=True)) for names in group.values("model", *DETAILS)]
+    seen = group.values("model", *DETAILS)
+    lists = zip(*seen, strict=True) if seen else [()] * len(_LISTED)
     return {
         **figures(group.total("model")),
         "start": moment(first, zone) if parts else None,
         "duration_ms": max((each.last for each in parts), default=0) - first,
-        "sessions": len({(each["platform"], each["session"]) for each in seen}),
-        "subagents": len({(each["session"], each["subagent"]) for each in seen if each["subagent"]}),
-        **{plural: sorted({each[key] for each in seen} - {"", UNKNOWN}) for key, plural in _LISTED.items()},
+        "sessions": len({(host, session) for host, *_, session, _ in seen}),
+        "subagents": len({(session, subagent) for *_, session, subagent in seen if subagent}),
+        **{
+            key: sorted({*names} - {"", UNKNOWN}) for key, names in zip(_LISTED.values(), lists, strict=False)
+        },
     }

@@ -10,9 +10,15 @@ from agenthood.errors import LedgerError
 from agenthood.home import FOLDER, user_home
 from agenthood.store.database import Layout, connect, stored_version, transaction
 from agenthood.store.ledger import imported, ingest, journal, schema, totals
-from agenthood.store.migrations import migration
 
-LEDGER = Layout("ledger.db", schema.TABLES, (migration.from_version_1,), schema.missing_columns)
+
+def _from_version_1(db: Connection) -> None:
+    from agenthood.store.migrations.migration import from_version_1  # seldom needed, and slow to import
+
+    from_version_1(db)
+
+
+LEDGER = Layout("ledger.db", schema.TABLES, (_from_version_1,), schema.missing_columns)
 _QUICK_TO_MIGRATE = 2**18  # bytes
 _NAMES_KEPT = 200  # a reader that saw a sealed file can still tell that it has been ingested since
 
@@ -54,13 +60,6 @@ def claim_pushes(home: str, ids: Sequence[str]) -> set[str]:
 def is_ingested(db: Connection, name: str) -> bool:
     """Whether the database holds the records of a sealed journal."""
     return db.execute("SELECT 1 FROM ingested WHERE name = ?", [name]).fetchone() is not None
-
-
-def has_records(home: str) -> bool:
-    """Whether a home has a ledger or a journal, without opening either."""
-    return any(
-        os.path.exists(os.path.join(journal.folder_of(home), name)) for name in (LEDGER.file, journal.CURRENT)
-    )
 
 
 def unimported(home: str) -> list[str]:

@@ -14,7 +14,7 @@ from agenthood.store.figures import KEYS, LABEL, NOTHING, Sums, column_of
 from agenthood.store.ledger import running_sums
 from agenthood.store.ledger.running_sums import GROUPINGS, OPENING, Grouping, Slice
 from agenthood.store.ledger.schema import STEP_COLUMNS, as_json, step_of
-from agenthood.store.query import Names, Query
+from agenthood.store.query import Names, Query, picker
 
 _OVERRULED_BY_LABELS = ("project", "session", "consumer")
 _decode_names = msgspec.json.Decoder(Names).decode
@@ -124,6 +124,7 @@ class _Plan:
         self._db, self._scope, self._query = db, scope, query
         self.by, self._where = [resolve(db, key) for key in by], resolve_where(db, query)
         self._units = [key for key in self.by if key in UNITS]
+        self._grouped = tuple(key for key in self.by if key not in UNITS)
         self._period = cache(partial(name_of, zone=query.zone))
         self._keys = tuple(dict.fromkeys(key for key in (*self.by, *self._where) if key not in UNITS))
         self.grouping = self._choose()
@@ -181,12 +182,12 @@ class _Plan:
         """The parts of the period that running sums do not cover."""
         since, until = self._query.since, self._query.until
         edges = [(since, min(self._first * SLOT_MS, until)), (self._end * SLOT_MS, until)]
-        places = [self._keys.index(key) for key in self.by if key not in UNITS]
+        pick = picker(self._keys, self._grouped)
         for start, end in edges if self.grouping else [(since, until)] * self._may_have_steps():
             if start < end:
                 condition = _condition([self._scope], self._where, start, end)
                 for each in running_sums.scan(self._db, self._keys, *condition, by_slot=bool(self._units)):
-                    yield self._named(tuple([each.names[at] for at in places]), each.slot), each
+                    yield self._named(pick(each.names), each.slot), each
 
     def _may_have_steps(self) -> bool:
         """A scope that is not in use needs no scan."""
@@ -201,14 +202,14 @@ class _Plan:
         if self.grouping is None:
             return {}
         keys = self.grouping.keys
-        places = [keys.index(key) for key in self.by if key not in UNITS]
+        pick = picker(keys, self._grouped)
         tests = [(keys.index(key), set(values)) for key, values in self._where.items()]
         select = "SELECT id, names FROM series WHERE grouping = ? AND scope = ? AND last_slot >= ?"
         found = {}
         for number, text in self._db.execute(select, [self.grouping.name, self._scope, first]):
             names = _decode_names(text)
             if not tests or all(names[at] in values for at, values in tests):
-                found[number] = tuple([names[at] for at in places])
+                found[number] = pick(names)
         return found
 
     def _running_at(self, series: Iterable[int], active: int, end: int) -> list[Any]:

@@ -1,7 +1,7 @@
 """Answer a query from the index of hosts' logs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache, partial
 from itertools import chain
 from sqlite3 import Connection
@@ -12,10 +12,10 @@ from msgspec import Struct, json
 from agenthood.measure.prices.book import PriceBook
 from agenthood.records import Usage
 from agenthood.store.calendar import SLOT_MS, UNITS, name_of
-from agenthood.store.figures import Sums
+from agenthood.store.figures import LOG_KEYS, Sums
 from agenthood.store.log_index import projects
 from agenthood.store.log_index.index import FIGURES
-from agenthood.store.query import Names, Query, Subtotal
+from agenthood.store.query import Names, Query, Subtotal, picker
 
 UNKNOWN = "(unknown)"
 SLOT = "slot"  # a key whose values are quarter hours
@@ -34,7 +34,7 @@ _Priced = tuple[int, int, int, Sums]  # an origin's number, the first and the la
 
 
 class Origin(NamedTuple):
-    """What a request has in common with its neighbours. Each name is a key to group and filter by."""
+    """What a request has in common with its neighbours. Its fields are `LOG_KEYS`."""
 
     platform: str
     project: str
@@ -46,16 +46,10 @@ class Origin(NamedTuple):
     model: str
     tier: tuple[tuple[str, str], ...]
 
-    def name(self, key: str) -> str:
-        """The value of one of `KEYS`. Only a main thread has "" for its `subagent_type`."""
-        if key == "tier":
-            return "+".join(value for _, value in self.tier)
-        if key == "subagent_type" and self.subagent:
-            return self.subagent_type or UNKNOWN
-        return str(getattr(self, key))
-
-
-KEYS = Origin._fields
+    def names(self) -> Names:
+        """Its values of `LOG_KEYS`. Only a main thread has "" for its `subagent_type`."""
+        its_type = self.subagent_type or (UNKNOWN if self.subagent else "")
+        return (*self[:4], its_type, *self[5:8], "+".join(value for _, value in self.tier))
 
 
 class StoredRequest(Struct, gc=False):
@@ -118,8 +112,8 @@ class Selection:
         return found
 
     def subtotals(self, *by: str) -> Iterator[Subtotal]:
-        """The requests added up, by some of `KEYS`, units of time or `SLOT`."""
-        units = tuple(key for key in by if key not in KEYS)
+        """The requests added up, by some of `LOG_KEYS`, units of time or `SLOT`."""
+        units = tuple(key for key in by if key not in LOG_KEYS)
         if units not in self._added_up:
             self._added_up[units] = self._add_up(units)
         return self._named(self._added_up[units], by)
@@ -128,10 +122,12 @@ class Selection:
         """Each request by itself, oldest first, with its values of some keys."""
         return self._named(self._singly(self.origins), by)
 
-    def names(self, origin: int, ts: int, by: Names) -> Names:
-        """The values of some keys, for a request of an origin at some time."""
-        named, slot = self.origins[origin].name, ts // SLOT_MS
-        return tuple([named(key) if key in KEYS else self._period(key, slot) for key in by])
+    def namer(self, by: Names) -> Callable[[int, int], Names]:
+        """A function from an origin's number and a time to a request's values of some keys."""
+        periods = [str if key == SLOT else self._periods[key] for key in by if key not in LOG_KEYS]
+        pick = picker((*LOG_KEYS, *(key for key in by if key not in LOG_KEYS)), by)
+        named = cache(lambda origin: self.origins[origin].names())
+        return lambda origin, ts: pick(named(origin) + tuple([name(ts // SLOT_MS) for name in periods]))
 
     def own_cost(self, origin: Origin, usage: Usage, ts: int, summed: bool = False) -> int | None:
         """The cost at the user's price or alias, or None if the list's price stands."""
@@ -172,16 +168,9 @@ class Selection:
                 found[host, session] = missing
         return found
 
-    def _period(self, unit: str, slot: int) -> str:
-        return str(slot) if unit == SLOT else self._periods[unit](slot)
-
     def _named(self, found: Iterable[_Priced], by: Names) -> Iterator[Subtotal]:
-        """Naming is done once for each origin, or for each of its quarter hours if `by` has a time."""
-        timed, known = not set(by) <= set(KEYS), {}
-        for origin, first, last, sums in found:
-            if (key := (origin, timed and first // SLOT_MS)) not in known:
-                known[key] = self.names(origin, first, by)
-            yield Subtotal(known[key], sums, first, last)
+        names = self.namer(by)
+        return (Subtotal(names(origin, first), sums, first, last) for origin, first, last, sums in found)
 
     def _add_up(self, units: Names) -> list[_Priced]:
         """Whole quarter hours come from `sums`. The period's ends and aliased models need single requests."""
@@ -278,7 +267,7 @@ def _listed(values: Iterable[object]) -> str:
 def _passes(key: str, origin: Origin, values: Names) -> bool:
     if key == "session":
         return True  # the database has tested it
-    name = origin.name(key)
+    name = origin.names()[LOG_KEYS.index(key)]
     if key == "project" and projects.TWIN in name and name.rpartition(projects.TWIN)[0] in values:
         return True
     return name in values or (name == UNKNOWN and "" in values)

@@ -5,6 +5,7 @@ import os
 import pty
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +14,8 @@ from agenthood.records import Step, now_ms
 from agenthood.reports import periods
 from agenthood.store.ledger import journal
 from tests.hosts.logs.made_up import opening, reply, result, token_count, use, write
+
+PROGRAMS = Path(__file__).parent / "programs"
 
 
 def tokens(report):
@@ -166,12 +169,7 @@ def test_the_index_is_the_users_wherever_the_command_runs(box, two_hosts):
 
 
 def test_a_long_scan_shows_progress_on_a_terminal_only(box, user, two_hosts):
-    script = box.script("""
-        from agenthood.cli import progress
-        from agenthood.__main__ import main
-        progress.PATIENCE_SECONDS = -1
-        main()
-    """)
+    script = PROGRAMS / "impatient.py"
     assert "Counting" not in box.run(sys.executable, script, "usage", "report", "--by", "tool").stderr
     write(user.claude / "s2.jsonl", reply("m3", 1))
     ours, theirs = pty.openpty()

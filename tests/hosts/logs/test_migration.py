@@ -13,6 +13,8 @@ from agenthood.store.database import stored_version
 from tests.hosts.logs import test_hosts as hosts
 from tests.hosts.logs.made_up import at, opening, reply, token_count, usage_record, write
 
+PROGRAMS = Path(__file__).parent / "programs"
+
 FIXTURE = Path(__file__).with_name("usage-v1-hosts.db")
 # What `usage report --json` of 0.1.0 said: each host's calls, tokens and cost. It had $0.01775 for
 # Claude Code, with no price for fast mode; that request's stored tier now makes it six times as dear.
@@ -102,30 +104,6 @@ def test_logs_that_are_still_there_add_only_what_was_missed(user, new_user, inde
         assert user.report("session", "branch").document() == fresh.report("session", "branch").document()
 
 
-KILLED = """
-    import os, sqlite3
-    from agenthood.store.log_index.index import open_index
-    connect = sqlite3.connect
-    def count(statement):
-        global left
-        if (left := left - 1) == 0:
-            os.kill(os.getpid(), 9)
-    def traced(*given, **more):
-        db = connect(*given, **more)
-        db.execute("PRAGMA cache_size = 1")  # so that pages reach the disk before the end
-        db.set_trace_callback(count)
-        return db
-    sqlite3.connect = traced
-    for left in range(1, 200):  # before each statement in turn
-        if (child := os.fork()) == 0:
-            with open_index(os.environ["AGENTHOOD_HOME"]):
-                os._exit(0)
-        if os.waitpid(child, 0)[1] == 0:
-            break
-    print(left)
-"""
-
-
 def test_a_migration_that_is_killed_at_each_statement_loses_nothing(user, box, index):
-    assert 30 < int(box.python(KILLED).stdout) < 199
+    assert 30 < int(box.python(PROGRAMS / "killed_migration.py").stdout) < 199
     assert reported(user) == REPORTED

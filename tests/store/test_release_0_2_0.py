@@ -1,0 +1,52 @@
+"""What release 0.2.0 stored opens whole.
+
+That release wrote the files in `release-0.2.0`: a ledger, a journal whose steps it had yet to price, and the
+index of some logs that were then deleted. `reported.json` is what it reported from them.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.hosts.logs.made_up import reply, write
+
+FILES = Path(__file__).parent / "release-0.2.0"
+REPORTED = json.loads((FILES / "reported.json").read_text())
+
+
+@pytest.fixture
+def old(box):
+    shutil.copytree(FILES, box.home / "ledger", ignore=shutil.ignore_patterns("reported.json"))
+    return box
+
+
+def assert_holds(found, expected):
+    """A report may have gained keys since, and its advice may have changed."""
+    if isinstance(expected, dict):
+        for key in expected.keys() - {"savings"}:
+            assert_holds(found[key], expected[key])
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_holds(*pair)
+    else:
+        assert found == (pytest.approx(expected) if isinstance(expected, float) else expected)
+
+
+@pytest.mark.parametrize("command", REPORTED)
+def test_a_report_gives_the_figures_that_it_gave(old, command):
+    assert_holds(old.report(*command.split(), "--timezone", "UTC"), REPORTED[command])
+
+
+def test_steps_that_were_journaled_without_a_price_get_one(old):
+    assert (FILES / "journal-v2.jsonl").read_text().count('"price_pending":true') == 3
+    rows = old.report("status", "--by", "model", "--where", "member=late")["rows"]
+    costs = {row["name"]: row["cost_usd"] for row in rows}
+    assert costs == {"gpt-4o": 0.0035, "my-deployment": 0.0035, "mistral-large-latest": 0.0026}
+
+
+def test_deleted_logs_stay_in_the_totals_beside_new_ones(old):
+    write(old.user / ".claude/projects/-w-shop/s2.jsonl", reply("new", 1000, sessionId="s2"))
+    before = REPORTED["usage report --by subagent"]["totals"]["total_tokens"]
+    assert old.report("usage", "report")["totals"]["total_tokens"] == before + 1000
