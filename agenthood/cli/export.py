@@ -62,7 +62,7 @@ def print_csv(report: Report) -> None:
     leaves = list(_leaves(report.rows, ()))
     figures = dict.fromkeys(key for _, row in leaves for key in row)
     # A label may have the name of a figure, such as `runs`.
-    keys = [f"label.{key}" if key in figures and key not in KEYS else key for key in report.by]
+    keys = [f"label.{key}" if key in figures and key not in (*KEYS, "start") else key for key in report.by]
     rows = (row | dict(zip(keys, map(_kept, names), strict=False)) for names, row in leaves)
     _write_csv(text := io.StringIO(), list(dict.fromkeys((*keys, *figures))), rows)
     with destination(None) as stream:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -86,6 +87,7 @@ class Options:
             print_csv(report)
         else:
             view(report)
+        sys.stdout.flush()  # so that the notes come last where both streams go to one place
         output.say(*report.notes)
 
 

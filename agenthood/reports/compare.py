@@ -70,7 +70,14 @@ def compare(
     """A row for each value of some keys. With a limit, `totals.passed` and `failures` are the verdict."""
     keys = base.store.grouping(by or base.store.KEYS[:1])
     per = "period" if periods else base.store.UNIT
-    before, after = _load(base, keys, periods), _load(new, keys, periods)
+    whole_runs = keys == ("member",) and not periods
+    offered = (*base.store.KEYS, *(runs.KEYS if whole_runs else ()))
+    base, new = (
+        side._replace(query=side.store.checked(side.query, offered, side.name)) for side in (base, new)
+    )
+    before, after = (
+        _of_members(side) if whole_runs else _of_calls(side, keys, periods) for side in (base, new)
+    )
     children = defaultdict(list)
     for names in {*before, *after} - {()}:
         children[names[:-1]].append(names)
@@ -84,19 +91,14 @@ def compare(
         return sorted(rows, key=lambda row: (-(row["change_usd"] or 0), row["name"]))
 
     totals = _difference(before[()], after[()], periods)
-    report = Report(
-        rows_under(()),
-        totals,
-        {"base": base.name, "new": new.name, "per": per, "unit": base.store.UNIT},
-        by=keys,
-    )
+    extra = {"base": base.name, "new": new.name, "per": per, "unit": base.store.UNIT}
+    # What has no price is named row by row, in `_missing`.
+    notes = [
+        note for side in (base, new) for note in caveats.of_total(side.store, side.query, completeness(0))
+    ]
+    notes += caveats.of_bill(new.store, new.query, False, runs="compare --runs", logs="compare --logs")
+    report = Report(rows_under(()), totals, extra, list(dict.fromkeys(notes)), keys)
     problems = list(_missing(report, base, new))
-    report.notes = list(
-        dict.fromkeys(
-            base.store.notes
-            + caveats.of_bill(new.store, new.query, False, "compare --runs", "compare --logs")
-        )
-    )
     if limit is None:
         report.notes += problems
     else:
@@ -105,15 +107,14 @@ def compare(
     return report
 
 
-def _load(side: Side, by: Names, periods: bool) -> _Spends:
-    """Members are compared by whole runs where the filters select runs. All else goes by model calls."""
-    store = side.store
-    if isinstance(store, Ledger) and by == ("member",) and not periods:
-        query = store.checked(side.query, (*store.KEYS, *runs.KEYS), side.name)
-        if store.has_runs(*query.without(*runs.KEYS).where) and (found := _of_runs(store, query)):
+def _of_members(side: Side) -> _Spends:
+    """Whole runs where the filters select runs, and else the model calls that they select."""
+    _, store, query = side
+    if isinstance(store, Ledger) and store.has_runs(*query.without(*runs.KEYS).where):
+        found = _of_runs(store, query)
+        if found or query.where.keys() & {"outcome", "error"}:
             return found
-        return _of_calls(store, query, by, periods)
-    return _of_calls(store, store.checked(side.query, option=side.name), by, periods)
+    return _of_calls(side, ("member",), periods=False)
 
 
 def _of_runs(ledger: Ledger, query: Query) -> _Spends:
@@ -151,18 +152,16 @@ def _outwards(run: str, parents: dict[str, str]) -> Iterator[str]:
             return
 
 
-def _of_calls(store: Store, query: Query, by: Names, periods: bool) -> _Spends:
-    """Each call is under its innermost run or its session. A mean leaves out runs that are still going."""
-    found = _Spends(_Spend)
+def _of_calls(side: Side, by: Names, periods: bool) -> _Spends:
+    """Each call is under its innermost run or its session. Means take only those of ended ones."""
+    found, store, query = _Spends(_Spend), side.store, side.query
 
     def levels(names: Names) -> list[_Spend]:
         return [found[names[:depth]] for depth in range(len(by) + 1)]
 
-    going = set[str]()
+    left_out = {""}
     if isinstance(store, Ledger):
-        going = {
-            run.id for run in runs.without_end(store.db, Query()) if run.outcome == "running" and not periods
-        }
+        left_out |= {run.id for run in runs.without_end(store.db, Query()) if run.outcome == "running"}
         for names, sums in store.sums("run", query, *by).items() if store.has_runs(*by, *query.where) else ():
             for spend in levels(names):
                 spend.outcomes = spend.outcomes.plus(sums)
@@ -174,7 +173,7 @@ def _of_calls(store: Store, query: Query, by: Names, periods: bool) -> _Spends:
         own = {names: each.causes for names, each in profiles.items()}
         losses = {names: each.waste.cache_losses() for names, each in profiles.items()}
     for names, sums in store.sums("model", query, *keys).items():
-        for spend in levels(names) if names[-1] not in going else ():
+        for spend in levels(names) if periods or names[-1] not in left_out else ():
             spend.units[names[-1]] = spend.units[names[-1]].plus(sums)
             spend.causes.update({source: round(each.cost) for source, each in own.get(names, {}).items()})
             spend.cache_losses += losses.get(names, 0)
@@ -192,7 +191,7 @@ def _figures(spend: _Spend, periods: bool) -> Row:
     costs = [each.cost / NANO for each in spend.units.values()]
     decided = spend.outcomes.succeeded + spend.outcomes.failed
     return {
-        "runs": len(spend.units),
+        "runs": len(spend.units.keys() - {""}),
         "cost_usd": whole.cost / count / NANO if known else None,
         "cost_usd_stdev": stdev(costs) if known and count > 1 else None,
         "total_tokens": whole.total_tokens / count if count else None,

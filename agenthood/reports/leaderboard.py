@@ -19,14 +19,12 @@ def boards(
     """The boards, by name. `by` breaks each row down. Filters that only servers have narrow their board."""
     ledger, query = stores.ledger, wanted.query.without("server", "install_scope", "launch")
     logs = stores.logs(query)
-    hosts = leaderboard(logs, query, ["platform", *by], sort, limit)
-    wanted = wanted._replace(
-        query=replace(wanted.query, where={**wanted.query.where, **logs.checked(query).where})
-    )
+    own, query = wanted.query.without(*query.where), logs.checked(query)
+    wanted = wanted._replace(query=replace(query, where={**query.where, **own.where}))
     keys = (*TOOL_KEYS, *MODEL_KEYS)
     return {
         "mcp": telemetry(ledger, wanted, ["mcp", *by]).ranked(sort, limit),
-        "host_usage": hosts,
+        "host_usage": leaderboard(logs, query, ["platform", *by], sort, limit),
         "host_turns": turns(
             ledger, ledger.checked(query, keys), ledger.grouping(["platform", *by], keys)
         ).ranked(sort, limit),

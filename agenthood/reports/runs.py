@@ -27,7 +27,7 @@ def runs(ledger: Ledger, query: Query, sort: str | None, limit: int | None) -> R
         "failed": sum(run.outcome == "failed" for run in shown),
         **spend_of(outermost),
     }
-    notes = caveats.of_total(ledger, Query(query.since, query.until), totals)
+    notes = caveats.of_total(ledger, Query(query.since), totals)
     if len(found) > len(shown):
         notes.append(f"showing the first {limit:,} runs, and their totals; --limit shows more")
     notes += caveats.of_bill(ledger, query, empty=not found, logs="usage report --by session")

@@ -1,6 +1,7 @@
 """Runs, model spend, tools and budgets, by member or by any other keys."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import takewhile
 
 from agenthood.reports import budgets, caveats
@@ -31,8 +32,9 @@ def table(ledger: Ledger, query: Query, by: Names) -> Report:
         depth = len(list(takewhile(ledger.has_runs, by)))
         measures += [Measure("run", depth=depth), Measure("open_run", ("outcome",), depth)]
         measures += _TOOLS if by == ("member",) else ()
-    whole = STATUS.gather(ledger, query, by, measures)
-    report = STATUS.report(whole, by)
+    preset = Preset(partial(_figures, crossed=len(by) > 1), blanks={"member": NO_MEMBER})
+    whole = preset.gather(ledger, query, by, measures)
+    report = preset.report(whole, by)
     if by == ("member",):
         members = {name or NO_MEMBER: group for (name,), group in whole.split("member").items()}
         nested = ledger.sums("model", query.without("member"), "owner")
@@ -43,14 +45,13 @@ def table(ledger: Ledger, query: Query, by: Names) -> Report:
     return report
 
 
-def _figures(group: Group) -> Row:
-    runs, models = group.total("run"), group.total("model")
+def _figures(group: Group, crossed: bool) -> Row:
+    """Where keys are crossed, a row by a key that runs lack, such as a model, has no figures of runs."""
+    runs, models, has_runs = group.total("run"), group.total("model"), "run" in group.kinds
     still_open = {state: each.total("open_run").calls for (state,), each in group.split("outcome").items()}
-    counted = runs if "run" in group.kinds else models  # what `--sort calls` and `errors` go by
+    counted = runs if has_runs else models  # what `--sort calls` and `errors` go by
     decided = runs.succeeded + runs.failed
-    return {
-        "calls": counted.calls,
-        "errors": counted.failed,
+    of_runs = {
         "runs": runs.calls,
         "succeeded": runs.succeeded,
         "failed": runs.failed,
@@ -60,6 +61,11 @@ def _figures(group: Group) -> Row:
         "unfinished": still_open.get("unfinished", 0),
         "success_rate": runs.succeeded / decided if decided else None,
         "duration_ms_avg": runs.duration_us / (runs.calls * 1000) if runs.calls else None,
+    }
+    return {
+        "calls": counted.calls,
+        "errors": counted.failed,
+        **(of_runs if has_runs or not crossed else {}),
         "model_calls": models.calls,
         "model_errors": models.failed,
         **spend(models, group.total("unseen").calls),
@@ -87,6 +93,3 @@ def _tools(member: Group) -> list[Row]:
             }
         )
     return by_cost(rows)
-
-
-STATUS = Preset(_figures, blanks={"member": NO_MEMBER})

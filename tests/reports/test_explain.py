@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from agenthood import config
-from agenthood.records import NANO, now_ms
+from agenthood.records import NANO, Step, now_ms
 from agenthood.reports.explain.report import of_periods
 from agenthood.reports.stores.opening import Stores
 from agenthood.store.query import Query
@@ -150,3 +150,11 @@ def test_an_unknown_or_ambiguous_id_gets_candidates(box):
     assert box.report("explain", one.id[:4], "--runs")["subject"]["id"] == one.id
     store(box.home, [model(one.ts)])
     assert "no run has that label" in box.cli("explain", "--where", "a=b", code=1).stderr
+
+
+def test_a_nested_run_with_only_unseen_calls_makes_the_run_incomplete(box):
+    outer = run(now_ms() - 5000, "lead")
+    inner = run(outer.ts + 1, "helper", parent=outer.id)
+    unseen = Step(inner.ts, "unseen", "grpc", "helper", inner.id, {outer.id: "lead"})
+    store(box.home, [outer, inner, model(outer.ts, member="lead", run=outer.id), unseen])
+    assert box.report("explain", outer.id)["totals"]["cost_complete"] is False

@@ -62,10 +62,10 @@ def command(
 
 def _print(report: Report) -> None:
     nested = any(row.get("nested_cost_usd", row["cost_usd"]) != row["cost_usd"] for row in report.rows)
-    runs = RUNS if any(report.totals[key] for key in ("runs", "running", "unfinished")) else ()
+    runs = RUNS if any(report.totals.get(key) for key in ("runs", "running", "unfinished")) else ()
     output.print_report(report, (*runs, *SPEND, *[NESTED] * nested, output.ACCURACY))
     states = ("parked", "cancelled", "running", "unfinished")
-    if others := [f"{report.totals[state]} {state}" for state in states if report.totals[state]]:
+    if others := [f"{report.totals[state]} {state}" for state in states if report.totals.get(state)]:
         print(f"Runs: {', '.join(others)}.")
     tools = [
         {**tool, "member": row["name"]} for row in report.rows for tool in row.get("tools", ())[:TOP_TOOLS]

@@ -42,11 +42,6 @@ class Survey:
         context.run(searched.set, folders)
         logs = context.run(lambda: dict.fromkeys(find()))
         self.folders[host] = {digest(name) for _, name in folders}
-        marks = (
-            []
-            if tools
-            else [(folder + os.sep, digest(name), os.path.isabs(name)) for folder, name in folders]
-        )
         for log in logs:
             try:
                 status = os.stat(log.path)
@@ -54,20 +49,25 @@ class Survey:
                     os.listdir(log.path)
                 elif stat.S_ISREG(status.st_mode):
                     stamp, changed = stamp_of(log, status)
-                    inside = {
-                        mark: is_path
-                        for folder, mark, is_path in marks
-                        if f"{log.path}{os.sep}".startswith(folder)
-                    }
-                    # A log that is found through another folder is read again, to record that folder.
-                    stamp = "".join(f"{mark}:" for mark in sorted(inside) if inside[mark]) + stamp
                     if changed >= since * 10**6:
+                        inside, tag = _found_in(log.path, () if tools else folders)
                         name, size = file_id(host, log.path, tools), status.st_size
-                        self.files.append(File(host, log, name, size, stamp, status.st_mtime_ns, (*inside,)))
+                        self.files.append(
+                            File(host, log, name, size, tag + stamp, status.st_mtime_ns, inside)
+                        )
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except OSError as error:
                 self.unreadable.append((log.path, str(error.strerror)))
+
+
+def _found_in(path: str, folders: Iterable[tuple[str, str]]) -> tuple[tuple[int, ...], str]:
+    """The hashes of the searched folders that hold a log, and a tag for its stamp.
+
+    The tag changes when the log is found through another folder. It is then read again, to record that.
+    """
+    names = {name for folder, name in folders if (path + os.sep).startswith(folder + os.sep)}
+    return tuple(map(digest, names)), "".join(f"{digest(name)}:" for name in sorted(names) if os.sep in name)
 
 
 def file_id(host: str, path: str, tools: bool = False) -> int:

@@ -33,10 +33,10 @@ def explain(
     if by:
         report = causes.table(store, query, store.grouping(by))
         report.notes = caveats.of_total(store, query, report.totals)
+    elif subject:
+        report = of_subject(store, subject._replace(query=query))
     else:
-        report = (
-            of_subject(store, subject._replace(query=query)) if subject else of_periods(store, [query])[0]
-        )
+        (report,) = of_periods(store, [query])
     if not subject:
         if not report.totals["model_calls"]:
             report.notes.append(f"there are no such model requests; {caveats.WIDEN}, or {caveats.METER}")
@@ -103,9 +103,8 @@ def _report(store: Store, query: Query, profile: Profile, found: causes.Causes) 
         "subagents": _shares(subagents, bill.cost),
         "subject": subject,
     }
-    notes = caveats.of_total(
-        store, query, {**totals, "partial_calls": store.UNIT == "session" and bill.partial}
-    )
+    cut_short = bill.partial if store.UNIT == "session" else 0
+    notes = caveats.of_total(store, query, {**totals, "partial_calls": cut_short})
     notes += _unlogged(subject, rows, bill.calls - profile.requests)
     return Report(rows, totals, extra, notes, by=("cause",))
 

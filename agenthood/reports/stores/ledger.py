@@ -93,7 +93,9 @@ class Ledger(Store):
     def subject(self, run: StoredRun, query: Query) -> Subject:
         """One run, with its nested runs."""
         period = period_of([run])
-        inside = [step.run for step in steps(self.db, ["model"], period) if run.id in (step.outer or ())]
+        inside = [
+            step.run for step in steps(self.db, ["model", "unseen"], period) if run.id in (step.outer or ())
+        ]
         own = replace(period, where={"run": (run.id, *set(inside))}, zone=query.zone)
         return Subject(max(run.ts, run.last_ts), run.id, own, {"kind": "run", **row_of(run, query)})
 
