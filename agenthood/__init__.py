@@ -4,16 +4,17 @@ Names load on first use, so that importing the package, and the `hook` and `serv
 almost nothing.
 """
 
-TYPE_CHECKING = False  # `typing` itself takes a third of the import budget
+TYPE_CHECKING = False  # as in `typing`, which a hook's start has no time for
 if TYPE_CHECKING:
     from agenthood.core.context import label as label
+    from agenthood.core.lifecycle import flush as flush
     from agenthood.core.models import record_usage as record_usage
     from agenthood.core.outcomes import Parked as Parked
-    from agenthood.core.recorder import flush as flush
     from agenthood.core.runner import MemberRunner as MemberRunner
     from agenthood.core.runner import member as member
     from agenthood.core.runner import run as run
     from agenthood.core.runs import RunHandle as RunHandle
+    from agenthood.core.runs import current_run as current_run
     from agenthood.core.tools import tool as tool
     from agenthood.integrations.clients.instrument import instrument as instrument
     from agenthood.integrations.mcp.middleware import instrument_mcp as instrument_mcp
@@ -28,7 +29,8 @@ _MODULES = {
     "RunHandle": "core.runs",
     "WSGIMiddleware": "integrations.web.wsgi",
     "count_tokens": "measure.tokens.counting",
-    "flush": "core.recorder",
+    "current_run": "core.runs",
+    "flush": "core.lifecycle",
     "instrument": "integrations.clients.instrument",
     "instrument_mcp": "integrations.mcp.middleware",
     "label": "core.context",
@@ -47,7 +49,7 @@ def __getattr__(name: str) -> object:
         return import_module("importlib.metadata").version("agenthood-sidecar")
     if name not in _MODULES:
         raise AttributeError(f"module 'agenthood' has no attribute {name!r}")
-    _load_ahead_of_a_loop()
+    _import_thread_pools()
     value = globals()[name] = getattr(import_module(f"agenthood.{_MODULES[name]}"), name)
     return value
 
@@ -56,14 +58,16 @@ def __dir__() -> list[str]:
     return __all__
 
 
-def _load_ahead_of_a_loop() -> None:
-    """In a program that uses asyncio, import now what would otherwise hold up its event loop."""
-    import sys
+def _import_thread_pools() -> None:
+    """tiktoken and OpenTelemetry import this module, which refuses to load once the main thread is over."""
+    import threading
 
-    running_loop = getattr(sys.modules.get("asyncio"), "_get_running_loop", None)
-    if running_loop and not running_loop():
-        for module in ("runner", "tools", "models"):
-            __import__(f"agenthood.core.{module}")
-
-
-_load_ahead_of_a_loop()
+    try:
+        __import__("concurrent.futures.thread")
+    except RuntimeError:  # agenthood is first used in an exit handler, or in a thread that outlived it
+        names = vars(threading)
+        register, names["_register_atexit"] = names["_register_atexit"], lambda *_: None
+        try:
+            __import__("concurrent.futures.thread")
+        finally:
+            names["_register_atexit"] = register

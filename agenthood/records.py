@@ -35,6 +35,7 @@ Scope = Literal[
     "context",  # the `parts` by which the prompt and reply of the request with this `id` changed
     "share",  # the part of recorded requests' cost that has one `cause`
     "cache_loss",  # what a cache miss cost above the read price; `name` is the reason
+    "overrun",  # the `cost` so far of a run that has ended, and whose tasks still call models
     "fault",  # an `error` that agenthood swallowed, or data that it dropped; `name` is where
     "run",  # a finished run, or `count` runs that are known only as a sum
 ]
@@ -162,7 +163,7 @@ class Step(Struct, tag="step", tag_field="kind", omit_defaults=True, gc=False):
     confidence: Confidence = Confidence.HEURISTIC
     # Its cost, which is None where no price is known.
     cost: int | None = None
-    price_pending: bool = False  # journaled before the price list had loaded, so whoever reads it prices it
+    price_pending: bool = False  # only in journals of release 0.2.0, which left the price to the ingest
     cause: Cause = ""
     carried_tokens: int = 0
     parts: tuple[Part, ...] = ()

@@ -59,6 +59,11 @@ def at_fork(
         os.register_at_fork(before=before, after_in_parent=parent, after_in_child=child)
 
 
+def is_alarm_set() -> bool:
+    """Whether the program has asked for a `SIGALRM`, which is how it puts a time limit on its work."""
+    return sys.platform != "win32" and signal.getitimer(signal.ITIMER_REAL)[0] > 0
+
+
 def fork() -> int:
     """`os.fork`, for a child whose exit code can be waited for. It needs `CAN_FORK`."""
     if sys.platform == "win32":

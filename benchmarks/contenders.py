@@ -98,10 +98,11 @@ def agenthood_without_spans():
 
     def flush():
         from agenthood.core import process
+        from agenthood.store.ledger.opening import open_ledger
 
         agenthood.flush()
-        process.current().ingest_due = True  # so that the ledger's share of the work is in the figure
-        process.current().ingest_if_due()
+        with open_ledger(process.current().config.home):  # so that the ingest is in the figure
+            pass
 
     return agenthood.tool, flush
 

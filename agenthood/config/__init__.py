@@ -7,7 +7,7 @@ from agenthood import home, system
 from agenthood.config.settings import Config, Telemetry
 from agenthood.errors import ConfigError
 
-__all__ = ["Config", "Telemetry", "load", "load_checked", "variables_for"]
+__all__ = ["Config", "Telemetry", "load", "load_checked", "load_for_runs", "variables_for"]
 
 _SWITCH = "telemetry.enabled"
 
@@ -27,6 +27,11 @@ def load(folder: str | None = None) -> Config:
     if _for_settings_only(folder):
         config = replace(config, home=home.default_home(), folder=folder)
     return config
+
+
+def load_for_runs() -> Config:
+    """`load`, except that nothing is read where a variable switches telemetry off."""
+    return Config(home.user_home(), telemetry=Telemetry(False)) if home.opt_out_variable() else load()
 
 
 def load_checked(folder: str | None = None) -> Config:

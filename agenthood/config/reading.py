@@ -8,13 +8,10 @@ from collections.abc import Iterator
 from dataclasses import is_dataclass, replace
 from typing import Any, Literal, get_origin
 
-import msgspec
-
 from agenthood import home
 from agenthood.config.settings import Config, Sections, Telemetry
 from agenthood.config.shapes import Path, keys_at, spell, suggest, type_at
 
-_PLAIN = re.compile(r"(?i)true|false|\d+(\.\d+)?")
 _OPT_OUT = re.compile(r"""(?i)telemetry["']?\s*:\s*(\{[^}]*?enabled?["']?\s*:\s*)?["']?(false|0|no|off)\b""")
 
 
@@ -29,7 +26,8 @@ def read(config: Config, variables: list[str]) -> Config:
     for path, value in _environment(variables, problems):
         values[path], origins[path] = value, _variable(path)
 
-    if (sections := plainly_valid(values)) is None:
+    sections = Sections()
+    if values:  # with no setting there is nothing to validate, and a slow import is spared
         from agenthood.config.validation import validate
 
         sections = validate(_tree(values), origins, problems)
@@ -38,18 +36,6 @@ def read(config: Config, variables: list[str]) -> Config:
         sections = replace(sections, telemetry=Telemetry(False))  # an opt-out holds even in a broken file
     named = {spell(path): origin for path, origin in origins.items()}
     return replace(config, **vars(sections), problems=tuple(problems), origins=named)
-
-
-def plainly_valid(values: dict[Path, object]) -> Sections | None:
-    """The settings, if every key is known and every value has its type. msgspec is loaded already."""
-    for path, value in values.items():
-        kind = type_at(path)
-        if kind is None or (kind in (bool, int, float) and not _PLAIN.fullmatch(str(value))):
-            return None  # msgspec would read "null" and "1e2" as numbers
-    try:
-        return msgspec.convert(_tree(values), Sections, strict=False)
-    except ValueError:
-        return None
 
 
 def _parse(file: str, problems: list[str]) -> tuple[str, dict[str, Any]]:

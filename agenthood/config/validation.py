@@ -1,7 +1,4 @@
-"""Validate settings with pydantic-settings, and word each problem with its fix.
-
-This takes a quarter of a second to import, so settings that are plainly valid never come here.
-"""
+"""Validate settings with pydantic-settings, and word each problem with its fix."""
 
 import json
 import re

@@ -1,191 +1,144 @@
-"""Which run the current code belongs to, across tasks, threads and child programs."""
+"""Where the current code is: in which run, and with which labels."""
 
-import copy
-import functools
 import os
 import sys
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from contextvars import ContextVar
-from typing import Any, cast
+from types import FrameType
+from typing import Any, NamedTuple
 
 from agenthood import home
-from agenthood.core import labels, process, servers
-from agenthood.core.recorder import RunBuffer
+from agenthood.core import labels, process
+from agenthood.core.buffer import RunBuffer
+from agenthood.core.labels import RunLabels
+from agenthood.core.tasks import current_task
 from agenthood.guard import guard
-from agenthood.records import clean_name
-from agenthood_exporters.daemon import Daemon
+from agenthood.records import Labels, Scope, Step, clean_name, now_ms
 
 MEMBER_VARIABLE, RUN_VARIABLE, OUTER_VARIABLE = "AGENTHOOD_MEMBER", "AGENTHOOD_RUN", "AGENTHOOD_OUTER"
+STARTED_AT = "_agenthood_place"  # where a thread or a greenlet keeps the place that started it
+_NONE: Labels = {}
 
-active: ContextVar[RunBuffer | None] = ContextVar("agenthood_run", default=None)
+
+class Place(NamedTuple):
+    """A run, and the labels that a task has in it. A new task starts with its creator's."""
+
+    buffer: RunBuffer
+    own: Labels = _NONE  # what `label` has changed; "" stands for a label that it removed
+    setter: int = 0  # the task that last called `label`
+    set_by_it: Labels = _NONE  # that task's part of `own`, which it did not just inherit
+    until_end: bool = False  # a thread may live on to serve other runs, so it leaves this one at its end
+
+    @property
+    def labels(self) -> Labels | None:
+        """The task's own labels, over those of its run."""
+        of_run = self.buffer.labels.current
+        return labels.changed(of_run, self.own) if self.own else of_run
+
+    def step(self, scope: Scope, name: str = "", ts: int = 0, **fields: Any) -> Step:
+        """The one place that stamps a step with its run, labels and position. Call it as it happens."""
+        buffer = self.buffer
+        if buffer.before_first_step:
+            buffer.begin()
+        stamps = buffer.member, buffer.run, buffer.outer, self.labels, next(buffer.positions)
+        return Step(ts or now_ms(), scope, name, *stamps, process.current().project, **fields)
+
+    def outside_ended_runs(self) -> "Place":
+        """The nearest place whose run is still open. A task keeps only the labels that it set itself."""
+        buffer, own = self.buffer, self.own
+        while not buffer.open and buffer.around:
+            buffer, own = buffer.around, buffer.labels_around
+        if buffer is self.buffer:
+            return self
+        kept = self.set_by_it if self.setter == current_task() else {}
+        return Place(buffer, own | kept, self.setter, kept, self.until_end)
+
+
+active: ContextVar[Place | None] = ContextVar("agenthood_place", default=None)
 # The tool that an outer adapter is measuring, so that its decorator skips recording.
 measured_elsewhere: ContextVar[str | None] = ContextVar("agenthood_measured_elsewhere", default=None)
-_threads_followed = False
-_gevent: Any = None  # once its greenlets are followed
-# Each kind of pool, with the methods whose first argument is a job.
-_POOLS = (
-    ("concurrent.futures.process", "ProcessPoolExecutor", ("submit",)),
-    (
-        "multiprocessing.pool",
-        "Pool",
-        ("apply_async", "map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered"),
-    ),
-)
+# The runs that are open in generators. A server may take each piece of a generator in a new context.
+in_generators: dict[FrameType, Place] = {}
+current_greenlet: Callable[[], object] | None = None  # set once gevent is imported
+_process_buffer: dict[None, RunBuffer] = {}  # of threads that make one at once, the first wins
 
 
-def current_buffer() -> RunBuffer:
-    """The innermost run's buffer, or the process's own, which belongs to any `agenthood run` around it."""
-    if buffer := active.get():
-        return buffer
-    # A thread may live on to serve other runs, so it belongs to the one that started it only until that ends.
-    starter: RunBuffer | None = None
-    if _threads_followed:
-        starter = cast("RunBuffer | None", vars(threading.current_thread()).get("_agenthood_buffer"))
-    if _gevent:
-        starter = getattr(_gevent.getcurrent(), "_agenthood_buffer", starter)
-    if starter:
-        for each in (starter, *reversed(starter.enclosing)):
-            if each.open:
-                return each
-    return _process_buffer()
+def current() -> Place:
+    """The innermost run's place, or else the process's own, which is in any `agenthood run` around it."""
+    place = active.get() or _where_started()
+    if in_generators:
+        place = _of_generator(place)
+    return place.outside_ended_runs() if place.until_end and not place.buffer.open else place
+
+
+def call_at(place: Place | None, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function as if at another place. Labels that it sets end with it."""
+    token = active.set(place)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        active.reset(token)
 
 
 def label(**changes: object) -> None:
-    """Label the innermost run, and all that it records from here on. None as a value removes a label.
+    """Label all that this task or thread records from here on. None as a value removes a label.
 
-    Outside any run, this labels what the present task or thread goes on to do.
+    The innermost run gets the label too, and so do its other tasks, unless they disagree about it.
     """
     with guard("label"):
         if not process.current().enabled:
             return
-        buffer = current_buffer()
-        if not buffer.ends_in:  # others share it, and must not get these labels
-            follow_threads()
-            active.set(buffer := copy.copy(buffer))
-            buffer.forget()
-        buffer.labels = labels.merged(buffer.labels, changes)
+        place, task = current(), current_task()
+        good, buffer = labels.checked(place.labels, changes), place.buffer
+        mine = place.set_by_it if place.setter == task else {}
+        active.set(place._replace(own=place.own | good, setter=task, set_by_it=mine | good))
+        inherited = {key: value for key, value in place.own.items() if key not in mine}
+        if buffer.ends_in and buffer.labels.take(good, task, inherited) and buffer.on_new_labels:
+            buffer.on_new_labels()
 
 
-def child_environment(buffer: RunBuffer) -> dict[str, str]:
-    """The variables that put a child program inside a run."""
+def child_environment(place: Place) -> dict[str, str]:
+    """The variables that put a child program at a place."""
+    buffer = place.buffer
+    buffer.begin()
     carrier = buffer.span.carrier() if buffer.span else {}
     return {
         **home.passed_on(os.path.dirname(process.current().config.file)),  # the child may change directory
         MEMBER_VARIABLE: buffer.member,
         RUN_VARIABLE: buffer.run,
         OUTER_VARIABLE: labels.encode(buffer.outer),
-        labels.VARIABLE: labels.encode(buffer.labels),
+        labels.VARIABLE: labels.encode(place.labels),
         **{name.upper(): value for name, value in carrier.items()},
     }
 
 
-def _buffer_from(variables: Mapping[str, str]) -> RunBuffer:
-    """The reverse of `child_environment`, but for the labels."""
-    buffer = None
+def place_from(variables: Mapping[str, str], given: Labels | None) -> Place:
+    """The reverse of `child_environment`, with these labels."""
+    around = None
     for run, member in labels.decode(variables.get(OUTER_VARIABLE, "")).items():
-        buffer = RunBuffer(clean_name(member), clean_name(run), buffer)
+        around = RunBuffer(clean_name(member), clean_name(run), around=around)
     member, run = (clean_name(variables.get(name, "")) for name in (MEMBER_VARIABLE, RUN_VARIABLE))
-    return RunBuffer(member, run, buffer if run else None)
+    return Place(RunBuffer(member, run, RunLabels(given), around if run else None))
 
 
-@functools.cache
-def _process_buffer() -> RunBuffer:
-    buffer = _buffer_from(os.environ)
-    buffer.labels = labels.from_environment()
-    return buffer
+def of_process() -> Place:
+    """The place of all code that is in no run of this process."""
+    if not _process_buffer:
+        _process_buffer.setdefault(None, place_from(os.environ, labels.from_environment()).buffer)
+    return Place(_process_buffer[None])
 
 
-def follow_pools() -> None:
-    """A pool's worker serves many runs, so each job takes its own along. Only once the program has pools."""
-    for module, name, methods in _POOLS:
-        if (pool := getattr(sys.modules.get(module), name, None)) and "_agenthood" not in vars(pool):
-            pool._agenthood = True
-            for method in methods:
-                setattr(pool, method, _taking_run_along(getattr(pool, method)))
+def _where_started() -> Place:
+    starter: Place | None = getattr(current_greenlet(), STARTED_AT, None) if current_greenlet else None
+    return starter or getattr(threading.current_thread(), STARTED_AT, None) or of_process()
 
 
-def follow_greenlets() -> None:
-    """A greenlet of gevent's belongs to the run that spawned it, as a thread does."""
-    global _gevent
-    if not _gevent and hasattr(gevent := sys.modules.get("gevent"), "Greenlet"):
-        _gevent = gevent
-        _gevent.Greenlet.add_spawn_callback(lambda new: setattr(new, "_agenthood_buffer", current_buffer()))
-
-
-def _taking_run_along(hand_over: Any) -> Any:
-    @functools.wraps(hand_over)
-    def hand_over_in_run(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        with guard("record"):
-            if args:
-                args = _job_in_run(self, args[0]), *args[1:]
-            elif "func" in kwargs:
-                kwargs["func"] = _job_in_run(self, kwargs["func"])
-        return hand_over(self, *args, **kwargs)
-
-    return hand_over_in_run
-
-
-def _job_in_run(pool: object, job: Callable[..., Any]) -> Callable[..., Any]:
-    buffer = current_buffer()
-    if isinstance(pool, getattr(sys.modules.get("multiprocessing.pool"), "ThreadPool", ())):
-        return functools.partial(_call_in, buffer, job)
-    buffer.begin()
-    return functools.partial(_call_in_child, child_environment(buffer), job)
-
-
-def _call_in_child(variables: dict[str, str], fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    buffer = _buffer_from(variables)
-    buffer.labels = labels.decode(variables[labels.VARIABLE]) or None
-    with ExitStack() as stack:
-        with guard("spans"):
-            if process.current().tracing():
-                from opentelemetry.context import attach, detach
-
-                from agenthood.core.spans import extract
-
-                stack.callback(
-                    detach, attach(extract({key.lower(): each for key, each in variables.items()}))
-                )
-        return _call_in(buffer, fn, *args, **kwargs)
-
-
-def follow_threads() -> None:
-    """Threads and pools do not inherit context variables, so hand the run on where work is handed over."""
-    global _threads_followed
-    if _threads_followed:
-        return
-    _threads_followed = True
-    from concurrent.futures import ThreadPoolExecutor
-
-    start = threading.Thread.start
-    submit: Any = ThreadPoolExecutor.submit
-
-    @functools.wraps(start)
-    def start_in_run(self: threading.Thread) -> None:
-        if not isinstance(self, Daemon):
-            vars(self)["_agenthood_buffer"] = current_buffer()
-            follow_pools()  # `multiprocessing` imports its pools only to make one, which starts threads
-        start(self)
-
-    @functools.wraps(submit)
-    def submit_in_run(self: ThreadPoolExecutor, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        pools = sys.modules.get("concurrent.futures.interpreter")
-        if pools and isinstance(self, pools.InterpreterPoolExecutor):  # its work is pickled, and runs apart
-            return submit(self, fn, *args, **kwargs)
-        return submit(self, functools.partial(_call_in, current_buffer(), fn), *args, **kwargs)
-
-    threading.Thread.start = start_in_run  # type: ignore[method-assign]
-    ThreadPoolExecutor.submit = submit_in_run  # type: ignore[method-assign, assignment]
-
-
-def _call_in(buffer: RunBuffer, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    token = active.set(buffer)
-    try:
-        return fn(*args, **kwargs)
-    finally:
-        active.reset(token)
-
-
-process.when_enabled(lambda _: servers.flush_when_uvicorn_stops())
+def _of_generator(place: Place) -> Place:
+    """The place of the run that a generator on this stack has open, unless `place` is inside that run."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        if found := in_generators.get(frame):
+            return place if found.buffer in (place.buffer, *place.buffer.enclosing) else found
+        frame = frame.f_back
+    return place

@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from enum import Enum
 from functools import cache, lru_cache
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from agenthood.guard import note_fault
@@ -30,25 +31,72 @@ _STANDARD = {
 _keys_named: set[str] = set()
 
 
+class _Proposal(NamedTuple):
+    """What the tasks of a run have set a label to."""
+
+    value: str | None  # None once they disagree, or the run's owner has set it
+    task: int | None = None  # if only one has set it, and so may change it
+
+
+class RunLabels:
+    """A run's labels: those that it was given, and those on which its tasks agree."""
+
+    def __init__(self, given: Labels | None, owner: int = 0, are_defaults: bool = False) -> None:
+        """`owner` is the task that opened the run. A task's label replaces one of some defaults."""
+        self.current = self._given = given
+        self._owner, self._are_defaults = owner, are_defaults
+        self._proposed: dict[str, _Proposal] = {}
+
+    def take(self, changes: Labels, task: int, inherited: Labels) -> bool:
+        """Take a task's changes, given the labels that it inherited. Gives whether the run's have changed."""
+        if task == self._owner:
+            self._given = changed(self._given, changes)
+        for key, value in changes.items():
+            earlier = self._proposed.get(key, _Proposal(value, task))
+            if task == self._owner:
+                self._proposed[key] = _Proposal(None)
+            elif earlier.task == task and (key in self._proposed or len(self._proposed) < MAX_LABELS):
+                self._proposed[key] = _Proposal(value, task)
+            elif key in self._proposed and earlier.value != inherited.get(
+                key
+            ):  # else it only narrows its parent's
+                self._proposed[key] = _Proposal(value if value == earlier.value else None)
+        fixed = () if self._are_defaults else self._given or ()
+        proposed = self._proposed.copy().items()
+        agreed = {key: value for key, (value, _) in proposed if value is not None and key not in fixed}
+        before, self.current = self.current, changed(self._given, agreed)
+        return self.current != before
+
+
 def merged(labels: Labels | None, changes: object) -> Labels | None:
-    """A copy of `labels` with the good ones among `changes`. None or "" as a value removes a label."""
-    if changes is None:
-        return labels
+    """A copy of `labels` with the good ones among `changes`."""
+    return labels if changes is None else changed(labels, checked(labels, changes))
+
+
+def changed(labels: Labels | None, changes: Labels) -> Labels | None:
+    """A copy of `labels` with changes that `checked` has passed."""
+    return {key: value for key, value in ((labels or {}) | changes).items() if value} or None
+
+
+def checked(labels: Labels | None, changes: object) -> Labels:
+    """The good ones among some changes to `labels`, as text. None becomes "", which removes a label."""
     if not isinstance(changes, Mapping):
         note_fault("label", "NotAMapping")
-        return labels
-    result = dict(labels or ())
+        return {}
+    good, keys = {}, set(labels or ())
     for key, value in changes.items():
         key, text = plain_text(key) or "", plain_text(value)
         if rule := _broken_rule(key, text):
             _reject(rule, key)
         elif not text:
-            result.pop(key, None)
-        elif key in result or len(result) < MAX_LABELS:
-            result[key] = clean_name(text)
+            good[key] = ""
+            keys.discard(key)
+        elif key in keys or len(keys) < MAX_LABELS:
+            good[key] = clean_name(text)
+            keys.add(key)
         else:
             _reject("TooMany", key)
-    return result or None
+    return good
 
 
 def problem(key: str, value: object) -> str | None:

@@ -1,18 +1,18 @@
 """Model calls: the one way to finish a model step, and `record_usage`."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from time import time_ns
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
-from agenthood.core import attributes, process, receipts
+from agenthood.core import attributes, context, counted, loading, process
 from agenthood.core.attributes import ModelDetails
-from agenthood.core.context import current_buffer
+from agenthood.core.buffer import RunBuffer
+from agenthood.core.context import Place
 from agenthood.core.labels import plain_text
-from agenthood.core.recorder import RunBuffer
 from agenthood.formats import registry
 from agenthood.formats.base import Format, Summary
 from agenthood.formats.batches.files import inlined, unwrap
@@ -27,12 +27,26 @@ if TYPE_CHECKING:
 
 # What a call that succeeded and reports no usage is taken to have used, so that it shows as unpriced.
 _UNCOUNTED = (("requests", 1),)
-
 _STREAM_SECONDS = 3600  # after which a stream is taken to be abandoned, unless its run ends first
-_unfinished: dict[tuple[RunBuffer, str], Callable[[], list[Step]]] = {}  # each stream's latest chunk
 
 _log = logging.getLogger("agenthood")
 _log.addHandler(logging.NullHandler())
+
+# The latest chunk of each stream that `record_usage` has yet to see the end of.
+_latest_chunks: "dict[_Stream, tuple[Step, Sequence[Iteration], Finishable | None, ModelDetails]]" = {}
+
+
+class _Stream(NamedTuple):
+    """A stream that is handed to `record_usage` chunk by chunk, and the job that records it if it stops."""
+
+    buffer: RunBuffer
+    reply_id: str
+    weight: int = 0
+
+    def records(self) -> tuple[()]:
+        if chunk := _latest_chunks.pop(self, None):
+            finish(self.buffer, *chunk)
+        return ()
 
 
 def record_usage(response: object, provider: str | None = None, model: str | None = None) -> None:
@@ -43,29 +57,29 @@ def record_usage(response: object, provider: str | None = None, model: str | Non
     with guard("record_usage"):
         if not process.current().enabled:
             return
-        buffer, provider, model = current_buffer(), plain_text(provider), plain_text(model)
+        place, provider, model = context.current(), plain_text(provider), plain_text(model)
         plain = registry.usage_part(response) is not None
         if not plain and (entries := [response] if unwrap(response) else inlined(response)):
             for form, summary in filter(None, map(registry.summarize_batch_result, entries)):
-                record_batch(buffer, [summary], provider or form.provider, model or "")
+                record_batch(place, [summary], provider or form.provider, model or "")
         elif (found := registry.summarize(response)) and (iterations := found[1].iterations()):
-            _record(buffer, response, *found, iterations, provider or "", model or "")
+            _record(place, response, *found, iterations, provider or "", model or "")
         elif field(response, "object") != "chat.completion.chunk":  # only a stream's last chunk has usage
             note_fault("record_usage", "NoUsage")
 
 
-def record_batch(buffer: RunBuffer, results: Iterable[Summary], provider: str, model: str = "") -> None:
+def record_batch(place: Place, results: Iterable[Summary], provider: str, model: str = "") -> None:
     """Record results of a batch. Each counts once, however often and by whom it is fetched."""
     steps: list[Step] = []
     for summary in results:
-        if (iterations := summary.iterations()) and (not summary.id or receipts.is_new_batch_result(summary)):
+        if (iterations := summary.iterations()) and (not summary.id or counted.is_new_batch_result(summary)):
             name = model_name(model or iterations[0].model) or UNKNOWN
-            step = buffer.step("model", provider=provider, model=name, confidence=Confidence.NATIVE)
+            step = place.step("model", provider=provider, model=name, confidence=Confidence.NATIVE)
             if summary.id:
                 step.id, step.once = hashed_id(f"{summary.id} {summary.batch_key}"), True
-            steps += _steps(step, iterations)
+            steps += _priced_steps(step, iterations)
     if steps:
-        _write(buffer, steps, None, None)
+        place.buffer.write(steps)
 
 
 def finish(
@@ -73,34 +87,21 @@ def finish(
     step: Step,
     iterations: Sequence[Iteration],
     span: "Finishable | None" = None,
-    details: ModelDetails | None = None,
-) -> list[Step]:
-    """Give a model step its usage and price, and journal it now. The worker pushes it and ends its span.
-
-    A price that needs the list to be loaded is left pending: a job that is submitted later sees it.
-    Each further iteration gets a step of its own, which counts as no call.
-    """
-    _write(buffer, steps := _steps(step, iterations), span, details)
-    return steps
-
-
-def finish_in_job(
-    step: Step,
-    iterations: Sequence[Iteration],
-    span: "Finishable | None" = None,
-    details: ModelDetails | None = None,
-) -> list[Step]:
-    """As `finish`, for usage that the worker has had to estimate. The job must return the steps."""
-    steps = _steps(step, iterations)
-    for each in steps:
-        with guard("prices"):
-            process.current().prices.price(each)
-    _report(steps, span, details)
-    return steps
+    details: ModelDetails = ModelDetails(),  # noqa: B008
+) -> None:
+    """Give a model step its usage and price, end its span, and journal and push it."""
+    steps = _priced_steps(step, iterations)
+    try:
+        if span:
+            with guard("spans"):
+                call = _as_one_call(steps)
+                span.finish(call.duration_us or 0, attributes.of_model_call(call, details), call.error)
+    finally:
+        buffer.write(steps)
 
 
 def _record(
-    buffer: RunBuffer,
+    place: Place,
     response: object,
     form: Format,
     summary: Summary,
@@ -109,35 +110,36 @@ def _record(
     model: str,
 ) -> None:
     # LangChain and pydantic-ai keep the provider's names apart from their own.
-    theirs = field(response, "response_metadata") or response
+    theirs, buffer = field(response, "response_metadata") or response, place.buffer
     reply_id = text(theirs, "provider_response_id") or (
         summary.id if theirs is response else text(theirs, "id")
     )
-    if receipts.is_recorded(buffer, form, reply_id, iterations[0].usage, iterations[0].model):
+    labels = None if buffer.ends_in else place.labels or {}
+    if counted.has_response(buffer.counted, labels, form, reply_id, iterations[0]):
         return
     provider = provider or form.provider
     if BATCH[0] in iterations[0].usage.tier:
-        record_batch(buffer, [summary], provider, model)
+        record_batch(place, [summary], provider, model)
         return
     buffer.model = model_name(model or iterations[0].model or text(theirs, "model_name", "model")) or UNKNOWN
-    step = buffer.step("model", provider=provider, model=buffer.model, confidence=Confidence.NATIVE)
+    step = place.step("model", provider=provider, model=buffer.model, confidence=Confidence.NATIVE)
     step.id, step.error = hashed_id(reply_id) if reply_id else "", summary.error
-    tracing = process.current().tracing()
+    tracing = process.current().exports.tracing()
     span = tracing.span(f"chat {step.model}", time_ns(), buffer.span, "CLIENT") if tracing else None
     details = ModelDetails(response_id=reply_id, finish_reasons=summary.finish_reasons)
-    earlier = _unfinished.pop(key := (buffer, reply_id), None)
+    earlier = _latest_chunks.pop(stream := _Stream(buffer, reply_id), None)
     # Each chunk of a Gemini stream has the usage so far, and only the last has a finish reason.
     if reply_id and not summary.finished and field(response, "candidates"):
-        step.partial = True
-        _unfinished[key] = lambda: finish_in_job(step, iterations, span, details)
+        loading.load_ahead()
+        step.partial, _latest_chunks[stream] = True, (step, iterations, span, details)
         if not earlier:
-            buffer.submit_later(lambda: _unfinished.pop(key, list)(), _STREAM_SECONDS)
+            buffer.postpone(stream, _STREAM_SECONDS)
     else:
         finish(buffer, step, iterations, span, details)
 
 
-def _steps(step: Step, iterations: Sequence[Iteration]) -> list[Step]:
-    """`step` names the model of the first iteration, as its provider sells it."""
+def _priced_steps(step: Step, iterations: Sequence[Iteration]) -> list[Step]:
+    """`step` for the first iteration, and a step that counts as no call for each further one."""
     steps = [step]
     if step.error:
         step.outcome = "failed"
@@ -155,37 +157,22 @@ def _steps(step: Step, iterations: Sequence[Iteration]) -> list[Step]:
             steps.append(each)
         each.set_usage(usage)
         each.cost = charge
+    for each in steps:
+        with guard("prices"):
+            process.current().prices.price(each)
+        if each.unpriced:
+            _warn_once(each.provider, each.model)
     return steps
 
 
-def _write(
-    buffer: RunBuffer, steps: list[Step], span: "Finishable | None", details: ModelDetails | None
-) -> None:
-    with guard("prices"):
-        book = process.current().prices
-        for step in steps:
-            book.price_now(step)
-    buffer.write(*steps)
-    if span or any(step.unpriced for step in steps):
-        buffer.submit(lambda: _report(steps, span, details))
-
-
-def _report(steps: list[Step], span: "Finishable | None", details: ModelDetails | None) -> tuple[()]:
-    """Warn of a missing price, and end the span, which has the figures of all iterations."""
-    for step in steps:
-        if step.unpriced:
-            _warn_once(step.provider, step.model)
-    if span:
-        with guard("spans"):
-            call = replace(steps[0])
-            for other in steps[1:]:
-                sums = (ours + theirs for ours, theirs in zip(call.usage[:6], other.usage[:6], strict=True))
-                call.set_usage(Usage._make([*sums, call.extras, call.tier]))
-                call.cost = None if call.cost is None or other.unpriced else call.cost + (other.cost or 0)
-            span.finish(
-                call.duration_us or 0, attributes.of_model_call(call, details or ModelDetails()), call.error
-            )
-    return ()
+def _as_one_call(steps: list[Step]) -> Step:
+    """A call's first step, with the figures of all its iterations."""
+    call = replace(steps[0])
+    for other in steps[1:]:
+        sums = (ours + theirs for ours, theirs in zip(call.usage[:6], other.usage[:6], strict=True))
+        call.set_usage(Usage._make([*sums, call.extras, call.tier]))
+        call.cost = None if call.cost is None or other.unpriced else call.cost + (other.cost or 0)
+    return call
 
 
 @lru_cache(maxsize=1024)

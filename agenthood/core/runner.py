@@ -1,12 +1,15 @@
 """A member's run: start, `try`, the user's work, `finally`, record and push."""
 
+import inspect
+import sys
+import threading
 from collections.abc import Callable, Mapping
 from types import CoroutineType, TracebackType
 from typing import Any, TypeVar, cast
 
-from agenthood.core import context
+from agenthood.core import context, loading
 from agenthood.core.runs import OpenRun, RunHandle
-from agenthood.core.wrapping import await_inside, wrap
+from agenthood.core.wrapping import await_inside, is_async, wrap
 from agenthood.records import clean_name
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -33,10 +36,18 @@ class MemberRunner:
             run.end()  # journals the run, and pushes all that it has not pushed yet
 
     def __call__(self, function: F) -> F:
+        if is_async(function):
+            loading.load_ahead()  # now, and not on the event loop
         return cast(F, wrap(function, lambda *_: OpenRun(self.member, self._labels), self.call))
 
     def __enter__(self) -> RunHandle:
         self._open.append(run := OpenRun(self.member, self._labels))
+        block = sys._getframe(1)
+        if (
+            block.f_code.co_flags & inspect.CO_GENERATOR
+            and threading.current_thread() is not threading.main_thread()
+        ):
+            run.follow_generator(block)
         return run.handle
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
@@ -51,7 +62,7 @@ class MemberRunner:
 
     def _take(self) -> OpenRun:
         """The run that this block opened: one runner may be open in several tasks or threads at once."""
-        opened, buffer = list(self._open), context.active.get()
+        opened, buffer = list(self._open), context.current().buffer
         run = next((each for each in opened if each.buffer is buffer), opened[-1])
         self._open.remove(run)
         return run

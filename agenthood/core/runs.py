@@ -4,15 +4,18 @@ import os
 import time
 import weakref
 from collections.abc import Awaitable, Mapping
-from typing import Any
+from types import FrameType
+from typing import Any, cast
 
 from msgspec.structs import replace
 
 from agenthood import system
-from agenthood.core import attributes, context, process, responses
-from agenthood.core.labels import merged
+from agenthood.core import attributes, context, process, responses, timer
+from agenthood.core.buffer import RunBuffer
+from agenthood.core.context import Place
+from agenthood.core.labels import RunLabels, merged
 from agenthood.core.outcomes import error_type, outcome_of
-from agenthood.core.recorder import RunBuffer
+from agenthood.core.tasks import current_task
 from agenthood.guard import guard
 from agenthood.records import NANO, Run
 
@@ -27,7 +30,7 @@ class RunHandle:
     @property
     def labels(self) -> dict[str, str]:
         """A copy of the run's labels."""
-        return dict(self._buffer.labels or ())
+        return dict(self._buffer.labels.current or ())
 
     @property
     def model_calls(self) -> int:
@@ -42,31 +45,45 @@ class RunHandle:
     @property
     def cost_usd(self) -> float | None:
         """The cost of those calls that have a price. None if there were calls, and none has."""
-        cost, unpriced = self._buffer.spend.cost()
-        return None if cost is None and unpriced else (cost or 0) / NANO
+        spend = self._buffer.spend
+        return None if spend.cost is None and spend.unpriced else (spend.cost or 0) / NANO
 
     @property
     def cost_complete(self) -> bool:
         """Whether every call has a price."""
-        return not self._buffer.spend.cost()[1]
+        return not self._buffer.spend.unpriced
 
     def environment(self) -> dict[str, str]:
         """The variables to add to a child program's, to put it inside this run, with its labels and trace."""
         if not process.current().enabled:
             return {}
-        self._buffer.begin()
-        return context.child_environment(self._buffer)
+        here = context.current()
+        return context.child_environment(here if here.buffer is self._buffer else Place(self._buffer))
 
     def __repr__(self) -> str:
         return f"<run {self.id} of {self.member}>"
 
 
-class OpenRun:
-    """One run, from its start to its end. It is entered as it is made. With telemetry off it does nothing.
+def current_run() -> RunHandle | None:
+    """The handle of the innermost run, or None outside any run."""
+    buffer = context.current().buffer
+    return _handle_of(buffer) if buffer.run else None
 
-    A `lazy` run is recorded only if a step or another run happens inside it.
+
+def _handle_of(buffer: RunBuffer) -> RunHandle:
+    if not (handle := buffer.handle and buffer.handle()):
+        buffer.handle = weakref.ref(handle := RunHandle(buffer))
+    return cast(RunHandle, handle)
+
+
+class OpenRun:
+    """One run, from its start to its end. It is entered as it is made. With telemetry off it records nothing.
+
     A request's run has a `carrier`, with any `traceparent` and `tracestate`, and is in the request's trace.
+    A `lazy` run is recorded only if a step or another run happens inside it, and its labels are defaults.
     """
+
+    weight = 0  # as the last job of its buffer
 
     def __init__(
         self,
@@ -79,27 +96,30 @@ class OpenRun:
         started_ns, self._clock = time.time_ns(), time.perf_counter_ns()
         ts = started_ns // 1_000_000
         self.record = Run(ts, f"{ts:011x}{os.urandom(6).hex()}", member, pid=os.getpid())
-        self.buffer = RunBuffer(member, self.record.id)
         self.handed_on = False  # something that the work returned will end the run
         self._entered = self._begun = self._recorded = False
+        self._generator: FrameType | None = None
+        around = context.current().outside_ended_runs()
+        self.buffer = RunBuffer(member, self.record.id, around=around.buffer)
+        self.buffer.labels_around = around.own
+        self._inside: Place | None = Place(self.buffer)
         try:
             with guard("record"):
                 if process.current().enabled:
-                    self._start(labels, started_ns, lazy, carrier)
-            self.handle = RunHandle(self.buffer)
-            self._inside: RunBuffer | None = self.buffer
+                    self.buffer.labels = RunLabels(merged(around.labels, labels), current_task(), lazy)
+                    self._start(around.buffer, started_ns, lazy, carrier)
             self.resume()
         except BaseException as error:  # an interrupt or a time limit, before the caller's own `try`
             self.finish(None, error)
             raise
 
-    def _start(self, labels: object, started_ns: int, lazy: bool, carrier: dict[str, str] | None) -> None:
-        context.follow_threads()
-        context.follow_pools()
-        context.follow_greenlets()
-        record, around = self.record, context.current_buffer()
-        self.buffer = buffer = RunBuffer(record.member, record.id, around)
-        record.labels = buffer.labels = merged(buffer.labels, labels)
+    @property
+    def handle(self) -> RunHandle:
+        """What the program reads the run by."""
+        return _handle_of(self.buffer)
+
+    def _start(self, around: RunBuffer, started_ns: int, lazy: bool, carrier: dict[str, str] | None) -> None:
+        record, buffer = self.record, self.buffer
         record.parent = buffer.enclosing[-1].run if buffer.enclosing else ""
         record.machine = system.machine_name()
         buffer.ends_in, buffer.before_first_step = record.pid, self._begin
@@ -108,31 +128,32 @@ class OpenRun:
             if carrier is None:
                 buffer.span = tracing.span(name, started_ns, around.span)
             else:
-                from agenthood.core.request_span import RequestSpan
-
-                buffer.span = RequestSpan(tracing, name, started_ns, carrier)
+                buffer.span = tracing.request_span(name, started_ns, carrier)
         if not lazy:
             buffer.begin()
 
     def _begin(self) -> None:
-        shared, record, buffer = process.current(), self.record, self.buffer
-        self._begun = True
+        self._begun, buffer = True, self.buffer
+        self.record.labels = buffer.labels.current
         if buffer.span:
-            buffer.span.start(attributes.of_run(record))
-        if not buffer.open:  # a task that the run left behind has made its first step
-            buffer.submit(self._completed)
-            return
-        shared.write([replace(record, outcome=None)])
-        if not shared.exports.ready:
-            buffer.submit(self._prepare)  # slow imports, while the run works
+            buffer.span.start(attributes.of_run(self.record))
+        if buffer.open:
+            buffer.on_new_labels = self._write_start
+            self._write_start()
+        else:  # a task that the run left behind has made its first step
+            process.current().deliver(self.records())
 
-    def _prepare(self) -> tuple[()]:
-        process.current().exports.prepare()
-        return ()
+    def _write_start(self) -> None:
+        process.current().write([replace(self.record, outcome=None, labels=self.buffer.labels.current)])
+
+    def follow_generator(self, frame: FrameType) -> None:
+        """Keep the run current inside a generator, even if a server takes each piece in a new context."""
+        self._generator, self._place_before = frame, context.in_generators.get(frame)
+        context.in_generators[frame] = Place(self.buffer)
 
     def resume(self) -> None:
         """Make this the current run again."""
-        if not self._entered and (self.buffer.ends_in or self._begun):
+        if not self._entered:
             self._entered, self._outside = True, context.active.get()
             context.active.set(self._inside)
             if self.buffer.span:
@@ -141,10 +162,9 @@ class OpenRun:
     def pause(self) -> None:
         """Give the context back, for as long as control is with whoever consumes the run's output."""
         if self._entered:
-            self._inside = context.active.get()
-            outside = self._outside
-            while outside and outside.gave_way_to:
-                (outside,) = outside.gave_way_to
+            self._inside, outside = context.active.get(), self._outside
+            if outside and outside.buffer.ended_elsewhere:
+                outside = outside.outside_ended_runs()
             context.active.set(outside)
             self._entered = False
             if self.buffer.span:
@@ -193,25 +213,37 @@ class OpenRun:
 
     def _close_once(self) -> bool:
         record, buffer = self.record, self.buffer
-        if self._entered and context.active.get() is not buffer:  # as when its generator is dropped later
-            self._entered, buffer.gave_way_to = False, [self._outside]
+        self._leave_generator()
+        if self._entered and not ((here := context.active.get()) and here.buffer is buffer):
+            self._entered, buffer.ended_elsewhere = False, True
         self.pause()
         if buffer.ends_in != os.getpid():  # after a fork, the run is still the parent's to count
+            if not buffer.ends_in:
+                buffer.leave()
             return False
         record.duration_us = (time.perf_counter_ns() - self._clock) // 1000
-        record.outcome, record.labels = record.outcome or "succeeded", buffer.labels
+        record.outcome, record.labels = record.outcome or "succeeded", buffer.labels.current
         if not self._begun:
-            buffer.open, buffer.ends_in = False, 0
+            buffer.leave()
+            buffer.ends_in = 0
             if buffer.span and buffer.span.started:  # the application's own spans are its children
                 self._finish_span()
             return False
-        buffer.close(self._completed)
+        buffer.close(self)
         return True
 
-    def _completed(self) -> tuple[Run, ...]:
+    def _leave_generator(self) -> None:
+        frame, self._generator = self._generator, None
+        if frame and self._place_before:  # of an outer block in the same generator
+            context.in_generators[frame] = self._place_before
+        elif frame:
+            context.in_generators.pop(frame, None)
+
+    def records(self) -> tuple[Run, ...]:
+        """End the run's span, and give its record, once."""
         if self._recorded:
             return ()
-        self.record.cost = self.buffer.spend.cost()[0]
+        self.record.cost = self.buffer.spend.cost
         self._finish_span()
         self._recorded = True
         return (self.record,)
@@ -230,7 +262,8 @@ class OpenRun:
         if self.buffer.ends_in:
             self._entered, self.record.outcome = False, self.record.outcome or "cancelled"
             with guard("record"):
-                self._close()
+                if self._close():
+                    timer.drain_soon(self.buffer)  # a finalizer does no work itself
 
     # What `wrapping` asks of one invocation.
 

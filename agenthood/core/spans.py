@@ -3,7 +3,8 @@
 import atexit
 import os
 from _thread import RLock
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -17,7 +18,7 @@ from agenthood.guard import guard, note_fault
 from agenthood_exporters.otlp_target import OtlpTarget
 
 if TYPE_CHECKING:
-    from agenthood_exporters.otel import PrivateTracer
+    from agenthood_exporters.otlp_spans import PrivateTracer
     from agenthood_exporters.sender import Sender
 
 _FLAGS, _NO_CONTEXT = (TraceFlags(TraceFlags.DEFAULT), TraceFlags(TraceFlags.SAMPLED)), Context()
@@ -47,19 +48,20 @@ class Tracing:
         self.provider: trace.TracerProvider | None = None
         self._application: Tracer | None = None
         self._own_sampler = bool(os.environ.get("OTEL_TRACES_SAMPLER"))
-        self.inherited = extract(
-            {name.lower(): os.environ.get(name, "") for name in ("TRACEPARENT", "TRACESTATE")}
-        )
-        self.inherited_span = trace.get_current_span(self.inherited)
-        self.after_fork()
-        self.application()
-
-    def after_fork(self) -> None:
-        """Forget the parent's lock and queue."""
+        self.inherited_span = trace.get_current_span(_from_variables(os.environ))
         self.lock = RLock()
         self._private: dict[
             None, PrivateTracer | None
         ] = {}  # of threads that make one at once, the first wins
+        if not self.application():
+            self.private()
+
+    def after_fork(self) -> None:
+        """Forget the parent's lock and queue."""
+        self.lock = RLock()
+        for sender in self.senders():
+            sender.forget()
+        self._private = {}
 
     def application(self) -> Tracer | None:
         """The application's tracer, once it has set a provider."""
@@ -71,10 +73,10 @@ class Tracing:
         return self._application
 
     def private(self) -> "PrivateTracer | None":
-        """Our own tracer. The first call imports the SDK, which is slow."""
+        """Our own tracer."""
         if not self._private and self.target:
             with guard("spans"):
-                from agenthood_exporters.otel import PrivateTracer
+                from agenthood_exporters.otlp_spans import PrivateTracer
 
                 self._private.setdefault(None, PrivateTracer(self.target, partial(note_fault, "spans")))
         return self._private.setdefault(None, None)
@@ -108,6 +110,20 @@ class Tracing:
         """The parent is the current span unless one is given; failing that the run's, then `TRACEPARENT`."""
         return LazySpan(self, name, start_ns, run_span, kind, parent)
 
+    @contextmanager
+    def continuing(self, variables: Mapping[str, str]) -> Iterator[None]:
+        """Inside this, spans are in the trace that another process's variables name."""
+        outside = _get()
+        _set(_from_variables(variables))
+        try:
+            yield
+        finally:
+            _set(outside)
+
+    def request_span(self, name: str, start_ns: int, carrier: dict[str, str]) -> "LazySpan":
+        """The span of a request's run. `carrier` holds the request's trace headers."""
+        return RequestSpan(self, name, start_ns, carrier)
+
     def enter_span(self, name: str, start_ns: int, run_span: "LazySpan | None") -> "LazySpan":
         """`span` and `enter` in one call, for a tool's caller, who would wait twice as long for three."""
         span = object.__new__(LazySpan)
@@ -118,7 +134,7 @@ class Tracing:
 
 
 class LazySpan(Span):
-    """Becomes a real span when code inside it asks for anything, or else later, on the worker."""
+    """Becomes a real span when code inside it asks for anything, or else when it is finished."""
 
     _inside: Context | None = None
     _outside: Context | None = None
@@ -153,6 +169,8 @@ class LazySpan(Span):
         """Begin now if the span is the application's, whose sampler and processors expect that."""
         if self._begun[0].application():
             self.real(attributes)
+        elif self._is_private():
+            self.get_span_context()  # so that a forked child has the same ids
 
     @property
     def started(self) -> bool:
@@ -267,6 +285,44 @@ class LazySpan(Span):
         if name.startswith("_"):
             raise AttributeError(name)
         return getattr(self.real(), name)  # such as the SDK's `name` and `attributes`
+
+
+class RequestSpan(LazySpan):
+    """The span of a request's run. It is never current, so the application's spans keep their parents.
+
+    Its parent is the application's span, whether that began outside the run or inside it. Failing that it
+    is the one in the request's headers, and never that of a run around the whole service.
+    """
+
+    _found: tuple[Context, SpanContext] | None = None
+
+    def __init__(self, tracing: Tracing, name: str, start_ns: int, carrier: dict[str, str]) -> None:
+        at_start = get_current()
+        if isinstance(trace.get_current_span(at_start), LazySpan):
+            at_start = trace.set_span_in_context(trace.INVALID_SPAN, at_start)
+        super().__init__(tracing, name, start_ns, None, parent=at_start)
+        self._at_start, self._carrier = at_start, carrier
+        self._inside = at_start
+
+    def adopts(self, parent: SpanContext) -> bool:
+        """Calls that are made right under this span's parent belong under this span."""
+        return self._found is not None and self._found[1] == parent
+
+    def _parent(self) -> tuple[Context, SpanContext]:
+        if self._found is None:
+            now = get_current()
+            while isinstance(span := trace.get_current_span(now), LazySpan):
+                now = span._begun[-1]
+            for context in (self._at_start, now, extract(self._carrier)):
+                self._found = context, trace.get_current_span(context).get_span_context()
+                if self._found[1].is_valid:
+                    break
+        assert self._found
+        return self._found
+
+
+def _from_variables(variables: Mapping[str, str]) -> Context:
+    return extract({name.lower(): variables.get(name, "") for name in ("TRACEPARENT", "TRACESTATE")})
 
 
 def extract(carrier: dict[str, str]) -> Context:

@@ -1,17 +1,16 @@
-"""`@agenthood.tool`: the caller takes two snapshots and goes on, and the worker counts them."""
+"""`@agenthood.tool`: the caller takes two snapshots and goes on. They are counted at the next drain."""
 
 import os
 from collections.abc import Callable
 from time import perf_counter_ns, time_ns
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from agenthood.core import attributes, process
+from agenthood.core import attributes, context, loading, process
 from agenthood.core.arguments import Parameters, snapshot_of_arguments
-from agenthood.core.context import active, current_buffer, measured_elsewhere
+from agenthood.core.context import Place, measured_elsewhere
+from agenthood.core.counted import RecordedCall, digest, remember
 from agenthood.core.outcomes import error_type, outcome_of
-from agenthood.core.recorded import RecordedCall, digest
-from agenthood.core.recorder import RunBuffer
-from agenthood.core.wrapping import wrap
+from agenthood.core.wrapping import is_async, wrap
 from agenthood.guard import guard, swallow
 from agenthood.measure.payloads import fill_sizes
 from agenthood.measure.snapshots import (
@@ -29,7 +28,7 @@ from agenthood.measure.tokens.counting import MAX_EXACT_CHARACTERS
 from agenthood.records import Confidence, Labels, Outcome, Step, clean_name
 
 if TYPE_CHECKING:
-    from agenthood.core.spans import LazySpan, Tracing
+    from agenthood.core.spans import LazySpan
 
 F = TypeVar("F", bound=Callable[..., Any])
 Text = Callable[[Any], object]
@@ -39,7 +38,7 @@ _UNCHANGING = (int, float, bool, type(None))
 
 
 class _Tool:
-    """A decorated function."""
+    """A decorated function. It holds nothing of the process, since joblib and the like may pickle it."""
 
     def __init__(
         self, function: Callable[..., Any], name: str | None, server: str | None, text: Text | None
@@ -50,23 +49,21 @@ class _Tool:
         self.function, self.names = own_name, (self.name, own_name)
         self.span_name = f"execute_tool {self.name}"
         self.parameters = Parameters(function)
-        self._shared: process.Process | None = None
-        self._tracing: Tracing | None = None
         self._returns_large_json = False  # as it did the last time
         self.returns_binary = False  # ever, as far as its counts show
 
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "_ToolCall | None":
         """On the caller's path, where each function call costs about a microsecond with cold caches."""
         try:
-            if self._shared is None:
-                self._shared = process.current()
-            if not self._shared.enabled or measured_elsewhere.get() in self.names:
+            shared = process.current()
+            if not shared.enabled or measured_elsewhere.get() in self.names:
                 return None
-            call, buffer = _ToolCall(), active.get() or current_buffer()
+            call, place = _ToolCall(), context.current()
+            buffer = place.buffer
             if buffer.before_first_step:
                 buffer.begin()
-            call.tool, call.buffer = self, buffer
-            call.stamps = buffer.model, buffer.labels, next(buffer.positions)  # as they are now
+            call.tool, call.place = self, place
+            call.stamps = buffer.model, place.labels, next(buffer.positions)  # as they are now
             if self.parameters.has_receiver:
                 args = args[1:]
             for value in (*args, *kwargs.values()) if kwargs else args:
@@ -78,11 +75,10 @@ class _Tool:
                     break
             else:
                 call.arguments = args, kwargs
-            if self._tracing is None:
-                self._tracing = self._shared.tracing()
+            tracing = shared.exports.tracing()
             call.start_ns, call.clock = time_ns(), perf_counter_ns()
-            if self._tracing:
-                call.span = self._tracing.enter_span(self.span_name, call.start_ns, buffer.span)
+            if tracing:
+                call.span = tracing.enter_span(self.span_name, call.start_ns, buffer.span)
         except Exception as error:
             swallow("record", error)
             return None
@@ -101,10 +97,10 @@ class _Tool:
 
 
 class _ToolCall:
-    """One call, from its start to the job that counts it."""
+    """One call of a decorated function, and afterwards the job that counts it."""
 
     tool: _Tool
-    buffer: RunBuffer
+    place: Place
     stamps: tuple[str | None, Labels | None, int]
     start_ns: int
     clock: int
@@ -153,15 +149,15 @@ class _ToolCall:
             else:
                 self.received = _try(self.tool.freeze, result)
                 self.weight += weight(self.received)
-            self.buffer.submit(self._count, self.weight)
+            self.place.buffer.submit(self)
         except Exception as failure:
             swallow("record", failure)
 
     finish_async = finish
 
-    def _count(self) -> tuple[Step]:
-        tool, buffer, duration_us = self.tool, self.buffer, self.clock // 1000
-        call = buffer.step("call", tool.name, self.start_ns // 1_000_000)
+    def records(self) -> tuple[Step]:
+        tool, buffer, duration_us = self.tool, self.place.buffer, self.clock // 1000
+        call = self.place.step("call", tool.name, self.start_ns // 1_000_000)
         model, call.labels, call.position = self.stamps
         call.server, call.seen_by, call.duration_us = tool.server, "agent", duration_us
         call.outcome, call.error = self.outcome, self.error
@@ -175,7 +171,7 @@ class _ToolCall:
             call.output_bytes = None
         tool.returns_binary |= call.confidence == Confidence.HEURISTIC
         digests = (digest(sent), digest(self.received)) if model else ()  # only an agent needs them
-        buffer.remember(RecordedCall(call, tool.function, *digests))
+        remember(RecordedCall(call, tool.function, *digests), buffer.counted_in())
         if self.span:
             with guard("spans"):
                 self.span.finish(duration_us, attributes.of_call(call), call.error)
@@ -213,6 +209,8 @@ def tool(
 
             if process.current().enabled:
                 mcp_tools.follow_tools()
+    if is_async(function):
+        loading.load_ahead()  # now, and not on the event loop
     wrapper = wrap(function, _Tool(function, name, server, text).begin)
     wrapper._agenthood_tool = wrapper
     return wrapper

@@ -34,11 +34,7 @@ def wrap(function: Any, begin: Begin, call: Callable[..., Any] | None = None) ->
 
     If `call` is given, a plain function is called through it: `call(function, *args, **kwargs)`.
     """
-    kind = (
-        function
-        if inspect.isroutine(function) or isinstance(function, functools.partial)
-        else function.__call__
-    )
+    kind = _called(function)
     if inspect.isasyncgenfunction(kind):
         wrapper = _async_generator(function, begin)
     elif inspect.isgeneratorfunction(kind):
@@ -53,6 +49,16 @@ def wrap(function: Any, begin: Begin, call: Callable[..., Any] | None = None) ->
     if namespace is not None and not any(name in namespace for name in _BUILTINS_USED):
         wrapper = FunctionType(wrapper.__code__, namespace, closure=wrapper.__closure__)
     return functools.update_wrapper(wrapper, function)
+
+
+def is_async(function: Any) -> bool:
+    """Whether a function is to run on an event loop."""
+    return inspect.iscoroutinefunction(kind := _called(function)) or inspect.isasyncgenfunction(kind)
+
+
+def _called(function: Any) -> Any:
+    is_function = inspect.isroutine(function) or isinstance(function, functools.partial)
+    return function if is_function else function.__call__
 
 
 class _Idle:

@@ -1,13 +1,13 @@
-"""Send the OTLP collector an empty request of each signal, through the client that real ones take."""
+"""Send the OTLP collector an empty request of each signal, through the exporter that real ones take."""
 
+import os
 from collections.abc import Iterator
 
 from agenthood.config import Config
 from agenthood.core.export import otlp_target
 from agenthood.doctor.finding import Finding
 from agenthood.doctor.settings import without_secrets
-from agenthood_exporters.otlp_client import UNSUPPORTED, OtlpClient
-from agenthood_exporters.otlp_target import OtlpTarget
+from agenthood_exporters.otlp_target import OtlpTarget, has_malformed_headers
 
 ANSWER_WAIT = 5.0  # seconds
 _KEY = "check the API key in OTEL_EXPORTER_OTLP_HEADERS"
@@ -38,10 +38,15 @@ def probe_otlp(target: OtlpTarget) -> Finding:
     """One attempt, with no span or metric in it."""
     if not target.url:
         return Finding("note", f"{target.signal} are printed on the console")
-    cause: str | None
+    from opentelemetry.sdk.metrics.export import MetricsData
+
+    from agenthood_exporters.otlp_output import UNSUPPORTED, Output
+
+    cause: str | None = _HEADERS
     try:
-        client = OtlpClient(target)
-        cause = _HEADERS if client.malformed_headers else client.post(b"", ANSWER_WAIT)
+        if not has_malformed_headers(target, os.environ):
+            nothing: object = MetricsData([]) if target.signal == "metrics" else []
+            cause = Output(target._replace(console=False), retry=False).send(nothing, ANSWER_WAIT)
     except Exception as error:
         cause = type(error).__name__
     url = without_secrets(target.url)

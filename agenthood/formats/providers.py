@@ -36,6 +36,10 @@ _API_HOSTS = """arcee.ai avian.io cerebras.ai cloudflare.com cursor.com deepseek
     perplexity.ai quicksilverpro.io typesafe.ai voyageai.com"""
 _LOOPBACK = r"localhost|127\.[\d.]+|::1|0\.0\.0\.0"
 _PATH = re.compile(r"^[/~.]|^[A-Za-z]:/|\\|://|\.(gguf|bin|safetensors|llamafile)$")
+# Other text with spaces is a sentence, such as a prompt that was passed as the model by mistake.
+_PATH_WITH_SPACES = re.compile(
+    r"(([/~.\\]|[A-Za-z]:)[^:\n]*)?([/\\][^\s/\\]+[/\\]?|(^|[/\\])[^:/\\\n]{1,80}\.(gguf|safetensors|llamafile))"
+)
 _CLOUD_PATH = re.compile(
     r"^arn:[\w-]+:[\w-]+:[\w-]*:\d*:((inference-profile|foundation-model)/)?|^projects/.*?/(?=(models|endpoints)/)"
 )
@@ -74,7 +78,7 @@ def region_of(url: str) -> Tier:
 @lru_cache(maxsize=1024)
 def _model_name(name: str) -> str:
     name = _CLOUD_PATH.sub("", unquote(name.strip())).removeprefix("models/")
-    if _PATH.search(name):
+    if _PATH.search(name) and (len(name.split()) == 1 or _PATH_WITH_SPACES.fullmatch(name)):
         name = re.split(r"[/\\]", name.partition("?")[0].rstrip("/\\"))[-1].replace(" ", "_")
     fits = len(name.encode(errors="replace")) <= MAX_NAME_BYTES and _NAME.fullmatch(name)
     return name if fits and not _SECRET.search(name) else UNKNOWN

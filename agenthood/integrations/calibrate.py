@@ -6,7 +6,7 @@ import sys
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
-from agenthood.core import process, recorder
+from agenthood.core import lifecycle, process
 from agenthood.guard import guard, note_fault
 from agenthood.measure.tokens import calibration
 from agenthood.measure.tokens.counting import count_tokens
@@ -43,7 +43,7 @@ def main(model: str) -> None:
             note_fault("calibration", f"HTTP{error.code}")
         else:
             calibration.learn(model, count_tokens(text).tokens, counted)
-    recorder.flush()
+    lifecycle.flush()
 
 
 if __name__ == "__main__":

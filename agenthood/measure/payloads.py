@@ -50,6 +50,19 @@ def measure(frozen: Snapshot, model: str | None = None) -> Size:
     return size
 
 
+def by_size(frozen: Snapshot) -> Snapshot:
+    """A payload whose tokens are to be estimated from its size, with no vocabulary."""
+    if isinstance(frozen, Frozen):
+        return by_size(thaw(frozen))
+    if isinstance(frozen, tuple):
+        return tuple(map(by_size, frozen))
+    if isinstance(frozen, Blob):
+        return frozen
+    data = frozen.encode(errors="surrogatepass") if isinstance(frozen, str) else frozen
+    rest, blobs = _without_base64(data)
+    return Blob(len(rest)), *blobs
+
+
 def fill_sizes(call: Step, sent: "Snapshot | None", received: "Snapshot | None", model: str | None) -> None:
     """Give a call its four sizes. A side that is None, or that fails, stays unmeasured."""
     model = model or (call.host if family_of(call.host).factor else None)
@@ -97,15 +110,16 @@ def _measure_text(text: str | bytes | Frozen, model: str | None) -> Size:
     if isinstance(text, str):
         size = len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
         return Size(size, *count_tokens(text, model))
-    if len(text) > 64 and any(mark in text for mark in _BINARY_MARKS):
-        rest, blobs = _without_base64(text)
-        if blobs:
-            return measure((rest.decode(errors="replace"), *blobs), model)._replace(bytes=len(text))
+    rest, blobs = _without_base64(text)
+    if blobs:
+        return measure((rest.decode(errors="replace"), *blobs), model)._replace(bytes=len(text))
     return Size(len(text), *count_tokens(text.decode(errors="replace"), model))
 
 
 def _without_base64(json: bytes) -> tuple[bytes, list[Blob]]:
     """A model is not charged for the base64 of a content block as if it were text."""
+    if len(json) <= 64 or not any(mark in json for mark in _BINARY_MARKS):
+        return json, []
     blobs: list[Blob] = []
     says_image = b'"image/' in json or b":image/" in json
 

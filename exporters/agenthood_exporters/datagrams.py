@@ -5,13 +5,13 @@ import ipaddress
 import socket
 import sys
 import threading
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from time import monotonic
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from agenthood_exporters.daemon import Daemon
+from agenthood_exporters.background import pause, start_daemon
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8125
 FIRST_LOOKUP_WAIT = 0.25  # seconds from the start of the first lookup; spent once per process
@@ -88,16 +88,15 @@ class DatagramSocket:
     and it looks the host up on the sender's thread.
     """
 
-    family = socket.AF_INET
-
     def __init__(self, target: Target, dropped: Callable[[str], None]) -> None:
         self._target, self._dropped = target, dropped
         self._sockets: dict[int, socket.socket] = {}
         self._address: tuple[int, Any] | None = None
         self._next_lookup = float("inf")
-        self._wait_until = time.monotonic() + FIRST_LOOKUP_WAIT
+        self._wait_until = monotonic() + FIRST_LOOKUP_WAIT
         self._looked_up = threading.Event()
         self._wait_left, self._stuck = 0.0, False
+        "test".encode("idna")  # loads the codec that a lookup needs, so that its thread imports nothing
         if target.path or _is_ip(target.host):
             with suppress(OSError):
                 self._address = resolve(target)
@@ -110,7 +109,7 @@ class DatagramSocket:
 
     def send(self, data: bytes) -> None:
         """Send one datagram, or count it as dropped."""
-        if (now := time.monotonic()) >= self._next_lookup:
+        if (now := monotonic()) >= self._next_lookup:
             self._start_lookup()
         if self._address is None:
             self._looked_up.wait(self._wait_until - now)
@@ -123,6 +122,8 @@ class DatagramSocket:
                 self._sockets[family].setblocking(False)
             self._send_when_there_is_room(self._sockets[family], data, address)
         except OSError as error:
+            if error.errno is None and type(error) is not OSError:  # the program's signal handler raised it
+                raise
             self._dropped(type(error).__name__)
         return None
 
@@ -134,18 +135,20 @@ class DatagramSocket:
                 self._stuck = error.errno in (errno.EAGAIN, errno.ENOBUFS)  # full, on Linux and on macOS
                 if not self._stuck or self._wait_left <= 0:
                     raise
-                started = time.monotonic()
-                time.sleep(_ROOM_POLL)  # `select` says nothing of the receiver of an unconnected socket
-                self._wait_left -= time.monotonic() - started
+                started = monotonic()
+                pause(_ROOM_POLL)  # `select` says nothing of the receiver of an unconnected socket
+                self._wait_left -= monotonic() - started
             else:
                 if self._stuck and not self._wait_left:  # the receiver reads again
                     self._wait_left = ROOM_WAIT if self._target.path else 0.0
                 self._stuck = False
                 return
 
-    def getsockopt(self, *_: int) -> int:
-        """The socket's type, which is all that the client asks."""
-        return socket.SOCK_DGRAM
+    def after_fork(self) -> None:
+        """Look the host up again at the next datagram."""
+        if not self._target.path and not _is_ip(self._target.host):
+            self._next_lookup, self._looked_up = 0.0, threading.Event()
+            self._wait_until = monotonic() + FIRST_LOOKUP_WAIT
 
     def close(self) -> None:
         """Close the sockets. The next datagram opens its own."""
@@ -154,13 +157,12 @@ class DatagramSocket:
 
     def _start_lookup(self) -> None:
         self._next_lookup = float("inf")
-        with suppress(RuntimeError):  # no new threads at interpreter shutdown
-            Daemon("agenthood-resolver", self._look_up).start()
+        start_daemon(self._look_up)
 
     def _look_up(self) -> None:
         with suppress(OSError, UnicodeError):  # the last good address stays
             self._address = resolve(self._target)
-        self._next_lookup = time.monotonic() + (REFRESH if self._address else RETRY)
+        self._next_lookup = monotonic() + (REFRESH if self._address else RETRY)
         self._looked_up.set()
 
 

@@ -5,14 +5,12 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
 from opentelemetry.sdk.metrics import export as sdk
 
 from agenthood_exporters.counters import Counters
 from agenthood_exporters.metric import Metric
 from agenthood_exporters.otel_metrics import attributes_of, unit_of, with_data
-from agenthood_exporters.otlp_client import UNSUPPORTED
-from agenthood_exporters.otlp_output import SCOPE, Output, new_resource
+from agenthood_exporters.otlp_output import SCOPE, UNSUPPORTED, Output, new_resource
 from agenthood_exporters.otlp_target import OtlpTarget, otlp_variable
 from agenthood_exporters.sender import Sender
 
@@ -59,7 +57,7 @@ class OtlpMetrics:
             self._sums, self._gauges, self._since = Counters(), Counters(), times[1]
         scope = sdk.ScopeMetrics(SCOPE, list(metrics.values()), "")
         request = sdk.MetricsData([sdk.ResourceMetrics(self._resource, [scope], "")])
-        failure = self._output.send([request], lambda: encode_metrics(request), timeout)
+        failure = self._output.send(request, timeout)
         # Many backends take traces alone. That is no fault unless metrics were asked for by name.
         self._unsupported = failure in UNSUPPORTED and not self._target.asked
         return None if self._unsupported else failure
@@ -96,6 +94,6 @@ class OtlpMetrics:
         )
 
     def _count_loss(self, reason: str, pushes: Sequence[Push]) -> None:
-        """A push that holds only faults is not counted, or each loss would cause the next."""
-        if lost := sum([set(increments.families) != {"fault"} for increments, _ in pushes]):
+        """A push that holds only faults or gauges is not counted, or each loss would cause the next."""
+        if lost := sum([bool(increments.families.keys() - {"fault"}) for increments, _ in pushes]):
             self._dropped(reason, lost)

@@ -1,22 +1,39 @@
-"""What spans and metrics share on their way out: the resource, and delivery to a collector or the console."""
+"""The OpenTelemetry SDK's exporters, set up so that the program notices nothing of them.
 
+As they come, they log their failures, draw on the program's `random`, and give the credentials in the
+`OTEL_EXPORTER_OTLP_*` variables to any address.
+"""
+
+import logging
+import netrc  # noqa: F401  # or `requests` would import it on the sender's thread
 import os
+import random
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
+import requests
 from opentelemetry.context import attach, detach, set_value
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.sdk.version import __version__ as sdk_version
 
-from agenthood_exporters.otlp_client import OtlpClient
-from agenthood_exporters.otlp_target import OtlpTarget
+from agenthood_exporters.otlp_target import OtlpTarget, otlp_variable
 
 SCOPE = InstrumentationScope("agenthood", "")
+# What a backend answers for a signal that it does not take.
+UNSUPPORTED = ("HTTP 404", "HTTP 405", "HTTP 501", "UNIMPLEMENTED")
+DEFAULT_TIMEOUT = 10.0  # seconds for a request, with its retries
 # Where one of these is loaded, stdout may carry a protocol or another program's output.
 _NOT_ON_STDOUT = ("agenthood.cli", "mcp.server")
+_SDK_NAMES = {"traces": ("trace", "Span"), "metrics": ("metrics", "Metric")}  # of its package and classes
+_HEADERS_WITHOUT_SECRETS = ("content-type", "content-encoding", "content-length")
+
+_exporting: ContextVar["Output | None"] = ContextVar("agenthood_exporting", default=None)
 
 
 class _Resource(Resource):
@@ -39,25 +56,119 @@ def new_resource() -> Resource:
 
 
 class Output:
-    """A target's collector and console."""
+    """One signal's way to its collector, to the console, or to both. Without `retry`, HTTP is tried once."""
 
-    def __init__(self, target: OtlpTarget) -> None:
-        self._target, self._pid = target, os.getpid()
-        self._client = OtlpClient(target) if target.url else None
+    def __init__(self, target: OtlpTarget, retry: bool = True) -> None:
+        self.target, self.retry = target, retry
+        self.failure: str | None = None  # a status or an error's type, which never quotes a URL or a key
+        package, kind = _SDK_NAMES[target.signal]
+        self._console = getattr(
+            import_module(f"opentelemetry.sdk.{package}.export"), f"Console{kind}Exporter"
+        )
+        self._exporter = None
+        if target.url:
+            self._exporter_class = getattr(import_module(target.exporter_module), f"OTLP{kind}Exporter")
+            _keep_exporters_apart()
+            self._exporter = self._new_exporter(_timeout(target))
 
-    def send(self, items: Iterable[Any], encode: Callable[[], Any], timeout: float | None) -> str | None:
-        """Print the SDK's items, and post the message that `encode` makes. Gives a failure's cause."""
-        if self._target.console:
+    def send(self, data: Any, timeout: float | None = None) -> str | None:
+        """Export the SDK's spans or its `MetricsData`. Gives the cause of a failure."""
+        if self.target.console:
             stream = sys.stderr if any(name in sys.modules for name in _NOT_ON_STDOUT) else sys.stdout
-            stream.write("".join([f"{item.to_json()}\n" for item in items]))
-            stream.flush()
-        if not self._client:
+            self._console(out=stream).export(data)
+        if not self._exporter:
             return None
-        if self._pid != os.getpid():  # a child must not share its parent's connection
-            self._client, self._pid = OtlpClient(self._target), os.getpid()
-        # The application's HTTP instrumentation must not make a span of each export.
-        token = attach(set_value("suppress_instrumentation", True))
+        exporter = self._new_exporter(timeout) if timeout else self._exporter
+        self.failure = None
+        with self._quietly(), suppress(_NoRetry, requests.RequestException):
+            if exporter.export(data).name == "SUCCESS":
+                return None
+        return self.failure or "ExportFailed"
+
+    def _new_exporter(self, timeout: float) -> Any:
+        options: dict[str, Any] = {}
+        if not self.target.grpc:
+            options["session"] = _Session(self)
+        elif not self.target.trusted:  # each of these takes the place of the variables' credentials
+            authority = otlp_variable(self.target.signal, "CERTIFICATE", os.environ)
+            roots = Path(authority).read_bytes() if authority else None
+            options["credentials"] = import_module("grpc").ssl_channel_credentials(roots)
+            options["headers"] = {"x-sender": "agenthood"}
+        with self._quietly():
+            return self._exporter_class(endpoint=self.target.url, timeout=timeout, **options)
+
+    @contextmanager
+    def _quietly(self) -> Iterator[None]:
+        """Inside this the SDK logs nothing, and the application's HTTP instrumentation makes no span."""
+        ours, theirs = _exporting.set(self), attach(set_value("suppress_instrumentation", True))
         try:
-            return self._client.deliver(encode().SerializePartialToString(), timeout)
+            yield
         finally:
-            detach(token)
+            detach(theirs)
+            _exporting.reset(ours)
+
+
+class _NoRetry(Exception):
+    """Ends an export that the SDK would try again, or would take for a success."""
+
+
+class _Session(requests.Session):
+    """Notes how each request ended, and keeps credentials from an address that is not trusted."""
+
+    def __init__(self, output: Output) -> None:
+        super().__init__()
+        self._output = output
+
+    def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
+        trusted = self._output.target.trusted
+        if not trusted or any(name.lower() == "authorization" for name in (*self.headers, *request.headers)):
+            request.auth = lambda unchanged: unchanged  # or it would send what ~/.netrc has
+        prepared = super().prepare_request(request)
+        for name in [] if trusted else list(prepared.headers):
+            if name.lower() not in _HEADERS_WITHOUT_SECRETS:
+                del prepared.headers[name]
+        return prepared
+
+    def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        output = self._output
+        options["allow_redirects"] = False  # which would hand the headers to another address
+        options["cert"] = options.get("cert") if output.target.trusted else None
+        try:
+            response = super().send(request, **options)
+        except Exception as error:
+            output.failure = type(error).__name__
+            if output.retry and not isinstance(error, requests.ReadTimeout):  # which may have been counted
+                raise
+            raise _NoRetry from None
+        output.failure = None if response.status_code < 300 else f"HTTP {response.status_code}"
+        if output.failure and (response.status_code < 400 or not output.retry):
+            raise _NoRetry
+        return response
+
+
+def _keep_exporters_apart() -> None:
+    """Give the exporters' modules a `random` of their own, and keep our exports out of their logs."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith(("opentelemetry.exporter.otlp", "opentelemetry.util.re")):
+            if _is_the_programs not in (filters := logging.getLogger(name).filters):
+                filters.insert(0, _is_the_programs)  # ahead of the SDK's own, which drops what repeats
+            if vars(module).get("random") is random:
+                vars(module)["random"] = random.SystemRandom()
+
+
+def _is_the_programs(record: logging.LogRecord) -> bool:
+    """Whether a log record is about an export of the program's. The log alone has a gRPC failure's status."""
+    if not (output := _exporting.get()):
+        return True
+    for each in record.args or ():
+        if type(each).__name__ == "StatusCode":
+            output.failure = getattr(each, "name", None)
+    return False
+
+
+def _timeout(target: OtlpTarget) -> float:
+    """The specification says milliseconds, and Python's SDK reads seconds. Programs have either."""
+    with suppress(ValueError):
+        if 0 < (given := float(otlp_variable(target.signal, "TIMEOUT", os.environ))) < 1e9:
+            return given / 1000 if given >= 1000 else given
+    return DEFAULT_TIMEOUT

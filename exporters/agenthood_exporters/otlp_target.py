@@ -1,12 +1,15 @@
 """Where spans and metrics go, from the setting and the standard `OTEL_*` variables."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
+from urllib.parse import unquote
 
 Signal = Literal["traces", "metrics"]
 SIGNALS: tuple[Signal, ...] = ("traces", "metrics")
 # The specification's exporters. Only "otlp" and "console" are built in, and any other word is ignored.
 _EXPORTERS = {"otlp", "console", "logging", "none", "zipkin", "prometheus", "otlp/stdout"}
+_HEADER = re.compile(r"\s*[\w!#$%&'*+.^`|~-]+\s*=[ -~]*", re.ASCII)
 
 
 class OtlpTarget(NamedTuple):
@@ -18,6 +21,12 @@ class OtlpTarget(NamedTuple):
     console: bool = False
     trusted: bool = True  # whether this address may be given headers and a client certificate
     asked: bool = False  # a variable names this very signal, so a collector that lacks it is at fault
+
+    @property
+    def exporter_module(self) -> str:
+        """The module of the SDK's exporter for this signal and protocol."""
+        protocol, signal = "grpc" if self.grpc else "http", self.signal.removesuffix("s")
+        return f"opentelemetry.exporter.otlp.proto.{protocol}.{signal}_exporter"
 
 
 def exporters_named(signal: Signal, environ: Mapping[str, str]) -> set[str]:
@@ -32,6 +41,12 @@ def otlp_variable(signal: Signal, name: str, environ: Mapping[str, str]) -> str:
     """A variable such as `OTEL_EXPORTER_OTLP_TRACES_HEADERS`, or else the one for all signals."""
     own = environ.get(f"OTEL_EXPORTER_OTLP_{signal.upper()}_{name}", "").strip()
     return own or environ.get(f"OTEL_EXPORTER_OTLP_{name}", "").strip()
+
+
+def has_malformed_headers(target: OtlpTarget, environ: Mapping[str, str]) -> bool:
+    """Whether the variables give a target a header that the SDK would leave out."""
+    listed = otlp_variable(target.signal, "HEADERS", environ).split(",") if target.trusted else []
+    return not all(_HEADER.fullmatch(unquote(each)) for each in listed if each.strip())
 
 
 def find_otlp_target(

@@ -1,22 +1,22 @@
-"""A bounded queue, and the thread that empties it.
+"""A bounded queue in front of an OTLP exporter, and the thread that empties it.
 
-The SDK's batch processor drops spans without a count, and holds up exit for as long as its exporter retries.
-Threads here only poll: an event or a condition breaks when gevent patches after it was made.
+The SDK's batch processor is not used, because it drops spans without a count, holds up exit for as long as
+its exporter retries, and keeps a thread that a program which joins every thread would wait for.
 """
 
-import os
-import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from time import monotonic
 from typing import Any, Generic, TypeVar
 
-from agenthood_exporters.daemon import Daemon, is_green
+from agenthood_exporters.background import Repeater, pause
 
 T = TypeVar("T")
 
 MAX_QUEUED = 32_768
 PATIENCE, MAX_WAIT = 0.7, 10.0  # seconds that a flush waits without progress, and in all
-_POLL, _FLUSH_POLL, _LINGER = 0.02, 0.002, 5.0
+_FLUSH_POLL = 0.002
 
 
 class Sender(Generic[T]):
@@ -29,119 +29,84 @@ class Sender(Generic[T]):
         batch: int = MAX_QUEUED,
         interval: float = 1.0,
     ) -> None:
-        self._send, self._dropped, self._batch, self._interval = send, dropped, batch, interval
-        self._start_afresh()
-
-    def _start_afresh(self) -> None:
-        self._pid = os.getpid()
+        self._send, self._dropped, self._batch = send, dropped, batch
         self._queue: deque[T] = deque()
-        self._sending: deque[list[T]] = deque()  # whoever takes the batch from here accounts for it
-        self._no_thread = [True]  # whoever takes this starts the thread
-        self._hurry = False
+        self._sending: dict[int, list[T]] = {}  # whoever takes a batch from here accounts for it
+        self._thread = Repeater(interval, self._send_all, lambda: self._queue)
         self._sent_at = self._failed_at = 0.0
         self.stalled = False  # a flush gave up, and no batch has gone through since
 
     def put(self, item: T) -> None:
-        """Queue an item. In a forked child, what the parent had queued is left to the parent."""
-        if self._pid != os.getpid():
-            self._start_afresh()
+        """Queue an item."""
         if len(self._queue) >= MAX_QUEUED:
-            return self._dropped("QueueFull", [item])
+            self._dropped("QueueFull", [item])
+            return
         self._queue.append(item)
-        self._hurry = self._hurry or len(self._queue) >= MAX_QUEUED // 4
-        if self._no_thread and self._claim():
-            try:
-                Daemon("agenthood-sender", self._work).start()
-            except RuntimeError:  # at interpreter shutdown, or past the system's limit
-                self._no_thread.append(True)
-        return None
+        if len(self._queue) < MAX_QUEUED // 4:
+            self._thread.start()
+        else:
+            self._thread.hurry()
 
-    def hurry(self) -> None:
-        """Send what is queued now."""
-        self._hurry = bool(self._queue)
+    def hurry(self) -> bool:
+        """Have what is queued sent now. False if there is no thread for that."""
+        return not self._queue or self._thread.hurry()
 
     def wait(self, since: float) -> None:
         """Wait for as long as the receiver keeps taking batches."""
-        while self._pid == os.getpid() and (self._queue or self._sending):
-            now = time.monotonic()
-            left = min(max(since, self._sent_at) + PATIENCE, since + MAX_WAIT) - now
+        while self._queue or self._sending:
+            left = min(max(since, self._sent_at) + PATIENCE, since + MAX_WAIT) - monotonic()
             if left <= 0 or self._failed_at > since:
                 self.stalled = True
                 return
-            if self._no_thread and self._claim():
-                self._send_batch(left)
-                self._no_thread.append(True)
+            if self.hurry():
+                pause(_FLUSH_POLL)
             else:
-                self.hurry()
-                time.sleep(_FLUSH_POLL)
+                self._send_batch(left)
 
     def give_up(self) -> None:
         """Count what is still unsent as lost."""
-        if self._pid == os.getpid():
-            lost = [item for batch in _take(self._sending, 1) for item in batch] + _take(
-                self._queue, MAX_QUEUED
-            )
-            if lost:
-                self._dropped("UnsentAtExit", lost)
+        lost = self._take(MAX_QUEUED)
+        for key in list(self._sending):
+            lost += self._sending.pop(key, [])
+        if lost:
+            self._dropped("UnsentAtExit", lost)
 
-    def _claim(self) -> bool:
-        try:
-            return self._no_thread.pop()
-        except IndexError:
-            return False
+    def forget(self) -> None:
+        """In a forked child, leave to the parent what it had queued."""
+        self._queue.clear()
+        self._sending.clear()
 
-    def _work(self) -> None:
-        """Ends when it has long been idle, and in a forked child, where a greenlet would live on."""
-        pid, green, idle_since = os.getpid(), is_green(), time.monotonic()
-        while True:
-            time.sleep(_POLL)
-            if pid != os.getpid():
-                return
-            if green != is_green():
-                self._no_thread.append(True)
-                return
-            waited = time.monotonic() - idle_since
-            if self._queue and (self._hurry or waited >= self._interval):
-                while self._queue and pid == os.getpid():
-                    self._hurry = False
-                    self._send_batch(None)
-                idle_since = time.monotonic()
-            elif not self._queue and waited >= _LINGER:
-                self._no_thread.append(True)
-                if not self._queue or not self._claim():
-                    return
+    def _send_all(self) -> None:
+        for _ in range(0, len(self._queue), self._batch):
+            self._send_batch(None)
 
     def _send_batch(self, timeout: float | None) -> None:
-        sending, batch = self._sending, list[T]()
-        sending.append(batch)  # first, so that a flush never finds both empty
-        batch += _take(self._queue, self._batch)
+        batch: list[T] = []
+        self._sending[id(batch)] = batch  # first, so that a flush never finds both empty
+        batch += self._take(self._batch)
         try:
-            failure = self._send(batch, timeout)
+            failure = self._send(batch, timeout) if batch else None
         except Exception as error:
             failure = type(error).__name__
-        if failure:
-            if sending and self._pid == os.getpid() and sending is self._sending:
-                self._dropped("ExportFailed", batch)
-            self._failed_at = time.monotonic()
-        else:
-            self._sent_at, self.stalled = time.monotonic(), False
-        sending.clear()
+        if not failure:
+            self._sent_at, self.stalled = monotonic(), False
+        elif id(batch) in self._sending:
+            self._dropped("ExportFailed", batch)
+            self._failed_at = monotonic()
+        self._sending.pop(id(batch), None)
+
+    def _take(self, most: int) -> list[T]:
+        taken: list[T] = []
+        with suppress(IndexError):
+            while len(taken) < most:
+                taken.append(self._queue.popleft())
+        return taken
 
 
 def flush(senders: Sequence[Sender[Any]]) -> None:
     """Wait for several senders side by side, so that a dead collector costs `PATIENCE` once."""
-    since = time.monotonic()
+    since = monotonic()
     for sender in senders:
         sender.hurry()
     for sender in senders:
         sender.wait(since)
-
-
-def _take(queue: deque[T], most: int) -> list[T]:
-    taken: list[T] = []
-    try:
-        while len(taken) < most:
-            taken.append(queue.popleft())
-    except IndexError:
-        pass
-    return taken

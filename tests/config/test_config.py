@@ -3,11 +3,8 @@ import socket
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from agenthood import config
-from agenthood.config import reading, validation
 from agenthood.config.settings import MetricsExport, Price
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -189,31 +186,3 @@ def test_a_variable_may_hold_json(tmp_path, monkeypatch):
     assert load(tmp_path, TEXT).prices == {"Növa": Price(1, 2), "nova": Price(3, 4, 1)}
     monkeypatch.setenv("AGENTHOOD_PRICES__NOVA", '{"input": 3,')
     assert load(tmp_path, TEXT).problems[0].startswith("AGENTHOOD_PRICES__NOVA")
-
-
-def test_valid_settings_do_not_import_pydantic(box):
-    box.configure(**CLEAN, budgets={"daily": 1, "members": {"a": {"monthly": 2.5}}}, providers=[])
-    env = {"AGENTHOOD_METRICS_EXPORT__PORT": 9, "AGENTHOOD_METRICS_EXPORT__LABELS": "tenant"}
-    assert box.python(PROGRAMS / "load_settings.py", env=env).stdout == "9 ('tenant',) False\n"
-
-
-PATHS = [
-    *(("metrics_export", key) for key in ("type", "host", "port", "host_usage", "labels", "other")),
-    *(("prices", "m", key) for key in ("input", "output")),
-    ("otel", "endpoint"),
-    ("telemetry", "enabled"),
-    ("budgets", "daily"),
-    ("budgets", "members", "a"),
-]
-WORDS = ["statsd", "null", "NULL", "true", "no", "1", "1.0", "1e2", "nan", "-0", "http://h", "", ["a"], {}]
-
-
-@given(st.lists(st.sampled_from(WORDS) | st.integers(-1, 2) | st.floats(-1, 3), min_size=8, max_size=8))
-def test_the_quick_check_accepts_only_what_pydantic_does(samples):
-    for path in PATHS:
-        for value in samples:
-            values = {("prices", "m", "input"): 1, ("prices", "m", "output"): 1, path: value}
-            if quick := reading.plainly_valid(values):
-                problems = []
-                careful = validation.validate(reading._tree(values), dict.fromkeys(values, "file"), problems)
-                assert (careful, problems) == (quick, [])

@@ -100,11 +100,7 @@ def test_iterations_are_one_call_under_their_own_models(box, collector):
 
 def test_a_process_that_is_killed_at_once_has_its_prices(box):
     box.configure(prices={"nova": NOVA}, modelAliases={"prod": "gpt-4o"})
-    done = box.python(
-        PROGRAMS / "killed_after_usage.py",
-        code=None,
-    )
-    assert done.stdout.strip() == "False"
+    box.python(PROGRAMS / "killed_after_usage.py", code=-9)
     assert [step["cost"] for step in box.steps("model")] == [2_000_000, 2_500_000, 2_500_000, 500_000_000]
 
 
@@ -138,8 +134,8 @@ def test_no_code_of_the_response_runs_but_what_gives_its_usage(box):
         ("same_id_in_a_later_run", 0),
         ("no_id_in_a_later_run", 1),
         ("no_id_after_a_nested_run", 0),
-        ("no_id_after_a_later_call", 1),
-        ("no_id_after_a_call_sent_later", 0),
+        ("no_id_after_a_later_call", 0),
+        ("no_id_under_other_labels", 1),
         ("two_translations", 0),
         ("two_translations_of_one_call", 1),
         ("translation_of_another_model", 1),
@@ -147,7 +143,7 @@ def test_no_code_of_the_response_runs_but_what_gives_its_usage(box):
         ("translation_without_a_model", 0),
     ],
 )
-def test_a_response_is_a_recorded_call_only_by_its_id_or_in_its_turn(box, case, recorded):
+def test_a_response_is_a_recorded_call_only_by_its_id_or_in_its_run(box, case, recorded):
     box.python(PROGRAMS / "seen_and_recorded.py", case)
     assert len(box.steps("model")) == recorded
 

@@ -28,7 +28,8 @@ def counted(*records, exported=()):
 
 def pushed(udp, flavor, *records, exported=()):
     with closing(StatsdExporter(Target(port=udp.port), flavor, pytest.fail, exported)) as exporter:
-        exporter.push(*[counted(*records, exported=exported)] * 2)
+        exporter.push(counters := counted(*records, exported=exported))
+        exporter.push_gauges(counters)
     return udp.lines()
 
 
@@ -56,12 +57,6 @@ def test_the_variables_cannot_break_a_datagram(box, udp):
     assert udp.lines()[0] == "agenthood.member.invocations:1|c|#member:m,x:ycz|e:abc|card:low"
 
 
-def test_neither_datadogs_api_client_nor_its_global_state_is_loaded(box, udp):
-    box.configure(metricsExport=udp.export)
-    box.python(RUN, "datadog", "requests")
-    assert udp.sums() == {"agenthood.member.invocations|#member:m": 1}
-
-
 def test_a_server_that_truncates_still_gets_the_whole_cost_from_short_processes(box, udp):
     box.configure(metricsExport={**udp.export, "flavor": "plain"})
     for tokens in (1, 3, 7):
@@ -84,8 +79,8 @@ def test_only_listed_labels_are_tags_and_gauges_have_none(udp):
         udp, "datadog", run(1, "m", labels={"tenant": "acme", "user": "u"}), run(1, "m"), exported=["tenant"]
     )
     assert [line for line in lines if "invocations" in line or "success" in line] == [
-        "agenthood.member.invocations:1|c|#member:m,tenant:acme",
         "agenthood.member.invocations:1|c|#member:m",
+        "agenthood.member.invocations:1|c|#member:m,tenant:acme",
         "agenthood.member.success_rate:1.0|g|#member:m",
     ]
 
@@ -109,7 +104,7 @@ def test_a_unix_socket_that_is_read_gets_everything(tmp_path_factory, monkeypatc
         closing(Datagrams(path)) as agent,
         closing(StatsdExporter(Target(path=path), "datadog", pytest.fail)) as exporter,
     ):
-        exporter.push(counted(*BUSY), Counters())
+        exporter.push(counted(*BUSY))
         wait_for(lambda: sum(count for name, count in agent.sums().items() if "tool.calls" in name) == 50)
 
 
@@ -121,9 +116,9 @@ def test_a_unix_socket_that_is_not_read_gets_runs_and_cost_and_is_waited_for_onc
         agent.bind(path)
         with closing(StatsdExporter(Target(path=path), "datadog", dropped.append)) as exporter:
             for _ in range(10):  # more than any system's queue
-                exporter.push(counted(*BUSY), Counters())
-            monkeypatch.setattr("time.sleep", lambda _: pytest.fail("waited again"))
-            exporter.push(counted(*BUSY), Counters())
+                exporter.push(counted(*BUSY))
+            monkeypatch.setattr(datagrams, "pause", lambda _: pytest.fail("waited again"))
+            exporter.push(counted(*BUSY))
         first = [agent.recv(2000).decode().partition(":")[0] for _ in range(7)]
     assert first[:2] == ["agenthood.member.invocations", "agenthood.member.failures"]
     assert all("cost" in name for name in first[2:]) and dropped

@@ -107,7 +107,7 @@ def test_rotel_shows_the_tree_with_tiktokens_own_counts(box):
     box.python(RUNS, 1, FILE)
     wait_for(lambda: "agenthood.outcome" in log.read_text())
     blocks = re.split(r"Span #\d+", log.read_text())[1:]
-    tool, chat, run = (dict(re.findall(r"(?m)^\s*(?:-> )?([\w. ]+?)\s*: (.*)$", block)) for block in blocks)
+    chat, tool, run = (dict(re.findall(r"(?m)^\s*(?:-> )?([\w. ]+?)\s*: (.*)$", block)) for block in blocks)
     assert [span["Name"] for span in (run, tool, chat)] == [
         "invoke_agent the-scribe",
         "execute_tool read",

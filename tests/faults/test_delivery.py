@@ -27,13 +27,15 @@ def test_an_open_run_pushes_as_it_goes_and_each_increment_once(box, udp):
 
 
 @pytest.mark.parametrize("number", [15, 9])
-def test_a_model_call_that_has_returned_is_in_the_ledger(box, number):
+def test_a_model_call_that_has_returned_is_in_the_ledger_and_has_been_pushed(box, udp, number):
+    box.configure(metricsExport=udp.export)
     box.python(
         PROGRAMS / "spend_then_signal.py",
         number,
         code=-number,
     )
     assert [call["cost"] for call in box.steps("model")] == [2_500_000] * 5
+    assert udp.sums()[COST] == pytest.approx(5 * 0.0025)
 
 
 @pytest.mark.parametrize("provider", ["ours", "the application's"])

@@ -142,15 +142,15 @@ def test_neither_the_program_nor_its_exit_waits_for_the_answer(box, api):
 def test_the_rate_limit_holds_across_hooks(box, api):
     def hooks(count, host="claude-code"):
         for _ in range(count):
-            dispatch(box, "true", event(tool_response=TEXT), "--host-app", host, env=api.env)
+            dispatch(box, "cat", event(tool_response=TEXT), "--host-app", host, env=api.env)
         return settled(box)[-1]
 
-    assert hooks(1, "cursor")["confidence"] == "tokenizer-approx" and api.requests == []
+    assert hooks(1, "cursor")["output_tokens"] and api.requests == []
     box.home.joinpath("calibration.json").write_text(json.dumps({calibration.DEFAULT_MODEL: {"attempts": 8}}))
     hooks(4)
     assert [body["model"] for *_, body in api.requests] == [calibration.DEFAULT_MODEL]
     age(box, 1500)
-    assert hooks(1)["confidence"] == "tokenizer-calibrated" and len(api.requests) == 1
+    assert hooks(1)["output_tokens"] and len(api.requests) == 1
     age(box, 2600)
     hooks(2)
     assert len(api.requests) == 2 and state(box)[calibration.DEFAULT_MODEL]["samples"] == 2

@@ -159,9 +159,7 @@ def test_an_alias_gives_a_deployment_its_models_price():
     )
     costs = [book.cost("azure", name, Usage(input=1000), TS) for name in ("prod", "mine", "fast", "other")]
     assert costs == [2_500_000, 7_000_000, 590_000, None]
-    book.price_now(step := Step(TS, "model", provider="azure", model="prod", input_tokens=1000))
-    assert step.price_pending
-    PriceBook().price(step)  # as whoever ingests it does, with no config
+    book.price(step := Step(TS, "model", provider="azure", model="prod", input_tokens=1000))
     assert (step.model, step.cost) == ("prod", 2_500_000)
 
 

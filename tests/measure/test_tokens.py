@@ -1,7 +1,6 @@
 import base64
 import hashlib
 import random
-from functools import cache
 
 import pytest
 from hypothesis import given, settings
@@ -29,7 +28,6 @@ AWKWARD = st.lists(
     | st.characters(codec="utf-8"),
     max_size=60,
 ).map("".join)
-counter = cache(vocabulary.PieceCounter)
 
 
 @pytest.mark.parametrize("name", vocabulary.SHA256)
@@ -47,17 +45,8 @@ def test_chunked_counts_equal_whole_counts(name, text):
     assert sum(reference.tokens(piece, name) for piece in pieces) == reference.tokens(text, name)
 
 
-@settings(max_examples=1500)
-@given(
-    text=AWKWARD | AWKWARD.map(lambda text: text.encode("ascii", "ignore").decode()),
-    name=st.sampled_from(sorted(vocabulary.SHA256)),
-)
-def test_counting_by_pieces_agrees_with_tiktoken(text, name):
-    assert counter(name).count(text) == reference.tokens(text, name)
-
-
 @pytest.mark.parametrize("name", vocabulary.SHA256)
-def test_counting_by_pieces_agrees_on_source_code_noise_and_long_runs(name):
+def test_counts_agree_with_tiktokens_own_loader_on_source_code_noise_and_long_runs(name):
     noise = random.Random(1).randbytes(30_000)
     source = "".join(path.read_text() for path in sorted(ROOT.glob("agenthood/**/*.py")))
     texts = [
@@ -67,7 +56,7 @@ def test_counting_by_pieces_agrees_on_source_code_noise_and_long_runs(name):
         "\ud83d\ude00",
     ]
     for text in (*texts, " " * 5000, "ab" * 3000 + "\n\n", "日本語のテキスト" * 500, "x \n"):
-        assert counter(name).count(text) == reference.tokens(text, name)
+        assert vocabulary.count(name, text) == reference.tokens(text, name)
 
 
 def test_a_long_text_counts_exactly():

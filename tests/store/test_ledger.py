@@ -110,7 +110,7 @@ def test_statsd_increments_sum_to_the_prometheus_counters(batches):
     ):
         for batch in batches:
             tally(batch, increments := Counters(), LabelLimit())
-            exporter.push(increments, Counters())
+            exporter.push(increments)
         pushed = {
             (name.partition("|#")[0], frozenset(name.partition("|#")[2].split(",")) - {""}): value
             for name, value in udp.sums().items()

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from agenthood.cli import output
-from agenthood.core import labels, process, recorder
+from agenthood.core import labels, lifecycle, process
 from agenthood.errors import AgenthoodError
 from agenthood.integrations.launch.child import Ending, run_program, run_service
 from agenthood.subprocesses import end_like
@@ -46,7 +46,7 @@ def command(
         elif ending.run and sys.stderr and sys.stderr.isatty():
             output.say(*process.current().config.problems, _summary(member, ending))
     if ending.returncode < 0:
-        recorder.flush()
+        lifecycle.flush()
         end_like(ending.returncode)
     raise typer.Exit(ending.returncode)
 

@@ -5,8 +5,7 @@ from functools import wraps
 from types import ModuleType
 from typing import Any
 
-from agenthood.core import process
-from agenthood.core.context import current_buffer
+from agenthood.core import context, process
 from agenthood.guard import guard
 
 
@@ -33,8 +32,8 @@ def patch(library: ModuleType) -> None:
 
 def _in_trace() -> AbstractContextManager[object]:
     with guard("spans"):
-        if tracing := process.current().tracing():
+        if tracing := process.current().exports.tracing():
             from agenthood.integrations.clients.tracing import joined
 
-            return joined(tracing, current_buffer().span)
+            return joined(tracing, context.current().buffer.span)
     return nullcontext()

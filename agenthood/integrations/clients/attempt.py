@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from contextvars import ContextVar
 
-from agenthood.formats.reply import Reply
 from agenthood.integrations.clients.transports.body import Receiver
 
 _sending: ContextVar["Attempt | None"] = ContextVar("agenthood_sending", default=None)
@@ -14,7 +13,6 @@ class Attempt:
 
     def __init__(self, body: bytes | None = None) -> None:
         self.body, self.is_sending = body, False
-        self.replies_inside: list[Reply] = []  # to the calls that were made while this one was being sent
 
     def __enter__(self) -> None:
         self._outer, self.is_sending = _sending.get(), True
@@ -23,11 +21,6 @@ class Attempt:
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         self.is_sending = False
         _sending.set(self._outer)  # `reset` raises when a dropped coroutine is closed in another context
-
-    def tell_outer(self, reply: Reply) -> None:
-        """A gateway in this process may hand this reply on as that of the request around it."""
-        if self._outer and self._outer.is_sending:
-            self._outer.replies_inside.append(reply)
 
     def answered(self, status: int, headers: Mapping[str, str]) -> Receiver | None:
         """Take the reply's head, and give what its body is to be handed to, if that is of use."""
@@ -38,7 +31,7 @@ class Attempt:
 
 
 def sending(body: bytes | None) -> Attempt | None:
-    """The attempt that is sending this very body, through a library that has passed it on to another."""
+    """The attempt that is sending this body, through a library that has passed it on. None is any body."""
     outer = _sending.get()
     return (
         outer if outer and outer.is_sending and (outer.body == body or None in (outer.body, body)) else None

@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Mapping
-from functools import partial
+from typing import NamedTuple
 
-from agenthood.core import process
-from agenthood.core.context import current_buffer
+from agenthood.core import context, process
+from agenthood.core.tasks import current_task
 from agenthood.formats.compression import decompress
 from agenthood.formats.routes import Request, Route, route
 from agenthood.guard import guard
@@ -15,7 +15,7 @@ from agenthood.integrations.clients.attempt import Attempt, sending
 from agenthood.integrations.clients.model_call import ModelCall
 from agenthood.integrations.clients.results import BatchDownload, Poll
 from agenthood.integrations.clients.transports.body import Receiver
-from agenthood.records import Step
+from agenthood.records import Record
 
 RETRY_SECONDS, MAX_AWAITING_RETRY = 120, 1024  # a failed call is final once no retry has come in this time
 _MAX_UNPACKED = 64 * 2**20
@@ -48,13 +48,14 @@ def begin(method: str, url: str, body: bytes | None, headers: Mapping[str, str])
 
 
 class _Sending(Attempt):
-    """An attempt at a model call. The same request in the same run, after a failure, is its retry."""
+    """An attempt at a model call. The same request from the same sender, after a failure, is its retry."""
 
     def __init__(self, request: Request, url: str, body: bytes | None, headers: Mapping[str, str]) -> None:
         super().__init__(body)
         self._url, self._is_answered = url, False
         failed = _take_failed(self._key()) if _awaiting_retry and not _says_first_attempt(headers) else None
-        self._call = failed[0] if failed else ModelCall(request, _address(url), len(body or b""))
+        self._call = failed[0] if failed else ModelCall(request, _address(url), body or b"")
+        self._call.receipt.nested = sending(None) is not None
         self._call.send()
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
@@ -71,7 +72,7 @@ class _Sending(Attempt):
     def answered(self, status: int, headers: Mapping[str, str]) -> Receiver | None:
         self._is_answered = True
         if status < 300:
-            self.tell_outer(self._call.expect(headers, self.replies_inside))
+            self._call.expect(headers)
             return self._call
         if status < 400:  # the call is the request that follows the redirect
             self._call.pause()
@@ -92,16 +93,19 @@ class _Sending(Attempt):
         call.pause()
         if may_be_retried and len(_awaiting_retry) < MAX_AWAITING_RETRY:
             _awaiting_retry.setdefault(key := self._key(), []).append((call, error))
-            call.buffer.submit_later(partial(_give_up, key, id(call), call.attempts), RETRY_SECONDS)
+            call.buffer.postpone(_GiveUp(key, id(call), call.attempts), RETRY_SECONDS)
         else:
-            call.buffer.submit(partial(call.refuse, error))
+            call.refuse(error)
 
     def _key(self) -> object:
-        return os.getpid(), current_buffer().run, hash(self._url), hash(self.body)
+        """Outside any run of this process, only its task tells whose request it is."""
+        place = context.current()
+        sender = place.buffer.run if place.buffer.ends_in else current_task()
+        return os.getpid(), sender, frozenset((place.labels or {}).items()), hash(self._url), hash(self.body)
 
 
 def _take_failed(key: object, attempt: tuple[int, int] | None = None) -> tuple[ModelCall, str] | None:
-    """A call that awaits a retry. Its retry and the worker may both come for it, and only one gets it."""
+    """A call that awaits a retry. Its retry and a drain may both come for it, and only one gets it."""
     failed = _awaiting_retry.get(key, [])
     for each in failed[::-1]:
         if attempt in (None, (id(each[0]), each[0].attempts)):
@@ -115,10 +119,18 @@ def _take_failed(key: object, attempt: tuple[int, int] | None = None) -> tuple[M
     return None
 
 
-def _give_up(key: object, call_id: int, attempts: int) -> list[Step]:
-    """Knows its call by number alone, so that one which has been retried is not kept alive."""
-    failed = _take_failed(key, (call_id, attempts))
-    return failed[0].refuse(failed[1]) if failed else []
+class _GiveUp(NamedTuple):
+    """The job that records a failed call if no retry has come. It does not keep the call alive."""
+
+    key: object
+    call_id: int
+    attempts: int
+    weight: int = 0
+
+    def records(self) -> list[Record]:
+        if failed := _take_failed(self.key, (self.call_id, self.attempts)):
+            failed[0].refuse(failed[1])
+        return []
 
 
 def _says_first_attempt(headers: Mapping[str, str | bytes]) -> bool:

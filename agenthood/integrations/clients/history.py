@@ -3,15 +3,18 @@
 import zlib
 from typing import NamedTuple
 
+from agenthood.core.counted import UNIQUE_ID_LENGTH
+from agenthood.core.recent import Recent
 from agenthood.formats.content import Message, Piece, PieceKind, Role
 from agenthood.formats.routes import Request
-from agenthood.integrations.clients.recent import Recent
 from agenthood.measure.payloads import Size, fill_sizes, measure
 from agenthood.measure.snapshots import Snapshot
 from agenthood.records import Step
 
-UNIQUE_ID_LENGTH = 16  # shorter ids, such as "call_0", are taken to be reused
 _MAX_NAME = 256
+_KNOWN_IN_A_ROW = (
+    8  # entries that have been read before, after which the earlier ones are taken to have been too
+)
 _MESSAGE_TOKENS, _PRIMING_TOKENS = 4, 3  # what OpenAI's chat format adds per message, and per request
 
 
@@ -51,7 +54,7 @@ _tokens: Recent[tuple[int, object, str], int] = Recent(2**15)
 
 
 class History:
-    """One request's entries, each read when it is first needed. Callers hold the conversations' lock."""
+    """One request's entries, each read when it is first needed."""
 
     def __init__(self, request: Request) -> None:
         self._request, self._raw = request, request.history()
@@ -64,6 +67,17 @@ class History:
         request = self._request
         key = self.hashes[at], request.route.format, request.model
         return _entries.get(key) or _entries.put(key, entry_of(request.message(self._raw[at]), request.model))
+
+    def read_new(self) -> None:
+        """Read the entries that this request is the first to have, which may take long to count."""
+        known, request = 0, self._request
+        for at in reversed(range(len(self))):
+            if _entries.get((self.hashes[at], request.route.format, request.model)):
+                known += 1
+                if known == _KNOWN_IN_A_ROW:
+                    break
+            else:
+                known, _ = 0, self[at]
 
     def reply_before(self, end: int) -> range:
         """The last stretch of the model's own entries before a position. Empty, at 0, if there is none."""

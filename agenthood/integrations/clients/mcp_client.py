@@ -9,8 +9,8 @@ from time import perf_counter_ns
 from types import ModuleType
 from typing import Any
 
-from agenthood.core import process, worker
-from agenthood.core.recorded import RecordedCall
+from agenthood.core import lifecycle, process
+from agenthood.core.counted import RecordedCall, remember
 from agenthood.guard import guard
 from agenthood.integrations.mcp import sdks
 from agenthood.integrations.mcp.callers import NO_HINTS, Session, bounded, identify
@@ -48,7 +48,7 @@ def patch(module: ModuleType) -> None:
         return result
 
     setattr(module.ClientSession, name, send_request)
-    worker.before_exit.append(_close_waiting_calls)
+    lifecycle.before_exit.append(_close_waiting_calls)
 
 
 class _Connection:
@@ -94,8 +94,8 @@ class _Connection:
             and params.get("name", asked) not in self._listed
         ):
             call.row.name = NOT_OFFERED
-        call.buffer.remember(RecordedCall(call.row, asked))
-        if tracing := process.current().tracing():
+        remember(RecordedCall(call.row, asked), call.buffer.counted_in())
+        if tracing := process.current().exports.tracing():
             call.span = tracing.span(f"execute_tool {call.row.name}", call.start_ns, call.buffer.span)
         call.close(ending, now)
 

@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping
 from time import perf_counter_ns
 
-from agenthood.core import models, receipts
-from agenthood.core.context import current_buffer
+from agenthood.core import context, counted, models
 from agenthood.formats.batches.reader import BatchReader
 from agenthood.formats.routes import Request, Route
 from agenthood.guard import guard
@@ -39,10 +38,11 @@ class Poll(Attempt):
             if summary.pending or not summary.iterations():
                 return
             call = in_background.pop(summary.id)
-            if (call or self._in_background) and receipts.is_new_batch_result(summary):
-                call = call or ModelCall(self._request, self._url, 0)
+            if (call or self._in_background) and counted.is_new_batch_result(summary):
+                call = call or ModelCall(self._request, self._url)
                 call.step.once, summary.first_token_at = True, None
-                receipts.note(call.buffer, summary, self._reply.format)
+                counted.expect(call.receipt, call.buffer.counted_in())
+                counted.settle(call.receipt, summary)
                 call.record(self._reply, summary, exhausted=True, ended=perf_counter_ns())
 
 
@@ -51,7 +51,7 @@ class BatchDownload(Attempt):
 
     def __init__(self, found: Route, url: str) -> None:
         super().__init__()
-        self._provider, self._buffer = found.provider, current_buffer()
+        self._provider, self._place = found.provider, context.current()
         self._reader: BatchReader | None = BatchReader(url)
 
     def answered(self, status: int, headers: Mapping[str, str]) -> Receiver | None:
@@ -60,10 +60,10 @@ class BatchDownload(Attempt):
     def receive(self, piece: bytes) -> None:
         if self._reader and not self._reader.foreign:
             with guard("batch"):
-                models.record_batch(self._buffer, self._reader.feed(piece), self._provider)
+                models.record_batch(self._place, self._reader.feed(piece), self._provider)
 
     def end(self, error: BaseException | None = None, exhausted: bool = False) -> None:
         reader, self._reader = self._reader, None
         if reader and exhausted and not reader.foreign:
             with guard("batch"):
-                models.record_batch(self._buffer, reader.close(), self._provider)
+                models.record_batch(self._place, reader.close(), self._provider)

@@ -6,13 +6,13 @@ new if it ends the history and has not been sent before.
 """
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from agenthood.core.recorded import RecordedCall
-from agenthood.core.recorder import RunBuffer
+from agenthood.core.buffer import RunBuffer
+from agenthood.core.counted import RecordedCall
+from agenthood.core.recent import Recent
 from agenthood.integrations.clients.conversation import Block, Change
-from agenthood.integrations.clients.recent import Recent
 
 MAX_REMEMBERED = 2**16
 _MAX_ASKED_PER_KEY = 4096
@@ -40,7 +40,6 @@ class ToolCalls:
     def __init__(self) -> None:
         self._asked: Recent[object, deque[Asked]] = Recent(MAX_REMEMBERED // 8)
         self._sent: Recent[int, bool] = Recent(MAX_REMEMBERED)
-        self._claimed: Recent[tuple[str, int], bool] = Recent(MAX_REMEMBERED)
 
     def replied(self, reply: list[Block], buffer: RunBuffer, request_ms: int, now_ns: int) -> list[NewCall]:
         """Remember a reply's calls. Those that the provider made itself are over, and are returned."""
@@ -50,7 +49,7 @@ class ToolCalls:
             if call.kind == "call" and block.ref not in served:
                 key = call.unique_id or (buffer.run, call.id or call.name)
                 waiting = self._asked.get(key) or self._asked.put(key, deque(maxlen=_MAX_ASKED_PER_KEY))
-                waiting.append(Asked(block, request_ms, now_ns, buffer.recorded_calls))
+                waiting.append(Asked(block, request_ms, now_ns, buffer.counted.tool_calls))
         return list(map(NewCall, served.values()))
 
     def find_new(self, change: Change, run: str, entries: int) -> list[NewCall]:
@@ -69,21 +68,6 @@ class ToolCalls:
                 new.append(NewCall(block, asked))
         return new
 
-    def claim(
-        self, calls: list[NewCall], buffer: RunBuffer, now_ms: int, offered: set[str]
-    ) -> dict[Block, RecordedCall]:
-        """Pair a turn's calls with those that a decorator or the MCP client recorded in that turn."""
-        candidates = {new.result: self._of_the_turn(new, buffer, now_ms) for new in calls}
-        claims: dict[Block, RecordedCall] = {}
-        for is_it in _RULES:
-            for result, recorded in candidates.items():
-                for each in () if result in claims else recorded:
-                    key = each.step.run, each.step.position
-                    if is_it(each, result, offered) and not self._claimed.get(key):
-                        claims[result], _ = each, self._claimed.put(key, True)
-                        break
-        return claims
-
     def _take_asked(self, block: Block, run: str, is_latest: bool) -> Asked | None:
         call = block.call or block.item
         # Frameworks make up ids for the calls that Gemini gives none.
@@ -97,41 +81,43 @@ class ToolCalls:
                 return asked
         return None
 
-    def _of_the_turn(self, new: NewCall, buffer: RunBuffer, now_ms: int) -> list[RecordedCall]:
-        recorded: Iterable[RecordedCall] = tuple(buffer.recorded_calls)
-        if new.asked and new.asked.recorded_calls is not buffer.recorded_calls:
-            recorded = (*new.asked.recorded_calls, *recorded)
-        since = new.asked.request_ms if new.asked else 0
-        return [each for each in recorded if since <= each.step.ts <= now_ms]
+
+def claim(
+    calls: list[NewCall], buffer: RunBuffer, now_ms: int, offered: set[str]
+) -> dict[Block, RecordedCall]:
+    """Pair a turn's calls with those that a decorator or the MCP client recorded, the likeliest first."""
+    pairs = [
+        (_likeness(recorded, new.result, offered), new.result, recorded)
+        for new in calls
+        for recorded in _of_the_turn(new, buffer, now_ms)
+    ]
+    claims: dict[Block, RecordedCall] = {}
+    for likeness, result, recorded in sorted(pairs, key=lambda pair: -pair[0]):
+        if likeness and not recorded.claimed and result not in claims:
+            claims[result], recorded.claimed = recorded, True
+    return claims
 
 
-def _named(recorded: RecordedCall, result: Block, offered: set[str]) -> bool:
-    return (result.call or result.item).name in (recorded.step.name, recorded.function)
+def _of_the_turn(new: NewCall, buffer: RunBuffer, now_ms: int) -> list[RecordedCall]:
+    recorded: Iterable[RecordedCall] = tuple(buffer.counted.tool_calls)
+    if new.asked and new.asked.recorded_calls is not buffer.counted.tool_calls:
+        recorded = (*new.asked.recorded_calls, *recorded)
+    since = new.asked.request_ms if new.asked else 0
+    return [each for each in recorded if not each.claimed and since <= each.step.ts <= now_ms]
 
 
-def _named_and_alike(recorded: RecordedCall, result: Block, offered: set[str]) -> bool:
-    """Of two calls to one tool, one may have been rejected before the function ran."""
-    return _named(recorded, result, offered) and (recorded.step.outcome == "failed") == result.item.failed
-
-
-def _prefixed(recorded: RecordedCall, result: Block, offered: set[str]) -> bool:
-    """Frameworks put a server's name before that of its tools."""
+def _likeness(recorded: RecordedCall, result: Block, offered: set[str]) -> int:
+    """How sure it is that a recorded call gave this result. Zero is another call."""
     name, own = (result.call or result.item).name, recorded.function or recorded.step.name
-    return own not in offered and name.endswith(own) and name[: -len(own)].endswith(("_", "-", ".", "/"))
-
-
-def _renamed(recorded: RecordedCall, result: Block, offered: set[str]) -> bool:
-    """A function that the model knows under another name had these very arguments, or this very result."""
-    if recorded.function in offered or recorded.step.name in offered:
-        return False
-    return recorded.result == result.item.digest or (
-        result.call is not None and recorded.arguments == result.call.digest
+    if name in (recorded.step.name, recorded.function):
+        # Of two calls to one tool, one may have been rejected before the function ran.
+        return 4 if (recorded.step.outcome == "failed") == result.item.failed else 3
+    if own in offered:
+        return 0
+    if name.endswith(own) and name.removesuffix(own).endswith(("_", "-", ".", "/")):
+        return 2  # frameworks put a server's name before that of its tools
+    same_arguments = result.call is not None and recorded.arguments == result.call.digest
+    is_renamed = recorded.step.name not in offered and (
+        same_arguments or recorded.result == result.item.digest
     )
-
-
-_RULES: tuple[Callable[[RecordedCall, Block, set[str]], bool], ...] = (
-    _named_and_alike,
-    _named,
-    _prefixed,
-    _renamed,
-)
+    return int(is_renamed)

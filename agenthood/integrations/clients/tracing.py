@@ -4,11 +4,9 @@ Backends add up usage over a trace. So where another library has a span for the 
 that one gets the cost.
 """
 
-import sys
 from contextlib import AbstractContextManager, nullcontext
 from itertools import count
 from time import time_ns
-from types import FrameType
 from typing import Any
 
 from opentelemetry import trace
@@ -17,6 +15,7 @@ from opentelemetry.context import Context, get_current
 from agenthood.core.attributes import COST_KEYS, Attributes
 from agenthood.core.spans import Finishable, LazySpan, Tracing
 from agenthood.guard import guard
+from agenthood.integrations.clients.latest_span import latest_span
 
 # What marks a model call's span: in the GenAI conventions, and for Traceloop, OpenInference and Langfuse.
 _MODEL_SPANS = {
@@ -26,8 +25,6 @@ _MODEL_SPANS = {
     "langfuse.observation.type": ("generation", "embedding"),
 }
 _USAGE_KEYS = ("gen_ai.usage.", "llm.token_count.", "langfuse.observation.usage_details")
-# Packages that wrap a client's method in a span without making it the current one.
-_WRAPPERS = ("langfuse", "opentelemetry.instrumentation", "openinference")
 
 
 class CallSpans:
@@ -37,7 +34,7 @@ class CallSpans:
         self._tracing, self._run_span, self._parent = tracing, run_span, get_current()
 
     def model_span(self, name: str, start_ns: int) -> Finishable:
-        """Another library's span for this call, if there is one, else ours. Call it on the caller's stack."""
+        """Another library's span for this call, if there is one, else ours."""
         current = trace.get_current_span()
         if theirs := current if _is_model_span(current) else _span_of_a_wrapper():
             return _Share(vars(theirs).get("_agenthood") or _Borrowed(theirs))
@@ -135,14 +132,7 @@ def _is_model_span(span: object, ended: bool = False) -> bool:
 
 
 def _span_of_a_wrapper() -> Any:
-    """A model span that a wrapper further up this very stack holds in a variable."""
-    frame: FrameType | None = sys._getframe(1) if any(name in sys.modules for name in _WRAPPERS) else None
-    while frame:
-        if str(frame.f_globals.get("__name__")).startswith(_WRAPPERS):
-            for value in list(frame.f_locals.values()):
-                if type(value).__module__.startswith("langfuse."):
-                    value = getattr(value, "_otel_span", None)
-                if issubclass(type(value), trace.Span) and _is_model_span(value):
-                    return value
-        frame = frame.f_back
-    return None
+    """A model span that this task has just started without making it current, and that has no call yet."""
+    span = latest_span()
+    borrowed = _is_model_span(span) and vars(span).get("_agenthood")
+    return span if _is_model_span(span) and not (borrowed and borrowed.waiting_for) else None

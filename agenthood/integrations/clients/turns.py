@@ -1,33 +1,30 @@
-"""A finished model call as a turn of its conversation: its tool calls, definitions, context and shares.
-
-All of this runs on the worker.
-"""
+"""A finished model call as a turn of its conversation: its tool calls, definitions, context and shares."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from _thread import RLock
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from agenthood import system
 from agenthood.conversation.conversation import SYSTEM_PROMPT, TOOL_DEFINITIONS
-from agenthood.core import attributes, process, threads
-from agenthood.core.recorder import RunBuffer
+from agenthood.core import attributes, process
+from agenthood.core.buffer import RunBuffer
+from agenthood.core.recent import Recent
 from agenthood.formats.content import Message
+from agenthood.formats.reply import Reply
 from agenthood.formats.routes import Request
 from agenthood.integrations.clients.conversation import Block, Change, Conversation, Tool
 from agenthood.integrations.clients.conversations import Conversations
-from agenthood.integrations.clients.history import History, checksum, entry_of, item_of
-from agenthood.integrations.clients.recent import Recent
-from agenthood.integrations.clients.tool_calls import MAX_REMEMBERED, NewCall, ToolCalls
+from agenthood.integrations.clients.history import Entry, History, checksum, entry_of, item_of
+from agenthood.integrations.clients.tool_calls import MAX_REMEMBERED, NewCall, ToolCalls, claim
 from agenthood.measure.payloads import fill_sizes
 from agenthood.records import NOT_OFFERED, Confidence, Part, Step, clean_name, weakest
 
 if TYPE_CHECKING:
     from agenthood.integrations.clients.tracing import CallSpans
 
-T = TypeVar("T")
-
+NOTHING = Message("assistant", ())  # what a model said in a call that failed
 NAMING_SECONDS = 120  # how long the share of a call's arguments waits to learn what its tool is recorded as
 _PROVIDER_HAS_TOOLS = ("cachedContent", "prompt")  # fields that stand for definitions which we never see
 _PLAIN_NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
@@ -42,74 +39,87 @@ class _Memory:
     """What a process remembers between requests. A forked child starts with none of it."""
 
     def __init__(self) -> None:
-        self._lock = threads.Lock()
+        self.lock = RLock()  # for the first two. No payload is counted under it, so no run waits long.
         self.conversations, self.tool_calls = Conversations(), ToolCalls()
         self.definitions: Recent[int, _Definitions] = Recent(256)
         self.defined: Recent[tuple[str, int], bool] = Recent(MAX_REMEMBERED)
 
-    def locked(self, work: Callable[[], Iterable[T]]) -> list[T]:
-        """Do some work with it. Runs may be drained on several threads at once."""
-        results: list[T] = []
-        self._lock.run(lambda: results.extend(work()))
-        return results
-
 
 memory = _Memory()
-process.when_enabled(lambda _: system.at_fork(child=memory.__init__))  # type: ignore[misc]
+system.at_fork(child=memory.__init__)  # type: ignore[misc]
+
+
+def estimate_prompt(request: Request) -> int:
+    """The prompt's tokens, for a reply that does not say."""
+    with memory.lock:
+        earlier = memory.conversations.stored(request.continues)
+    return (earlier.tokens if earlier else 0) + History(request).estimate(with_start=not earlier)
 
 
 @dataclass(slots=True)
 class Turn:
-    """One request and its reply."""
+    """The job that works out what one request and its reply show. The step has its usage and its price."""
 
     buffer: RunBuffer
     step: Step
     request: Request
+    reply: Reply | Message
+    reply_id: str
     start_ns: int
+    weight: int
     spans: "CallSpans | None" = None
     offered: Mapping[str, Tool] = field(default_factory=dict)  # tools that the request does not show
-    _continued: list[Conversation] = field(default_factory=list)  # its conversation, once that is known
+    _conversation: Conversation = field(init=False)
 
-    @property
-    def _conversation(self) -> Conversation:
-        return self._continued[0]
+    def records(self) -> list[Step]:
+        """Count what is new, and then follow the conversation under the lock."""
+        request, said = self.request, self.reply.read()[1] if isinstance(self.reply, Reply) else self.reply
+        history, definitions, reply = History(request), self._definitions(), entry_of(said, request.model)
+        history.read_new()
+        steps = list(self._new_definitions(definitions))
+        with memory.lock:
+            calls, change, parts = self._follow_request(history, definitions)
+            if self.step.total_tokens:
+                steps += self._follow_reply(reply, definitions, change, parts, calls)
+            recorded = [self._call(new) for new in calls]
+        for new, call in zip(calls, recorded, strict=True):
+            self._finish_span(call, new)
+        return steps + recorded
 
-    def estimate_prompt(self) -> int:
-        """The prompt's tokens, for a reply that does not say."""
-
-        def estimate() -> Iterator[int]:
-            earlier = memory.conversations.stored(self.request.continues)
-            yield earlier.tokens if earlier else 0
-            yield History(self.request).estimate(with_start=not earlier)
-
-        return sum(memory.locked(estimate))
-
-    def steps(self, said: Message, reply_id: str) -> list[Step]:
-        """All that the turn shows beside its model step, which must have its usage and price."""
-        return memory.locked(lambda: self._steps(said, reply_id))
-
-    def shares_job(self) -> Callable[[], list[Step]]:
-        """A job for the shares that still wait for their tools' names. It does not keep the request alive."""
-        return partial(memory.locked, partial(_last_shares, self._continued, self.step.position))
-
-    def _steps(self, said: Message, reply_id: str) -> Iterator[Step]:
-        step, request, history = self.step, self.request, History(self.request)
-        definitions = self._definitions()
-        yield from self._new_definitions(definitions)
-        conversation, change, parts = self._advance(history)
+    def _follow_request(
+        self, history: History, definitions: _Definitions
+    ) -> tuple[list[NewCall], Change, list[Part]]:
+        """Gives the tool calls that no other adapter has recorded, and how the prompt changed."""
+        step, continues = self.step, self.request.continues
+        conversation, echo = None, None
+        # A request that was refused continues nothing: its conversation waits for the next one.
+        if step.total_tokens and continues:
+            conversation = memory.conversations.take_stored(continues)
+        elif step.total_tokens:
+            conversation, echo = memory.conversations.take(history, step.run) or (None, None)
+        unknown = [Part("added", "unlogged", None)] if continues and not conversation else []
+        self._conversation = conversation = conversation or Conversation()
+        change = conversation.advance(history, echo, stored=bool(continues))
         conversation.offered.update(definitions.names, self.offered)
         conversation.tools.update(self.offered)
         new = memory.tool_calls.find_new(change, step.run, len(history))
         self._name_tools(change.added)
-        yield from self._calls(new)
-        if not step.total_tokens:
-            return
-        yield from _named(conversation, conversation.unnamed_shares)
-        reply = conversation.replied(entry_of(said, request.model))
+        claims = claim(new, self.buffer, step.ts, conversation.offered)
+        for result, recorded in claims.items():
+            if result.tool != NOT_OFFERED:
+                conversation.tools[result.tool] = recorded.step.server, recorded.step.name
+        return [each for each in new if each.result not in claims], change, unknown
+
+    def _follow_reply(
+        self, said: Entry, definitions: _Definitions, change: Change, parts: list[Part], calls: list[NewCall]
+    ) -> list[Step]:
+        """Gives the turn's context and shares, and adds to `calls` those that the provider made itself."""
+        step, request, conversation = self.step, self.request, self._conversation
+        earlier_shares = _named(conversation, conversation.unnamed_shares)
+        reply = conversation.replied(said)
         self._name_tools(reply)
         replied_ns = self.start_ns + (step.duration_us or 0) * 1000
-        served = memory.tool_calls.replied(reply, self.buffer, step.ts, replied_ns)
-        yield from (self._call(each) for each in served)
+        calls += memory.tool_calls.replied(reply, self.buffer, step.ts, replied_ns)
 
         system_text = [item_of("system", piece, request.model) for piece in request.system()]
         start = [Part("added", "start", each.size, SYSTEM_PROMPT, ref=each.digest) for each in system_text]
@@ -119,34 +129,29 @@ class Turn:
         if any(unit == "web_searches" for unit, _ in step.extras):
             parts.append(Part("added", "tool", None, "web_search"))
         parts += [block.part(written=block.item.kind != "result") for block in reply]
-        yield step.beside("context", id=step.id, conversation=conversation.id, parts=tuple(parts))
-        rates = process.current().prices.rates(step.provider, step.model, step.usage, step.ts)
-        unnamed = {block.tool for block in reply if block.item.kind == "call" and not block.item.server}
-        unnamed.difference_update(conversation.tools)
-        shares = conversation.shares.steps(step, parts, rates)
-        conversation.unnamed_shares = [
-            each for each in shares if each.cause == "tool" and each.name in unnamed
-        ]
-        yield from _named(
-            conversation, [each for each in shares if each.cause != "tool" or each.name not in unnamed]
-        )
+        context = step.beside("context", id=step.id, conversation=conversation.id, parts=tuple(parts))
 
         conversation.run, conversation.tokens = step.run, step.total_tokens
-        stored_as = (reply_id, request.continues if "conversation" in request.fields else "")
+        stored_as = (self.reply_id, request.continues if "conversation" in request.fields else "")
         memory.conversations.keep(
             conversation, filter(None, stored_as if request.route.format.earlier else ())
         )
+        return [*earlier_shares, context, *self._shares(parts, reply)]
 
-    def _advance(self, history: History) -> tuple[Conversation, Change, list[Part]]:
-        """A request that was refused continues nothing: its conversation waits for the next one."""
-        conversation, echo, continues = None, None, self.request.continues
-        if self.step.total_tokens and continues:
-            conversation = memory.conversations.take_stored(continues)
-        elif self.step.total_tokens:
-            conversation, echo = memory.conversations.take(history, self.step.run) or (None, None)
-        unknown = [Part("added", "unlogged", None)] if continues and not conversation else []
-        self._continued.append(conversation := conversation or Conversation())
-        return conversation, conversation.advance(history, echo, stored=bool(continues)), unknown
+    def _shares(self, parts: list[Part], reply: list[Block]) -> list[Step]:
+        """The call's cost by cause. The share of a tool that has yet to run waits for the tool's name."""
+        step, conversation = self.step, self._conversation
+        rates = process.current().prices.rates(step.provider, step.model, step.usage, step.ts)
+        unnamed = {block.tool for block in reply if block.item.kind == "call" and not block.item.server}
+        unnamed.difference_update(conversation.tools)
+        ready: list[Step] = []
+        for share in conversation.shares.steps(step, parts, rates):
+            (
+                conversation.unnamed_shares if share.cause == "tool" and share.name in unnamed else ready
+            ).append(share)
+        if conversation.unnamed_shares:
+            self.buffer.postpone(_UnnamedShares(conversation, step.position), NAMING_SECONDS)
+        return _named(conversation, ready)
 
     def _definitions(self) -> _Definitions:
         if not (found := memory.definitions.get(key := hash(self.request.tools))):
@@ -184,18 +189,9 @@ class Turn:
                 is_real = plausible or call.name in self._conversation.offered
                 block.tool = clean_name(call.name) if is_real else NOT_OFFERED
 
-    def _calls(self, calls: list[NewCall]) -> Iterator[Step]:
-        """Those of the new calls that no other adapter has recorded."""
-        tools = self._conversation.tools
-        claims = memory.tool_calls.claim(calls, self.buffer, self.step.ts, self._conversation.offered)
-        for result, recorded in claims.items():
-            if result.tool != NOT_OFFERED:
-                tools[result.tool] = recorded.step.server, recorded.step.name
-        return (self._call(new) for new in calls if new.result not in claims)
-
     def _call(self, new: NewCall) -> Step:
         """The tool ran at some time between the model's asking and this request, so it has no duration."""
-        block, asked = new
+        block = new.result
         named = clean_name(block.call.server) if block.call else "", block.tool
         server, name = named if named[0] else self._conversation.tools.get(block.tool, named)
         call = self.step.beside("call", name, server=server, seen_by="agent")
@@ -206,11 +202,26 @@ class Turn:
             call.confidence = weakest((confidence, call.confidence)) or Confidence.HEURISTIC
         if block.item.failed:
             call.outcome, call.error = "failed", "tool_error"
+        return call
+
+    def _finish_span(self, call: Step, new: NewCall) -> None:
         if self.spans:
-            start_ns = min(asked.replied_ns if asked else self.start_ns, self.start_ns)
+            start_ns = min(new.asked.replied_ns if new.asked else self.start_ns, self.start_ns)
             span = self.spans.tool_span(f"execute_tool {call.name}", start_ns)
             span.finish((self.start_ns - start_ns) // 1000, attributes.of_call(call), call.error)
-        return call
+
+
+class _UnnamedShares(NamedTuple):
+    """The job that records a turn's waiting shares as they are, if no later turn has."""
+
+    conversation: Conversation
+    position: int
+    weight: int = 0
+
+    def records(self) -> list[Step]:
+        with memory.lock:
+            shares = self.conversation.unnamed_shares
+            return _named(self.conversation, shares) if shares and shares[0].position == self.position else []
 
 
 def _named(conversation: Conversation, shares: list[Step]) -> list[Step]:
@@ -220,10 +231,3 @@ def _named(conversation: Conversation, shares: list[Step]) -> list[Step]:
         if share.cause == "tool" and not share.server:
             share.server, share.name = conversation.tools.get(share.name, ("", share.name))
     return taken
-
-
-def _last_shares(continued: list[Conversation], position: int) -> list[Step]:
-    for conversation in continued:
-        if conversation.unnamed_shares and conversation.unnamed_shares[0].position == position:
-            return _named(conversation, conversation.unnamed_shares)
-    return []

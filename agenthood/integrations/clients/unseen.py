@@ -2,8 +2,7 @@
 
 import re
 
-from agenthood.core import process
-from agenthood.core.context import current_buffer
+from agenthood.core import context, process
 from agenthood.guard import guard
 from agenthood.integrations.clients.agent_names import with_agent
 
@@ -46,5 +45,5 @@ def record(name: str) -> None:
     """Note one use of a client or a transport. `name` is a fixed word."""
     with guard("instrument"):
         if process.current().enabled:
-            buffer = current_buffer()
-            buffer.write(with_agent(buffer.step("unseen", name)))
+            place = context.current()
+            place.buffer.write([with_agent(place.step("unseen", name))])

@@ -6,12 +6,12 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from agenthood import home, system
+from agenthood import home, patches, system
 from agenthood.core import context, process
 from agenthood.core import labels as labelling
 from agenthood.core.outcomes import EXIT_PARKED
 from agenthood.core.runs import OpenRun
-from agenthood.integrations.web import service
+from agenthood.guard import guard
 from agenthood.records import Outcome, clean_name
 from agenthood.subprocesses import Child, Signals, become, why_not_started
 
@@ -36,10 +36,13 @@ def run_program(member: str, command: list[str], labels: Mapping[str, str]) -> E
     signals, started = Signals(), time.monotonic()
     run, recorded = OpenRun(clean_name(member), labels), process.current().enabled
     try:
-        ending = _run(command, _environment({**run.handle.environment(), service.VARIABLE: ""}), signals)
+        ending = _run(
+            command, _environment({**run.handle.environment(), patches.SERVICE_VARIABLE: ""}), signals
+        )
         run.record.outcome, run.record.error = ending.outcome, ending.error
         if recorded and process.current().config.ledger.enabled:
-            run.buffer.submit(lambda: _include_spend(run))
+            with guard("ledger"):
+                _include_spend(run)
     finally:
         run.end()
     return ending._replace(seconds=time.monotonic() - started, run=run.handle.id if recorded else "")
@@ -51,7 +54,7 @@ def run_service(member: str, command: list[str], labels: Mapping[str, str]) -> E
         **home.passed_on(os.path.dirname(process.current().config.file)),
         context.MEMBER_VARIABLE: clean_name(member),
         labelling.VARIABLE: labelling.encode(labelling.merged(labelling.from_environment(), labels)),
-        service.VARIABLE: "1",
+        patches.SERVICE_VARIABLE: "1",
     }
     environment = _environment(variables, without=_OF_ONE_RUN)
     if not system.CAN_FORK:
@@ -77,21 +80,15 @@ def _run(command: list[str], environment: dict[str, str], signals: Signals) -> E
     return Ending(code, "failed", "Killed" if code < 0 else "ExitStatus") if code else Ending(0, "succeeded")
 
 
-def _include_spend(run: OpenRun) -> tuple[()]:
+def _include_spend(run: OpenRun) -> None:
     """The program's calls were recorded by its own processes, so the ledger has their sum."""
-    from agenthood.store.figures import Sums
     from agenthood.store.ledger.opening import open_ledger
     from agenthood.store.ledger.runs import starting_with
 
     config = process.current().config
     with open_ledger(config.home, config.metrics_export.labels) as db:
         for found in starting_with(db, run.handle.id, 1):
-            calls, cost, priced = found.model_calls, found.cost or 0, int(found.cost is not None)
-            sums = Sums(
-                calls, input_tokens=found.total_tokens, cost=cost, priced=priced, unpriced=found.unpriced
-            )
-            run.buffer.spend.include(sums)
-    return ()
+            run.buffer.spend.add_sums(found.model_calls, found.total_tokens, found.cost, found.unpriced)
 
 
 def _environment(variables: dict[str, str], without: tuple[str, ...] = ()) -> dict[str, str]:

@@ -91,7 +91,7 @@ def _count(backlog: Backlog, name: str, host_app: str, install_scope: str, launc
 
     if not process.current().enabled:
         return
-    from agenthood.core.context import current_buffer
+    from agenthood.core import context
     from agenthood.integrations.mcp.meter import Meter
     from agenthood.integrations.mcp.names import KnownTools
     from agenthood.integrations.mcp.pairing import Pairing
@@ -105,7 +105,7 @@ def _count(backlog: Backlog, name: str, host_app: str, install_scope: str, launc
         with guard("mcp"):
             if not backlog.size:
                 pairing.sweep(time.perf_counter_ns())
-            current_buffer().drain()
+            context.current().buffer.drain()
     with guard("mcp"):
         pairing.close(time.perf_counter_ns())
 

@@ -1,17 +1,15 @@
 """Requests and their replies become steps. The middleware and both proxies measure through here."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from time import perf_counter_ns, time_ns
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from agenthood.core import attributes
-from agenthood.core.context import current_buffer
+from agenthood.core import attributes, context
 from agenthood.formats.mcp import INSTRUCTIONS, Output, freeze, thawed
 from agenthood.guard import guard
 from agenthood.integrations.mcp.callers import Caller, Session, bounded
 from agenthood.integrations.mcp.names import KnownTools
-from agenthood.measure.payloads import fill_sizes
+from agenthood.measure.payloads import by_size, fill_sizes
 from agenthood.measure.snapshots import Blob, Snapshot, snapshot, weight
 from agenthood.records import Outcome, Step, clean_name
 
@@ -35,37 +33,40 @@ class Ending(NamedTuple):
 
 
 class OpenCall:
-    """One logical tool call, which may take several requests."""
+    """One logical tool call, which may take several requests, and afterwards the job that counts it."""
 
     def __init__(self, row: Step, sent: "Snapshot | None", model: str | None, started: int) -> None:
         self.row, self.sent, self.model, self.started = row, sent, model, started
         self.start_ns = time_ns() - (perf_counter_ns() - started)
         row.ts = self.start_ns // 1_000_000
-        self.buffer = current_buffer()
+        self.buffer = context.current().buffer
         self.span: Finishable | None = None
         self.attributes: attributes.Attributes = {"mcp.method.name": "tools/call"}
         self.estimate = False  # by size alone
         self.known: KnownTools | None = None  # which judges the name when the call ends
         self.rename_span: Callable[[str], None] | None = None  # for one that began with no name in it
+        self._output: Output | None = None
+        self.weight = weight(sent)
 
     def close(self, ending: Ending, at: int) -> None:
-        """End the call, and leave the counting to the worker."""
-        row, output = self.row, None
+        """End the call, and leave the counting for later."""
+        row = self.row
         row.outcome, row.error, row.duration_us = ending.outcome, ending.error, (at - self.started) // 1000
         if self.known is not None:
             row.name = self.known.name_for(row, ending.result)
         with guard("measure"):  # the call is still a step, marked unmeasured
-            output = freeze(ending.result) if ending.seen else None
-        self.buffer.submit(
-            partial(self._count, output), weight(self.sent) + (output.weight() if output else 0)
-        )
+            if ending.seen:
+                self._output = freeze(ending.result)
+                self.weight += self._output.weight()
+        self.buffer.submit(self)
 
-    def _count(self, output: Output | None) -> tuple[Step]:
-        row, sent, received = self.row, self.sent, None
+    def records(self) -> tuple[Step]:
+        """Count the call, and end its span."""
+        row, sent, output, received = self.row, self.sent, self._output, None
         with guard("measure"):
             received = None if output is None else output.counted()
         if self.estimate:
-            sent, received = (None if side is None else _by_size(side) for side in (sent, received))
+            sent, received = (None if side is None else by_size(side) for side in (sent, received))
         fill_sizes(row, sent, received, self.model or self.buffer.model)
         if self.span:
             with guard("spans"):
@@ -92,6 +93,19 @@ class _Waiting(NamedTuple):
     ending: Ending  # which stands if nothing more is heard
     at: int
     until: int
+
+
+class _Definition(NamedTuple):
+    """The job that counts a tool's definition."""
+
+    step: Step
+    text: Snapshot
+    model: str | None
+    weight: int
+
+    def records(self) -> tuple[Step]:
+        fill_sizes(self.step, "", self.text, self.model)
+        return (self.step,)
 
 
 class Meter:
@@ -205,7 +219,7 @@ class Meter:
 
     def _define(self, request: Request, result: Mapping[str, Any]) -> None:
         """Each definition once per session, and the preamble that they share once for all of them."""
-        session, buffer = request.session, current_buffer()
+        session, buffer = request.session, context.current().buffer
         listed = tools if isinstance(tools := result.get("tools"), list) else []
         named = [(tool.get("name"), tool) for tool in listed if isinstance(tool, Mapping)]
         if self._known is not None and listed:
@@ -215,10 +229,10 @@ class Meter:
             if row.name not in session.defined:
                 session.defined.add(row.name)
                 row.scope, row.ts, frozen = "tool_defs", time_ns() // 1_000_000, snapshot(definition)
-                buffer.submit(partial(_sized, row, frozen, request.caller.model), weight(frozen))
+                buffer.submit(_Definition(row, frozen, request.caller.model, weight(frozen)))
 
     def _row(self, name: object, session: Session, caller: Caller) -> Step:
-        return current_buffer().step(
+        return context.current().step(
             "call",
             _recorded(name),
             seen_by="server",
@@ -251,17 +265,3 @@ def _judged(ending: Ending) -> Ending:
 
 def _retry_key(call: OpenCall) -> object:
     return call.row.session, call.row.name, call.sent and hash(thawed(call.sent))
-
-
-def _sized(row: Step, definition: Snapshot, model: str | None) -> tuple[Step]:
-    fill_sizes(row, "", definition, model)
-    return (row,)
-
-
-def _by_size(frozen: Snapshot) -> Snapshot:
-    frozen = thawed(frozen)
-    if isinstance(frozen, tuple):
-        return tuple(map(_by_size, frozen))
-    if isinstance(frozen, str):
-        return Blob(len(frozen) if frozen.isascii() else len(frozen.encode(errors="surrogatepass")))
-    return Blob(len(frozen)) if isinstance(frozen, bytes) else frozen

@@ -1,7 +1,6 @@
 """`agenthood.instrument_mcp`: measure every tool of a server, in its own process."""
 
 import atexit
-import gc
 import os
 import signal
 import threading
@@ -10,7 +9,7 @@ from contextvars import ContextVar
 from time import perf_counter_ns
 from typing import Any, TypeVar
 
-from agenthood.core import mcp_tools, process, proxied, recorder
+from agenthood.core import lifecycle, loading, mcp_tools, process, proxied
 from agenthood.core.context import measured_elsewhere
 from agenthood.guard import guard
 from agenthood.integrations.mcp import sdks
@@ -18,7 +17,6 @@ from agenthood.integrations.mcp.callers import NO_HINTS, Hints, Sessions, bounde
 from agenthood.integrations.mcp.meter import OPENINGS, Ending, Meter, Request
 from agenthood.integrations.mcp.names import KnownTools
 from agenthood.integrations.mcp.sdks import Incoming
-from agenthood.measure.tokens import vocabulary
 
 Server = TypeVar("Server")
 FLUSH_SECONDS = 5.0  # that a SIGTERM waits for counts to be written
@@ -52,7 +50,7 @@ class _Instrument:
         self._meter = Meter(name, known=self._known)
         self._behind_proxy = proxied.on_stdio()
         if not self._behind_proxy:
-            _warm_up()
+            loading.load_ahead()
         if not _meters:
             _outlast_the_host()
         _meters.append(self._meter)
@@ -116,7 +114,7 @@ class _Exchange:
         self._retried_here = incoming.http is None  # behind HTTP, a retry may reach another worker
         self._sdk_span = self._own_span = None
         with guard("spans"):
-            tracing = process.current().tracing()
+            tracing = process.current().exports.tracing()
             if tracing and tracing.is_on() and not sdks.traces_out_of_reach(server):
                 from agenthood.integrations.mcp import spans
 
@@ -155,17 +153,6 @@ class _Identity:
         return isinstance(other, _Identity) and other.thing is self.thing
 
 
-def _warm_up() -> None:
-    """These hold the interpreter's lock for a long moment, which start-up can spare better than a call."""
-    shared = process.current()
-    with guard("measure"):
-        vocabulary.encoding()
-    shared.tracing()
-    shared.exports.prepare()
-    if not _meters:
-        gc.collect()  # what was loaded above has brought a full collection near
-
-
 def _outlast_the_host() -> None:
     """Hosts end a server by SIGTERM just after its last call, and that skips exit handlers."""
 
@@ -188,4 +175,4 @@ def _finish() -> None:
     with guard("mcp"):
         for meter in _meters:
             meter.sweep()
-    recorder.flush()
+    lifecycle.flush()

@@ -135,7 +135,7 @@ class Pairing:
             session.client, stream.opened = client, session
         caller = identify(stream.hints, client or session.client, self._host_app)
         request = self._meter.begin(method, params, session, caller, at)
-        if request.call and (tracing := process.current().tracing()):
+        if request.call and (tracing := process.current().exports.tracing()):
             from agenthood.integrations.mcp.spans import own_span
 
             with guard("spans"):

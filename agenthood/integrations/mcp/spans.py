@@ -39,7 +39,7 @@ class BorrowedSpan:
         self._arrive()
 
     def _arrive(self) -> None:
-        if next(self._arrivals) == 1:  # the SDK and the worker come in either order
+        if next(self._arrivals) == 1:  # the SDK's end and the count come in either order
             del self._span.end
             self._span.end(self._end_time)
 

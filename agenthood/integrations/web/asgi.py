@@ -5,7 +5,6 @@ from contextvars import ContextVar
 from typing import Any
 
 from agenthood.core import context
-from agenthood.core.recorder import RunBuffer
 from agenthood.guard import guard
 from agenthood.integrations.web.requests import IN_A_RUN, Middleware, judge, open_run
 
@@ -17,7 +16,7 @@ App = Callable[[Message, Receive, Send], Awaitable[None]]
 _TRACE_HEADERS = (b"traceparent", b"tracestate")
 _BODIES = ("http.response.body", "http.response.pathsend", "http.response.zerocopysend")
 # The request that this code runs for, and what was current around it.
-_request: ContextVar["tuple[_Response, RunBuffer | None] | None"] = ContextVar(
+_request: ContextVar["tuple[_Response, context.Place | None] | None"] = ContextVar(
     "agenthood_request", default=None
 )
 

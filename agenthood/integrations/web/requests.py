@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from agenthood.core import context, process, servers
+from agenthood.core import context, loading, process
 from agenthood.core.runs import OpenRun
 from agenthood.guard import guard
 from agenthood.records import clean_name
@@ -31,6 +31,7 @@ class Middleware:
             raise ValueError(f'a member needs a name, as in member="api"; got {member!r}')
         self.app, self._member, self._labels = app, member and clean_name(member), labels
         Middleware.placed_by_hand = True
+        loading.load_ahead()
 
     def __getattr__(self, name: str) -> Any:
         """So that `app = Middleware(app)` can go on being given routes."""
@@ -49,8 +50,7 @@ def open_run(request: Any, carrier: dict[str, str], given: Middleware | None) ->
         function, labels = labels, None
         with guard("label"):  # a bad label never fails a request
             labels = function(request)
-    servers.flush_when_uvicorn_stops()
-    member = member or context.current_buffer().member or DEFAULT_MEMBER
+    member = member or context.current().buffer.member or DEFAULT_MEMBER
     run = OpenRun(member, labels, lazy=True, carrier=None if nested else carrier)
     request[IN_A_RUN] = run.handle
     return run

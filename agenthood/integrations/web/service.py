@@ -4,28 +4,10 @@ Whichever of them gets a request first opens the run. These load with the server
 """
 
 import functools
-from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from agenthood.integrations.clients.instrument import also_patch
-
-VARIABLE = "AGENTHOOD_SERVICE"
-# A module, and the function here that patches it.
-_PATCHES = {
-    "uvicorn.config": "patch_uvicorn",
-    "gunicorn.workers.base": "patch_gunicorn",
-    "starlette.applications": "patch_framework",
-    "flask.app": "patch_framework",
-    "django.core.handlers.wsgi": "patch_framework",
-    "django.core.handlers.asgi": "patch_framework",
-}
 _WSGI_WORKERS = ("SyncWorker", "ThreadWorker", "GeventWorker", "EventletWorker")
-
-
-def follow_requests() -> None:
-    """Call this before `instrument`."""
-    also_patch({module: (".web.service", function) for module, function in _PATCHES.items()})
 
 
 def patch_framework(module: ModuleType) -> None:
@@ -48,7 +30,7 @@ def patch_uvicorn(module: ModuleType) -> None:
     def load_and_wrap(config: Any) -> None:
         load(config)
         config.loaded_app = functools.partial(_asgi, config.loaded_app)
-        import_module("agenthood.integrations.web.asgi")  # now, and not while a request waits
+        _load_ahead()
 
     module.Config.load = load_and_wrap
 
@@ -60,10 +42,18 @@ def patch_gunicorn(module: ModuleType) -> None:
     @functools.wraps(load)
     def load_and_wrap(worker: Any) -> None:
         load(worker)
+        _load_ahead()
         if any(base.__name__ in _WSGI_WORKERS for base in type(worker).__mro__):
             worker.wsgi = functools.partial(_wsgi, worker.wsgi)
 
     module.Worker.load_wsgi = load_and_wrap
+
+
+def _load_ahead() -> None:
+    """Load now, and not while a request waits. A worker on gevent has made its patches by this time."""
+    from agenthood.core.loading import load_ahead
+
+    load_ahead()
 
 
 def _as_method(call: Any, serve: Any) -> Any:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from agenthood.config.settings import Price
-from agenthood.measure.prices.sellers import closed_maker, provider_id
+from agenthood.measure.prices.sellers import provider_id
 from agenthood.records import MAX_COST, NANO, Step, Usage, clean_name, now_ms
 
 PER = 10**6  # rates are nano-dollars per this many tokens, or other units
@@ -104,7 +104,6 @@ class PriceBook:
         self._aliases = {name.lower(): model for name, model in (aliases or {}).items() if model}
         self._own_rates = lru_cache(maxsize=1024)(self._find_own)
         self._tiers = lru_cache(maxsize=4096)(self._find_tiers)
-        self._loaded = False
         self.schedules: dict[Product, Schedule] = {}  # kept from `schedule`, these spare a slow import
 
     def rates(self, provider: str, model: str, usage: Usage, ts: int) -> Rates | None:
@@ -127,29 +126,15 @@ class PriceBook:
         return cost if rates and (cost := rates.cost(usage)) <= MAX_COST else None
 
     def price(self, step: Step) -> None:
-        """Give a model request its provider and its cost, where it has none. The first call is slow."""
+        """Give a model request its provider, and its cost if it has none. The first call loads the list."""
         from agenthood.measure.prices import catalog
 
+        if self._aliases and (alias := self.alias(step.provider, step.model)):
+            step.tier += ((_ALIAS, alias),)
         provider = provider_id(step.provider) or catalog.maker_of(dict(step.tier).get(_ALIAS, step.model))
         if step.unpriced:
             step.cost = self.cost(provider or "", step.model, step.usage, step.ts)
-        step.provider, step.price_pending, self._loaded = clean_name(provider or "unknown"), False, True
-
-    def price_now(self, step: Step) -> None:
-        """As `price`, but leave the step `price_pending` where that would have to load the list."""
-        if self._aliases and (alias := self.alias(step.provider, step.model)):
-            step.tier += ((_ALIAS, alias),)
-        provider = provider_id(step.provider) or closed_maker(step.model)
-        # Whoever prices a pending step does not know the user's prices, so one that may apply cannot wait.
-        if self._loaded or (
-            not provider and any(name.endswith(f"/{step.model.lower()}") for name in self._own)
-        ):
-            return self.price(step)
-        step.provider = clean_name(provider)
-        if step.unpriced and (own := self._own_rates(provider, step.model)):
-            step.cost = own.cost(step.usage)
-        step.price_pending = step.unpriced or not provider
-        return None
+        step.provider, step.price_pending = clean_name(provider or "unknown"), False
 
     def own(self, provider: str, model: str) -> Rates | None:
         """The rates that the config gives a model, with no tiers and no dates: its price, or its alias's."""

@@ -8,7 +8,10 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
-from agenthood.measure.prices.price_table import get_snapshot, types, unit_data
+from genai_prices import types
+from genai_prices.data_snapshot import get_snapshot
+from genai_prices.data_units import unit_data
+
 from agenthood.measure.prices.sellers import behind, closed_maker, provider_id
 
 _UNITS = {unit["price_key"]: (name, unit["per"]) for name, unit in unit_data.items()}

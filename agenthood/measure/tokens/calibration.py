@@ -7,6 +7,7 @@ limit are in one file in the user's home, so they hold across processes.
 
 import os
 import re
+import subprocess
 import sys
 import threading
 import time
@@ -136,8 +137,6 @@ def _excerpt(frozen: Snapshot) -> str:
 
 
 def _start_sender(model: str, text: str) -> None:
-    import subprocess
-
     if getattr(sys, "frozen", False):  # its executable is the application, not Python
         return note_fault("calibration", "NoInterpreter")
     sender = subprocess.Popen(

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from tiktoken.model import encoding_name_for_model
+
 from agenthood.measure.tokens import vocabulary
 from agenthood.measure.tokens.families import family_of
 from agenthood.records import Confidence
@@ -71,8 +73,6 @@ def chunks(text: str, size: int = CHUNK) -> Iterator[tuple[str, bool]]:
 def vocabulary_for(model: str | None) -> tuple[str, Confidence]:
     """The bundled vocabulary to count with, and whether it is the model's own."""
     if model:
-        from tiktoken.model import encoding_name_for_model
-
         try:
             name = encoding_name_for_model(model.lower().rpartition("/")[2])
         except KeyError:

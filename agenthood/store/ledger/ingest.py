@@ -4,7 +4,7 @@ from sqlite3 import Connection
 
 from agenthood.records import MAX_COST, Record, Run, Step, steps_of
 from agenthood.store.figures import LABEL
-from agenthood.store.ledger import imported, running_sums, runs, totals
+from agenthood.store.ledger import imported, open_runs, running_sums, runs, totals
 from agenthood.store.ledger.schema import STEP_COLUMNS, row_of
 
 _INSERT = f"INSERT INTO steps ({STEP_COLUMNS}) VALUES ({', '.join('?' * len(Step.__struct_fields__))})"
@@ -32,6 +32,7 @@ def add_detail(db: Connection, records: list[Record], version: int) -> list[Step
     (last,) = db.execute("SELECT ifnull(max(rowid), 0) FROM steps").fetchone()
     db.executemany(_INSERT, map(row_of, steps))
     runs.add_spend(db, steps)
+    open_runs.store_overruns(db, steps)
     labels = {LABEL + name for step in steps if step.labels for name in step.labels}
     scopes = {step.scope for step in steps}
     for grouping in (*running_sums.GROUPINGS, *map(running_sums.label_grouping, labels)):

@@ -38,13 +38,6 @@ def create_folder(folder: str) -> None:
             stream.write("*\n")
 
 
-def create_subfolder(folder: str) -> None:
-    """A private folder inside the ledger's."""
-    if not os.path.isdir(folder):
-        create_folder(os.path.dirname(folder))
-        os.makedirs(folder, 0o700, exist_ok=True)
-
-
 class Writer:
     """One process's end of the journal. Not thread-safe. Lines that fail are tried with the next append."""
 

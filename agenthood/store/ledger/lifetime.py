@@ -22,7 +22,7 @@ from agenthood.store.ledger.opening import LEDGER, ingest_if_free, is_ingested, 
 from agenthood.store.ledger.tally import tally
 from agenthood_exporters.counters import Counters
 
-_RUNS_AND_COSTS = re.compile(rb'\{"kind":"(?:run"|step","ts":\d+,"scope":"model"),.*')
+_RUNS_AND_COSTS = re.compile(rb'\{"kind":"(?:run"|step","ts":\d+,"scope":"(?:model|overrun)"),.*')
 _HEAD = 256  # a journal's first bytes tell it from the next, where an inode number may be reused
 
 

@@ -29,7 +29,7 @@ _STATE = "ifnull(outcome, iif(is_running(machine, pid), 'running', 'unfinished')
 _WRITE = """INSERT INTO runs (ts, id, member, outcome, duration_us, error, parent, pid, machine, labels)
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome,
     duration_us = excluded.duration_us, error = excluded.error, labels = excluded.labels
-    WHERE excluded.outcome IS NOT NULL"""
+    WHERE excluded.outcome IS NOT NULL OR runs.outcome IS NULL"""
 _SPEND = """UPDATE runs SET cost = iif(?, ifnull(cost, 0) + ?, cost), total_tokens = total_tokens + ?,
     model_calls = model_calls + ?, unpriced = unpriced + ?, estimated = estimated + ?, unseen = unseen + ?,
     last_ts = max(last_ts, ?) WHERE id = ?"""

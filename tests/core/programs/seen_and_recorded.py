@@ -4,9 +4,8 @@ import json
 import sys
 from threading import Thread
 
-from agenthood import record_usage, run
-from agenthood.core import receipts
-from agenthood.core.context import current_buffer
+from agenthood import label, record_usage, run
+from agenthood.core import context, counted
 from agenthood.formats.openai.chat import Chat
 from agenthood.formats.reply import Reply
 
@@ -19,10 +18,11 @@ def translated(model):
     record_usage({"id": "made-up", "model": model, "usage": {"input_tokens": 9, "output_tokens": 2}})
 
 
-def seen(*named, sent=0, **more):
-    receipts.expect(current_buffer(), reply := Reply(Chat()), sent)
+def seen(*named, **more):
+    receipt = counted.Receipt(Chat, None)
+    counted.expect(receipt, context.current().buffer.counted_in(), reply := Reply(Chat()))
     reply.feed(json.dumps(body(*named, **more)).encode())
-    receipts.issue(current_buffer(), reply)
+    counted.settle(receipt, reply.summary())
 
 
 def again(**named):
@@ -77,9 +77,9 @@ def no_id_after_a_later_call():
     again()
 
 
-def no_id_after_a_call_sent_later():
-    seen("a", sent=1)
-    seen("b", output=7, sent=2)
+def no_id_under_other_labels():
+    seen("a")
+    label(tenant="b")
     again()
 
 

@@ -1,8 +1,10 @@
 import socket
 import sys
 import threading
+import time
 
 import agenthood
+from agenthood.core import process
 from agenthood_exporters import datagrams
 
 datagrams.RETRY = datagrams.REFRESH = 0
@@ -23,9 +25,8 @@ def runs(name):
     for _ in range(10):
         with agenthood.run(name):
             pass
-        for thread in threading.enumerate():
-            if answer.is_set() and thread.name == "agenthood-resolver":
-                thread.join()
+        while answer.is_set() and process.current().exports._statsd._socket._next_lookup == float("inf"):
+            time.sleep(0.001)  # until the lookup that this run began has ended
 
 
 runs("hung")

@@ -1,5 +1,6 @@
 import os
 import threading
+from types import SimpleNamespace
 
 import agenthood
 from agenthood.core import context
@@ -14,7 +15,7 @@ def hold():
 holding, forked = threading.Event(), threading.Event()
 with agenthood.run("parent"):
     pass
-context.current_buffer().submit(hold)
+context.current().buffer.submit(SimpleNamespace(weight=0, records=hold))
 holding.wait()
 if not (pid := os.fork()):
     agenthood.tool(len)("x")

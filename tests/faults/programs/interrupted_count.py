@@ -1,8 +1,7 @@
 import agenthood
-from agenthood.core import worker
 from agenthood.measure import payloads
 
-worker.POLL_SECONDS, count = 60, payloads.count_tokens
+count = payloads.count_tokens
 
 
 def interrupted(*arguments):

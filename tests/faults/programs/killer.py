@@ -11,7 +11,7 @@ from agenthood.measure.tokens import vocabulary
 from agenthood.store.ledger.opening import ingest_if_free, open_ledger
 
 process.INGEST_AT_BYTES = 20_000
-vocabulary.encoding()
+vocabulary.encoding(vocabulary.DEFAULT)
 size, home, rng = agenthood.tool(len), os.environ["AGENTHOOD_HOME"], random.Random(8)
 
 

@@ -4,7 +4,7 @@ import time
 import agenthood
 from agenthood.measure.tokens import vocabulary
 
-vocabulary.encoding()
+vocabulary.encoding(vocabulary.DEFAULT)
 size, children = agenthood.tool(len), []
 for _ in range(32):
     if not (pid := os.fork()):

@@ -35,9 +35,9 @@ def test_one_row_per_dispatch(box):
         "outcome": "succeeded",
         "input_bytes": len(payload),
         "output_bytes": len(REPLY),
-        "input_tokens": count_tokens(payload.decode(), "claude-code").tokens,
+        "input_tokens": -(-len(payload) // 4),
         "output_tokens": count_tokens(REPLY, "claude-code").tokens,
-        "confidence": "tokenizer-calibrated",
+        "confidence": "heuristic",
         "project": "shop",
         "session": "s1",
         "host": "claude-code",
@@ -98,10 +98,11 @@ def test_a_burst_loses_nothing(box):
     assert len(settled(box)) == 8
 
 
-def test_the_count_is_exact_where_the_payload_names_an_openai_model(box):
-    dispatch(box, "true", event(model="gpt-5", turn_id="t1"))
+def test_a_reply_is_counted_in_the_vocabulary_of_the_model_that_the_payload_names(box):
+    dispatch(box, "printf 日本語のテキスト", event(model="gpt-4", turn_id="t1"))
     (row,) = settled(box)
-    assert (row["host"], row["confidence"]) == ("codex", "tokenizer-exact")
+    assert (row["host"], row["output_tokens"]) == ("codex", count_tokens("日本語のテキスト", "gpt-4").tokens)
+    assert row["output_tokens"] != count_tokens("日本語のテキスト").tokens
 
 
 def test_an_image_that_a_tool_read_is_not_counted_as_text(box):

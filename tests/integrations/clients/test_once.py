@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.integrations.clients.formats import Answer
+from tests.integrations.clients.provider import Raw
 
 PROGRAMS = Path(__file__).parent / "programs"
 
@@ -54,3 +55,37 @@ def test_without_a_provider_the_span_is_ours(metered, collector):
     (run,) = (each for each in collector.spans() if each.name == "invoke_agent traced")
     assert (span.name, span.parent, span.attributes["agenthood.cost_usd"]) == ("chat nova", run.id, 0.00058)
     assert "hello" not in json.dumps(span.attributes)
+
+
+LONG_ID = "chatcmpl-0123456789abcdefghij"
+
+
+@pytest.mark.parametrize(
+    ("case", "calls"),
+    [
+        (["gateway"], 1),
+        (["same_id_from_a_server"], 3),
+        pytest.param(["replayed", "requests"], 1, marks=pytest.mark.extended),
+        pytest.param(["replayed", "httpx"], 1, marks=pytest.mark.extended),
+    ],
+)
+def test_an_id_makes_two_calls_one_only_with_other_evidence(provider, metered, turns, case, calls):
+    provider.script += [Answer(id=LONG_ID)] * 3
+    metered(PROGRAMS / "seen_twice.py", *case)
+    assert len(provider.requests) == calls
+    assert turns() == {"": [(100, 900, 20, "host-native", False, "")] * calls}
+
+
+def test_bare_usage_that_is_recorded_after_the_loop_counts_once(provider, metered, turns):
+    provider.varies = True
+    metered(PROGRAMS / "seen_twice.py", "usage_after_the_loop")
+    assert len(turns()["a"]) == 3
+
+
+def test_another_tenants_identical_prompt_is_no_retry(box, provider, metered):
+    provider.script.append(Raw({"error": {}}, 500))
+    metered(PROGRAMS / "seen_twice.py", "same_prompt_from_two_tenants")
+    assert sorted((call["labels"]["tenant"], call["error"]) for call in box.steps("model")) == [
+        ("a", "500"),
+        ("b", ""),
+    ]

@@ -183,3 +183,8 @@ def test_a_damaged_compressed_body_is_a_counted_fault(box, metered, turns):
     metered(PROGRAMS / "damaged_gzip.py")
     assert turns() == {"": [(8, 0, 0, "tokenizer-approx", 0, "")]}
     assert [step["name"] for step in box.steps("fault")] == ["instrument"]
+
+
+def test_an_attribute_that_is_set_on_aiohttps_content_takes_effect(metered, turns):
+    assert metered(PROGRAMS / "attribute_on_content.py").split() == [str(2**30)] * 2
+    assert len(turns()[""]) == 1

@@ -9,7 +9,7 @@ from unittest import mock
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agenthood.core.recorder import RunBuffer
+from agenthood.core.buffer import RunBuffer
 from agenthood.formats.compression import decoder
 from agenthood.integrations.mcp import feed, http1
 from agenthood.integrations.mcp.callers import Hints, identify
@@ -85,7 +85,7 @@ def test_each_call_is_one_step_whatever_is_in_it_and_around_it(values, noise, pl
         requests += [{"id": f"list {id}", "method": "tools/list", "params": stray}]
         replies += [stray, {"id": id, "result": result}, {"id": f"list {id}", "result": {"tools": stray}}]
     pairing = Pairing(Meter("docs", known=KnownTools()))
-    with mock.patch.object(RunBuffer, "submit", lambda _, job, weight=0: steps.extend(job())):
+    with mock.patch.object(RunBuffer, "submit", lambda _, job: steps.extend(job.records())):
         for kind, sent in ((feed.REQUEST, requests), (feed.REPLY, replies)):
             data = b"".join(b"%b\n%b\n" % (noise, json.dumps(each).encode()) for each in sent)
             for piece in split(data, places):

@@ -65,3 +65,11 @@ def test_a_request_gets_nothing_from_the_one_before_it_on_its_connection(box):
     box.python(PROGRAMS / "one_connection.py")
     found = [(step["labels"], step["outer"]) for step in box.steps("model")]
     assert found == [({"tenant": "acme"}, None), (None, None), ({"tenant": "busy"}, None), (None, None)]
+
+
+@pytest.mark.extended
+def test_a_dependencys_label_and_a_generators_run_survive_starlettes_threads(box):
+    box.python(PROGRAMS / "labelled_requests.py")
+    calls = [(call["member"], (call["labels"] or {}).get("tenant")) for call in box.steps("model")]
+    assert calls == [*[("stream", "c")] * 3, ("", None), ("api", "a"), ("api", "b")]
+    assert sorted(run["labels"]["tenant"] for run in box.runs()) == ["a", "b", "c"]

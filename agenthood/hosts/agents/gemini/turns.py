@@ -1,18 +1,11 @@
 """Gemini CLI's `AfterModel` fires for each streamed chunk, with usage so far. The last chunk is the turn."""
 
-import hashlib
-import os
-import time
-from contextlib import suppress
-
 from agenthood.formats.values import field, items, text, typed
 from agenthood.guard import note_fault
 from agenthood.hosts.hooks.payload import UNKNOWN, Payload
 from agenthood.records import Confidence, Step
-from agenthood.store.ledger import journal
 
 EVENT = "AfterModel"
-_CLAIM_SECONDS = 3600
 
 
 def read_turn(payload: Payload, call: Step) -> Step | None:
@@ -32,20 +25,3 @@ def read_turn(payload: Payload, call: Step) -> Step | None:
     turn.confidence = Confidence.NATIVE
     turn.set_usage(billed[0].usage)
     return turn
-
-
-def claim(home: str, payload: bytes) -> bool:
-    """Whether this is the first hook to report a turn. All the hooks of one event get the same payload."""
-    folder = os.path.join(journal.folder_of(home), "turns")
-    try:
-        journal.create_subfolder(folder)
-        name = hashlib.blake2b(payload, digest_size=12).hexdigest()
-        os.close(os.open(os.path.join(folder, name), os.O_CREAT | os.O_EXCL, 0o600))
-    except OSError as error:
-        # Where nothing can be written StatsD still gets the turn, and the journal reports the fault.
-        return not isinstance(error, FileExistsError)
-    for entry in os.scandir(folder):
-        with suppress(FileNotFoundError):
-            if entry.stat().st_mtime < time.time() - _CLAIM_SECONDS:
-                os.unlink(entry)
-    return True

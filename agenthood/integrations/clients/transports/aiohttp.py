@@ -101,7 +101,7 @@ class _Content:
     """Stands in for a response's `StreamReader`, whose slots leave no room for an observer."""
 
     def __init__(self, observer: BodyObserver, source: Any) -> None:
-        self._observer, self._source = observer, source
+        vars(self).update(_observer=observer, _source=source)
 
     read, readany, readchunk = _reading("read"), _reading("readany"), _reading("readchunk")
     readline, readuntil, readexactly = _reading("readline"), _reading("readuntil"), _reading("readexactly")
@@ -114,6 +114,12 @@ class _Content:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._source, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self._source, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(self._source, name)
 
     def read_nowait(self, *args: Any, **options: Any) -> bytes:
         self._seen(data := self._source.read_nowait(*args, **options))

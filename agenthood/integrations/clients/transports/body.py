@@ -17,7 +17,7 @@ class Receiver(Protocol):
         """Take the next piece of the decoded body."""
 
     def end(self, error: BaseException | None = None, exhausted: bool = False) -> None:
-        """The body is over. Only the first end counts."""
+        """The body is over. Only the first end counts. `GeneratorExit` says that it was dropped."""
 
 
 class BodyObserver:
@@ -59,12 +59,12 @@ class BodyObserver:
 
     async def journaled(self) -> None:
         """Wait until a call that has ended with no usage has its estimate in the journal."""
-        if deliver := vars(self._receiver).pop("deliver_async", None):
+        if buffer := vars(self._receiver).pop("undelivered", None):
             with guard("instrument"):
-                await deliver()
+                await buffer.deliver_async()
 
     def __del__(self) -> None:
-        self.end()
+        self.end(GeneratorExit())
 
 
 def unobserved(response: Any, read: Any, /, *args: Any, **options: Any) -> Any:

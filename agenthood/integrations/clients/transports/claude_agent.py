@@ -6,10 +6,10 @@ from types import ModuleType
 from typing import Any
 
 from agenthood.core import process
+from agenthood.core.recent import Recent
 from agenthood.formats.values import field, load, text
 from agenthood.guard import guard
 from agenthood.integrations.clients.claude_session import Session
-from agenthood.integrations.clients.recent import Recent
 
 _SESSION = "_agenthood_session"
 _seen: Recent[str, bool] = Recent(4096)  # one transport may wrap another

@@ -69,7 +69,10 @@ def _begin(pool: Any, method: str, url: str, args: Any, options: Any) -> Attempt
 def _observe(attempt: Attempt, response: Any, preloaded: bool) -> None:
     if receiver := attempt.answered(response.status, response.headers):
         observer = BodyObserver(receiver, response.headers.get("content-encoding"))
-        if preloaded:
+        if type(response).__module__.startswith("vcr."):  # a recording, with ways to read of its own
+            observer.receive(response.data)
+            observer.end(exhausted=True)
+        elif preloaded:
             observer.receive(response.data or b"", response.decode_content)
             observer.end(exhausted=True)
         else:

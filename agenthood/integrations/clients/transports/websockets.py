@@ -4,7 +4,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial, wraps
+from functools import wraps
 from inspect import iscoroutinefunction
 from types import ModuleType
 from typing import Any
@@ -87,7 +87,7 @@ class _Responses:
         with guard("instrument"):
             data = _as_bytes(message)
             if openai_responses.CREATE.search(data) and (request := self._route.request(data)):
-                call = ModelCall(request, self._url, len(data))
+                call = ModelCall(request, self._url, data)
                 call.send()
                 call.expect({})
                 waiting = self._calls.setdefault(
@@ -102,7 +102,7 @@ class _Responses:
                     waiting.remove(call)
                     call.attempt_failed(name := type(error).__name__)
                     call.pause()
-                    call.buffer.submit(partial(call.refuse, name))
+                    call.refuse(name)
             raise
 
     def received(self, message: Any) -> Any:
@@ -130,7 +130,8 @@ class _Responses:
             for call in self._calls.popitem()[1]:
                 call.end(error)
 
-    __del__ = _end_all
+    def __del__(self) -> None:
+        self._end_all(GeneratorExit())
 
 
 def _as_bytes(message: object) -> bytes:

@@ -20,12 +20,11 @@ finally:
     sys.modules.setdefault(__name__, _this)
     try:
         if sys.version_info >= (3, 11):  # noqa: UP036
-            from agenthood.integrations.clients.instrument import patch_libraries
+            from agenthood import home, patches
 
-            if os.environ.get("AGENTHOOD_SERVICE"):
-                from agenthood.integrations.web.service import follow_requests
-
-                follow_requests()
-            patch_libraries()
+            if not home.opt_out_variable():
+                if os.environ.get(patches.SERVICE_VARIABLE):
+                    patches.apply(patches.SERVICES)
+                patches.apply(patches.QUEUES, patches.CLIENTS)
     except Exception:
         pass

@@ -3,7 +3,7 @@ import sys
 import agenthood  # noqa: F401
 
 before = set(sys.modules)
-from agenthood.integrations.clients.instrument import patch_libraries
+from agenthood import patches
 
-patch_libraries()
+patches.apply(patches.SERVICES, patches.QUEUES, patches.CLIENTS)
 print(*{name.partition(".")[0] for name in set(sys.modules) - before})

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from opentelemetry.context import Context
-from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import Decision
@@ -27,11 +26,8 @@ class PrivateTracer(SpanProcessor, IdGenerator):
     """Makes spans under ids that the caller chose, and queues them. Not thread-safe."""
 
     def __init__(self, target: OtlpTarget, dropped: Callable[[str, int], None]) -> None:
-        output = Output(target)
         self.sender = Sender[ReadableSpan](
-            lambda spans, timeout: output.send(spans, lambda: encode_spans(spans), timeout),
-            lambda reason, spans: dropped(reason, len(spans)),
-            BATCH,
+            Output(target).send, lambda reason, spans: dropped(reason, len(spans)), BATCH
         )
         self._resource, self._starting = new_resource(), INVALID_SPAN_CONTEXT
         self._provider = _Provider(resource=self._resource, shutdown_on_exit=False, id_generator=self)

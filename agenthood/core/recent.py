@@ -8,7 +8,7 @@ V = TypeVar("V")
 
 
 class Recent(Generic[K, V]):
-    """Keeps the `limit` entries that were last read or written. Callers hold their own lock."""
+    """Keeps the `limit` entries that were last read or added. Threads may share it without a lock."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
@@ -17,12 +17,14 @@ class Recent(Generic[K, V]):
     def get(self, key: K) -> V | None:
         value = self._entries.get(key)
         if value is not None:
-            self._entries.move_to_end(key)
+            try:  # noqa: SIM105, as `suppress` would double the time
+                self._entries.move_to_end(key)
+            except KeyError:  # another thread has just removed it
+                pass
         return value
 
     def put(self, key: K, value: V) -> V:
         self._entries[key] = value
-        self._entries.move_to_end(key)
         if len(self._entries) > self._limit:
             self._entries.popitem(last=False)
         return value

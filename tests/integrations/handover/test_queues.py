@@ -1,7 +1,8 @@
-"""Unedited RQ and Celery workers, which fork and end with `os._exit`, on a real Redis."""
+"""Unedited RQ and Celery workers, which fork and end with `os._exit`, on a real Redis. Each task is a run."""
 
 import subprocess
 import sys
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -37,13 +38,19 @@ def model(box, udp, collector):
     calls = box.steps("model")
     assert len(provider.requests) == len(calls) == JOBS
     assert udp.sums()["agenthood.cost_usd_total"] == pytest.approx(sum(call["cost"] for call in calls) / 1e9)
-    assert [span.name for span in collector.spans()] == ["chat gpt-4o"] * JOBS
+    assert sum(span.name == "chat gpt-4o" for span in collector.spans()) == JOBS
+    runs = {run["id"]: run for run in box.runs() if run["member"] == "worker"}
+    assert Counter(run["error"] for run in runs.values()) == {"": JOBS - 1, "KeyError": 1}
+    assert {call["run"] for call in calls} == runs.keys()
+    assert all((call["labels"] or {}) == runs[call["run"]]["labels"] for call in calls)
+    labelled = [f"{key}={value}" for run in runs.values() for key, value in run["labels"].items()]
+    assert sorted(labelled) == ["feature=first", "tenant=t2", "tenant=t5", "tenant=t8"]
 
 
 def test_rq(box, redis, model):
     box.python(PROGRAMS / "rq_client.py", JOBS)
     box.run(*METERED, "rq.cli", "worker", "--burst", "--config", "jobs", "--url", redis)
-    assert box.python(PROGRAMS / "rq_client.py", 0).stdout == f"{JOBS}\n"
+    assert box.python(PROGRAMS / "rq_client.py", 0).stdout == f"{JOBS - 1}\n"
 
 
 def test_celery(box, redis, model):

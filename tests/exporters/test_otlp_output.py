@@ -1,10 +1,13 @@
 """Credentials, retries and the sender's thread."""
 
+import random
+import threading
 from pathlib import Path
 
 import pytest
+from opentelemetry.sdk.metrics.export import MetricsData
 
-from agenthood_exporters.otlp_client import OtlpClient
+from agenthood_exporters.otlp_output import Output
 from agenthood_exporters.otlp_target import OtlpTarget, find_otlp_target
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -16,8 +19,8 @@ def test_an_address_that_only_a_project_names_gets_no_credentials(collector, mon
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "api-key=a%20secret=")
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_METRICS_HEADERS", "api-key=its own")
-    for signal in ("traces", "metrics"):
-        assert OtlpClient(find_otlp_target(collector.url, {}, signal, trusted)).deliver(b"") is None
+    for signal, nothing in (("traces", []), ("metrics", MetricsData([]))):
+        assert Output(find_otlp_target(collector.url, {}, signal, trusted)).send(nothing) is None
     keys = [headers["api-key"] for _, headers in collector.requests]
     assert keys == (["a secret=", "its own"] if trusted else [None, None])
     assert trusted or not any(headers["authorization"] for _, headers in collector.requests)
@@ -36,11 +39,20 @@ def test_the_variables_outrank_a_projects_file(box, collector):
 
 
 @pytest.mark.parametrize(("status", "again"), [(503, True), (400, False), (307, False)])
-def test_only_a_passing_failure_is_tried_again(collector, monkeypatch, status, again):
-    collector.status = status
-    monkeypatch.setattr("time.sleep", lambda seconds: seconds and setattr(collector, "status", 200))
-    failure = OtlpClient(OtlpTarget("traces", collector.url)).deliver(b"", 60)
+def test_only_a_passing_failure_is_tried_again_with_no_log_and_no_random_draw(
+    collector, caplog, status, again
+):
+    collector.status, state = status, random.getstate()
+    threading.Timer(0.5, setattr, [collector, "status", 200]).start()
+    failure = Output(OtlpTarget("traces", collector.url)).send([], 60)
     assert (failure, len(collector.requests)) == ((None, 2) if again else (f"HTTP {status}", 1))
+    assert (caplog.records, random.getstate()) == ([], state)
+
+
+def test_a_request_that_may_have_been_taken_is_not_sent_again(collector):
+    collector.delay = 1
+    assert Output(OtlpTarget("traces", collector.url)).send([], 0.2) == "ReadTimeout"
+    assert len(collector.requests) == 1
 
 
 @pytest.mark.extended

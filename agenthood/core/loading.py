@@ -1,0 +1,23 @@
+"""Load the slow libraries once, in the program's own thread, and not in a request or a thread of ours."""
+
+from functools import cache
+from importlib import import_module
+
+from agenthood import config
+from agenthood.core import export
+from agenthood.guard import guard
+from agenthood.measure.prices.book import PriceBook
+from agenthood.measure.tokens import vocabulary
+from agenthood.records import Usage
+
+
+@cache
+def load_ahead() -> None:
+    """Load the price list, the vocabulary and the exporters' libraries, unless telemetry is off."""
+    with guard("config"):
+        settings = config.load_for_runs()
+        if settings.telemetry.enabled:
+            PriceBook().rates("openai", "gpt-4o", Usage(), 0)
+            vocabulary.encoding(vocabulary.DEFAULT)
+            for module in export.modules_for(settings):
+                import_module(module)

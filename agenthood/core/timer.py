@@ -1,0 +1,56 @@
+"""The one timer. It delivers for runs that stay open, and for calls that are in no run."""
+
+from time import monotonic
+from typing import Protocol
+
+from agenthood.guard import guard
+from agenthood_exporters.background import Repeater
+
+# Work waits one to two intervals, so a short run does all of its own, in its own thread.
+INTERVAL = 0.2
+
+
+class Drainable(Protocol):
+    """Something that holds work, such as a run's buffer."""
+
+    def drain(self, everything: bool = False) -> None:
+        """Do the work that is due, or else all of it."""
+
+    def forget(self) -> None:
+        """Drop the work, which the parent of this forked process will do."""
+
+
+# Each with the time at which it is due. What is only `postponed` does not keep the thread alive.
+waiting: dict[Drainable, float] = {}
+postponed: dict[Drainable, float] = {}
+stopped = False  # the process is ending, so nothing may be left for later
+
+
+def drain_soon(holder: Drainable) -> bool:
+    """Have the timer see to some work. False if no thread can."""
+    if holder not in waiting:
+        waiting[holder] = monotonic() + INTERVAL
+    return not stopped and _thread.start()
+
+
+def drain_all() -> None:
+    """Do all work now, in this thread."""
+    for holder in list({**waiting, **postponed}):
+        holder.drain(everything=True)
+
+
+def forget_all() -> None:
+    """In a forked child, drop the parent's work."""
+    for holders in (waiting, postponed):
+        while holders:
+            holders.popitem()[0].forget()
+
+
+def _tick() -> None:
+    for holder, due in [*waiting.copy().items(), *postponed.copy().items()]:
+        if due <= monotonic() and not stopped:
+            with guard("record"):
+                holder.drain()
+
+
+_thread = Repeater(INTERVAL, _tick, lambda: waiting and not stopped)

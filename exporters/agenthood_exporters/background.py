@@ -1,0 +1,95 @@
+"""Background threads that the program does not notice, whether it uses threads, gevent or eventlet."""
+
+import _thread
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextvars import Context
+from types import BuiltinFunctionType
+
+
+def is_green() -> bool:
+    """Whether gevent or eventlet has turned threads into greenlets."""
+    return type(_thread.start_new_thread) is not BuiltinFunctionType
+
+
+def pause(seconds: float) -> None:
+    """Sleep without `time.sleep`, which the program's tests may have replaced."""
+    threading.Event().wait(seconds)
+
+
+class Daemon(threading.Thread):
+    """A thread of agenthood's own."""
+
+    def join(self, timeout: float | None = None) -> None:
+        """Return at once, so that a program which joins every thread does not wait for this one."""
+
+    def _delete(self) -> None:
+        """Python would look this thread up by `get_ident()`, which a late monkey patch changes."""
+        vars(threading)["_active"].pop(self.ident, None)
+
+
+def start_daemon(work: Callable[[], object]) -> bool:
+    """Do some work on a new thread. False if the system's limit or the interpreter's shutdown forbids one."""
+
+    def start() -> None:
+        try:
+            Daemon(target=Context().run, args=[work], name="agenthood", daemon=True).start()
+        except RuntimeError:
+            work()
+
+    # `Thread.start` waits for its thread. In the caller, that would switch to the program's other greenlets,
+    # and a signal handler that raised would leave the start half done.
+    try:
+        return not sys.is_finalizing() and bool(_thread.start_new_thread(start, ()))
+    except RuntimeError as error:
+        if "new thread" not in str(error):  # the program's signal handler raised it
+            raise
+        return False
+
+
+class Repeater:
+    """Calls `work` once each interval, on a thread that lives only while `has_work` says so."""
+
+    def __init__(self, seconds: float, work: Callable[[], object], has_work: Callable[[], object]) -> None:
+        self._seconds, self._work, self._has_work = seconds, work, has_work
+        self._wake: threading.Event | None = None  # belongs to the thread that is in charge
+        self._made_in = 0, False
+
+    def start(self) -> bool:
+        """Call this after adding work. False if no thread can do it."""
+        if self._wake and self._made_in == _surroundings():
+            return True
+        wake, started = threading.Event(), False
+        try:
+            self._wake, self._made_in = wake, _surroundings()
+            started = start_daemon(lambda: self._repeat(wake))
+        finally:
+            if not started:
+                self._wake = None
+        return started
+
+    def hurry(self) -> bool:
+        """`start`, and have the work done now."""
+        if (started := self.start()) and (wake := self._wake):
+            wake.set()
+        return started
+
+    def _repeat(self, wake: threading.Event) -> None:
+        """A greenlet survives a fork, and a real thread a monkey patch. Neither may work on after that."""
+        while True:
+            wake.wait(self._seconds)
+            if self._wake is not wake or self._made_in != _surroundings():
+                return
+            wake.clear()
+            self._work()
+            if not self._has_work():
+                self._wake = None
+                if self._has_work():  # it came just now, and its `start` found this thread in charge
+                    self.start()
+                return
+
+
+def _surroundings() -> tuple[int, bool]:
+    return os.getpid(), is_green()

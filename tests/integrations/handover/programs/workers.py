@@ -1,0 +1,47 @@
+"""Four model calls in workers of the named kind, which never call `instrument` themselves."""
+
+import multiprocessing
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+from asking import ask
+
+import agenthood
+
+
+def in_pool(method):
+    with multiprocessing.get_context(method).Pool(2) as pool:
+        pool.map(ask, range(4))
+
+
+def in_executor(method):
+    with ProcessPoolExecutor(2, multiprocessing.get_context(method)) as pool:
+        list(pool.map(ask, range(4)))
+
+
+def in_processes(method):
+    for _ in range(2):
+        child = multiprocessing.get_context(method).Process(target=ask_twice)
+        child.start()
+        child.join()
+
+
+def ask_twice():
+    ask(), ask()
+
+
+def in_joblib(_):
+    from joblib import Parallel, delayed
+
+    @agenthood.tool
+    def lookup(number):
+        return ask(number)
+
+    lookup(0)  # a tool that has been called, after a model call, must still pickle
+    Parallel(2, pre_dispatch=2, batch_size=1)(delayed(lookup)(number) for number in range(3))
+
+
+if __name__ == "__main__":
+    agenthood.instrument()
+    with agenthood.run("parent", labels={"tenant": "acme"}):
+        globals()[sys.argv[1]](sys.argv[2])
