@@ -13,9 +13,7 @@ from msgspec import Struct
 from agenthood.conversation import cache
 from agenthood.conversation.prompt import Prompt, Segment, Source, apportion
 from agenthood.conversation.request import Prices, Request, prices_of
-from agenthood.conversation.sizes import SYSTEM_PROMPT as SYSTEM_PROMPT
-from agenthood.conversation.sizes import TOOL_DEFINITIONS as TOOL_DEFINITIONS
-from agenthood.conversation.sizes import Sizes
+from agenthood.conversation.sizes import SYSTEM_PROMPT, TOOL_DEFINITIONS, Sizes
 from agenthood.measure.tokens.families import family_of
 from agenthood.records import Part
 

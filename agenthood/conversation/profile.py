@@ -140,10 +140,10 @@ class Thread(NamedTuple):
 
     def billing(self, billed: Sequence[bool]) -> "Thread":
         """The same conversation, with a flag for each request that says whether it is billed."""
+        if [each.billed for each in self.requests] == list(billed):
+            return self
         pairs = zip(self.requests, billed, strict=True)
-        requests = [
-            each if each.billed == flag else structs.replace(each, billed=flag) for each, flag in pairs
-        ]
+        requests = [structs.replace(each, billed=flag) for each, flag in pairs]
         return self._replace(requests=requests)
 
     def split(self, groups: Sequence[tuple[str, ...] | None]) -> list["Thread"]:

@@ -6,10 +6,11 @@ from collections import Counter
 
 import pytest
 
-from agenthood.conversation.conversation import SYSTEM_PROMPT, TOOL_DEFINITIONS, Conversation
+from agenthood.conversation.conversation import Conversation
 from agenthood.conversation.profile import Replay
 from agenthood.conversation.request import Request
 from agenthood.conversation.shares import Shares
+from agenthood.conversation.sizes import SYSTEM_PROMPT, TOOL_DEFINITIONS
 from agenthood.measure.prices.book import PER, Rates
 from agenthood.records import Part, Step, Usage
 

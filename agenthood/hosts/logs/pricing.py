@@ -1,18 +1,18 @@
 """List prices for indexed requests."""
 
 import zlib
-from functools import cache, partial
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 from msgspec import json
 
 from agenthood.measure.prices.book import PriceBook, Product, Schedule, Tier
-from agenthood.store.log_index import query, writes
+from agenthood.records import Usage
+from agenthood.store.log_index import writes
 from agenthood.store.log_index.index import Index
 
 _listed = PriceBook()
-cost_of = partial(query.cost_of, _listed)
 _FACT, _SCHEDULES = "price list", "price schedules"
 
 
@@ -26,6 +26,11 @@ def load_list() -> None:
     """Load the price list now if it will be needed, as it is when no model's prices were kept."""
     if not _listed.schedules:
         _listed.schedule("anthropic", "", ())
+
+
+def cost_of(provider: str, model: str, usage: Usage, ts: int, summed: int) -> int | None:
+    """The list price of a request, or of a sum of `summed` requests."""
+    return _listed.cost(provider, model, usage, ts, summed)
 
 
 def is_current(index: Index) -> bool:

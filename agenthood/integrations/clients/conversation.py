@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import compress, count
 from operator import ne
 
-from agenthood.conversation.conversation import SYSTEM_PROMPT
 from agenthood.conversation.shares import Shares
+from agenthood.conversation.sizes import SYSTEM_PROMPT
 from agenthood.integrations.clients.history import Entry, History, Item
 from agenthood.records import Cause, Part, Step, clean_name
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from agenthood import system
-from agenthood.conversation.conversation import SYSTEM_PROMPT, TOOL_DEFINITIONS
+from agenthood.conversation.sizes import SYSTEM_PROMPT, TOOL_DEFINITIONS
 from agenthood.core import attributes, process
 from agenthood.core.buffer import RunBuffer
 from agenthood.core.recent import Recent

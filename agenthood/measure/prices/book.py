@@ -115,8 +115,11 @@ class PriceBook:
                 return rates if rates.cover(usage) else None
         return None
 
-    def cost(self, provider: str, model: str, usage: Usage, ts: int) -> int | None:
-        """One request's cost, or None if no price is known or the counts make no sense."""
+    def cost(self, provider: str, model: str, usage: Usage, ts: int, summed: int = 0) -> int | None:
+        """The cost of a request, or of a sum of them. None if no price is known or the counts are absurd."""
+        if summed:  # a sum must not reach a long-context tier
+            rates = self.rates(provider, model, Usage(), ts)
+            return rates.cost(usage) if rates else None
         if usage.extras and provider == "groq":
             least = {"audio_seconds": _GROQ_LEAST_SECONDS, "input_audio_seconds": _GROQ_LEAST_SECONDS}
             usage = usage._replace(

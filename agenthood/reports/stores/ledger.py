@@ -67,18 +67,25 @@ class Ledger(Store):
         prices, keys = PriceBook(self.config.prices, self.config.model_aliases), self._resolved(by)
         # A conversation may switch models or runs, so these filters say what is billed, not what is read.
         billed = {key: set(query.where[key]) for key in ("model", "provider", "run") if key in query.where}
-        for pairs in self._exchanges(query):
+
+        def is_billed(call: Step) -> bool:
+            return call.ts >= query.since and (
+                not billed or all(getattr(call, key) in billed[key] for key in billed)
+            )
+
+        exchanges = self._exchanges(query)
+        for provider, model, tier in {
+            (call.provider, call.model, call.tier) for each in exchanges for call, _ in each
+        }:
+            if not prices.own(provider, model):  # faster than a look-up for each quarter hour
+                prices.schedules[provider, model, tier] = prices.schedule(provider, model, tier)
+        for pairs in exchanges:
             calls = [call for call, _ in pairs]
             requests = [
                 request_of(call, context.parts, prices.rates(call.provider, call.model, call.usage, call.ts))
                 for call, context in pairs
             ]
-            groups = [
-                _names(call, keys, query)
-                if call.ts >= query.since and all(getattr(call, key) in billed[key] for key in billed)
-                else None
-                for call in calls
-            ]
+            groups = [_names(call, keys, query) if is_billed(call) else None for call in calls]
             nested = "run" in billed and all(call.run != query.where["run"][0] for call in calls)
             thread = Thread(requests, True, calls[-1].member, calls[-1].member if nested else "")
             yield from map(summarise, thread.split(groups))
@@ -158,7 +165,7 @@ class Ledger(Store):
         around = list(runs.enclosing(self.db, run.id))
         return runs.starting_with(self.db, around[-1], 1)[0] if around else run
 
-    def _exchanges(self, query: Query) -> Iterable[list[tuple[Step, Step]]]:
+    def _exchanges(self, query: Query) -> list[list[tuple[Step, Step]]]:
         """Each conversation's model steps, paired with the `context` steps that hold their parts."""
         earlier = replace(query.without("model", "provider"), since=max(query.since - _LOOK_BACK_MS, 0))
         if "run" in query.where:  # its conversations may have begun in other runs
@@ -171,7 +178,7 @@ class Ledger(Store):
         for call in steps(self.db, ["model"], earlier) if contexts else ():
             if context := contexts.pop((call.run, call.id), None):
                 found[context.conversation].append((call, context))
-        return found.values()
+        return list(found.values())
 
 
 def period_of(found: Iterable[StoredRun]) -> Query:

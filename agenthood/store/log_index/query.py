@@ -133,7 +133,7 @@ class Selection:
         """The cost at the user's price or alias, or None if the list's price stands."""
         if not self._own(origin.provider, origin.model):
             return None
-        return cost_of(self.prices, origin.provider, origin.model, usage, ts, summed)
+        return self.prices.cost(origin.provider, origin.model, usage, ts, summed)
 
     def distinct(self, column: Literal["key", "file"]) -> set[int]:
         """The keys of the requests, or the files that they were read from."""
@@ -206,14 +206,6 @@ class Selection:
                 unpriced, cost = (calls, 0) if own is None else (0, own)
             figures = fresh, read, write, output, cost, calls - unpriced, unpriced, cut_short
             yield number, first, last, Sums(calls, 0, 0, 0, 0, *figures, native=calls)
-
-
-def cost_of(prices: PriceBook, provider: str, model: str, usage: Usage, ts: int, summed: int) -> int | None:
-    """The cost of an indexed request, or of a sum of them, which must not reach a long-context tier."""
-    if not summed:
-        return prices.cost(provider, model, usage, ts)
-    rates = prices.rates(provider, model, Usage(), ts)
-    return rates.cost(usage) if rates else None
 
 
 def requests_by_key(db: Connection, keys: Iterable[int]) -> dict[int, StoredRequest]:

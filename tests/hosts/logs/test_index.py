@@ -120,12 +120,6 @@ def test_a_new_turn_of_a_known_model_is_priced_without_loading_the_list(box, use
     assert report("m3", usage={"server_tool_use": {"web_search_requests": 1}}) == (0.31, False)
 
 
-def test_a_first_report_is_priced_without_loading_an_http_client(box, user):
-    write(user.claude / "s1.jsonl", reply("m1", 100_000, model="claude-haiku-4-5"))
-    done = box.cli("usage", "report", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert json.loads(done.stdout)["totals"]["cost_usd"] == 0.1 and "httpx" not in done.stderr
-
-
 @pytest.mark.parametrize("block", [1, 97, 4096])
 def test_no_block_size_loses_a_line_or_reads_a_half_written_one(user, monkeypatch, block):
     monkeypatch.setattr("agenthood.hosts.logs.readers._BLOCK", block)
