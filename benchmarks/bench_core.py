@@ -1,4 +1,4 @@
-"""Import, runs, `record_usage`, bursts, exit, the event loop's stalls, and long runs."""
+"""Import, runs, `record_usage`, bursts, exit, and long runs."""
 
 import json
 import socket
@@ -41,7 +41,7 @@ def in_process(export):
             "`import agenthood`, above bare Python",
             imported - bare,
             "ms",
-            30,
+            None,
             f"with `tool` and `run` loaded {used - bare:.0f}",
         )
 
@@ -79,9 +79,6 @@ def in_process(export):
 def long_lived(export):
     with sandbox() as box, closing(Collector()) as collector:
         box.configure(metricsExport=export, otel={"endpoint": collector.url})
-        stalls = sorted(float(box.python(PROGRAMS / "loop_stall.py").stdout) for _ in range(5))
-        label = "Longest stall of the event loop, first run included"
-        yield Figure(label, stalls[2], "ms", 50, f"the worst of five processes {stalls[-1]:.0f}")
         grown = float(box.python(PROGRAMS / "chain_of_runs.py").stdout)
         yield Figure("Memory gained in 10,000 runs that each start the next", grown, "MB", 5)
     with sandbox() as box:

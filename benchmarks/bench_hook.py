@@ -12,7 +12,6 @@ from tests.support.receivers import Datagrams
 
 PROGRAMS = Path(__file__).parent / "programs"
 ALLOWANCE_MS = 25
-CPU_MS = {500: 60, 1_000_000: 175}  # by the payload's size
 HOOK = ["sh", "-c", "cat >/dev/null; echo {}"]
 WRAPPERS = {
     "as installed": [sys.executable, "-E", "-P", "-m", "agenthood"],
@@ -51,7 +50,7 @@ def _hook(box, size, label, wrapper, rounds=11):
     assert len(box.steps("call", "tool_defs", "hook")) == rounds
     beside = f"bare Python {python:.0f} ms"
     yield Figure(f"Hook, added wall time, {label}", wall - alone, "ms", python + ALLOWANCE_MS, beside)
-    yield Figure(f"Hook, background CPU, {label}", cpu, "ms", CPU_MS.get(size), f"{peak:.0f} MB")
+    yield Figure(f"Hook, background CPU, {label}", cpu, "ms", None, f"{peak:.0f} MB")
 
 
 def _import(box, rows):

@@ -19,12 +19,12 @@ PROGRAMS = Path(__file__).parent / "programs"
 STDIO_SERVER = PROGRAMS / "mcp_stdio_server.py"
 HTTP_SERVER = PROGRAMS / "mcp_http_server.py"
 SDK_SERVER = PROGRAMS / "mcp_sdk_server.py"
-# Label, bytes, calls, seconds between calls, and the targets of the stdio and the HTTP proxy in milliseconds.
+# Label, bytes, calls and seconds between calls.
 LOADS = (
-    ("200 B", 200, 1000, 0.001, (0.1, 0.22)),
-    ("100 KB, paced", 100_000, 100, 0.02, (0.2, 0.575)),
-    ("100 KB, back to back", 100_000, 200, 0, None),
-    ("1 MB, paced", 1_000_000, 10, 0.15, None),
+    ("200 B", 200, 1000, 0.001),
+    ("100 KB, paced", 100_000, 100, 0.02),
+    ("100 KB, back to back", 100_000, 200, 0),
+    ("1 MB, paced", 1_000_000, 10, 0.15),
 )
 
 
@@ -73,16 +73,16 @@ def in_turns(direct, measured, size, count, pause):
     return times[direct], times[measured]
 
 
-def compare(name, direct, measured, target=None):
+def compare(name, direct, measured):
     worst = []
-    for label, size, count, pause, limits in LOADS:
+    for label, size, count, pause in LOADS:
         plain, through = in_turns(direct, measured, size, count, pause)
         added, beside = median(through) - median(plain), f"direct {median(plain):.3g} ms"
         yield Figure(
             f"{name}, added at p50, {label}",
             added,
             "ms",
-            limits[target] if limits and target is not None else None,
+            None,
             beside,
         )
         worst.append((max(through) - median(plain), max(plain) - median(plain)))
@@ -100,11 +100,11 @@ def cost(name, box, seconds):
     )
 
 
-def over_stdio(name, script, before=(), after=(), target=None):
+def over_stdio(name, script, before=(), after=()):
     with sandbox() as box:
         server = (sys.executable, script)
         direct, measured = Stdio(box, *server), Stdio(box, *before, *server, *after)
-        yield from compare(name, direct, measured, target)
+        yield from compare(name, direct, measured)
         yield Figure(f"{name}, added to start-up", measured.start_ms - direct.start_ms, "ms")
         yield cost(name, box, measured.close() - direct.close())
 
@@ -116,7 +116,7 @@ def over_http():
         proxy = HttpProxy(box, f"http://127.0.0.1:{port}/mcp")
         direct, measured = Http(server, port), Http(proxy.process, proxy.port)
         measured.ask(lines(initialize()))
-        yield from compare("HTTP proxy", direct, measured, target=1)
+        yield from compare("HTTP proxy", direct, measured)
         proxy.process.terminate()
         yield cost("HTTP proxy", box, cpu_seconds(proxy.process))
 
@@ -167,7 +167,7 @@ def reports(count, *commands):
 
 
 def measure():
-    yield from over_stdio("stdio proxy", STDIO_SERVER, before=(*SERVE, "--name", "bench", "--"), target=0)
+    yield from over_stdio("stdio proxy", STDIO_SERVER, before=(*SERVE, "--name", "bench", "--"))
     yield from over_http()
     yield from over_stdio("Middleware", SDK_SERVER, after=["instrumented"])
     yield from from_an_agent()

@@ -5,17 +5,14 @@ Every contender has the same release of the SDK, exports spans, and takes its tu
 
 import json
 import os
-import socket
 import statistics
 import subprocess
 import sys
-import threading
 import time
 from contextlib import suppress
-from http.server import ThreadingHTTPServer
 from pathlib import Path
 
-from benchmarks.bench_tools import PEERS, Sink, install_peers, isolated_figures
+from benchmarks.bench_tools import PEERS, install_peers, isolated_figures, receivers
 from benchmarks.harness import AGENTHOOD, Figure, sandbox
 from tests.support.sandbox import ROOT, TOOLS
 
@@ -32,13 +29,18 @@ def python_of(name):
     return TOOLS / (name if name in PEERS else "clients") / "bin" / "python"
 
 
-def measure():
+def install_openai():
+    """Give each peer its environment, with the release of the SDK that agenthood is measured with."""
     install_peers()
     version = "import importlib.metadata as m; print(m.version('openai'), end='')"
     openai = "openai==" + subprocess.check_output([python_of("nothing"), "-c", version], text=True)
     for name in PEERS:
         install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--compile-bytecode"]
         subprocess.run([*install, "--python", python_of(name), openai], check=True)
+
+
+def measure():
+    install_openai()
     yield from isolated_figures(__name__)
     with sandbox() as box:
         printed = box.run(sys.executable, "-m", __name__, "other", cwd=ROOT).stdout
@@ -58,13 +60,8 @@ def wall_ms(box, *command):
 
 
 def beside_the_peers():
-    sink, statsd = ThreadingHTTPServer(("127.0.0.1", 0), Sink), socket.socket(type=socket.SOCK_DGRAM)
-    Sink.log_message = lambda *_: None
-    threading.Thread(target=sink.serve_forever, daemon=True).start()
-    statsd.bind(("127.0.0.1", 0))
-    addresses = f"http://127.0.0.1:{sink.server_port}", statsd.getsockname()[1]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-    with sandbox() as box:
+    with sandbox() as box, receivers() as addresses:
         box.env["PYTHONPATH"] = os.pathsep.join(map(str, (ROOT, ROOT / "exporters")))
         names = ("nothing", "agenthood", *PEERS)
         running = {name: box.start(python_of(name), CONTENDER, name, *addresses, **pipes) for name in names}

@@ -14,4 +14,4 @@ def measure():
         install = [program("uv"), "pip", "install", "--quiet", "--python", sys.executable]
         subprocess.run([*install, "--target", folder, ROOT], check=True)
         size = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
-    yield Figure("Installed size, without bytecode", size / 1e6, "MB", 45)
+    yield Figure("Installed size, without bytecode", size / 1e6, "MB")

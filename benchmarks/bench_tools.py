@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -73,6 +74,19 @@ class Sink(BaseHTTPRequestHandler):
         self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
 
     do_GET = do_PUT = do_POST
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def receivers():
+    """A collector's URL and a StatsD port on loopback, which take everything and keep nothing."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Sink) as sink, socket.socket(type=socket.SOCK_DGRAM) as udp:
+        threading.Thread(target=sink.serve_forever, daemon=True).start()
+        udp.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{sink.server_port}", udp.getsockname()[1]
+        sink.shutdown()
 
 
 class Field:
@@ -170,11 +184,8 @@ def total_cpu(field):
 
 
 def figures():
-    sink = ThreadingHTTPServer(("127.0.0.1", 0), Sink)
-    threading.Thread(target=sink.serve_forever, daemon=True).start()
-    with sandbox() as box, socket.socket(type=socket.SOCK_DGRAM) as udp:
-        udp.bind(("127.0.0.1", 0))
-        field = Field(box, f"http://127.0.0.1:{sink.server_port}", udp.getsockname()[1])
+    with sandbox() as box, receivers() as addresses:
+        field = Field(box, *addresses)
         yield from caller_latency(field)
         yield from total_cpu(field)
         wall = field.fresh(["agenthood_without_spans", "agenthood", "by_hand"])
@@ -189,6 +200,5 @@ def figures():
 
 
 if __name__ == "__main__":
-    Sink.log_message = lambda *_: None
     for figure in figures():
         print(json.dumps(figure), flush=True)

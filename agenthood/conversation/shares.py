@@ -8,7 +8,9 @@ from agenthood.conversation.conversation import FEES, Conversation
 from agenthood.conversation.prompt import Prompt, Segment, Source, apportion
 from agenthood.conversation.request import Request
 from agenthood.measure.prices.book import Rates
-from agenthood.records import Confidence, Part, Step
+from agenthood.records import Confidence, Part, Record, Step
+
+_MERGED_MS = 1000  # a period can begin on any second, so only the shares of one second are merged
 
 
 def request_of(call: Step, parts: Sequence[Part], rates: Rates | None) -> Request:
@@ -56,6 +58,27 @@ class Shares:
             lost.cost, lost.carried_tokens = None if call.cost is None else round(loss.cost), loss.tokens
             steps.append(lost)
         return steps
+
+
+def with_shares_merged(records: list[Record]) -> list[Record]:
+    """The same records, with one `share` step for all of a run's that no report tells apart."""
+    merged: list[Record] = []
+    firsts: dict[object, Step] = {}
+    for each in records:
+        if type(each) is Step and each.scope == "share":
+            of_call = each.ts // _MERGED_MS, each.run, each.provider, each.model, each.cost is None
+            labels = each.labels and tuple(each.labels.items())
+            first = firsts.setdefault((each.cause, each.name, each.server, of_call, labels), each)
+            if first is not each:
+                first.count += each.count
+                first.carried_tokens += each.carried_tokens
+                if each.output_tokens:
+                    first.output_tokens = (first.output_tokens or 0) + each.output_tokens
+                if each.cost:
+                    first.cost = (first.cost or 0) + each.cost
+                continue
+        merged.append(each)
+    return merged
 
 
 class _IndexedPrompt(Prompt):

@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, Protocol
 from weakref import ref
 
 from agenthood import system
+from agenthood.conversation.shares import with_shares_merged
 from agenthood.core import process, timer
 from agenthood.core.counted import Counted
 from agenthood.core.labels import RunLabels
@@ -209,7 +210,7 @@ class RunBuffer:
                     break
             records, self._records = self._records, []
             if records:
-                process.current().deliver(records)
+                process.current().deliver(with_shares_merged(records))
         finally:
             timer.waiting.pop(self, None)
             timer.postponed.pop(self, None)

@@ -7,8 +7,9 @@ Inside one run: an observation with no id claims one counted call that is like i
 import sys
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
 from time import perf_counter_ns
+
+from msgspec import Struct
 
 from agenthood.core.recent import Recent
 from agenthood.formats.base import Format, Summary
@@ -23,8 +24,7 @@ _MAX_PER_ID = 64
 _STALE_DATE_NS = 2 * 10**9
 
 
-@dataclass(slots=True, eq=False)
-class Receipt:
+class Receipt(Struct, eq=False, gc=False):
     """What is remembered of a model call. Times are those of `perf_counter_ns`."""
 
     form: type[Format]
@@ -68,8 +68,7 @@ class Receipt:
         return is_unique and is_replay and (self.checksum, self.date) == (earlier.checksum, earlier.date)
 
 
-@dataclass(slots=True, eq=False)
-class RecordedCall:
+class RecordedCall(Struct, eq=False, gc=False):
     """A tool call that a decorator or the MCP client has recorded. It keeps no content."""
 
     step: Step

@@ -14,6 +14,7 @@ from opentelemetry.trace import Span, SpanContext, SpanKind, StatusCode, TraceFl
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from agenthood.core.attributes import Attributes
+from agenthood.core.ids import random_id
 from agenthood.guard import guard, note_fault
 from agenthood_exporters.otlp_target import OtlpTarget
 
@@ -91,13 +92,11 @@ class Tracing:
 
     def new_ids(self, name: str, context: Context, parent: SpanContext) -> SpanContext:
         """A private span's ids. The SDK's come from `random`, which would change a seeded program."""
-        trace_id = parent.trace_id if parent.is_valid else int.from_bytes(os.urandom(16)) or 1
+        trace_id = parent.trace_id if parent.is_valid else random_id(128) or 1
         sampled = parent.trace_flags.sampled or not parent.is_valid
         if self._own_sampler and (private := self.private()):
             sampled = private.is_sampled(context, trace_id, name)
-        return SpanContext(
-            trace_id, int.from_bytes(os.urandom(8)) or 1, False, _FLAGS[sampled], parent.trace_state
-        )
+        return SpanContext(trace_id, random_id(64) or 1, False, _FLAGS[sampled], parent.trace_state)
 
     def span(
         self,

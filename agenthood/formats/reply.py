@@ -22,7 +22,7 @@ _GATEWAY_CHARGE = "x-litellm-response-cost"
 
 
 class Reply:
-    """One reply. `feed` only keeps references, `summary` is quick, and `read` is for the worker."""
+    """One reply. `feed` only keeps references, `summary` is quick, and `read` reads every event."""
 
     def __init__(
         self,
@@ -72,12 +72,17 @@ class Reply:
         """The summary from every event that was kept, and what the model said in them."""
         return self._read(draft := Draft(), every=True), draft.message()
 
+    def message(self) -> Message:
+        """What the model said, for a caller that has the summary already."""
+        self._read(draft := Draft(), every=True, summarise=False)
+        return draft.message()
+
     @property
     def kept(self) -> int:
         """How many bytes of the body are in memory. Where that is under `size`, `read` misses some."""
         return min(self.size, HEAD_BYTES) + self._tail_size
 
-    def _read(self, draft: Draft | None, every: bool = False) -> Summary:
+    def _read(self, draft: Draft | None, every: bool = False, summarise: bool = True) -> Summary:
         form, summary = self.format, Summary()
         head, tail = b"".join(self._head), b"".join(tuple(self._tail))
         if self.kept == self.size:
@@ -94,16 +99,17 @@ class Reply:
                 if event is _DONE:
                     summary.finished = summary.finished is not False
                 elif isinstance(event, dict):
-                    form.take(summary, event)
+                    if summarise:
+                        form.take(summary, event)
                     if draft:
                         form.write(draft, event)
             except RecursionError:
                 note_fault("formats", "TooDeep")
         summary.pending &= not summary.streamed
         summary.tier += self._tier
-        if self._request:
+        if self._request and summarise:
             form.take_request(summary, self._request)
-        if self._headers:
+        if self._headers and summarise:
             form.take_headers(summary, self._headers)
             charge = load(said) if (said := self._headers.get(_GATEWAY_CHARGE)) else None
             summary.charge = nano(charge) if isinstance(charge, (int, float)) and 0 < charge < 1e6 else None

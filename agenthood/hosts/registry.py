@@ -8,12 +8,9 @@ from collections.abc import Iterable
 from enum import StrEnum
 from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self
 
 from agenthood.errors import AgenthoodError
-
-if TYPE_CHECKING:
-    from agenthood.hosts.settings.host import HostSettings
 
 
 class Traits(NamedTuple):
@@ -39,9 +36,9 @@ class Host(StrEnum):
         return host
 
     @cached_property
-    def settings(self) -> "HostSettings":
-        """Where it keeps its settings and extensions, and how it reads them. For `WITH_SETTINGS` only."""
-        return cast("HostSettings", load(self.traits.settings).Settings())
+    def settings(self) -> Any:
+        """Its `HostSettings`: where its settings are, and how it reads them. For `WITH_SETTINGS` only."""
+        return load(self.traits.settings).Settings()
 
     CLAUDE_CODE = (
         "claude-code",

@@ -12,7 +12,7 @@ from agenthood.records import RANK, Confidence, Step
 
 BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1600  # about what the major providers charge for an image at full size
-_REMEMBERED, _WORTH_REMEMBERING = 8192, 256
+_REMEMBERED = 8192
 
 _BINARY_MARKS = (b'"mime', b'"media_type"', b";base64,", b'"base64":"')
 _BASE64 = re.compile(rb'("(?:data|blob|base64)":"|"data:[\w/+.-]+;base64,)([\w+/-]{64,}={0,2})(?=")')
@@ -40,8 +40,6 @@ def measure(frozen: Snapshot, model: str | None = None) -> Size:
         weakest = min((size.confidence for size in sizes), key=RANK.__getitem__)
         return Size(sum(size.bytes for size in sizes), sum(size.tokens for size in sizes), weakest)
     data = frozen.data if isinstance(frozen, Frozen) else frozen
-    if len(data) < _WORTH_REMEMBERING:
-        return _measure_text(frozen, model)
     key = (hash(data), len(data), type(frozen), model)
     if (size := _seen.get(key)) is None:
         if len(_seen) >= _REMEMBERED:

@@ -40,7 +40,7 @@ METRICS = (
            "Cost in US dollars of each finished run that has one, with its nested runs.",
            "run", _MEMBER, kind="histogram", scale=RUN_COST),
     Metric("agenthood_member_open_run_cost_usd", "agenthood.member.open_run_cost_usd",
-           "Cost in US dollars so far of the dearest run that is still running.",
+           "Cost in US dollars so far of the most expensive run that is still at work.",
            "open_runs", _MEMBER, ("cost",), "gauge", unit=NANO),
     Metric("agenthood_member_unfinished_runs", "agenthood.member.unfinished_runs",
            "Runs of the last 24 hours whose process died before their end.",

@@ -1,22 +1,23 @@
 """One conversation, and how each request changes it: what is new, what came back and what was dropped."""
 
-import os
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import compress, count
 from operator import ne
 
+from msgspec import Struct
+
 from agenthood.conversation.shares import Shares
 from agenthood.conversation.sizes import SYSTEM_PROMPT
+from agenthood.core.ids import random_id
 from agenthood.integrations.clients.history import Entry, History, Item
 from agenthood.records import Cause, Part, Step, clean_name
 
 Tool = tuple[str, str]  # server and name
 
 
-@dataclass(slots=True, eq=False)
-class Block:
+class Block(Struct, eq=False, gc=False):
     """An item at its place in a conversation."""
 
     item: Item
@@ -62,7 +63,7 @@ class Conversation:
     """What is known of a conversation up to its latest reply."""
 
     def __init__(self) -> None:
-        self.id = os.urandom(8).hex()
+        self.id = f"{random_id(64):016x}"
         self.shares = Shares()
         self.run = ""  # that made the latest request
         self.tokens = 0  # of the latest request and its reply

@@ -1,7 +1,8 @@
 """A request's history as sizes and hashes. No entry is parsed or counted twice, and no content is kept."""
 
 import zlib
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from agenthood.core.counted import UNIQUE_ID_LENGTH
 from agenthood.core.recent import Recent
@@ -18,7 +19,7 @@ _KNOWN_IN_A_ROW = (
 _MESSAGE_TOKENS, _PRIMING_TOKENS = 4, 3  # what OpenAI's chat format adds per message, and per request
 
 
-class Item(NamedTuple):
+class Item(Struct, frozen=True, gc=False):
     """One block of a message."""
 
     role: Role
@@ -42,7 +43,7 @@ class Item(NamedTuple):
         return self.id if len(self.id) >= UNIQUE_ID_LENGTH else ""
 
 
-class Entry(NamedTuple):
+class Entry(Struct, gc=False):
     """One message."""
 
     from_model: bool

@@ -73,7 +73,7 @@ class Turn:
 
     def records(self) -> list[Step]:
         """Count what is new, and then follow the conversation under the lock."""
-        request, said = self.request, self.reply.read()[1] if isinstance(self.reply, Reply) else self.reply
+        request, said = self.request, self.reply.message() if isinstance(self.reply, Reply) else self.reply
         history, definitions, reply = History(request), self._definitions(), entry_of(said, request.model)
         history.read_new()
         steps = list(self._new_definitions(definitions))

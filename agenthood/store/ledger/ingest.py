@@ -5,9 +5,7 @@ from sqlite3 import Connection
 from agenthood.records import MAX_COST, Record, Run, Step, steps_of
 from agenthood.store.figures import LABEL
 from agenthood.store.ledger import imported, open_runs, running_sums, runs, totals
-from agenthood.store.ledger.schema import STEP_COLUMNS, row_of
-
-_INSERT = f"INSERT INTO steps ({STEP_COLUMNS}) VALUES ({', '.join('?' * len(Step.__struct_fields__))})"
+from agenthood.store.ledger.schema import insert_steps
 
 
 def apply(db: Connection, records: list[Record], *, version: int = 2) -> None:
@@ -30,7 +28,7 @@ def add_detail(db: Connection, records: list[Record], version: int) -> list[Step
         for step in steps:
             step.outer = outer[step.run]
     (last,) = db.execute("SELECT ifnull(max(rowid), 0) FROM steps").fetchone()
-    db.executemany(_INSERT, map(row_of, steps))
+    insert_steps(db, steps)
     runs.add_spend(db, steps)
     open_runs.store_overruns(db, steps)
     labels = {LABEL + name for step in steps if step.labels for name in step.labels}

@@ -18,6 +18,7 @@ _NESTED: list[tuple[int, Callable[[str], Any], Any]] = [
     if field.default == () or "dict" in str(field.type)
 ]
 _FLAGS = [at for at, field in enumerate(_FIELDS) if field.type is bool]
+_CONFIDENCE = Step.__struct_fields__.index("confidence")
 _encode = msgspec.json.Encoder().encode
 
 RUNS_AND_STEPS = f"""
@@ -71,7 +72,18 @@ def row_of(step: Step) -> list[object]:
     row = list(astuple(step))
     for at, _, _ in _NESTED:
         row[at] = as_json(row[at]) if row[at] else None
+    for at in _FLAGS:  # `sqlite3` binds a plain int or str several times as fast as a subclass
+        row[at] = int(row[at])
+    row[_CONFIDENCE] = str(row[_CONFIDENCE])
     return row
+
+
+def insert_steps(db: Connection, steps: Sequence[Step]) -> None:
+    """Add rows to `steps`. Binding a value is most of the work, so a column that is all NULL is left out."""
+    columns = zip(_FIELDS, zip(*map(row_of, steps), strict=True), strict=False)
+    if used := {field.name: values for field, values in columns if values.count(None) < len(values)}:
+        names, marks = ", ".join(f'"{name}"' for name in used), ", ".join("?" * len(used))
+        db.executemany(f"INSERT INTO steps ({names}) VALUES ({marks})", zip(*used.values(), strict=True))
 
 
 def step_of(values: Sequence[Any]) -> Step:

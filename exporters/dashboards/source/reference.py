@@ -90,7 +90,8 @@ model requests get them (marked + above). A call without one has it empty. Each 
 - A label value has at most {MAX_NAME_BYTES} bytes. A longer one is cut and ends in a checksum.
 - Each kind of metric keeps {MAX_ROWS:,} label combinations. In later ones the label with the most values is
   `{OTHER}`, so totals stay right.
-- Gauges are pushed when a run or a model call ends, so a dead run is reported by the next one in its home.
+- Gauges are pushed, at most once a second, when a run or a model call ends, so a dead run is reported by
+  the next one in its home.
 """
 
 
