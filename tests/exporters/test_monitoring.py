@@ -39,7 +39,7 @@ def test_the_pages_name_only_real_metrics(page):
     text = (ROOT / "docs" / f"{page}.md").read_text()
     named = set(re.findall(r"(?<![\w:/.])agenthood[_.][a-z_.]*[a-z](?![\w(/])", text))
     named = {re.sub(r"(?<=_seconds)_(sum|count|bucket)$", "", name) for name in named}
-    named -= {f"agenthood.{name}" for name in agenthood.__all__}
+    named -= {f"agenthood.{name}" for name in agenthood.__all__} | {"agenthood_labels"}  # a queue's header
     assert named <= {name for metric in METRICS for name in (metric.prometheus, metric.statsd)}
 
 
