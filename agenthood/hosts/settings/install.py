@@ -17,6 +17,7 @@ from agenthood.hosts.registry import WITH_SETTINGS, Host
 from agenthood.hosts.settings import files, locations, wrappers
 from agenthood.hosts.settings.document import Document
 from agenthood.hosts.settings.entries import Entry, entries, obstacle, secrets
+from agenthood.hosts.settings.host import HostSettings
 from agenthood.hosts.settings.known import Known
 from agenthood.hosts.settings.locations import Location, Scope
 from agenthood.hosts.settings.syntax import Unusable
@@ -142,7 +143,8 @@ class Installer:
 
     def _obstacle(self, entry: Entry, location: Location) -> str | None:
         """Why a bare entry must not get a wrapper."""
-        rules, known = location.host.settings, self._known(location.host)
+        rules: HostSettings = location.host.settings
+        known = self._known(location.host)
         twins = known.twins(entry, location)
         reason = obstacle(entry, location) or rules.pins(entry, known) or rules.obstacle(entry, twins, known)
         merged = rules.merges_equal_hooks and entry.surface == "hook"
@@ -154,7 +156,8 @@ class Installer:
         """Why the entry must stay as it is, with or without a wrapper."""
         if shared and not asked:
             return _TRACKED
-        rules, known = location.host.settings, self._known(location.host)
+        rules: HostSettings = location.host.settings
+        known = self._known(location.host)
         trusted = None if self.retrust else rules.trusts(entry, location, known, tracked=shared)
         return trusted or rules.pins(entry, known)
 
