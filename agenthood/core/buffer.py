@@ -118,12 +118,12 @@ class RunBuffer:
         """Add a job. Jobs run in order, under the guard."""
         self._jobs.append(job)
         self._weight += job.weight
-        is_first = self not in timer.waiting
-        can_wait = timer.drain_soon(self)
         if len(self._jobs) > MAX_BACKLOG_JOBS or self._weight > MAX_BACKLOG_BYTES:
             self.drain()
-        elif is_first and self.ends_in != os.getpid() and (not can_wait or process.current().may_vanish()):
-            self.deliver()
+        elif self not in timer.waiting or not timer.thread.in_charge:
+            can_wait = timer.drain_soon(self) and not process.current().may_vanish()
+            if not can_wait and self.ends_in != os.getpid():
+                self.deliver()
 
     def postpone(self, job: Job, seconds: float) -> None:
         """Add a job for the first drain after so many seconds, or for the run's end or a flush if sooner."""

@@ -61,12 +61,18 @@ measured_elsewhere: ContextVar[str | None] = ContextVar("agenthood_measured_else
 # The runs that are open in generators. A server may take each piece of a generator in a new context.
 in_generators: dict[FrameType, Place] = {}
 current_greenlet: Callable[[], object] | None = None  # set once gevent is imported
-_process_buffer: dict[None, RunBuffer] = {}  # of threads that make one at once, the first wins
+_of_process: dict[str, Any] = {}  # of threads that make one at once, the first wins
 
 
 def current() -> Place:
     """The innermost run's place, or else the process's own, which is in any `agenthood run` around it."""
-    place = active.get() or _where_started()
+    place: Place = (
+        active.get()
+        or (current_greenlet and vars(current_greenlet()).get(STARTED_AT))
+        or vars(threading.current_thread()).get(STARTED_AT)
+        or _of_process.get("place")
+        or of_process()
+    )
     if in_generators:
         place = _of_generator(place)
     return place.outside_ended_runs() if place.until_end and not place.buffer.open else place
@@ -124,14 +130,11 @@ def place_from(variables: Mapping[str, str], given: Labels | None) -> Place:
 
 def of_process() -> Place:
     """The place of all code that is in no run of this process."""
-    if not _process_buffer:
-        _process_buffer.setdefault(None, place_from(os.environ, labels.from_environment()).buffer)
-    return Place(_process_buffer[None])
-
-
-def _where_started() -> Place:
-    starter: Place | None = getattr(current_greenlet(), STARTED_AT, None) if current_greenlet else None
-    return starter or getattr(threading.current_thread(), STARTED_AT, None) or of_process()
+    if not _of_process:
+        _of_process.setdefault("place", made := place_from(os.environ, labels.from_environment()))
+        _of_process.setdefault("buffer", made.buffer)  # where eventlet finds its lock, to convert it
+    place: Place = _of_process["place"]
+    return place
 
 
 def _of_generator(place: Place) -> Place:

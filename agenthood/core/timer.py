@@ -30,7 +30,7 @@ def drain_soon(holder: Drainable) -> bool:
     """Have the timer see to some work. False if no thread can."""
     if holder not in waiting:
         waiting[holder] = monotonic() + INTERVAL
-    return not stopped and _thread.start()
+    return not stopped and thread.start()
 
 
 def drain_all() -> None:
@@ -44,6 +44,7 @@ def forget_all() -> None:
     for holders in (waiting, postponed):
         while holders:
             holders.popitem()[0].forget()
+    thread.in_charge = None
 
 
 def _tick() -> None:
@@ -53,4 +54,4 @@ def _tick() -> None:
                 holder.drain()
 
 
-_thread = Repeater(INTERVAL, _tick, lambda: waiting and not stopped)
+thread = Repeater(INTERVAL, _tick, lambda: waiting and not stopped)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from time import perf_counter_ns, time_ns
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from agenthood.core import attributes, context, loading, process
+from agenthood.core import attributes, context, labels, loading, process
 from agenthood.core.arguments import Parameters, snapshot_of_arguments
 from agenthood.core.context import Place, measured_elsewhere
 from agenthood.core.counted import RecordedCall, digest, remember
@@ -63,7 +63,7 @@ class _Tool:
             if buffer.before_first_step:
                 buffer.begin()
             call.tool, call.place = self, place
-            call.stamps = buffer.model, place.labels, next(buffer.positions)  # as they are now
+            call.stamps = buffer.model, buffer.labels.current, next(buffer.positions)  # as they are now
             if self.parameters.has_receiver:
                 args = args[1:]
             for value in (*args, *kwargs.values()) if kwargs else args:
@@ -158,7 +158,8 @@ class _ToolCall:
     def records(self) -> tuple[Step]:
         tool, buffer, duration_us = self.tool, self.place.buffer, self.clock // 1000
         call = self.place.step("call", tool.name, self.start_ns // 1_000_000)
-        model, call.labels, call.position = self.stamps
+        model, of_run, call.position = self.stamps
+        call.labels = labels.changed(of_run, self.place.own)
         call.server, call.seen_by, call.duration_us = tool.server, "agent", duration_us
         call.outcome, call.error = self.outcome, self.error
         sent = _try(as_json, tool.parameters.named(*self.arguments)) if self.arguments else self.sent

@@ -54,25 +54,25 @@ class Repeater:
 
     def __init__(self, seconds: float, work: Callable[[], object], has_work: Callable[[], object]) -> None:
         self._seconds, self._work, self._has_work = seconds, work, has_work
-        self._wake: threading.Event | None = None  # belongs to the thread that is in charge
+        self.in_charge: threading.Event | None = None  # the event that wakes the thread, if there is one
         self._made_in = 0, False
 
     def start(self) -> bool:
         """Call this after adding work. False if no thread can do it."""
-        if self._wake and self._made_in == _surroundings():
+        if self.in_charge and self._made_in == _surroundings():
             return True
         wake, started = threading.Event(), False
         try:
-            self._wake, self._made_in = wake, _surroundings()
+            self.in_charge, self._made_in = wake, _surroundings()
             started = start_daemon(lambda: self._repeat(wake))
         finally:
             if not started:
-                self._wake = None
+                self.in_charge = None
         return started
 
     def hurry(self) -> bool:
         """`start`, and have the work done now."""
-        if (started := self.start()) and (wake := self._wake):
+        if (started := self.start()) and (wake := self.in_charge):
             wake.set()
         return started
 
@@ -80,12 +80,15 @@ class Repeater:
         """A greenlet survives a fork, and a real thread a monkey patch. Neither may work on after that."""
         while True:
             wake.wait(self._seconds)
-            if self._wake is not wake or self._made_in != _surroundings():
+            if self.in_charge is not wake:
+                return
+            if self._made_in != _surroundings():
+                self.in_charge = None
                 return
             wake.clear()
             self._work()
             if not self._has_work():
-                self._wake = None
+                self.in_charge = None
                 if self._has_work():  # it came just now, and its `start` found this thread in charge
                     self.start()
                 return
