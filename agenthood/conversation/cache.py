@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from agenthood.conversation.prompt import price
-from agenthood.conversation.request import Prices, Request
+from agenthood.conversation.request import ModelRequest, Prices
 
 MIN_CACHED_TOKENS = 1024  # providers cache no shorter prefix
 MIN_LOST_TOKENS, MIN_LOST_PART = 2048, 0.05  # caches work in blocks, so a little is always lost
@@ -27,13 +27,13 @@ class Cache:
     """What one conversation's latest request left in the cache."""
 
     def __init__(self) -> None:
-        self._last: Request | None = None
+        self._last: ModelRequest | None = None
         self._life = SHORT_LIFE_MS
         self._written = False  # the provider bills for writes, so it caches only what it is asked to
         self._read = False
 
     def follow(
-        self, request: Request, prices: Prices, unchanged: int, change: str, on_request: bool
+        self, request: ModelRequest, prices: Prices, unchanged: int, change: str, on_request: bool
     ) -> tuple[Loss | None, int]:
         """A request's loss, and how many more of its tokens caching all of each prompt would have read.
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from agenthood.conversation import cache
 from agenthood.conversation.prompt import Prompt, Segment, Source, apportion
-from agenthood.conversation.request import Prices, Request, prices_of
+from agenthood.conversation.request import ModelRequest, Prices, prices_of
 from agenthood.conversation.sizes import SYSTEM_PROMPT, TOOL_DEFINITIONS, Sizes
 from agenthood.measure.tokens.families import family_of
 from agenthood.records import Part
@@ -28,7 +28,7 @@ _TRIM_SPREAD = 20  # history that vanished is taken from this many times as much
 class Turn(Struct, gc=False):
     """What the analysis made of one request."""
 
-    request: Request
+    request: ModelRequest
     prices: Prices
     added: list[Segment]
     written: list[Segment]
@@ -52,7 +52,7 @@ class Conversation:
         self._thoughts: list[Segment] = []
         self._unchanged, self._change = 0, ""  # how much of the last prompt opens this one, and why not all
 
-    def turn(self, request: Request) -> Turn:
+    def turn(self, request: ModelRequest) -> Turn:
         """Take the next request. Its segments' costs grow with later turns, until `finish`."""
         self.turns += 1
         self.sizes.family = family = family_of(request.model)

@@ -12,10 +12,10 @@ from msgspec import Struct, structs
 
 from agenthood.conversation.conversation import FEES, Conversation, Turn
 from agenthood.conversation.prompt import Segment, Source
-from agenthood.conversation.request import Request
+from agenthood.conversation.request import ModelRequest
 from agenthood.conversation.savings import Waste
 
-COSTLIEST_RESULTS = 5
+TOP_RESULTS = 5
 
 
 class Figures(Struct, gc=False):
@@ -65,7 +65,7 @@ class Replay(Profile):
     `owner` is whose tools and prompt they are. Without one, no savings are looked for.
     """
 
-    def __init__(self, requests: Iterable[Request], whole: bool, owner: str | None) -> None:
+    def __init__(self, requests: Iterable[ModelRequest], whole: bool, owner: str | None) -> None:
         super().__init__()
         conversation = Conversation(whole)
         self.turns = [conversation.turn(request) for request in requests]
@@ -96,12 +96,10 @@ class Replay(Profile):
         """The same without the turns, which are slow to send from one process to another."""
         return Profile(self.causes, self.waste, self.requests)
 
-    def costliest_results(self) -> list[Segment]:
+    def most_expensive_results(self) -> list[Segment]:
         """The single tool results that cost most."""
         results = (each for turn in self.turns for each in turn.added if each.source[0] == "tool")
-        return nlargest(
-            COSTLIEST_RESULTS, (each for each in results if each.sends), attrgetter("cost", "carried")
-        )
+        return nlargest(TOP_RESULTS, (each for each in results if each.sends), attrgetter("cost", "carried"))
 
     def _charge(self, segment: Segment) -> Figures:
         figures = self.causes[segment.source]
@@ -125,10 +123,10 @@ class Replay(Profile):
                 figures.result_tokens += tokens
 
 
-class Thread(NamedTuple):
+class StoredConversation(NamedTuple):
     """A stored conversation. Only the requests that a report is about are billed."""
 
-    requests: list[Request]
+    requests: list[ModelRequest]
     whole: bool  # its parts are all of each prompt, which a log's never are
     owner: str  # the member or host whose tools and prompt it has
     subagent: str = ""  # the subagent or nested run that it belongs to
@@ -138,7 +136,7 @@ class Thread(NamedTuple):
         """What its causes cost."""
         return Replay(self.requests, self.whole, self.owner if savings else None)
 
-    def billing(self, billed: Sequence[bool]) -> "Thread":
+    def billing(self, billed: Sequence[bool]) -> "StoredConversation":
         """The same conversation, with a flag for each request that says whether it is billed."""
         if [each.billed for each in self.requests] == list(billed):
             return self
@@ -146,7 +144,7 @@ class Thread(NamedTuple):
         requests = [structs.replace(each, billed=flag) for each, flag in pairs]
         return self._replace(requests=requests)
 
-    def split(self, groups: Sequence[tuple[str, ...] | None]) -> list["Thread"]:
+    def split(self, groups: Sequence[tuple[str, ...] | None]) -> list["StoredConversation"]:
         """One copy for each group, in which only its requests are billed. None is in no group."""
         return [
             self.billing([each == names for each in groups])._replace(names=names)

@@ -12,7 +12,7 @@ from agenthood.records import Part, Usage
 _USUAL_RATES = Rates(input=100, cache_read=10, cache_write=125, cache_write_1h=200, output=500)
 
 
-class Request(Struct, gc=False):
+class ModelRequest(Struct, gc=False):
     """What a source knows of one request of a conversation."""
 
     ts: int
@@ -38,7 +38,7 @@ class Prices(Struct, gc=False):
     fees: float = 0.0  # for searches and the like, which no token explains
 
 
-def prices_of(request: Request) -> Prices:
+def prices_of(request: ModelRequest) -> Prices:
     """Caches hold prefixes, so reads come first in a prompt, then writes, and then fresh input."""
     if request.cost is None:
         return Prices([])

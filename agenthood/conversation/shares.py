@@ -6,16 +6,16 @@ from collections.abc import Sequence
 
 from agenthood.conversation.conversation import FEES, Conversation
 from agenthood.conversation.prompt import Prompt, Segment, Source, apportion
-from agenthood.conversation.request import Request
+from agenthood.conversation.request import ModelRequest
 from agenthood.measure.prices.book import Rates
 from agenthood.records import Confidence, Part, Record, Step
 
 _MERGED_MS = 1000  # a period can begin on any second, so only the shares of one second are merged
 
 
-def request_of(call: Step, parts: Sequence[Part], rates: Rates | None) -> Request:
+def request_of(call: Step, parts: Sequence[Part], rates: Rates | None) -> ModelRequest:
     """A recorded model step, as the analysis takes it."""
-    return Request(call.ts, call.model, call.usage, rates, call.cost, parts, final=not call.partial)
+    return ModelRequest(call.ts, call.model, call.usage, rates, call.cost, parts, final=not call.partial)
 
 
 class Shares:

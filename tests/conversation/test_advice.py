@@ -38,7 +38,7 @@ def test_taking_the_advice_saves_what_was_predicted(box, kind, already, change):
     assert predicted == pytest.approx(saved, rel=0.1)
 
 
-def test_one_metered_run_has_its_turns_and_its_dearest_result(box):
+def test_one_metered_run_has_its_turns_and_its_most_expensive_result(box):
     box.cli("run", "support", "--", sys.executable, AGENT)
     report = box.report("explain", box.runs()[0]["id"])
     assert (len(report["turns"]), report["results"][0]["name"], report["results"][0]["turn"]) == (

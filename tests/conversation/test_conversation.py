@@ -8,7 +8,7 @@ import pytest
 
 from agenthood.conversation.conversation import Conversation
 from agenthood.conversation.profile import Replay
-from agenthood.conversation.request import Request
+from agenthood.conversation.request import ModelRequest
 from agenthood.conversation.shares import Shares
 from agenthood.conversation.sizes import SYSTEM_PROMPT, TOOL_DEFINITIONS
 from agenthood.measure.prices.book import PER, Rates
@@ -21,7 +21,7 @@ USER, TEXT = Part("added", "user", 400), Part("written", "assistant", 400)
 
 
 def request(usage, *parts, minute=0, model="claude-sonnet-4-5"):
-    return Request(minute * 60_000, model, usage, RATES, RATES.cost(usage), parts)
+    return ModelRequest(minute * 60_000, model, usage, RATES, RATES.cost(usage), parts)
 
 
 def call(ref, name="read"):
@@ -60,7 +60,7 @@ def odd_request(chance, ts):
     rates = chance.choice((RATES, RATES, RATES, None, Rates(0, 0, 0, 0, 0), RATES._replace(cache_read=0)))
     cost = chance.choice((RATES.cost(usage), RATES.cost(usage), None, 0, count()))
     parts = [part() for _ in range(chance.randrange(6))]
-    return Request(
+    return ModelRequest(
         ts, chance.choice(("claude-opus-4-7", "gpt-5")), usage, rates, cost, parts, chance.random() < 0.8
     )
 

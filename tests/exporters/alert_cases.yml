@@ -69,7 +69,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: Models cost $3552.00 in an hour.}
 
-  - name: one run spends fast, unlike one that is dear and slow
+  - name: one run spends fast, unlike one that is expensive and slow
     interval: 5m
     input_series:
       - {series: 'agenthood_member_open_run_cost_usd{instance="a", member="loop"}', values: _x10 2 7 stale}

@@ -62,7 +62,7 @@ def test_buckets_that_version_1_stored_are_all_counted():
     assert series['agenthood_member_duration_seconds_bucket{le="10.0",member="m"}'] == 7
 
 
-def test_open_runs_show_the_dearest_with_its_nested_runs_and_go_back_to_zero():
+def test_open_runs_show_the_most_expensive_with_its_nested_runs_and_go_back_to_zero():
     now, here, runs = now_ms(), {"pid": os.getpid(), "machine": system.machine_name()}, OpenRuns()
 
     def gauges(*records):

@@ -172,7 +172,7 @@ def test_real_prometheus_answers_every_panel_and_alerts_on_the_first_events(box)
         "Cost by label": {"acme": 11, "": 1},
         "Cost by model": {"m/gpt-4o/openai": 12},
         "Cost per run, 95th percentile": {"m": pytest.approx(1 + 2 * 0.95)},  # within the bucket from 1 to 3
-        "Dearest open run": {"m": 11},
+        "Most expensive open run": {"m": 11},
         "Calls missing from the cost, by reason": {"m/unpriced": 1, "m/unseen": 1},
         "Budget used, on the fullest machine": {"daily": 1.5},
         "Tokens by bucket": {"input": 2700, "cache_read": 900, "output": 300},

@@ -212,7 +212,7 @@ def test_the_two_bills_and_the_scopes_are_kept_apart(box, browser):
 def test_explain_is_drawn_with_the_terminals_figures(box, browser):
     fill(box.home, runs=60, days=5)
     explained = box.report("explain", "--since", "30d")
-    (dearest,) = box.report("runs", "--limit", "1")["rows"]
+    (most_expensive,) = box.report("runs", "--limit", "1")["rows"]
     with visit(browser, written(box)) as page:
         bill, *kinds = page.locator(".flame").evaluate_all(
             "all => all.map(e => [e.firstChild.textContent, e.offsetWidth])"
@@ -227,9 +227,9 @@ def test_explain_is_drawn_with_the_terminals_figures(box, browser):
             != []
         )
         growth = page.locator(".cards.small .card").first
-        assert (dearest["id"] in growth.inner_text(), growth.locator(".bar").count()) == (
+        assert (most_expensive["id"] in growth.inner_text(), growth.locator(".bar").count()) == (
             True,
-            dearest["model_calls"],
+            most_expensive["model_calls"],
         )
 
 

@@ -46,11 +46,11 @@ def test_a_period_a_filter_and_a_run_add_up_to_their_bills(box):
         assert report["totals"]["cost_usd"] == box.report("status", *options)["totals"]["cost_usd"]
         assert "unlogged" not in [row["kind"] for row in report["rows"] if row["share"] > 0.02]
     assert report["savings"][0]["kind"] == "uncached_prefix"
-    costliest = box.report("runs", "--limit", "1")["rows"][0]
-    report = adding_up(box.report("explain", costliest["id"][:-3]))
+    most_expensive = box.report("runs", "--limit", "1")["rows"][0]
+    report = adding_up(box.report("explain", most_expensive["id"][:-3]))
     assert (report["totals"]["cost_usd"], len(report["turns"])) == (
-        costliest["cost_usd"],
-        costliest["model_calls"],
+        most_expensive["cost_usd"],
+        most_expensive["model_calls"],
     )
 
 
@@ -103,7 +103,7 @@ def test_a_ledger_of_format_version_1_adds_up(box):
     )
 
 
-def test_a_session_has_its_growth_its_costliest_result_and_its_savings(box):
+def test_a_session_has_its_growth_its_most_expensive_result_and_its_savings(box):
     session(box, "abc1")
     session(box, "abc12")
     report = adding_up(box.report("explain", "abc1"))

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from agenthood.conversation.conversation import Conversation
 from agenthood.conversation.prompt import name_of
-from agenthood.conversation.request import Request
+from agenthood.conversation.request import ModelRequest
 from agenthood.records import Part
 from agenthood.store.log_index.events import Event, Order, packed, unpack
 from agenthood.store.log_index.query import requests_by_key
@@ -44,7 +44,9 @@ def context_now(db: Connection, file: int) -> tuple[str, float] | None:
     for key in keys:
         if each := stored.get(key):
             parts, final = logged[key].parts, not each.partial
-            conversation.turn(Request(each.ts, each.model, each.usage, None, None, parts, final, "", False))
+            conversation.turn(
+                ModelRequest(each.ts, each.model, each.usage, None, None, parts, final, "", False)
+            )
     tokens: dict[str, int] = {}
     for segment in conversation.prompt.segments:
         name = name_of(("start", "", "") if segment.source[0] == "start" else segment.source)

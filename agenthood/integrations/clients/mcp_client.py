@@ -82,21 +82,21 @@ class _Connection:
         meter.sweep(now)
         request = meter.begin(method, params, self._session, identify(NO_HINTS, "agent"), started)
         if request.call:
-            step = request.call.row
+            step = request.call.step
             step.seen_by, step.host, step.consumer, step.consumer_source = "agent", "", "", ""
         if not (done := meter.finish(request, ending, now)):
             return
         call, ending = done
-        asked = call.row.name
+        asked = call.step.name
         if (
             ending.outcome == "failed"
             and self._listed is not None
             and params.get("name", asked) not in self._listed
         ):
-            call.row.name = NOT_OFFERED
-        remember(RecordedCall(call.row, asked), call.buffer.counted_in())
+            call.step.name = NOT_OFFERED
+        remember(RecordedCall(call.step, asked), call.buffer.counted_in())
         if tracing := process.current().exports.tracing():
-            call.span = tracing.span(f"execute_tool {call.row.name}", call.start_ns, call.buffer.span)
+            call.span = tracing.span(f"execute_tool {call.step.name}", call.start_ns, call.buffer.span)
         call.close(ending, now)
 
 

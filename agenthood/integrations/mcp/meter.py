@@ -35,10 +35,10 @@ class Ending(NamedTuple):
 class OpenCall:
     """One logical tool call, which may take several requests, and afterwards the job that counts it."""
 
-    def __init__(self, row: Step, sent: "Snapshot | None", model: str | None, started: int) -> None:
-        self.row, self.sent, self.model, self.started = row, sent, model, started
+    def __init__(self, step: Step, sent: "Snapshot | None", model: str | None, started: int) -> None:
+        self.step, self.sent, self.model, self.started = step, sent, model, started
         self.start_ns = time_ns() - (perf_counter_ns() - started)
-        row.ts = self.start_ns // 1_000_000
+        step.ts = self.start_ns // 1_000_000
         self.buffer = context.current().buffer
         self.span: Finishable | None = None
         self.attributes: attributes.Attributes = {"mcp.method.name": "tools/call"}
@@ -50,10 +50,10 @@ class OpenCall:
 
     def close(self, ending: Ending, at: int) -> None:
         """End the call, and leave the counting for later."""
-        row = self.row
-        row.outcome, row.error, row.duration_us = ending.outcome, ending.error, (at - self.started) // 1000
+        step = self.step
+        step.outcome, step.error, step.duration_us = ending.outcome, ending.error, (at - self.started) // 1000
         if self.known is not None:
-            row.name = self.known.name_for(row, ending.result)
+            step.name = self.known.name_for(step, ending.result)
         with guard("measure"):  # the call is still a step, marked unmeasured
             if ending.seen:
                 self._output = freeze(ending.result)
@@ -62,21 +62,23 @@ class OpenCall:
 
     def records(self) -> tuple[Step]:
         """Count the call, and end its span."""
-        row, sent, output, received = self.row, self.sent, self._output, None
+        step, sent, output, received = self.step, self.sent, self._output, None
         with guard("measure"):
             received = None if output is None else output.counted()
         if self.estimate:
             sent, received = (None if side is None else by_size(side) for side in (sent, received))
-        fill_sizes(row, sent, received, self.model or self.buffer.model)
+        fill_sizes(step, sent, received, self.model or self.buffer.model)
         if self.span:
             with guard("spans"):
                 if self.rename_span:
-                    self.rename_span(f"tools/call {row.name}")
-                self.span.finish(row.duration_us or 0, attributes.of_call(row) | self.attributes, row.error)
-        return (row,)
+                    self.rename_span(f"tools/call {step.name}")
+                self.span.finish(
+                    step.duration_us or 0, attributes.of_call(step) | self.attributes, step.error
+                )
+        return (step,)
 
 
-class Request(NamedTuple):
+class OpenRequest(NamedTuple):
     """A request that waits for its reply."""
 
     method: str
@@ -121,23 +123,23 @@ class Meter:
 
     def begin(
         self, method: str, params: Mapping[str, Any], session: Session, caller: Caller, at: int
-    ) -> Request:
+    ) -> OpenRequest:
         """Note a request, and freeze its arguments if it is a call."""
         if method != "tools/call":
-            return Request(method, session, caller, task=str(params.get("taskId", "")))
+            return OpenRequest(method, session, caller, task=str(params.get("taskId", "")))
         name, arguments, sent = params.get("name"), params.get("arguments"), None
         with guard("measure"):
             sent = (
                 arguments if isinstance(arguments, Blob) else snapshot({} if arguments is None else arguments)
             )
-        call = OpenCall(self._row(name, session, caller), sent, caller.model, at)
+        call = OpenCall(self._step(name, session, caller), sent, caller.model, at)
         call.known = self._known
         if "inputResponses" in params or "requestState" in params:
             call = self._take(_retry_key(call)) or call
-        return Request(method, session, caller, call)
+        return OpenRequest(method, session, caller, call)
 
     def finish(
-        self, request: Request, ending: Ending, at: int, retried_here: bool = True
+        self, request: OpenRequest, ending: Ending, at: int, retried_here: bool = True
     ) -> "tuple[OpenCall, Ending] | None":
         """The call that this reply completes, if any, for the caller to close."""
         result = ending.result if isinstance(ending.result, Mapping) else {}
@@ -176,7 +178,7 @@ class Meter:
         return call, _judged(ending)
 
     def _after_poll(
-        self, request: Request, ending: Ending, result: Mapping[str, Any], at: int
+        self, request: OpenRequest, ending: Ending, result: Mapping[str, Any], at: int
     ) -> tuple[OpenCall, Ending] | None:
         match request.method, result:
             case _ if not ending.seen or ending.outcome == "cancelled":
@@ -217,7 +219,7 @@ class Meter:
         for waiting in self._waiting.pop(key):
             waiting.call.close(waiting.ending, waiting.at)
 
-    def _define(self, request: Request, result: Mapping[str, Any]) -> None:
+    def _define(self, request: OpenRequest, result: Mapping[str, Any]) -> None:
         """Each definition once per session, and the preamble that they share once for all of them."""
         session, buffer = request.session, context.current().buffer
         listed = tools if isinstance(tools := result.get("tools"), list) else []
@@ -225,13 +227,13 @@ class Meter:
         if self._known is not None and listed:
             self._known.add([_recorded(name) for name, _ in named], whole_list=not result.get("nextCursor"))
         for name, definition in named + [(INSTRUCTIONS, session.instructions)] * bool(session.instructions):
-            row = self._row(name, session, request.caller)
-            if row.name not in session.defined:
-                session.defined.add(row.name)
-                row.scope, row.ts, frozen = "tool_defs", time_ns() // 1_000_000, snapshot(definition)
-                buffer.submit(_Definition(row, frozen, request.caller.model, weight(frozen)))
+            step = self._step(name, session, request.caller)
+            if step.name not in session.defined:
+                session.defined.add(step.name)
+                step.scope, step.ts, frozen = "tool_defs", time_ns() // 1_000_000, snapshot(definition)
+                buffer.submit(_Definition(step, frozen, request.caller.model, weight(frozen)))
 
-    def _row(self, name: object, session: Session, caller: Caller) -> Step:
+    def _step(self, name: object, session: Session, caller: Caller) -> Step:
         return context.current().step(
             "call",
             _recorded(name),
@@ -264,4 +266,4 @@ def _judged(ending: Ending) -> Ending:
 
 
 def _retry_key(call: OpenCall) -> object:
-    return call.row.session, call.row.name, call.sent and hash(thawed(call.sent))
+    return call.step.session, call.step.name, call.sent and hash(thawed(call.sent))

@@ -14,7 +14,7 @@ from agenthood.core.context import measured_elsewhere
 from agenthood.guard import guard
 from agenthood.integrations.mcp import sdks
 from agenthood.integrations.mcp.callers import NO_HINTS, Hints, Sessions, bounded, client_name, identify
-from agenthood.integrations.mcp.meter import OPENINGS, Ending, Meter, Request
+from agenthood.integrations.mcp.meter import OPENINGS, Ending, Meter, OpenRequest
 from agenthood.integrations.mcp.names import KnownTools
 from agenthood.integrations.mcp.sdks import Incoming
 
@@ -86,7 +86,7 @@ class _Instrument:
             return self._behind_proxy and not _inside_call.get()
         return proxied.over_http(process.current().config.home, incoming.http.headers.get(proxied.HEADER))
 
-    def _begin(self, incoming: Incoming) -> Request:
+    def _begin(self, incoming: Incoming) -> OpenRequest:
         http, handshake = incoming.http, incoming.handshake
         hints = NO_HINTS if http is None else Hints.of(http.query_params, http.headers)
         client = client_name(incoming.params)
@@ -102,14 +102,14 @@ class _Instrument:
         self._meter.sweep(now)
         request = self._meter.begin(incoming.method, incoming.params, session, identify(hints, client), now)
         if request.call and sdks.is_registered(self._outer, incoming.params.get("name")):
-            self._known.add([request.call.row.name])
+            self._known.add([request.call.step.name])
         return request
 
 
 class _Exchange:
     """One request in progress, with its span."""
 
-    def __init__(self, server: Any, meter: Meter, request: Request, incoming: Incoming) -> None:
+    def __init__(self, server: Any, meter: Meter, request: OpenRequest, incoming: Incoming) -> None:
         self._meter, self._request = meter, request
         self._retried_here = incoming.http is None  # behind HTTP, a retry may reach another worker
         self._sdk_span = self._own_span = None

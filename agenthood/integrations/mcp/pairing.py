@@ -10,7 +10,7 @@ from agenthood.guard import guard, note_fault
 from agenthood.integrations.mcp import feed
 from agenthood.integrations.mcp.callers import NO_HINTS, Hints, Session, Sessions, client_name, identify
 from agenthood.integrations.mcp.messages import Body, Events, Lines, Message
-from agenthood.integrations.mcp.meter import METHODS, OPENINGS, Ending, Meter, Request, failure
+from agenthood.integrations.mcp.meter import METHODS, OPENINGS, Ending, Meter, OpenRequest, failure
 
 MAX_PENDING = 100_000
 RESUME_NS = 300 * 10**9  # that a broken event stream is given to be taken up again
@@ -44,7 +44,7 @@ class _Stream:
 class _Pending(NamedTuple):
     """A request that has no reply yet."""
 
-    request: Request
+    request: OpenRequest
     stream: _Stream
 
 

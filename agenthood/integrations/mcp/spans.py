@@ -67,8 +67,8 @@ def own_span(tracing: Tracing, call: OpenCall, params: Mapping[str, Any], reques
             parent = given if theirs.is_valid and theirs.trace_id != current.trace_id else None
     if isinstance(request_id, int) and 0 <= request_id < MAX_REQUEST_ID:
         call.attributes["jsonrpc.request.id"] = str(request_id)
-    known = call.known is not None and call.row.name in call.known  # else it may be made up
-    name = f"tools/call {call.row.name}" if known else "tools/call"
+    known = call.known is not None and call.step.name in call.known  # else it may be made up
+    name = f"tools/call {call.step.name}" if known else "tools/call"
     call.span = span = tracing.span(name, call.start_ns, call.buffer.span, "SERVER", parent)
     call.rename_span = None if known else span.update_name
     return span

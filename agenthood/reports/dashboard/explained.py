@@ -11,7 +11,7 @@ from agenthood.reports.stores.ledger import Ledger
 from agenthood.store.ledger import runs
 from agenthood.store.query import Query
 
-COSTLIEST, MAX_SAVINGS, MAX_BARS = 3, 10, 120
+TOP_CONVERSATIONS, MAX_SAVINGS, MAX_BARS = 3, 10, 120
 
 
 def explained(store: Store, spans: list[Range], conversations: dict[str, Row | None]) -> list[Row | None]:
@@ -21,8 +21,8 @@ def explained(store: Store, spans: list[Range], conversations: dict[str, Row | N
         if not any(row["cost_usd"] and row["kind"] != "unlogged" for row in report.rows):
             views.append(None)
             continue
-        costliest = _costliest(store, span.query)
-        for subject in costliest:
+        most_expensive = _most_expensive(store, span.query)
+        for subject in most_expensive:
             if subject.id not in conversations:
                 conversations[subject.id] = _growth(subject, of_subject(store, subject))
         savings = report.extra["savings"][:MAX_SAVINGS]
@@ -32,18 +32,18 @@ def explained(store: Store, spans: list[Range], conversations: dict[str, Row | N
                 "savings": [
                     {key: row[key] for key in ("kind", "name", "cost_usd", "advice")} for row in savings
                 ],
-                "costliest": [subject.id for subject in costliest if conversations[subject.id]],
+                "conversations": [subject.id for subject in most_expensive if conversations[subject.id]],
             }
         )
     return views
 
 
-def _costliest(store: Store, query: Query) -> list[Subject]:
+def _most_expensive(store: Store, query: Query) -> list[Subject]:
     if isinstance(store, Ledger):
-        found = runs.find(store.db, query, "cost", COSTLIEST) if store.has_runs(*query.where) else []
+        found = runs.find(store.db, query, "cost", TOP_CONVERSATIONS) if store.has_runs(*query.where) else []
         return [store.subject(run, query) for run in found if run.cost]
     sums = store.sums("model", query, "session")
-    ids = sorted(sums, key=lambda key: (-sums[key].cost, -sums[key].total_tokens, key))[:COSTLIEST]
+    ids = sorted(sums, key=lambda key: (-sums[key].cost, -sums[key].total_tokens, key))[:TOP_CONVERSATIONS]
     subjects = (subject for (start,) in ids if start for subject in store.subjects(start, query, 1))
     return [
         each._replace(query=replace(each.query, where={**query.where, **each.query.where}))

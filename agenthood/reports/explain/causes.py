@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import cast
 
 from agenthood.conversation.conversation import UNLOGGED
-from agenthood.conversation.profile import Figures, Profile, Thread
+from agenthood.conversation.profile import Figures, Profile, StoredConversation
 from agenthood.conversation.prompt import Source, apportion, name_of
 from agenthood.records import NANO
 from agenthood.reports.report import Report, Row, spend
@@ -31,8 +31,8 @@ def recorded(store: Store, query: Query, *by: str) -> Mapping[Names, Causes]:
 def replayed(store: Store, query: Query, *by: str, savings: bool = False) -> Mapping[Names, Profile]:
     """What a replay of a query's conversations finds, by some keys."""
 
-    def summarise(thread: Thread) -> tuple[Names, Profile]:
-        return thread.names, thread.replay(savings=savings).summary()
+    def summarise(stored: StoredConversation) -> tuple[Names, Profile]:
+        return stored.names, stored.replay(savings=savings).summary()
 
     found = defaultdict[Names, Profile](Profile)
     for names, profile in store.conversations(query, by, summarise):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from agenthood.conversation.profile import Profile, Thread
+from agenthood.conversation.profile import Profile, StoredConversation
 from agenthood.errors import AgenthoodError
 from agenthood.hosts.registry import WITH_TOOLS
 from agenthood.records import NANO
@@ -58,17 +58,17 @@ def of_periods(store: Store, queries: Sequence[Query], *, in_turns: bool = False
     widest = replace(queries[0], since=min(q.since for q in queries), until=max(q.until for q in queries))
     first, recorded = store.replay_start(widest), [causes.recorded(store, query).get(()) for query in queries]
 
-    def summarise(thread: Thread) -> tuple[list[Profile | None], turns.Turns | None]:
+    def summarise(stored: StoredConversation) -> tuple[list[Profile | None], turns.Turns | None]:
         """Periods that hold the same requests share one replay."""
         masks = [
-            tuple([each.billed and query.since <= each.ts < query.until for each in thread.requests])
+            tuple([each.billed and query.since <= each.ts < query.until for each in stored.requests])
             for query in queries
         ]
         profiles, detail = {}, None
         for billed in filter(any, set(masks)):
-            replay = thread.billing(billed).replay()
+            replay = stored.billing(billed).replay()
             profiles[billed] = Profile(waste=replay.waste) if any(recorded) else replay.summary()
-            detail = turns.of_thread(thread.subagent, replay, widest.zone) if in_turns else None
+            detail = turns.of_conversation(stored.subagent, replay, widest.zone) if in_turns else None
         return [profiles.get(billed) for billed in masks], detail
 
     wholes, details = [Profile() for _ in queries], []

@@ -3,7 +3,7 @@
 from datetime import tzinfo
 from typing import NamedTuple
 
-from agenthood.conversation.profile import COSTLIEST_RESULTS, Replay
+from agenthood.conversation.profile import TOP_RESULTS, Replay
 from agenthood.conversation.prompt import name_of
 from agenthood.records import NANO
 from agenthood.reports.periods import moment
@@ -18,7 +18,7 @@ class Turns(NamedTuple):
     results: list[Row]
 
 
-def of_thread(subagent: str, replay: Replay, zone: tzinfo | None) -> Turns:
+def of_conversation(subagent: str, replay: Replay, zone: tzinfo | None) -> Turns:
     """The rows of a replayed conversation."""
     turns, numbers = list[Row](), []
     for turn in replay.turns:
@@ -49,19 +49,19 @@ def of_thread(subagent: str, replay: Replay, zone: tzinfo | None) -> Turns:
             "sends": result.sends,
             "cost_usd": None if result.unpriced and not result.cost else round(result.cost) / NANO,
         }
-        for result in replay.costliest_results()
+        for result in replay.most_expensive_results()
     ]
     return Turns(subagent, turns, results)
 
 
-def combined(threads: list[Turns]) -> Row:
+def combined(conversations: list[Turns]) -> Row:
     """All the conversations' rows. Conversation 1 is the longest that is no subagent's."""
     turns, results = list[Row](), list[Row]()
     for number, each in enumerate(
-        sorted(threads, key=lambda each: (bool(each.subagent), -len(each.turns))), 1
+        sorted(conversations, key=lambda each: (bool(each.subagent), -len(each.turns))), 1
     ):
         where = {"conversation": number, "subagent": each.subagent or None}
         turns += [where | row for row in each.turns]
         results += [row | where for row in each.results]
     results.sort(key=lambda row: (-(row["cost_usd"] or 0), -row["tokens"]))
-    return {"turns": turns, "results": results[:COSTLIEST_RESULTS]}
+    return {"turns": turns, "results": results[:TOP_RESULTS]}

@@ -15,7 +15,7 @@ from agenthood.store.figures import NOTHING, Sums
 from agenthood.store.query import Names, Query, Subtotal
 
 if TYPE_CHECKING:
-    from agenthood.conversation.profile import Thread
+    from agenthood.conversation.profile import StoredConversation
 
 Kind = Scope | Literal["open_run"]  # a scope of steps, or the runs that have no end
 Summary = TypeVar("Summary")
@@ -50,7 +50,7 @@ class Store(ABC):
 
     @abstractmethod
     def conversations(
-        self, query: Query, by: Names, summarise: "Callable[[Thread], Summary]"
+        self, query: Query, by: Names, summarise: "Callable[[StoredConversation], Summary]"
     ) -> Iterator[Summary]:
         """A summary of each conversation, once for each group of its requests that agree on some keys."""
 

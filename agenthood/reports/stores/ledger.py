@@ -30,7 +30,7 @@ from agenthood.store.ledger.runs import StoredRun
 from agenthood.store.query import Names, Query, Subtotal
 
 if TYPE_CHECKING:
-    from agenthood.conversation.profile import Thread
+    from agenthood.conversation.profile import StoredConversation
 
 MAX_REPLAYED = 50_000  # requests, the latest of a period
 _LOOK_BACK_MS = 3_600_000  # for the start of a conversation that goes on into a period or a run
@@ -58,9 +58,9 @@ class Ledger(Store):
         return super().sums(kind, query, *by) if kind == "open_run" else sums(self.db, kind, query, *by)
 
     def conversations(
-        self, query: Query, by: Names, summarise: "Callable[[Thread], Summary]"
+        self, query: Query, by: Names, summarise: "Callable[[StoredConversation], Summary]"
     ) -> Iterator[Summary]:
-        from agenthood.conversation.profile import Thread  # most reports start faster without these
+        from agenthood.conversation.profile import StoredConversation  # slow to import
         from agenthood.conversation.shares import request_of
         from agenthood.measure.prices.book import PriceBook
 
@@ -87,7 +87,7 @@ class Ledger(Store):
             ]
             groups = [_names(call, keys, query) if is_billed(call) else None for call in calls]
             nested = "run" in billed and all(call.run != query.where["run"][0] for call in calls)
-            thread = Thread(requests, True, calls[-1].member, calls[-1].member if nested else "")
+            thread = StoredConversation(requests, True, calls[-1].member, calls[-1].member if nested else "")
             yield from map(summarise, thread.split(groups))
 
     def subjects(self, start: str, query: Query, limit: int) -> list[Subject]:

@@ -33,7 +33,7 @@ from agenthood.store.log_index.query import (
 from agenthood.store.query import Names, Query, Subtotal
 
 if TYPE_CHECKING:
-    from agenthood.conversation.profile import Thread
+    from agenthood.conversation.profile import StoredConversation
 
 REQUESTS_PER_WORKER, REQUESTS_IN_MEMORY = 2500, 50_000
 STANDARD = "standard"  # the name of the usual tier
@@ -68,7 +68,7 @@ class Logs(Store):
         return self.select(query).subtotals(*by) if kind == "model" else ()
 
     def conversations(
-        self, query: Query, by: Names, summarise: "Callable[[Thread], Summary]"
+        self, query: Query, by: Names, summarise: "Callable[[StoredConversation], Summary]"
     ) -> Iterator[Summary]:
         selection = self.select(query)
         names = selection.namer(by)
@@ -177,15 +177,17 @@ class Logs(Store):
         yield batch
 
 
-def _threads(selection: Selection, stored: _Stored, names: Callable[[int, int], Names]) -> Iterator["Thread"]:
+def _threads(
+    selection: Selection, stored: _Stored, names: Callable[[int, int], Names]
+) -> Iterator["StoredConversation"]:
     """A conversation with its prices, once for each session that pays for a part of it and each group."""
-    from agenthood.conversation.profile import Thread  # most reports start faster without these
-    from agenthood.conversation.request import Request
+    from agenthood.conversation.profile import StoredConversation  # slow to import
+    from agenthood.conversation.request import ModelRequest
     from agenthood.hosts.logs.conversations import assemble
 
     requests, groups, payers = [], list[Names | None](), dict[str, Origin]()
     for key, logged in assemble(events.unpack(stored.packed)).items():
-        request, group = Request(0, "", Usage(), None, None, logged.parts, billed=False), None
+        request, group = ModelRequest(0, "", Usage(), None, None, logged.parts, billed=False), None
         if row := stored.requests.get(key):
             request.ts, request.model, request.usage, request.final = (
                 row.ts,
@@ -203,7 +205,7 @@ def _threads(selection: Selection, stored: _Stored, names: Callable[[int, int], 
             payers.setdefault(origin.session, origin)
         requests.append(request)
         groups.append(group)
-    for thread in Thread(requests, False, "").split(groups):
+    for thread in StoredConversation(requests, False, "").split(groups):
         origin = payers[thread.names[0]]
         subagent = origin.subagent and (origin.subagent_type or origin.subagent)
         yield thread._replace(owner=origin.platform, subagent=subagent, names=thread.names[1:])

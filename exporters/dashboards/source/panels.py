@@ -42,7 +42,7 @@ SECTIONS = {
         Panel("Cost by label", "top", "dollars", COST, (LABEL,)),
         Panel("Cost by model", "top", "dollars", "agenthood_model_cost_usd_total", ("member", *_MODEL)),
         Panel("Cost per run, 95th percentile", "lines", "dollars", "agenthood_member_run_cost_usd", _MEMBER),
-        Panel("Dearest open run", "lines", "dollars", OPEN_COST, _MEMBER),
+        Panel("Most expensive open run", "lines", "dollars", OPEN_COST, _MEMBER),
         Panel("Calls missing from the cost, by reason", "bars", "count", INCOMPLETE, ("member", "reason")),
         Panel("Budget used, on the fullest machine", "lines", "ratio", BUDGET, ("member", "period")),
     ),

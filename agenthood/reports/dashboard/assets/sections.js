@@ -77,11 +77,11 @@ function whatToChange(view) {
       "change",
       "What to change",
       "Every dollar under its cause. Savings overlap, so they do not add up.",
-      bills.map(([title, { causes, savings, costliest }, noun]) => [
+      bills.map(([title, { causes, savings, conversations }, noun]) => [
         card(`${title}: the bill by cause`, flameGraph(causes)),
         savings.length > 0 && card(`${title}: what would cost less`, element("ul.savings", savings.map(saving))),
-        costliest.length > 0 && note(`The context, turn by turn, in the most expensive ${noun}. ! marks a cache miss, and ▾ a compaction.`),
-        costliest.length > 0 && element("div.cards.small", costliest.map(conversation)),
+        conversations.length > 0 && note(`The context, turn by turn, in the most expensive ${noun}. ! marks a cache miss, and ▾ a compaction.`),
+        conversations.length > 0 && element("div.cards.small", conversations.map(conversation)),
       ]),
     )
   );
