@@ -7,10 +7,10 @@ import hashlib
 import re
 import time
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
@@ -40,6 +40,19 @@ Scope = Literal[
     "run",  # a finished run, or `count` runs that are known only as a sum
 ]
 Cause = Literal["", "tool", "start", "thinking", "assistant", "user", "attachment", "summary", "unlogged"]
+# Why a total is not the provider's own. A source marks a step with those that its other fields do not show.
+Doubt = Literal[
+    "unpriced",  # no price is known
+    "unseen",  # it could not be metered, or its record was lost
+    "abandoned",  # an attempt reached the model and was given up, so it may be billed
+    "estimated",  # the counts are ours
+    "partial",  # the final count of its output never came
+    "borrowed",  # priced at the rate of another seller, region or tier
+    "mismatched",  # our reading disagrees with the reply's or the log's own total
+]
+DOUBTS: tuple[Doubt, ...] = get_args(Doubt)
+LEFT_OUT: tuple[Doubt, ...] = ("unpriced", "unseen", "abandoned")  # with the others, a total is an estimate
+Basis = Literal["provider", "estimated", "incomplete"]
 Labels = dict[str, str]  # shared between steps, so never changed in place
 
 
@@ -60,6 +73,13 @@ def weakest(levels: Iterable[str | None]) -> Confidence | None:
     """The confidence of a sum: the weakest among its parts."""
     level = min(filter(None, levels), key=RANK.__getitem__, default=None)
     return Confidence(level) if level else None
+
+
+def basis_of(doubts: Mapping[Doubt, int]) -> Basis:
+    """What a total is, from how many of its calls have each doubt. Only "provider" is complete."""
+    if not any(doubts.values()):
+        return "provider"
+    return "incomplete" if any(map(doubts.get, LEFT_OUT)) else "estimated"
 
 
 def now_ms() -> int:
@@ -167,6 +187,7 @@ class Step(Struct, tag="step", tag_field="kind", omit_defaults=True, gc=False):
     cause: Cause = ""
     carried_tokens: int = 0
     parts: tuple[Part, ...] = ()
+    doubts: tuple[Doubt, ...] = ()  # "abandoned", "borrowed" or "mismatched"
 
     @property
     def usage(self) -> Usage:
@@ -196,6 +217,19 @@ class Step(Struct, tag="step", tag_field="kind", omit_defaults=True, gc=False):
     def unpriced(self) -> bool:
         """Whether a model request used something that has no known price."""
         return self.cost is None and (self.total_tokens > 0 or bool(self.extras))
+
+    @property
+    def all_doubts(self) -> tuple[Doubt, ...]:
+        """The doubts of a model request or of unseen traffic: those it is marked with, and those it shows."""
+        if self.scope == "unseen":
+            one: tuple[Doubt] = ("unseen",)
+            return one * self.count
+        found = self.doubts
+        if self.cost is None and self.unpriced:
+            found += ("unpriced",)
+        if self.confidence != "host-native":
+            found += ("estimated",)
+        return (*found, "partial") if self.partial else found
 
     def beside(self, scope: Scope, name: str = "", **fields: Any) -> "Step":
         """Another step with this one's time and stamps, for what is worked out from it later."""

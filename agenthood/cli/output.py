@@ -80,11 +80,11 @@ def confidence(value: str) -> str:
 
 
 def cost(row: Row) -> str:
-    """A row's cost. Unknown is never shown as $0, and a plus marks a sum that leaves calls out."""
-    incomplete = row.get("cost_complete") is False
+    """A row's cost. Unknown is never $0. A plus marks a sum that leaves calls out, a tilde an estimate."""
+    basis = row.get("cost_basis")
     if row.get("cost_usd") is None:
-        return "unknown" if incomplete else "-"
-    return dollars(row["cost_usd"]) + ("+" if incomplete else "")
+        return "unknown" if basis == "incomplete" else "-"
+    return "~" * (basis == "estimated") + dollars(row["cost_usd"]) + "+" * (basis == "incomplete")
 
 
 class Column(NamedTuple):

@@ -105,7 +105,7 @@ class RunBuffer:
 
     def write(self, steps: Sequence[Step]) -> None:
         """Journal and push steps now, so that they outlive the process however it dies."""
-        calls = [step for step in steps if step.scope == "model"]
+        calls = [step for step in steps if step.scope in ("model", "unseen")]
         for spend in self._spends:
             spend.add(calls)
         if calls and self.run and not self.open:  # the run's own record will never show what this cost

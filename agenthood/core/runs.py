@@ -17,7 +17,7 @@ from agenthood.core.labels import RunLabels, merged
 from agenthood.core.outcomes import error_type, outcome_of
 from agenthood.core.tasks import current_task
 from agenthood.guard import guard
-from agenthood.records import NANO, Run
+from agenthood.records import NANO, Basis, Run, basis_of
 
 
 class RunHandle:
@@ -44,14 +44,19 @@ class RunHandle:
 
     @property
     def cost_usd(self) -> float | None:
-        """The cost of those calls that have a price. None if there were calls, and none has."""
+        """The cost of those calls that have a price. None if calls are left out, and none has one."""
         spend = self._buffer.spend
-        return None if spend.cost is None and spend.unpriced else (spend.cost or 0) / NANO
+        return None if spend.cost is None and self.cost_basis == "incomplete" else (spend.cost or 0) / NANO
 
     @property
     def cost_complete(self) -> bool:
-        """Whether every call has a price."""
-        return not self._buffer.spend.unpriced
+        """Whether every call has the provider's own counts and a known price, and none was unseen."""
+        return self.cost_basis == "provider"
+
+    @property
+    def cost_basis(self) -> Basis:
+        """What the cost is: the "provider"'s own, partly "estimated", or "incomplete"."""
+        return basis_of(self._buffer.spend.doubts.copy())
 
     def environment(self) -> dict[str, str]:
         """The variables to add to a child program's, to put it inside this run, with its labels and trace."""

@@ -1,9 +1,9 @@
 """What a run has spent so far, for the program itself to read."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from agenthood.records import Step
+from agenthood.records import Doubt, Step
 
 
 @dataclass(slots=True)
@@ -13,17 +13,19 @@ class Spend:
     calls: int = 0
     tokens: int = 0
     cost: int | None = None  # nano-dollars, of the calls that have a price
-    unpriced: int = 0
+    doubts: dict[Doubt, int] = field(default_factory=dict)  # has each doubt that any call has
 
-    def add(self, calls: Iterable[Step]) -> None:
-        """Count model calls."""
-        for call in calls:
-            self.add_sums(call.count, call.total_tokens, call.cost, call.unpriced)
+    def add(self, steps: Iterable[Step]) -> None:
+        """Count model calls, and note unseen ones."""
+        for step in steps:
+            if step.scope == "model":
+                self.add_sums(step.count, step.total_tokens, step.cost)
+            for doubt in step.all_doubts:
+                self.doubts[doubt] = 1
 
-    def add_sums(self, calls: int, tokens: int, cost: int | None, unpriced: int) -> None:
+    def add_sums(self, calls: int, tokens: int, cost: int | None) -> None:
         """This needs no lock, as Python switches threads only at calls and loops."""
         self.calls += calls
         self.tokens += tokens
-        self.unpriced += unpriced
         if cost is not None:
             self.cost = (self.cost or 0) + cost

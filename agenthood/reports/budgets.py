@@ -37,7 +37,8 @@ def of_coding_agents(config: Config, *, wait: bool = True) -> list[Row]:
         for period, start in starts.items():
             if (dollars := getattr(config.budgets.coding_agents, period)) is not None:
                 row = _row(CODING_AGENTS, period, dollars, logs.total("model", Query(start)))
-                row["cost_complete"] &= not logs.found.unreadable
+                if logs.found.unreadable:
+                    row |= {"cost_complete": False, "cost_basis": "incomplete"}
                 found.append({**row, "unreadable_logs": len(logs.found.unreadable)})
     return found
 
@@ -49,7 +50,7 @@ def warnings(budgets: list[Row]) -> list[str]:
         title = f"the {each['period']} budget for {each['name']}"
         if each["passed"]:
             found.append(f"{title} is passed")
-        elif not each["cost_complete"]:
+        elif each["cost_basis"] == "incomplete":
             found.append(f"{title} may be passed: it leaves out {caveats.gaps(each)}")
     return found
 
@@ -63,5 +64,5 @@ def _row(name: str, period: str, dollars: float, models: Sums, unseen: int = 0) 
         "cost_usd": models.cost / NANO,
         "used": models.cost / limit,
         "passed": models.cost > limit,
-        **completeness(models.unpriced, unseen),
+        **completeness(models.doubts(unseen)),
     }

@@ -4,16 +4,30 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from agenthood.reports.report import Row, completeness, counted, listed
+from agenthood.records import Doubt
+from agenthood.reports.report import DOUBT_KEYS, Row, completeness, counted, listed
 from agenthood.reports.stores.base import Store
 from agenthood.store.ledger.journal import CURRENT, folder_of
 from agenthood.store.query import Names, Query
 
 METER = "try `agenthood run NAME -- COMMAND`"
 WIDEN = "try a longer --since, or no --where"
+# The note for each doubt that needs no names.
+ADVICE: dict[Doubt, str] = {
+    "abandoned": "cost is incomplete: {calls} timed out or broke off after the model had the request, which "
+    "may be billed; raise the client's timeout, or stream the reply",
+    "estimated": "cost is an estimate: the provider gave no full usage for {calls}; in streams, ask "
+    'for it with stream_options={{"include_usage": True}}, or stream_usage=True in LangChain',
+    "partial": "tokens are a lower bound: the final count of {calls} never came; the provider's bill has it",
+    "borrowed": "cost is an estimate: the price of {calls} is another seller's, region's or tier's; "
+    'add yours under "prices" in {config}',
+    "mismatched": "cost is an estimate: the counts of {calls} differ from the reply's or the log's own "
+    "total; upgrade agenthood, and check the provider's bill",
+}
 _GAPS = {
     "unpriced_calls": "unpriced call",
     "unseen_calls": "unseen call",
+    "abandoned_calls": "abandoned call",
     "unreadable_logs": "unreadable log",
 }
 
@@ -31,9 +45,11 @@ def of_total(store: Store, query: Query, totals: Row, by: Names = ()) -> list[st
             f"totals are incomplete: model calls through {clients} cannot be metered; "
             "pass their responses to agenthood.record_usage"
         )
-    if partial := totals.get("partial_calls"):
-        requests = counted(partial, "request")
-        found.append(f"tokens are a lower bound: the host never wrote the final count of {requests}")
+    found += [
+        ADVICE[doubt].format(calls=counted(calls, "call"), config=store.config.file)
+        for doubt in ADVICE
+        if (calls := totals.get(DOUBT_KEYS[doubt]))
+    ]
     if by and store.lacks_pruned(query, by):
         found.append("pruned history is left out: it is kept by one label at a time, with no other key")
     return [*found, *_shortfalls(store, query)]
@@ -81,7 +97,7 @@ def of_home(ledger: Store) -> list[str]:
 
 def of_ledger(ledger: Store, query: Query) -> list[str]:
     """`of_home`, and `of_total` for all of a query's model calls."""
-    totals = completeness(ledger.total("model", query).unpriced, ledger.total("unseen", query).calls)
+    totals = completeness(ledger.total("model", query).doubts(ledger.total("unseen", query).calls))
     return of_total(ledger, query, totals) + of_home(ledger)
 
 

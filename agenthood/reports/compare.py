@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from agenthood.conversation.conversation import UNLOGGED
 from agenthood.conversation.prompt import Source, name_of
-from agenthood.records import NANO
+from agenthood.records import NANO, Doubt
 from agenthood.reports import caveats
 from agenthood.reports.explain import causes
 from agenthood.reports.report import NO_MEMBER, NONE, Report, Row, completeness, counted
@@ -55,7 +55,7 @@ class _Spend:
 
     units: defaultdict[str, Sums] = field(default_factory=lambda: defaultdict(Sums))  # by run or session
     outcomes: Sums = NOTHING
-    unseen: int = 0
+    doubts: Counter[Doubt] = field(default_factory=Counter)
     causes: Counter[Source] = field(default_factory=Counter)
     cache_losses: float = 0
     outermost: bool = False  # some of it is not inside another row's runs
@@ -94,7 +94,7 @@ def compare(
     extra = {"base": base.name, "new": new.name, "per": per, "unit": base.store.UNIT}
     # What has no price is named row by row, in `_missing`.
     notes = [
-        note for side in (base, new) for note in caveats.of_total(side.store, side.query, completeness(0))
+        note for side in (base, new) for note in caveats.of_total(side.store, side.query, completeness({}))
     ]
     notes += caveats.of_bill(new.store, new.query, False, runs="compare --runs", logs="compare --logs")
     report = Report(rows_under(()), totals, extra, list(dict.fromkeys(notes)), keys)
@@ -127,13 +127,13 @@ def _of_runs(ledger: Ledger, query: Query) -> _Spends:
     parents = {run.id: run.parent for run in runs.find(ledger.db, period)}
     around = {run: [chosen[each] for each in _outwards(run, parents) if each in chosen] for run in parents}
     for run in chosen.values():
-        sums = Sums(run.model_calls, input_tokens=run.total_tokens, cost=run.cost or 0, unpriced=run.unpriced)
+        sums = Sums(run.model_calls, input_tokens=run.total_tokens, cost=run.cost or 0)
         failed, decided = run.outcome == "failed", run.outcome in ("succeeded", "failed")
         outermost = len(around[run.id]) == 1
         for spend in (found[run.member,], found[()]) if outermost else (found[run.member,],):
             spend.units[run.id] = sums._replace(priced=run.cost is not None)
             spend.outcomes = spend.outcomes.plus(Sums(decided, failed))
-            spend.unseen += run.unseen
+            spend.doubts.update(run.doubts)
             spend.outermost |= outermost
     inside = replace(period, where={"run": tuple(run for run, owners in around.items() if owners)})
     losses = ledger.sums("cache_loss", inside, "run")
@@ -175,19 +175,20 @@ def _of_calls(side: Side, by: Names, periods: bool) -> _Spends:
     for names, sums in store.sums("model", query, *keys).items():
         for spend in levels(names) if periods or names[-1] not in left_out else ():
             spend.units[names[-1]] = spend.units[names[-1]].plus(sums)
+            spend.doubts.update(sums.doubts())
             spend.causes.update({source: round(each.cost) for source, each in own.get(names, {}).items()})
             spend.cache_losses += losses.get(names, 0)
             spend.outermost = True
     for names, sums in store.sums("unseen", query, *by).items():
         for spend in levels(names):
-            spend.unseen += sums.calls
+            spend.doubts["unseen"] += sums.calls
     return found
 
 
 def _figures(spend: _Spend, periods: bool) -> Row:
     """One side of a row: a period's sums, or the means of its runs or sessions."""
     whole, count = Sums.of(spend.units.values()), 1 if periods else len(spend.units)
-    known = count and (whole.priced or not whole.unpriced)
+    known = count and (whole.priced or not spend.doubts["unpriced"])
     costs = [each.cost / NANO for each in spend.units.values()]
     decided = spend.outcomes.succeeded + spend.outcomes.failed
     return {
@@ -197,7 +198,7 @@ def _figures(spend: _Spend, periods: bool) -> Row:
         "total_tokens": whole.total_tokens / count if count else None,
         "model_calls": whole.calls / count if count else None,
         "success_rate": spend.outcomes.succeeded / decided if decided else None,
-        **completeness(whole.unpriced, spend.unseen),
+        **completeness(spend.doubts),
         "cache_loss_usd": spend.cache_losses / count / NANO if count else None,
     }
 
@@ -207,7 +208,7 @@ def _difference(before: _Spend, after: _Spend, periods: bool) -> Row:
     row = {"base": base, "new": new, "cost_usd": new["cost_usd"], "change_usd": None, "change": None}
     row |= {"margin_usd": None, "verdict": "unknown", "causes": _causes(before, after, periods)}
     row["nested"] = bool(before.units or after.units) and not (before.outermost or after.outermost)
-    if any(each["cost_usd"] is None or not each["cost_complete"] for each in (base, new)):
+    if any(each["cost_usd"] is None or each["cost_basis"] == "incomplete" for each in (base, new)):
         return row
     change, margin = round(new["cost_usd"] - base["cost_usd"], 12), None if periods else _margin(base, new)
     if not change:
@@ -268,6 +269,8 @@ def _missing(report: Report, base: Side, new: Side) -> Iterator[str]:
                 yield f"{has} {counted(calls, 'call')} with no price {inside}; {hint}"
             if calls := own["unseen_calls"]:
                 yield f"{has} {counted(calls, 'call')} that could not be metered {inside}"
+            if calls := own["abandoned_calls"]:
+                yield f"{has} {counted(calls, 'abandoned call')} {inside}, which may be billed"
             if needs_both and other["model_calls"] and not own["model_calls"] and not row["nested"]:
                 yield f"no data: {has} no {'model request' if own['runs'] else unit} {inside}"
 

@@ -1,16 +1,18 @@
 """The shape that every report has, in a terminal and as JSON."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, Self
 
 from agenthood.errors import AgenthoodError
-from agenthood.records import NANO
+from agenthood.records import DOUBTS, NANO, Doubt, basis_of
 from agenthood.store.calendar import UNITS
 from agenthood.store.figures import Sums
 
 Row = dict[str, Any]
 NONE, NO_MEMBER, MAIN = "(none)", "(no member)", "(main)"
+DOUBT_KEYS = {doubt: f"{doubt}_calls" for doubt in DOUBTS}
 # Each word that `--sort` takes, with the keys that it stands for. Any other key of a row serves too.
 SORTS = {
     "cost": ("cost_usd",),
@@ -79,14 +81,16 @@ def spend(models: Sums, unseen: int = 0) -> Row:
         "output_tokens": models.output_tokens,
         "total_tokens": models.total_tokens,
         "cost_usd": dollars_of(models),
-        **completeness(models.unpriced, unseen),
+        **completeness(models.doubts(unseen)),
         "confidence": models.confidence,
     }
 
 
-def completeness(unpriced: int, unseen: int = 0) -> Row:
-    """What a cost leaves out. This alone decides whether a total is called complete."""
-    return {"unpriced_calls": unpriced, "unseen_calls": unseen, "cost_complete": not (unpriced or unseen)}
+def completeness(doubts: Mapping[Doubt, int]) -> Row:
+    """What a cost is, and how many of its calls have each doubt, as every report gives them."""
+    basis = basis_of(doubts)
+    counts = {key: doubts.get(doubt, 0) for doubt, key in DOUBT_KEYS.items()}
+    return {"cost_complete": basis == "provider", "cost_basis": basis, **counts}
 
 
 def dollars_of(sums: Sums) -> float | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from operator import add, sub
 from typing import Annotated, NamedTuple, get_type_hints
 
-from agenthood.records import Confidence
+from agenthood.records import Confidence, Doubt
 from agenthood_exporters.counters import significant
 
 LABEL = "label."  # before the name of a user's label
@@ -79,6 +79,9 @@ class Sums(NamedTuple):
     calibrated: Annotated[int, f"confidence = '{Confidence.CALIBRATED}'"] = 0
     exact: Annotated[int, f"confidence = '{Confidence.EXACT}'"] = 0
     native: Annotated[int, f"confidence = '{Confidence.NATIVE}'"] = 0
+    abandoned: Annotated[int, "ifnull(doubts LIKE '%abandoned%', 0)"] = 0
+    borrowed: Annotated[int, "ifnull(doubts LIKE '%borrowed%', 0)"] = 0
+    mismatched: Annotated[int, "ifnull(doubts LIKE '%mismatched%', 0)"] = 0
 
     @classmethod
     def of(cls, parts: Iterable["Sums"]) -> "Sums":
@@ -111,6 +114,18 @@ class Sums(NamedTuple):
             if steps:
                 return level
         return None
+
+    def doubts(self, unseen: int = 0) -> dict[Doubt, int]:
+        """How many of these model calls have each doubt. Unseen calls are steps of another scope."""
+        return {
+            "unpriced": self.unpriced,
+            "unseen": unseen,
+            "abandoned": self.abandoned,
+            "estimated": self.heuristic + self.approx + self.calibrated + self.exact,
+            "partial": self.partial,
+            "borrowed": self.borrowed,
+            "mismatched": self.mismatched,
+        }
 
 
 NOTHING = Sums()

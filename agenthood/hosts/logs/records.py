@@ -10,7 +10,7 @@ from xxhash import xxh3_64_intdigest
 from agenthood.formats.billing import modifiers
 from agenthood.formats.openai.usage import OpenAIUsage
 from agenthood.formats.values import Count
-from agenthood.records import Usage, clean_name
+from agenthood.records import Doubt, Usage, clean_name
 from agenthood.store.log_index.projects import Project
 
 NO_PROJECT = Project()
@@ -55,6 +55,7 @@ class LoggedRequest(Struct, gc=False):
     branch: str = ""
     subagent_type: str = ""
     charge: int | None = None  # nano-dollars that a gateway says it charged, which outrank the price list
+    doubts: tuple[Doubt, ...] = ()  # "borrowed" or "mismatched"
 
 
 class Total(Struct, gc=False):

@@ -144,7 +144,7 @@ def _with_requests(batch: Batch, requests: dict[int, LoggedRequest], file: File,
         batch.requests += (
             key, origin, each.ts, fresh, read, write, output, hour, reasoning,
             as_text(extras) if extras else "", each.summed, each.partial, cost, 1 if each.charge else 0,
-            each.rank, source, reading,
+            each.rank, source, reading, " ".join(each.doubts),
         )  # fmt: skip
         for shared in each.duplicate_keys:
             firsts.setdefault(shared, key)

@@ -88,7 +88,7 @@ def _include_spend(run: OpenRun) -> None:
     config = process.current().config
     with open_ledger(config.home, config.metrics_export.labels) as db:
         for found in starting_with(db, run.handle.id, 1):
-            run.buffer.spend.add_sums(found.model_calls, found.total_tokens, found.cost, found.unpriced)
+            run.buffer.spend.add_sums(found.model_calls, found.total_tokens, found.cost)
 
 
 def _environment(variables: dict[str, str], without: tuple[str, ...] = ()) -> dict[str, str]:

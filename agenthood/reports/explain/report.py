@@ -103,8 +103,7 @@ def _report(store: Store, query: Query, profile: Profile, found: causes.Causes) 
         "subagents": _shares(subagents, bill.cost),
         "subject": subject,
     }
-    cut_short = bill.partial if store.UNIT == "session" else 0
-    notes = caveats.of_total(store, query, {**totals, "partial_calls": cut_short})
+    notes = caveats.of_total(store, query, totals)
     notes += _unlogged(subject, rows, bill.calls - profile.requests)
     return Report(rows, totals, extra, notes, by=("cause",))
 

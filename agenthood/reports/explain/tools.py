@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from agenthood.hosts.registry import WITH_TOOLS
-from agenthood.records import NANO, Confidence
+from agenthood.records import NANO, Confidence, basis_of
 from agenthood.reports import caveats
 from agenthood.reports.explain import causes
 from agenthood.reports.report import Report, Row, completeness, counted, listed
@@ -12,8 +12,10 @@ from agenthood.reports.stores.base import Store
 from agenthood.reports.table import Group, Preset
 from agenthood.store.figures import Sums
 from agenthood.store.query import Names, Query, Subtotal
+from agenthood_exporters.schema import BUCKETS
 
 REST = "(rest)"  # all the causes that are not tools
+_NO_CALLS = dict.fromkeys(("calls", *(f"{bucket}_tokens" for bucket in BUCKETS)), 0)
 
 
 def tools(logs: Store, query: Query, by: Names, usage: Preset) -> Report:
@@ -36,9 +38,7 @@ def tools(logs: Store, query: Query, by: Names, usage: Preset) -> Report:
                 sums = sums._replace(input_tokens=each.argument_tokens, output_tokens=each.result_tokens)
                 parts.append(Subtotal((*names, name, server), sums))
                 left -= cost
-        parts.append(
-            Subtotal((*names, REST, ""), Sums(cost=left, priced=bill.priced, unpriced=bill.unpriced))
-        )
+        parts.append(Subtotal((*names, REST, ""), bill._replace(cost=left, **_NO_CALLS)))
 
     whole, bill = Group({"share": ((*keys, "tool", "server"), parts)}), Sums.of(bills.values())
     figures = partial(_figures, bill=bill.cost)
@@ -49,7 +49,7 @@ def tools(logs: Store, query: Query, by: Names, usage: Preset) -> Report:
         {"name": session, "platform": host, **_split(group)}
         for (host, session), group in sorted(whole.split("platform", "session").items())
     ]
-    notes = caveats.of_total(logs, query, {**totals, "partial_calls": bill.partial})
+    notes = caveats.of_total(logs, query, totals)
     if others:
         notes.append(f"left out {listed(others)}: tools are read from {listed([*WITH_TOOLS])} only")
     if unseen := bill.calls - sum(each.requests for each in profiles.values()):
@@ -67,8 +67,7 @@ def _split(group: Group) -> Row:
     parts = {"cost_usd": cost, "tools_cost_usd": cost - rest.cost, "rest_cost_usd": rest.cost}
     return {
         **{key: nano / NANO if rest.priced else None for key, nano in parts.items()},
-        "unpriced_calls": rest.unpriced,
-        "cost_complete": completeness(rest.unpriced)["cost_complete"],
+        **completeness(rest.doubts()),
     }
 
 
@@ -83,7 +82,8 @@ def _figures(group: Group, bill: int) -> Row:
         "total_tokens": sums.total_tokens,
         "carried_tokens": sums.carried_tokens,
         "cost_usd": sums.cost / NANO if known else None,
-        "cost_complete": not sums.unpriced,
+        "cost_complete": (basis := basis_of(sums.doubts())) == "provider",
+        "cost_basis": basis,
         "share": sums.cost / bill if known and bill else None,
         "confidence": Confidence.CALIBRATED if sums.calls or sums.carried_tokens else None,
     }

@@ -9,7 +9,7 @@ from sqlite3 import Connection
 from typing import TYPE_CHECKING
 
 from agenthood.config import Config
-from agenthood.records import NANO, Step
+from agenthood.records import DOUBTS, NANO, Step
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Row, completeness
 from agenthood.reports.stores.base import Kind, Store, Subject, Summary, UnknownKey, usual_spelling
@@ -206,13 +206,11 @@ def row_of(run: StoredRun, query: Query) -> Row:
 def spend_of(found: list[StoredRun]) -> Row:
     """What some runs spent, with their nested runs."""
     costs = [run.cost for run in found if run.cost is not None]
-    unpriced, unseen = sum(run.unpriced for run in found), sum(run.unseen for run in found)
     return {
         "model_calls": sum(run.model_calls for run in found),
         "total_tokens": sum(run.total_tokens for run in found),
         "cost_usd": sum(costs) / NANO if costs else None,
-        "estimated_calls": sum(run.estimated for run in found),
-        **completeness(unpriced, unseen),
+        **completeness({doubt: sum(run.doubts[doubt] for run in found) for doubt in DOUBTS}),
     }
 
 

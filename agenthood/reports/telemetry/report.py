@@ -22,7 +22,18 @@ LAUNCHES = ("npx", "bunx", "uvx", "node", "binary", "http")
 STEP_SCOPES: tuple[Scope, ...] = ("call", "tool_defs", "hook")
 _EXPORTED: tuple[Scope, ...] = (*STEP_SCOPES, "model")
 SCOPES = (*INSTALL_SCOPES, *LAUNCHES, "unknown", *_EXPORTED)
-_INTERNAL = ("outer", "once", "price_pending", "extras", "tier", "cause", "carried_tokens", "parts", "cost")
+_INTERNAL = (
+    "outer",
+    "once",
+    "price_pending",
+    "doubts",
+    "extras",
+    "tier",
+    "cause",
+    "carried_tokens",
+    "parts",
+    "cost",
+)
 EXPORT_FIELDS = (
     *(name for name in Step.__struct_fields__ if name not in _INTERNAL),
     *("total_tokens", "measured", "cost_usd"),

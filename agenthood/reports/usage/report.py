@@ -94,7 +94,7 @@ def requests(logs: Logs, query: Query) -> Iterator[Row]:
 
 def figures(sums: Sums) -> Row:
     """The figures of some requests, under the keys that every usage report gives them."""
-    row = {"calls": sums.calls, **spend(sums), "partial_calls": sums.partial}
+    row = {"calls": sums.calls, **spend(sums)}
     del row["unseen_calls"]
     return row
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from agenthood import system
-from agenthood.records import Confidence, Labels, Run, Step
+from agenthood.records import DOUBTS, Doubt, Labels, Run, Step
 from agenthood.store.ledger.query import matching, resolve_where
 from agenthood.store.ledger.schema import as_json
 from agenthood.store.query import Query
@@ -30,9 +30,9 @@ _WRITE = """INSERT INTO runs (ts, id, member, outcome, duration_us, error, paren
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome,
     duration_us = excluded.duration_us, error = excluded.error, labels = excluded.labels
     WHERE excluded.outcome IS NOT NULL OR runs.outcome IS NULL"""
-_SPEND = """UPDATE runs SET cost = iif(?, ifnull(cost, 0) + ?, cost), total_tokens = total_tokens + ?,
-    model_calls = model_calls + ?, unpriced = unpriced + ?, estimated = estimated + ?, unseen = unseen + ?,
-    last_ts = max(last_ts, ?) WHERE id = ?"""
+_SPEND = f"""UPDATE runs SET cost = iif(?, ifnull(cost, 0) + ?, cost), total_tokens = total_tokens + ?,
+    model_calls = model_calls + ?, last_ts = max(last_ts, ?),
+    {", ".join(f"{doubt} = {doubt} + ?" for doubt in DOUBTS)} WHERE id = ?"""
 
 
 class StoredRun(NamedTuple):
@@ -48,11 +48,9 @@ class StoredRun(NamedTuple):
     cost: int | None
     total_tokens: int
     model_calls: int
-    unpriced: int
-    estimated: int
-    unseen: int
     last_ts: int
     labels: Labels
+    doubts: dict[Doubt, int]  # each has a column of its own
 
 
 def write(db: Connection, runs: Iterable[Run]) -> None:
@@ -63,7 +61,7 @@ def write(db: Connection, runs: Iterable[Run]) -> None:
 
 def add_spend(db: Connection, steps: Iterable[Step]) -> None:
     """Add steps to their runs, and to the runs around those."""
-    spent: defaultdict[str, list[int]] = defaultdict(lambda: [0] * 8)
+    spent: defaultdict[str, list[int]] = defaultdict(lambda: [0] * (5 + len(DOUBTS)))
     for step in steps:
         for run in (step.run, *(step.outer or ())) if step.run and step.scope != "run" else ():
             row = spent[run]
@@ -72,10 +70,9 @@ def add_spend(db: Connection, steps: Iterable[Step]) -> None:
                 row[1] += step.cost or 0
                 row[2] += step.total_tokens
                 row[3] += step.count
-                row[4] += step.unpriced
-                row[5] += step.confidence != Confidence.NATIVE
-            row[6] += step.count if step.scope == "unseen" else 0
-            row[7] = max(row[7], step.ts)
+            row[4] = max(row[4], step.ts)
+            for doubt in step.all_doubts if step.scope in ("model", "unseen") else ():
+                row[5 + DOUBTS.index(doubt)] += 1
     db.executemany(_SPEND, [(*row, run) for run, row in spent.items()])
 
 
@@ -123,6 +120,11 @@ def without_end(db: Connection, query: Query) -> list[StoredRun]:
 
 def _select(db: Connection, tail: str, values: list[object], index: str = "") -> list[StoredRun]:
     db.create_function("is_running", 2, system.is_running)
-    columns = ", ".join(_STATE if name == "outcome" else name for name in StoredRun._fields)
+    *plain, _, _ = StoredRun._fields
+    columns = ", ".join(_STATE if name == "outcome" else name for name in (*plain, "labels", *DOUBTS))
     rows = db.execute(f"SELECT {columns} FROM runs {index and f'INDEXED BY {index}'} WHERE {tail}", values)
-    return [StoredRun._make((*row[:-1], msgspec.json.decode(row[-1] or "{}"))) for row in rows]
+    at, decode = len(plain), msgspec.json.decode
+    return [
+        StoredRun._make((*row[:at], decode(row[at] or "{}"), dict(zip(DOUBTS, row[at + 1 :], strict=True))))
+        for row in rows
+    ]

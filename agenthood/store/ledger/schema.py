@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple, fields
 
-from agenthood.records import Step
+from agenthood.records import DOUBTS, Step
 
 _FIELDS = fields(Step)
 STEP_COLUMNS = ", ".join(f'"{field.name}"' for field in _FIELDS)
@@ -29,8 +29,8 @@ RUNS_AND_STEPS = f"""
     CREATE TABLE runs (
         ts INTEGER, id TEXT PRIMARY KEY, member TEXT, outcome TEXT, duration_us INTEGER, error TEXT,
         parent TEXT, pid INTEGER, machine TEXT, labels TEXT, cost INTEGER, total_tokens INTEGER DEFAULT 0,
-        model_calls INTEGER DEFAULT 0, unpriced INTEGER DEFAULT 0, estimated INTEGER DEFAULT 0,
-        unseen INTEGER DEFAULT 0, last_ts INTEGER DEFAULT 0
+        model_calls INTEGER DEFAULT 0, last_ts INTEGER DEFAULT 0,
+        {", ".join(f"{doubt} INTEGER DEFAULT 0" for doubt in DOUBTS)}
     ) WITHOUT ROWID;
     CREATE INDEX runs_by_time ON runs (ts);
     CREATE INDEX runs_by_cost ON runs (cost);
@@ -97,11 +97,12 @@ def step_of(values: Sequence[Any]) -> Step:
 
 
 def missing_columns(db: Connection) -> list[str]:
-    """The statements that give `steps` a column for each field that `Step` has gained."""
-    present = {name for (name,) in db.execute("SELECT name FROM pragma_table_info('steps')")}
-    defaults = dict(zip(Step.__struct_fields__, row_of(Step(0, "call")), strict=True))
+    """The statements that add a column for each new field of `Step`, and to `runs` for each new doubt."""
+    steps = dict(zip(Step.__struct_fields__, row_of(Step(0, "call")), strict=True))
     return [
-        f'ALTER TABLE steps ADD "{name}" DEFAULT {db.execute("SELECT quote(?)", [default]).fetchone()[0]}'
+        f'ALTER TABLE {table} ADD "{name}" DEFAULT {db.execute("SELECT quote(?)", [default]).fetchone()[0]}'
+        for table, defaults in (("steps", steps), ("runs", dict.fromkeys(DOUBTS, 0)))
+        for present in [{name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", [table])}]
         for name, default in defaults.items()
         if name not in present
     ]

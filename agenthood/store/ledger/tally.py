@@ -46,9 +46,8 @@ def tally(
             counters.observe(family, labels, step.first_token_us, FIRST_TOKEN)
         if step.scope == "run" and step.cost is not None and single:
             counters.observe(family, labels, step.cost, RUN_COST)
-        if step.scope == "unseen" or (step.scope == "model" and step.unpriced):
-            reason = "unpriced" if step.scope == "model" else "unseen"
-            counters.row("incomplete", bound("incomplete", (step.member, reason)))["count"] += step.count or 1
+        for doubt in step.all_doubts if step.scope in ("model", "unseen") else ():
+            counters.row("incomplete", bound("incomplete", (step.member, doubt)))["count"] += 1
         if step.cause == "tool" and step.scope == "share":
             _add(step, counters.row("tool", bound("tool", (step.member, step.server, step.name, "agent"))))
 

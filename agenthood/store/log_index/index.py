@@ -32,7 +32,7 @@ _SINCE_VERSION_2 = f"""
         output INTEGER NOT NULL, cache_write_1h INTEGER NOT NULL, reasoning INTEGER NOT NULL,
         extras TEXT NOT NULL, summed INTEGER NOT NULL, partial INTEGER NOT NULL, cost INTEGER,
         charged INTEGER NOT NULL, rank INTEGER NOT NULL, file INTEGER NOT NULL, reading INTEGER NOT NULL,
-        duplicate INTEGER NOT NULL DEFAULT 0
+        duplicate INTEGER NOT NULL DEFAULT 0, doubts TEXT NOT NULL DEFAULT ''
     );
     CREATE INDEX requests_by_origin ON requests (origin);
     CREATE TABLE duplicate_keys (duplicate_key INTEGER PRIMARY KEY, request INTEGER NOT NULL);
@@ -45,7 +45,8 @@ _SINCE_VERSION_2 = f"""
         origin INTEGER NOT NULL, slot INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL,
         input INTEGER NOT NULL, cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL,
         output INTEGER NOT NULL, cache_write_1h INTEGER NOT NULL, calls INTEGER NOT NULL,
-        partial INTEGER NOT NULL, unpriced INTEGER NOT NULL, cost INTEGER NOT NULL, PRIMARY KEY (origin, slot)
+        partial INTEGER NOT NULL, unpriced INTEGER NOT NULL, cost INTEGER NOT NULL,
+        borrowed INTEGER NOT NULL, mismatched INTEGER NOT NULL, PRIMARY KEY (origin, slot)
     ) WITHOUT ROWID;
     CREATE INDEX sums_by_time ON sums (last, first);
     CREATE TABLE totals (
@@ -66,6 +67,7 @@ FIGURES = {
     "partial": "partial",
     "unpriced": "(cost IS NULL) * max(summed, 1)",
     "cost": "ifnull(cost, 0)",
+    **{doubt: f"(doubts LIKE '%{doubt}%') * max(summed, 1)" for doubt in ("borrowed", "mismatched")},
 }
 ADD_UP = f"""INSERT INTO sums SELECT origin, ts / {SLOT_MS}, min(ts), max(ts),
     {", ".join(f"sum({each})" for each in FIGURES.values())} FROM requests WHERE NOT duplicate"""
@@ -83,7 +85,7 @@ def _from_version_1(db: sqlite3.Connection) -> None:
             iif(speed = '', '', json_array(json_array('speed', speed))) FROM labels;
         INSERT INTO requests SELECT key, label, ts, input, cache_read, cache_write, output, cache_write_1h, 0,
             iif(searches, json_array(json_array('web_searches', searches)), ''), summed, partial, cost, 0,
-            rank, file, reading, key IN copies FROM turns ORDER BY label, ts;
+            rank, file, reading, key IN copies, '' FROM turns ORDER BY label, ts;
         INSERT INTO duplicate_keys SELECT * FROM marks;
         INSERT INTO rules SELECT * FROM conditions;
         {ADD_UP} GROUP BY 1, 2""",
@@ -95,12 +97,20 @@ def _from_version_1(db: sqlite3.Connection) -> None:
         db.execute(f"DROP TABLE {table}")
 
 
-def _missing_tables(db: sqlite3.Connection) -> list[str]:
-    return [] if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'folders'").fetchone() else [_FOLDERS]
+def _additions(db: sqlite3.Connection) -> list[str]:
+    """What an index of this version may lack, each by its table and column."""
+    added = {
+        ("folders", "folder"): _FOLDERS,
+        ("requests", "doubts"): "ALTER TABLE requests ADD doubts TEXT NOT NULL DEFAULT ''",
+        ("sums", "borrowed"): "ALTER TABLE sums ADD borrowed INTEGER NOT NULL DEFAULT 0",
+        ("sums", "mismatched"): "ALTER TABLE sums ADD mismatched INTEGER NOT NULL DEFAULT 0",
+    }
+    has = "SELECT 1 FROM pragma_table_info(?) WHERE name = ?"
+    return [statement for column, statement in added.items() if not db.execute(has, column).fetchone()]
 
 
 _SCHEMA = f"{_UNCHANGED}; {_SINCE_VERSION_2}; {events.SCHEMA}; {_FOLDERS}"
-INDEX = Layout("usage.db", _SCHEMA, [_from_version_1], _missing_tables)
+INDEX = Layout("usage.db", _SCHEMA, [_from_version_1], _additions)
 
 
 class Index(NamedTuple):

@@ -197,15 +197,16 @@ class Selection:
 
     def _priced(self, rows: Iterable[Any]) -> Iterator[_Priced]:
         """A row with no count of reasoning is a sum of requests."""
-        for number, first, last, *row in rows:
-            fresh, read, write, output, hour, calls, cut_short, unpriced, cost, reasoning, extras = row
+        for number, first, last, *row, borrowed, mismatched, reasoning, extras in rows:
+            fresh, read, write, output, hour, calls, cut_short, unpriced, cost = row
             origin = self.origins[number]
             if self._own(origin.provider, origin.model):
                 usage = Usage(fresh, read, write, output, hour, reasoning or 0, pairs(extras), origin.tier)
                 own = self.own_cost(origin, usage, first, summed=reasoning is None)
-                unpriced, cost = (calls, 0) if own is None else (0, own)
+                unpriced, cost, borrowed = (calls, 0, 0) if own is None else (0, own, 0)
             figures = fresh, read, write, output, cost, calls - unpriced, unpriced, cut_short
-            yield number, first, last, Sums(calls, 0, 0, 0, 0, *figures, native=calls)
+            sums = Sums(calls, 0, 0, 0, 0, *figures, native=calls, borrowed=borrowed, mismatched=mismatched)
+            yield number, first, last, sums
 
 
 def requests_by_key(db: Connection, keys: Iterable[int]) -> dict[int, StoredRequest]:

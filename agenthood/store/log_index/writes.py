@@ -27,13 +27,14 @@ _REPLACED = (
     "rank",
     "file",
     "reading",
+    "doubts",
 )
 # A file that was rewritten corrects what it said before, even downwards.
-_ADD_REQUEST = f"""INSERT INTO requests VALUES {{}} ON CONFLICT (key) DO UPDATE
+_ADD_REQUEST = f"""INSERT INTO requests (key, {", ".join(_REPLACED)}) VALUES {{}} ON CONFLICT (key) DO UPDATE
     SET {", ".join(f"{column} = excluded.{column}" for column in _REPLACED)}
     WHERE excluded.rank > rank OR (excluded.file = file AND excluded.reading != reading)"""
 _WIDTH = 1 + len(_REPLACED)
-_ROW, _AT_ONCE = f"(?{', ?' * len(_REPLACED)}, 0)", 25  # rows in one statement, which takes a third off
+_ROW, _AT_ONCE = f"(?{', ?' * len(_REPLACED)})", 25  # rows in one statement, which takes a third off
 _ADD_ONE, _ADD_SEVERAL = (_ADD_REQUEST.format(", ".join([_ROW] * rows)) for rows in (1, _AT_ONCE))
 _ADD_QUOTA = f"""INSERT INTO quotas VALUES (?1, ?2, ?3, ?4 / {SLOT_MS}, ?4, ?5, ?6) ON CONFLICT DO UPDATE
     SET ts = excluded.ts, used = excluded.used, resets = excluded.resets WHERE excluded.ts >= ts"""
