@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import textwrap
 
 import pytest
 import typer.main
@@ -102,7 +103,8 @@ def marked_if_it_needs_a_framework(example):
 
 @pytest.mark.parametrize("source", list(map(marked_if_it_needs_a_framework, blocks("python"))))
 def test_python_examples_run(box, source):
-    assert "Traceback" not in box.python(box.script(source)).stderr
+    (example := box.root / "example.py").write_text(textwrap.dedent(source), encoding="utf-8")
+    assert "Traceback" not in box.python(example).stderr
 
 
 @pytest.mark.parametrize(

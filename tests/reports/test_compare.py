@@ -2,7 +2,9 @@
 
 import json
 import re
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -100,15 +102,15 @@ def test_two_homes_and_nested_runs(box):
 def test_the_manuals_pytest_gate_stops_a_change_that_turns_caching_off(box):
     (conftest,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / "explain.md").read_text())
     (box.work / "conftest.py").write_text(conftest)
-    for side, flags in (("base", ["--cache"]), ("new", [])):
-        test = f"import sys, made_up_agent\ndef test_refund():\n sys.argv = {flags}\n made_up_agent.main()"
-        (box.work / f"test_{side}.py").write_text(test)
+    shutil.copyfile(Path(__file__).parent / "programs" / "gated_refund.py", box.work / "test_refund.py")
+    for side, flags in (("base", "--cache"), ("new", "")):
         env = {
             "AGENTHOOD_HOME": box.work / side,
+            "AGENT_FLAGS": flags,
             "PYTHONPATH": ROOT / "examples",
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1,
         }
-        box.run(sys.executable, "-m", "pytest", f"test_{side}.py", env=env)
+        box.run(sys.executable, "-m", "pytest", "test_refund.py", env=env)
     assert "agent-tests costs" in box.cli("compare", "base", "new", "--max-increase", "10%", code=1).stderr
     box.cli("compare", "new", "base", "--max-increase", "10%")
 

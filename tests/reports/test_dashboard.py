@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -311,6 +312,6 @@ def test_where_it_writes(box):
 
 
 def test_open_hands_the_file_to_the_browser(box):
-    opener = box.script("import sys; open('opened', 'w').write(sys.argv[1])")
+    opener = Path(__file__).parent / "programs" / "browser.py"
     file = written(box, "--open", env={"BROWSER": f"{sys.executable} {opener} %s"})
     assert (box.work / "opened").read_text() == file.as_uri()

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import textwrap
 from pathlib import Path
 from typing import get_args
 
@@ -57,7 +56,6 @@ class Sandbox:
         self.faults_expected = False
         self._fork_server = fork_server
         self._started = []
-        self._scripts = 0
 
     def configure(self, **sections):
         self.home.mkdir(exist_ok=True)
@@ -67,12 +65,6 @@ class Sandbox:
         """Otherwise anything that the guard swallowed fails the test."""
         self.faults_expected = True
         self.env.pop("AGENTHOOD_DEBUG", None)
-
-    def script(self, source):
-        self._scripts += 1
-        path = self.root / f"script_{self._scripts}.py"
-        path.write_text(textwrap.dedent(source), encoding="utf-8")
-        return str(path)
 
     def run(self, *command, env=None, code=0, **options):
         """`code` is the exit code to insist on, or None for any. A variable set to None is removed."""
@@ -88,11 +80,9 @@ class Sandbox:
         self._started.append(subprocess.Popen(list(map(str, command)), env=self._environment(env), **options))
         return self._started[-1]
 
-    def python(self, first, *arguments, **options):
+    def python(self, *arguments, **options):
         """Runs a program's file, `python(PROGRAMS / "agent.py", 3)`, or one line, `python("-c", "...")`."""
-        if isinstance(first, str) and first != "-c" and not first.endswith(".py"):
-            first = self.script(first)
-        return self.run(sys.executable, first, *arguments, **options)
+        return self.run(sys.executable, *arguments, **options)
 
     def cli(self, *arguments, env=None, code=0, **options):
         """An `agenthood` command. Where its start-up is the subject, use `run` for a new interpreter."""

@@ -175,17 +175,18 @@ def test_a_bedrock_profile_is_priced_and_its_account_is_not_kept(user, box):
 
 def test_several_cores_give_the_same_index_as_one(user, box):
     totals = busy_months(user.root / ".claude", 6)
-    split = "import sys; from agenthood.hosts.logs import workers; workers.BYTES_PER_WORKER = 1000\n"
-    dying = split + "import os; os.cpu_count = lambda: 3; work = workers._work\n"
-    dying += "workers._work = lambda task, jobs, *rest: work(task, jobs[:1], *rest)\n"
     expected = json.loads(json.dumps(user.report("session").document()))
     assert user.buckets() == tuple(totals) and workers.BYTES_PER_WORKER > 6 * 10**6
-    for prelude in (split, dying):
+    command = (
+        Path(__file__).parent / "programs" / "several_workers.py",
+        "usage",
+        "report",
+        "--by",
+        "session",
+    )
+    for dying in (None, "1"):
         shutil.rmtree(box.home)
-        script = f"{prelude}from agenthood.__main__ import main; main()"
-        assert (
-            json.loads(box.python(script, "usage", "report", "--by", "session", "--json").stdout) == expected
-        )
+        assert json.loads(box.python(*command, "--json", env={"DYING": dying}).stdout) == expected
 
 
 def test_an_index_of_format_version_1_opens(user):
