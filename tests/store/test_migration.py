@@ -11,11 +11,13 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from agenthood.records import NANO, Step
 from agenthood.store.ledger import query
 from agenthood.store.ledger.opening import open_ledger
+from agenthood.store.migrations import v1
 from tests.support.ledgers import DAY
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -146,3 +148,19 @@ def test_a_field_that_a_step_gains_needs_no_migration(box):
         (),
         len(Step.__struct_fields__),
     )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        b'{"kind":"call","ts":1',
+        b"[]",
+        b'{"ts":1}',
+        b'{"kind":[],"ts":1}',
+        b'{"kind":"fault","ts":1}',
+        b'{"kind":"model","ts":"x"}',
+    ],
+)
+def test_a_line_that_is_no_event_of_version_1_is_refused_as_a_torn_one_is(line):
+    with pytest.raises(msgspec.DecodeError):
+        v1.decode(line)

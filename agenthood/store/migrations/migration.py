@@ -31,17 +31,19 @@ Totals = dict[Names, Counter[str]]
 
 
 def from_version_1(db: Connection) -> None:
-    """Detail becomes steps. What only totals still knew, as after `prune`, becomes opening sums."""
+    """Convert each row to a step. Pruned history, which is left only in totals, becomes opening sums."""
     run_script(
         db,
         f"""DROP INDEX runs_by_time; DROP INDEX runs_unfinished; DROP TABLE rollups;
         ALTER TABLE folded RENAME TO ingested; ALTER TABLE runs RENAME TO runs_v1; {RUNS_AND_STEPS}""",
     )
-    for name, event in v1.TABLES.items():
+    for name, kind in v1.TABLES.items():
         table = "runs_v1" if name == "runs" else name
         rows = db.execute(f"SELECT * FROM {table} ORDER BY ts")
+        columns = [column[0] for column in rows.description]
         while batch := rows.fetchmany(_BATCH):
-            add_detail(db, [event(*row).record() for row in batch], version=1)
+            events = (dict(zip(columns, row, strict=True)) for row in batch)
+            add_detail(db, [v1.record_of(kind, event) for event in events], version=1)
         db.execute(f"DROP TABLE {table}")
     for family, (scopes, keys) in _FAMILIES.items():
         totals = _read_totals(db, family)
@@ -99,7 +101,7 @@ def _as_sums(scope: Scope, fields: Counter[str]) -> Sums:
 
 
 def _pruned_spend(db: Connection) -> Iterator[Slice]:
-    """`prune` kept this month's spend for the budgets, without its detail."""
+    """This month's spend whose steps were pruned. Version 1 kept it for the budgets."""
     kept = {
         (each.slot, *each.names): each.sums
         for each in running_sums.scan(db, ("member",), "scope = 'model'", [])
