@@ -19,6 +19,7 @@ import typer
 from agenthood.cli.output import labels, say
 from agenthood.errors import AgenthoodError
 from agenthood.reports.report import Report, Row, counted
+from agenthood.store.calendar import UNITS
 from agenthood.store.figures import KEYS
 
 
@@ -37,8 +38,15 @@ OutOption = Annotated[Path | None, typer.Option("--out", help="Write this file i
 
 # Where a spreadsheet would start a formula: in a cell, or after a semicolon, at which some locales split.
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")
-# Names that a spreadsheet would change by reading them as numbers: 007, 1.10, 12e3 and long ids.
-_ALTERED_NUMBER = re.compile(r"0\d+|\d*\.\d*0|[\d.]+[eE][+-]?\d+|\d{12,}")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|ember|ober)?"
+# Names that a spreadsheet reads as a number, an amount, a date, a time or a truth value.
+_CONVERTED = re.compile(
+    rf"(?=.*\d)([\d\s.,:/%$€£¥()+-]|(?<=[\d.])e(?=[\d+-])|(?<=\d)t(?=\d)|{_MONTH})+([ap]m)?|true|false",
+    re.IGNORECASE,
+)
+# Those of them that it shows as they were, such as 42, 1.4 and 1.4.2.
+_UNCHANGED = re.compile(r"(0|[1-9]\d{0,10})(\.\d{0,3}[1-9]|(\.\d+){2,})?")
+_TIMES = (*UNITS, "timestamp", "start", "end")  # the columns that should be read as dates
 _BATCH = 1000
 
 
@@ -63,7 +71,7 @@ def print_csv(report: Report) -> None:
     figures = dict.fromkeys(key for _, row in leaves for key in row)
     # A label may have the name of a figure, such as `runs`.
     keys = [f"label.{key}" if key in figures and key not in (*KEYS, "start") else key for key in report.by]
-    rows = (row | dict(zip(keys, map(_kept, names), strict=False)) for names, row in leaves)
+    rows = (row | dict(zip(keys, names, strict=False)) for names, row in leaves)
     _write_csv(text := io.StringIO(), list(dict.fromkeys((*keys, *figures))), rows)
     with destination(None) as stream:
         # Excel reads a file as UTF-8 only after a byte order mark.
@@ -88,22 +96,22 @@ def _leaves(
             yield (*names, row["name"]), cells
 
 
-def _kept(name: str) -> str:
-    return f"'{name}" if _ALTERED_NUMBER.fullmatch(name) else name
-
-
 def as_text(value: str) -> str:
-    """Put an apostrophe before a formula, which is how a spreadsheet marks a cell as text."""
-    return _FORMULA.sub(r"\1'", value)
+    """Put an apostrophe before what a spreadsheet would run or convert. That is how it marks text."""
+    value = _FORMULA.sub(r"\1'", value)
+    return f"'{value}" if _CONVERTED.fullmatch(value) and not _UNCHANGED.fullmatch(value) else value
 
 
 def _write_csv(stream: TextIO, fields: Sequence[str], rows: Iterable[Row]) -> int:
     safe = lru_cache(maxsize=4096)(as_text)
-    writer, count = csv.writer(stream), 0
+    writer, count, are_times = csv.writer(stream), 0, [field in _TIMES for field in fields]
     writer.writerow(fields)
     for row in rows:
         cells = [labels(cell) if type(cell) is dict else cell for cell in map(row.get, fields)]
-        writer.writerow([safe(cell) if isinstance(cell, str) else cell for cell in cells])
+        writer.writerow(
+            safe(cell) if isinstance(cell, str) and not is_time else cell
+            for cell, is_time in zip(cells, are_times, strict=True)
+        )
         count += 1
     return count
 

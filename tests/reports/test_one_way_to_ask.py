@@ -14,6 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agenthood.cli.export import as_text
 from agenthood.config import Config
 from agenthood.records import NANO, Step, now_ms
 from agenthood.reports.status import status
@@ -178,6 +179,32 @@ def test_names_stay_text_in_csv(box):
     assert box.cli("status", "--by", "runs", "--csv").stdout.startswith("\ufeff")
     assert box.cli("status", "--csv").stdout.startswith("member,")
     assert "contradict" in box.cli("status", "--csv", "--json", code=1).stderr
+
+
+DATES = ("2026-01-02", "2026-01-02T10:00:00", "MARCH1", "Jan 5", "2-Sept", "1/2", "12:30", "9 AM")
+NUMBERS = ("1,000", "50%", "$5", "(5)", "1e5", "1E-5", ".5", "01.5", "1.", "1" * 19, "1." + "2" * 17)
+
+
+@pytest.mark.parametrize("name", [*DATES, *NUMBERS, "TRUE"])
+def test_a_name_that_a_spreadsheet_would_convert_is_marked_as_text(name):
+    assert as_text(name) == f"'{name}"
+
+
+@pytest.mark.parametrize(
+    "name", ["", "0", "1.4.2", "0.5", "o3", "e5", "t1", "mars1", "may", "(none)", "v1.10"]
+)
+def test_other_names_are_written_as_they_are(name):
+    assert as_text(name) == name
+
+
+def test_every_column_of_names_stays_text_and_days_stay_dates(box, claude):
+    store(box.home, [call(MARCH_9, "1e5", server="007", labels={"tenant": "2026-01-02"})])
+    rows = table(box, "telemetry", "report", "--by", "day,tenant,tool", *UTC)
+    assert pick(rows, "day", "tenant", "tool", "server") == [("2026-03-09", "'2026-01-02", "'1e5", "'007")]
+    assert pick(table(box, "telemetry", "export"), "name", "server") == [("'1e5", "'007")]
+    session(claude, "s1", turns=1, cwd="/w/1.10")
+    (row,) = table(box, "usage", "export", *UTC)
+    assert (row["project"], row["timestamp"][:10]) == ("'1.10", "2026-04-02")
 
 
 def test_a_limit_keeps_the_latest_days_and_windows(box, claude):
