@@ -1,9 +1,11 @@
-"""Settings: `config.json` in the home, overridden by variables, and never by more than the user allows."""
+"""Load the settings from `config.json` in the home, and from the variables that override it."""
 
 import os
 from dataclasses import replace
 
 from agenthood import home, system
+from agenthood.config.project import restrain
+from agenthood.config.reading import read
 from agenthood.config.settings import Config, Telemetry
 from agenthood.errors import ConfigError
 
@@ -15,11 +17,9 @@ _SWITCH = "telemetry.enabled"
 def load(folder: str | None = None) -> Config:
     """Read the settings, for a run: sections with problems fall back to their defaults."""
     folder = os.path.abspath(os.path.expanduser(folder)) if folder else home.find_home()
-    config, own = _read(folder), home.own_homes()
-    users = [_read(each) for each in sorted(own - {folder}) if os.path.lexists(Config(each).file)]
+    config, own = read(folder), home.own_homes()
+    users = [read(each) for each in sorted(own - {folder}) if os.path.lexists(Config(each).file)]
     if folder not in own and config.origins:
-        from agenthood.config.project import restrain
-
         config = restrain(config, users)
     switched_off = (user.origins.get(_SWITCH, user.file) for user in users if not user.telemetry.enabled)
     if origin := home.opt_out_variable() or next(switched_off, None):
@@ -44,21 +44,8 @@ def load_checked(folder: str | None = None) -> Config:
 
 def variables_for(folder: str) -> dict[str, str]:
     """The variables that move a process to another home. An opt-out in the present one goes along."""
-    moves = home.user_home() != home.default_home() and not _read(home.user_home()).telemetry.enabled
+    moves = home.user_home() != home.default_home() and not read(home.user_home()).telemetry.enabled
     return home.passed_on(folder) | ({home.OPT_OUT_VARIABLES[0]: "0"} if moves else {})
-
-
-def _read(folder: str) -> Config:
-    config = Config(folder)
-    variables = [name for name in os.environ if name.upper().startswith("AGENTHOOD_") and name.count("_") > 1]
-    try:
-        os.lstat(config.file)
-    except OSError as error:
-        if not variables and not isinstance(error, PermissionError):
-            return config
-    from agenthood.config.reading import read
-
-    return read(config, variables)
 
 
 def _for_settings_only(folder: str) -> bool:

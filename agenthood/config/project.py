@@ -1,9 +1,12 @@
-"""What a project's `config.json` may decide. It can come with a clone, so the user's own word outranks it."""
+"""Limit where a project's `config.json` can send data, since it may come with a stranger's repository."""
 
 import os
 from dataclasses import replace
+from ipaddress import ip_address
+from urllib.parse import urlsplit
 
 from agenthood.config.settings import Config
+from agenthood.config.shapes import spell
 
 # The standard variables that name the same address as a setting.
 _OUTRANKED_BY = {
@@ -14,9 +17,10 @@ _OUTRANKED_BY = {
 
 
 def restrain(config: Config, users: list[Config]) -> Config:
-    """Drop the addresses that the environment gives too, and distrust one that nobody else names."""
-    from agenthood.config.shapes import spell
+    """Let the standard variables override a project's addresses, and say whether its endpoint is trusted.
 
+    A remote endpoint is trusted only if one of the `users`, which are the user's own settings, has it too.
+    """
     origins = dict(config.origins)
     for (section, key), variables in _OUTRANKED_BY.items():
         name, sends = spell((section, key)), section == "otel" or config.metrics_export.type == "statsd"
@@ -35,8 +39,6 @@ def restrain(config: Config, users: list[Config]) -> Config:
 
 def is_loopback(host: str) -> bool:
     """Whether a host name or address can only mean this machine."""
-    from ipaddress import ip_address
-
     try:
         return host.lower() == "localhost" or ip_address(host).is_loopback
     except ValueError:
@@ -44,8 +46,6 @@ def is_loopback(host: str) -> bool:
 
 
 def _on_loopback(url: str) -> bool:
-    """HTTP libraries disagree about where the host is in a URL with a backslash or a user name."""
-    from urllib.parse import urlsplit
-
+    """A URL with a backslash or a user name does not count, since HTTP libraries disagree on its host."""
     parts = urlsplit(url)
     return is_loopback(parts.hostname or "") and not {"\\", "@"} & set(parts.netloc)

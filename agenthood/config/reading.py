@@ -15,16 +15,18 @@ from agenthood.config.shapes import Path, keys_at, spell, suggest, type_at
 _OPT_OUT = re.compile(r"""(?i)telemetry["']?\s*:\s*(\{[^}]*?enabled?["']?\s*:\s*)?["']?(false|0|no|off)\b""")
 
 
-def read(config: Config, variables: list[str]) -> Config:
-    """`config` with the settings of its file, and over them those of these variables."""
+def read(folder: str) -> Config:
+    """The settings in a home's file, overridden by those in the environment."""
+    config = Config(folder)
     problems: list[str] = []
     text, document = _parse(config.file, problems)
     values: dict[Path, object] = {}
     origins: dict[Path, str] = {}
     for path, value in _leaves(_our_sections(document, config.file, problems)):
         values[path], origins[path] = value, config.file
-    for path, value in _environment(variables, problems):
-        values[path], origins[path] = value, _variable(path)
+    for variable, setting in _environment(problems).items():
+        for path, value in _leaves(setting):
+            values[path], origins[path] = value, variable
 
     sections = Sections()
     if values:  # with no setting there is nothing to validate, and a slow import is spared
@@ -49,7 +51,7 @@ def _parse(file: str, problems: list[str]) -> tuple[str, dict[str, Any]]:
             if text.strip()
             else {}
         )
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return text, {}
     except OSError as error:
         problems.append(f"{file}: cannot be read ({error.strerror}); make it a readable file")
@@ -76,7 +78,7 @@ def _object(pairs: list[tuple[str, Any]], file: str, problems: list[str]) -> dic
 
 
 def _our_sections(document: dict[str, Any], file: str, problems: list[str]) -> dict[str, Any]:
-    """Other sections belong to the TypeScript agenthood, unless they look like a slip of the pen."""
+    """The sections that are ours. Others belong to the TypeScript agenthood, unless they look like a typo."""
     names = keys_at(())
     for key in sorted(document.keys() - names.keys()):
         if meant := suggest(key, list(names), cutoff=0.82):
@@ -84,24 +86,32 @@ def _our_sections(document: dict[str, Any], file: str, problems: list[str]) -> d
     return {name: document[key] for key, name in names.items() if key in document}
 
 
-def _environment(variables: list[str], problems: list[str]) -> Iterator[tuple[Path, object]]:
-    """`AGENTHOOD_TELEMETRY=0` is the opt-out and not a section, so only names with `__` are settings."""
-    sections, as_json = keys_at(()).values(), {}
-    for variable in variables:
+def _environment(problems: list[str]) -> dict[str, dict[str, Any]]:
+    """Each variable that is a setting, with its value nested as it would be in the file."""
+    found = {}
+    for variable in sorted(name for name in os.environ if name.upper().startswith("AGENTHOOD_")):
         path, value = tuple(variable.lower().removeprefix("agenthood_").split("__")), os.environ[variable]
-        if len(path) == 1 or path[0] not in sections:
-            if len(path) > 1 or any(path[0].startswith(section[:3]) for section in sections):
-                known = [_variable((name, key)) for name in sections for key in keys_at((name,)).values()]
-                if meant := suggest(variable, known, 0 if len(path) > 1 else 0.9):
-                    problems.append(f"{variable}: unknown variable; did you mean {meant}?")
-        elif value.lstrip().startswith("{"):
-            as_json[variable] = value
+        is_json = value.lstrip().startswith("{")
+        if path[0] not in keys_at(()).values() or (len(path) == 1 and not is_json):
+            if meant := _meant_variable(variable, path):
+                problems.append(f"{variable}: unknown variable; did you mean {meant}?")
         elif value:
-            yield from _leaves({path[-1]: value}, path[:-1])
-    if as_json:
-        from agenthood.config.validation import decode_variables
+            from agenthood.config.validation import nested  # slow to import
 
-        yield from _leaves(decode_variables(as_json, problems))
+            try:
+                found[variable] = nested(variable, json.loads(value) if is_json else value)
+            except (ValueError, RecursionError):
+                problems.append(f"{variable}: not valid JSON; set one key per variable")
+    return found
+
+
+def _meant_variable(variable: str, path: Path) -> str | None:
+    """The setting that a variable seems to misspell. `AGENTHOOD_TELEMETRY` and the like are no mistake."""
+    sections = keys_at(()).values()
+    if len(path) == 1 and not ("_" in path[0] and any(path[0].startswith(name[:3]) for name in sections)):
+        return None
+    known = [_variable((name, key)) for name in sections for key in keys_at((name,)).values()]
+    return suggest(variable, known, 0 if len(path) > 1 else 0.9)
 
 
 def _variable(path: Path) -> str:
@@ -109,7 +119,7 @@ def _variable(path: Path) -> str:
 
 
 def _leaves(section: dict[str, Any], parent: Path = ()) -> Iterator[tuple[Path, object]]:
-    """Each single value with its path, tidied as its type allows."""
+    """Each single value with its path. Text is trimmed, and split if the setting is a list."""
     names = keys_at(parent)
     for key, value in section.items():
         kind = type_at(path := (*parent, names.get(key, key)))
@@ -126,6 +136,7 @@ def _leaves(section: dict[str, Any], parent: Path = ()) -> Iterator[tuple[Path, 
 
 
 def _tree(values: dict[Path, object]) -> dict[str, Any]:
+    """Nested dicts from values by their paths: the reverse of `_leaves`."""
     tree: dict[str, Any] = {}
     for path, value in values.items():
         branch = tree

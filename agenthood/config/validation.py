@@ -27,19 +27,21 @@ _FIELDS: dict[str, Any] = {
 _Settings = create_model("Settings", __base__=_Base, **_FIELDS)
 
 
-def decode_variables(variables: dict[str, str], problems: list[str]) -> dict[str, Any]:
-    """The settings in variables that hold JSON."""
-    source = EnvSettingsSource(_Settings)
-    source.env_vars = {name.lower(): value for name, value in variables.items()}
-    try:
-        return source()
-    except ValueError:
-        problems.append(f"{', '.join(variables)}: not valid JSON; set one key per variable")
-        return {}
+class _Variables(EnvSettingsSource):
+    def decode_complex_value(self, field_name: str, field: object, value: Any) -> Any:
+        """`reading` has decoded any JSON already, since the library does not do so inside a dataclass."""
+        return value
+
+
+def nested(variable: str, value: Any) -> dict[str, Any]:
+    """One variable's value, nested as it would be in the file."""
+    source = _Variables(_Settings)
+    source.env_vars = {variable.lower(): value}
+    return source()
 
 
 def validate(tree: dict[str, Any], origins: dict[Path, str], problems: list[str]) -> Sections:
-    """A section that has a problem gets its defaults."""
+    """The settings in `tree`. A section with a mistake gets its defaults, and adds to `problems`."""
     try:
         return Sections(**dict(_Settings(**tree)))
     except ValidationError as invalid:

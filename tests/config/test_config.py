@@ -184,5 +184,22 @@ def test_exported_labels_from_the_environment(tmp_path, monkeypatch, value):
 def test_a_variable_may_hold_json(tmp_path, monkeypatch):
     monkeypatch.setenv("AGENTHOOD_PRICES__NOVA", '{"input": 3, "output": 4, "cacheRead": 1}')
     assert load(tmp_path, TEXT).prices == {"Növa": Price(1, 2), "nova": Price(3, 4, 1)}
+    assert load(tmp_path, TEXT).origins["prices.nova.cacheRead"] == "AGENTHOOD_PRICES__NOVA"
     monkeypatch.setenv("AGENTHOOD_PRICES__NOVA", '{"input": 3,')
     assert load(tmp_path, TEXT).problems[0].startswith("AGENTHOOD_PRICES__NOVA")
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("AGENTHOOD_BUDGETS", '{"members": {"scribe": {"daily": 3}}}'),
+        ("AGENTHOOD_BUDGETS__MEMBERS", '{"scribe": {"daily": 3}}'),
+        ("AGENTHOOD_BUDGETS__MEMBERS__SCRIBE", '{"daily": 3}'),
+        ("AGENTHOOD_BUDGETS__MEMBERS__SCRIBE__DAILY", "3"),
+    ],
+)
+def test_an_object_at_any_depth_takes_json(tmp_path, monkeypatch, variable, value):
+    monkeypatch.setenv(variable, value)
+    loaded = load(tmp_path, '{"budgets": {"monthly": 9}}')
+    assert (loaded.problems, loaded.budgets.each()) == ((), [("", "monthly", 9), ("scribe", "daily", 3)])
+    assert loaded.origins["budgets.members.scribe.daily"] == variable
