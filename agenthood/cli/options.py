@@ -36,6 +36,7 @@ def _flag(words: str, flag: str) -> Any:
 # The options in the order of the help, in groups that a command takes or leaves together.
 _GROUPS = {
     "by": {"by": _texts("KEY", "Group by this key. Repeat it to cross keys.", "--by")},
+    "no by": {"by": Annotated[list[str] | None, typer.Option("--by", hidden=True)]},
     "bill": {
         "runs": _flag("Only metered runs.", "--runs"),
         "logs": _flag("Only coding agents' logs.", "--logs"),
@@ -91,8 +92,14 @@ class Options:
         output.say(*report.notes)
 
 
-def with_options(*groups: str, since: str | None = None) -> Callable[[Callable[..., Any]], Any]:
-    """Give a command some groups of the shared options. It takes an `Options` as its first parameter."""
+def with_options(
+    *groups: str, since: str | None = None, for_by: str = ""
+) -> Callable[[Callable[..., Any]], Any]:
+    """Give a command some groups of the shared options. It takes an `Options` as its first parameter.
+
+    A report whose rows are fixed names in `for_by` the one to ask with `--by`.
+    """
+    groups += ("no by",) if for_by else ()
     defaults = {"since": since, **dict.fromkeys(_FLAGS, False)}
     shared = [
         inspect.Parameter(
@@ -106,6 +113,9 @@ def with_options(*groups: str, since: str | None = None) -> Callable[[Callable[.
         @functools.wraps(command)
         def parse_then_call(**given: Any) -> None:
             options = _parse({each.name: given.pop(each.name) for each in shared})
+            if for_by and options.by:
+                keys = ",".join(options.by)
+                raise AgenthoodError(f"this report has fixed rows; try `agenthood {for_by} --by {keys}`")
             with options.stores:
                 command(options, **given)
 

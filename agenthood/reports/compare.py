@@ -38,6 +38,7 @@ _T = {
     1: 12.71,
 }
 _NAMED_PART = 0.05  # a cause is named if it is this much of all that moved
+ALL = "(all)"
 MORE = "dearer"  # the verdict that JSON gives for "more expensive"
 
 
@@ -72,12 +73,13 @@ def compare(
     per = "period" if periods else base.store.UNIT
     whole_runs = keys == ("member",) and not periods
     offered = (*base.store.KEYS, *(runs.KEYS if whole_runs else ()))
-    base, new = (
-        side._replace(query=side.store.checked(side.query, offered, side.name)) for side in (base, new)
-    )
+    base, new = (side._replace(query=side.store.checked(side.query, offered)) for side in (base, new))
     before, after = (
         _of_members(side) if whole_runs else _of_calls(side, keys, periods) for side in (base, new)
     )
+    if not by and base.query.where.get(keys[0]) != new.query.where.get(keys[0]):
+        # Two members or two hosts have no row in common, so each side is one row.
+        before, after = (_Spends(_Spend, {(): each[()], (ALL,): each[()]}) for each in (before, after))
     children = defaultdict(list)
     for names in {*before, *after} - {()}:
         children[names[:-1]].append(names)

@@ -9,6 +9,7 @@ from agenthood.store.ledger.runs import KEYS, ORDERS, enclosing, find, starting_
 from agenthood.store.query import Query
 
 STATES = ("succeeded", "failed", "parked", "cancelled", "running", "unfinished")
+_OF_CALLS = ("model", "provider", "project")  # these choose the runs that have such a model call
 
 
 def runs(ledger: Ledger, query: Query, sort: str | None, limit: int | None) -> Report:
@@ -18,7 +19,14 @@ def runs(ledger: Ledger, query: Query, sort: str | None, limit: int | None) -> R
         raise AgenthoodError(f"--sort is {sort!r}; use {', '.join(ORDERS)}")
     if odd := set(query.where.get("outcome", ())).difference(STATES):
         raise AgenthoodError(f"--where outcome is {odd.pop()!r}; use {', '.join(STATES)}")
-    found = find(ledger.db, ledger.checked(query, KEYS), order or "cost", limit and limit + 1)
+    asked = ledger.checked(query, (*KEYS, *_OF_CALLS))
+    of_calls = {key: values for key, values in asked.where.items() if key in _OF_CALLS}
+    most = limit + 1 if limit and not of_calls else None
+    found = find(ledger.db, asked.without(*of_calls), order or "cost", most)
+    if of_calls:
+        callers = {run for (run,) in ledger.sums("model", Query(query.since, where=of_calls), "run")}
+        callers |= {outer for run in callers for outer in enclosing(ledger.db, run)}
+        found = [run for run in found if run.id in callers]
     shown = found[:limit]
     ids = {run.id for run in shown}
     outermost = [run for run in shown if not run.parent or ids.isdisjoint(enclosing(ledger.db, run.id))]

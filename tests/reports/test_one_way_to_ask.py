@@ -207,6 +207,55 @@ def test_every_column_of_names_stays_text_and_days_stay_dates(box, claude):
     assert (row["project"], row["timestamp"][:10]) == ("'1.10", "2026-04-02")
 
 
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [
+        ("runs --by tenant", "try `agenthood status --by tenant`"),
+        ("usage blocks --by day --by model", "try `agenthood usage report --by day,model`"),
+        ("telemetry coverage --by server", "try `agenthood telemetry report --by server`"),
+        ("telemetry leaderboard --by surface --by day", "--by surface takes no other key"),
+        ("status --by tool", "or try `agenthood telemetry report` or `agenthood usage report`"),
+        ("status --host codex", "this report has no key 'host'; use member"),
+        ("usage report --by member", "or try `agenthood status`"),
+        ("compare yesterday today --logs --where tenant=a", "'tenant' is no key, and hosts' logs have no"),
+    ],
+)
+def test_a_key_that_a_report_lacks_names_the_report_that_has_it(box, command, advice):
+    store(box.home, work(MARCH_9, 1, tenant="a"))
+    assert advice in box.cli(*command.split(), code=1).stderr
+
+
+def test_runs_are_filtered_by_their_model_calls(box):
+    lead = run(MARCH_9, "lead")
+    helper = run(MARCH_9, "helper", parent=lead.id)
+    nested = model(MARCH_9, 2, "o3", run=helper.id, outer={lead.id: "lead"}, project="other")
+    store(box.home, [lead, helper, nested, *work(MARCH_9, 1), *work(MARCH_9, 4)])
+    report = box.report("runs", "--where", "model=o3")
+    assert ({row["name"] for row in report["rows"]}, report["totals"]["cost_usd"]) == ({"lead", "helper"}, 2)
+    assert pick(box.report("runs", "--project", ".")["rows"], "cost_usd") == [(4,), (1,)]
+    assert pick(box.report("runs", "--project", ".", "--sort", "name", "--limit", 1)["rows"], "name") == [
+        ("support",)
+    ]
+
+
+def test_two_members_are_compared_with_each_other(box):
+    for name, dollars in (("old", 2), ("new", 1)):
+        whole = run(MARCH_9, name)
+        store(box.home, [whole, model(MARCH_9, dollars, member=name, run=whole.id)])
+    report = box.report("compare", "member=old", "member=new", "--max-increase", "0")
+    assert pick(report["rows"], "name", "change_usd") == [("(all)", -1)]
+
+
+def test_the_bill_by_tool_has_hosts_whose_conversations_are_not_read(box, claude):
+    session(claude, "s1")
+    used = {"model": SONNET, "inputTokens": 1000, "outputTokens": 10, "timestamp": at(0)}
+    thread = {"id": "T-1", "messages": [{"role": "assistant", "messageId": 1, "usage": used}]}
+    write(box.user / ".local/share/amp/threads/T-1.json", thread)
+    whole = box.report("usage", "report")
+    assert {row["name"] for row in whole["rows"]} == {"amp", "claude-code"}
+    assert box.report("usage", "report", "--by", "tool")["totals"]["cost_usd"] == whole["totals"]["cost_usd"]
+
+
 def test_a_limit_keeps_the_latest_days_and_windows(box, claude):
     for day in range(5):
         session(claude, f"s{day}", seconds=day * 86_400, turns=5 - day)
@@ -344,15 +393,25 @@ def test_two_models_are_compared_in_logs_and_in_runs(box, claude):
     assert box.report("compare", "model=gpt-4o", "model=o3,tenant=a")["totals"]["change_usd"] == 2
 
 
-@pytest.mark.parametrize("by", ["project", "session"])
-def test_eighty_columns_keep_the_buckets_that_carry_the_cost(box, claude, by):
-    session(claude, "0" * 36, turns=40, cwd="/w/a-project-with-a-rather-long-name")
+def on_a_terminal(box, *arguments):
     ours, theirs = pty.openpty()
-    command = sys.executable, "-m", "agenthood", "usage", "report", "--by", by
+    command = sys.executable, "-m", "agenthood", *arguments
     box.start(*command, stdout=theirs, stderr=subprocess.DEVNULL, env={"COLUMNS": 80}).wait()
     os.close(theirs)
     with open(ours, "rb", buffering=0) as terminal:
-        lines = terminal.read(4096).decode().splitlines()
+        return terminal.read(4096).decode().splitlines()
+
+
+def test_explain_by_keys_fits_eighty_columns(box, claude):
+    session(claude, "s1", tool=f"mcp__{'server' * 7}__query")
+    lines = on_a_terminal(box, "explain", "--by", "host,model")
+    assert max(map(len, lines)) <= 80 and any("query" in line for line in lines)
+
+
+@pytest.mark.parametrize("by", ["project", "session"])
+def test_eighty_columns_keep_the_buckets_that_carry_the_cost(box, claude, by):
+    session(claude, "0" * 36, turns=40, cwd="/w/a-project-with-a-rather-long-name")
+    lines = on_a_terminal(box, "usage", "report", "--by", by)
     assert max(map(len, lines)) <= 80 and "INPUT" not in lines[0]
     assert all(heading in lines[0] for heading in ("CACHE READ", "CACHE WRITE", "OUTPUT", "COST"))
 

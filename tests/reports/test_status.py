@@ -87,12 +87,12 @@ def test_runs_are_found(shop, arguments, expected):
     [
         ("status --by tennant", "use member, model, provider, project, hour, day, week, month, tenant"),
         ("status --where acme", "use KEY=VALUE"),
-        ("status --where day=2026-03-09", "--where is 'day'"),
+        ("status --where day=2026-03-09", "'day' is no filter"),
         ("status --limit 0", "from 1 up"),
         ("status --sort price", "use cost, tokens"),
         ("status --since 2026-04 --until 2026-03", "swap them"),
         ("runs --where outcome=broken", "use succeeded"),
-        ("runs --where model=o3", "--where is 'model'"),
+        ("runs --where tool=x", "has no key 'tool'"),
         ("runs --sort errors", "use start, cost"),
     ],
 )

@@ -186,7 +186,7 @@ def test_a_label_of_tool_calls_alone_is_a_key_and_a_misspelt_one_is_refused(box,
     store(box.home, [row("log", labels={"tenant": "acme"})])
     assert "log" in box.cli("telemetry", command, "--where", "tenant=acme").stdout
     for key in ("tennant", "day"):
-        assert f"--where is {key!r}" in box.cli("telemetry", command, "--where", f"{key}=1", code=1).stderr
+        assert f"{key!r}" in box.cli("telemetry", command, "--where", f"{key}=1", code=1).stderr
 
 
 def test_a_unit_of_time_is_no_filter_in_an_empty_home_either(box):

@@ -14,7 +14,12 @@ from agenthood.reports.report import Report
 
 CLASS = QuickCommand
 ID = "A run's or a session's id, the start of one, or last."
-BY_KEYS = (output.SERVER, Column("TOKENS", "tokens"), output.COST, Column("SHARE", "share", output.percent))
+BY_KEYS = (
+    output.SERVER._replace(optional=1),
+    Column("TOKENS", "tokens", optional=2),
+    output.COST,
+    Column("SHARE", "share", output.percent),
+)
 
 
 @with_options("by", "bill", *TABLE)

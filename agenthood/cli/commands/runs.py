@@ -22,7 +22,7 @@ COLUMNS = (
 )
 
 
-@with_options(*TABLE)
+@with_options(*TABLE, for_by="status")
 def command(options: Options) -> None:
     """Single runs, the most expensive first, each with its nested runs' spend.
 

@@ -49,7 +49,11 @@ def leaderboard(options: Options, scope: Scope = None) -> None:
 
 def _show(options: Options, scope: str | None, usual: str) -> None:
     ledger, wanted = options.stores.ledger, select(options.query, scope)
-    if [key.lower() for key in options.by] == ["surface"]:
+    if "surface" in (keys := {key.lower() for key in options.by}):
+        if len(keys) > 1:
+            raise AgenthoodError(
+                "--by surface takes no other key; cross --by tool, with --scope hook for hooks"
+            )
         from agenthood.reports.telemetry.surfaces import surfaces  # slow to import
 
         options.show(surfaces(ledger, wanted), print_surfaces)
@@ -58,7 +62,7 @@ def _show(options: Options, scope: str | None, usual: str) -> None:
 
 
 @app.command("coverage")
-@with_options(*TABLE, since="1h")
+@with_options(*TABLE, since="1h", for_by="telemetry report")
 def check_coverage(
     options: Options,
     minimum: Annotated[

@@ -45,7 +45,7 @@ def show_leaderboard(options: Options) -> None:
 
 
 @app.command("blocks", cls=QuickCommand)
-@with_options(*TABLE)
+@with_options(*TABLE, for_by="usage report")
 def show_blocks(
     options: Options,
     only_open: Annotated[bool, typer.Option("--active", help="Only the windows that are open now.")] = False,

@@ -96,6 +96,4 @@ def print_blocks(report: Report) -> None:
 
 
 def _figures(row: Row) -> Row:
-    return {
-        key: value for key, value in row.items() if key.endswith(("calls", "_tokens", "_usd", "_basis"))
-    }
+    return {key: value for key, value in row.items() if key.endswith(("calls", "_tokens", "_usd", "_basis"))}

@@ -1,6 +1,5 @@
 """Dollars per tool, from the same replay as `explain`. docs/explain.md has the method."""
 
-from dataclasses import replace
 from functools import partial
 
 from agenthood.hosts.registry import WITH_TOOLS
@@ -20,10 +19,6 @@ _NO_CALLS = dict.fromkeys(("calls", *(f"{bucket}_tokens" for bucket in BUCKETS))
 
 def tools(logs: Store, query: Query, by: Names, usage: Preset) -> Report:
     """Tools with the most expensive first, and then the rest of the bill, so that the costs add up to it."""
-    others = sorted({host for (host,) in logs.sums("model", query, "platform")} - {*WITH_TOOLS})
-    if others:
-        hosts = tuple(host for host in query.where.get("platform", WITH_TOOLS) if host in WITH_TOOLS)
-        query = replace(query, where={**query.where, "platform": hosts})
     keys = tuple(key for key in dict.fromkeys((*usage.keys(by), "platform", "session")) if key != "tool")
     profiles, bills = causes.replayed(logs, query, *keys), logs.sums("model", query, *keys)
     parts = []
@@ -50,10 +45,12 @@ def tools(logs: Store, query: Query, by: Names, usage: Preset) -> Report:
         for (host, session), group in sorted(whole.split("platform", "session").items())
     ]
     notes = caveats.of_total(logs, query, totals)
-    if others:
-        notes.append(f"left out {listed(others)}: tools are read from {listed([*WITH_TOOLS])} only")
     if unseen := bill.calls - sum(each.requests for each in profiles.values()):
-        notes.append(f"{REST} has all of {counted(unseen, 'request')} whose conversation is not in the logs")
+        others = sorted({host for (host,) in logs.sums("model", query, "platform")} - {*WITH_TOOLS})
+        why = f"; no conversations are read from {listed(others)}" if others else ""
+        notes.append(
+            f"{REST} has all of {counted(unseen, 'request')} whose conversation is not in the logs{why}"
+        )
     notes += caveats.of_bill(logs, query, empty=not parts, runs="telemetry report")
     rows = sorted(preset.rows(whole, by), key=lambda row: row["name"] == REST)
     return Report(rows, totals, {"servers": servers, "sessions": sessions}, notes, by)

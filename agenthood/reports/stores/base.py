@@ -11,7 +11,7 @@ from agenthood.errors import AgenthoodError
 from agenthood.records import Scope
 from agenthood.reports.report import Row
 from agenthood.store.calendar import UNITS
-from agenthood.store.figures import NOTHING, Sums
+from agenthood.store.figures import LOG_KEYS, MODEL_KEYS, NOTHING, TOOL_KEYS, Sums
 from agenthood.store.query import Names, Query, Subtotal
 
 if TYPE_CHECKING:
@@ -19,10 +19,18 @@ if TYPE_CHECKING:
 
 Kind = Scope | Literal["open_run"]  # a scope of steps, or the runs that have no end
 Summary = TypeVar("Summary")
+_REPORTS = {"status": MODEL_KEYS, "telemetry report": TOOL_KEYS, "usage report": (*LOG_KEYS, "tool")}
 
 
 class UnknownKey(AgenthoodError):
-    """A key to group or filter by that a store does not have."""
+    """A key to group or filter by that a store does not have. The message names the reports that have it."""
+
+    def __init__(self, typed: str, otherwise: str, choices: Iterable[str]) -> None:
+        key = usual_spelling(typed)
+        others = " or ".join(f"`agenthood {name}`" for name, keys in _REPORTS.items() if key in keys)
+        key, *choices = ("host" if each == "platform" else each for each in (typed, *choices))
+        problem = f"this report has no key {key!r}" if others else f"{key!r} is no key, and {otherwise}"
+        super().__init__(f"{problem}; use {', '.join(choices)}" + f"; or try {others}" * bool(others))
 
 
 class Subject(NamedTuple):
@@ -63,7 +71,7 @@ class Store(ABC):
         """The runs or sessions that a query covers, and what each of their subagents cost."""
 
     @abstractmethod
-    def key(self, typed: str, option: str, offered: Names) -> str:
+    def key(self, typed: str, offered: Names) -> str:
         """The key that a user means. Raises `UnknownKey` for one that is neither offered nor a label."""
 
     @abstractmethod
@@ -97,19 +105,19 @@ class Store(ABC):
         """All the steps of one kind, added up."""
         return self.sums(kind, query).get((), NOTHING)
 
-    def checked(self, query: Query, offered: Names = (), option: str = "--where") -> Query:
+    def checked(self, query: Query, offered: Names = ()) -> Query:
         """A query as the user typed it, with this store's keys and values in its filters."""
         where: dict[str, Names] = {}
         for typed, values in query.where.items():
             if typed in UNITS:
-                raise AgenthoodError(f"{option} is {typed!r}; choose a period with --since and --until")
-            key = self.key(typed, option, offered or self.KEYS)
+                raise AgenthoodError(f"{typed!r} is no filter; choose a period with --since and --until")
+            key = self.key(typed, offered or self.KEYS)
             where[key] = (*where.get(key, ()), *self.values(key, values))
         return replace(query, where=where)
 
     def grouping(self, by: Iterable[str], offered: Names = ()) -> Names:
         """This store's keys for what was typed after `--by`, each once."""
-        return tuple(dict.fromkeys(self.key(key, "--by", (*(offered or self.KEYS), *UNITS)) for key in by))
+        return tuple(dict.fromkeys(self.key(key, (*(offered or self.KEYS), *UNITS)) for key in by))
 
 
 def usual_spelling(typed: str) -> str:

@@ -116,13 +116,12 @@ class Ledger(Store):
                 nested[member] += each.cost
         return {"kind": "runs", "runs": sum(bool(run) for run, _ in found)}, nested
 
-    def key(self, typed: str, option: str, offered: Names) -> str:
+    def key(self, typed: str, offered: Names) -> str:
         labels = label_names(self.db)
         if typed not in labels and usual_spelling(typed) in offered:
             return usual_spelling(typed)
         if not self.is_empty() and not is_label(self.db, typed.removeprefix(LABEL)):
-            choices = ", ".join(dict.fromkeys((*offered, *labels)))
-            raise UnknownKey(f"{option} is {typed!r}, and no run has that label; use {choices}")
+            raise UnknownKey(typed, "no run has that label", dict.fromkeys((*offered, *labels)))
         return typed
 
     def values(self, key: str, typed: Names) -> Names:

@@ -116,9 +116,9 @@ class Logs(Store):
         hosts = sorted({host for host, _ in sessions})
         return {"kind": "sessions", "sessions": len(sessions), "platforms": hosts}, subagents
 
-    def key(self, typed: str, option: str, offered: Names) -> str:
+    def key(self, typed: str, offered: Names) -> str:
         if (key := usual_spelling(typed)) not in offered:
-            raise UnknownKey(f"{option} is {typed!r}, which hosts' logs lack; use {', '.join(offered)}")
+            raise UnknownKey(typed, "hosts' logs have no labels", offered)
         return key
 
     def values(self, key: str, typed: Names) -> Names:
@@ -251,7 +251,7 @@ def scanned(
 
 def _hosts_named(typed: Iterable[str]) -> Names:
     names = (name for each in typed for name in each.split(","))
-    return tuple(dict.fromkeys(host_named(name, WITH_LOGS, "--platform").value for name in names))
+    return tuple(dict.fromkeys(host_named(name, WITH_LOGS, "--host").value for name in names))
 
 
 def _problems(index: Index, found: Survey) -> Iterator[str]:

@@ -70,8 +70,8 @@ def test_a_time_that_is_not_understood(text):
     ("options", "message"),
     [
         (["--platform", "emacs"], "use one of claude-code, codex"),
-        (["--by", "year"], "use platform, project"),
-        (["--where", "tenant=acme"], "logs lack; use platform, project"),
+        (["--by", "year"], "use host, project"),
+        (["--where", "tenant=acme"], "logs have no labels; use host, project"),
         (["--timezone", "../Mars"], "use a name such as America/New_York"),
         (["--since", "2026-03-10", "--until", "2026-03-09"], "is after --until"),
     ],
