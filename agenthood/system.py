@@ -59,9 +59,12 @@ def at_fork(
         os.register_at_fork(before=before, after_in_parent=parent, after_in_child=child)
 
 
-def is_alarm_set() -> bool:
-    """Whether the program has asked for a `SIGALRM`, which is how it puts a time limit on its work."""
-    return sys.platform != "win32" and signal.getitimer(signal.ITIMER_REAL)[0] > 0
+def has_time_limit() -> bool:
+    """Whether a signal may end the present work: `SIGALRM`, as in RQ, or `SIGUSR1`, as in Celery."""
+    if sys.platform == "win32":
+        return False
+    is_celery_worker = "billiard.pool" in sys.modules and callable(signal.getsignal(signal.SIGUSR1))
+    return is_celery_worker or signal.getitimer(signal.ITIMER_REAL)[0] > 0
 
 
 def fork() -> int:

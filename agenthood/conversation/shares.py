@@ -4,6 +4,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from agenthood.conversation.conversation import FEES, Conversation
 from agenthood.conversation.prompt import Prompt, Segment, Source, apportion
 from agenthood.conversation.request import ModelRequest
@@ -62,23 +64,23 @@ class Shares:
 
 def with_shares_merged(records: list[Record]) -> list[Record]:
     """The same records, with one `share` step for all of a run's that no report tells apart."""
-    merged: list[Record] = []
-    firsts: dict[object, Step] = {}
+    merged: dict[object, Record] = {}
     for each in records:
-        if type(each) is Step and each.scope == "share":
-            of_call = each.ts // _MERGED_MS, each.run, each.provider, each.model, each.cost is None
-            labels = each.labels and tuple(each.labels.items())
-            first = firsts.setdefault((each.cause, each.name, each.server, of_call, labels), each)
-            if first is not each:
-                first.count += each.count
-                first.carried_tokens += each.carried_tokens
-                if each.output_tokens:
-                    first.output_tokens = (first.output_tokens or 0) + each.output_tokens
-                if each.cost:
-                    first.cost = (first.cost or 0) + each.cost
-                continue
-        merged.append(each)
-    return merged
+        if type(each) is not Step or each.scope != "share":
+            merged[id(each)] = each
+            continue
+        of_call = each.ts // _MERGED_MS, each.run, each.provider, each.model, each.cost is None
+        key = each.cause, each.name, each.server, of_call, each.labels and tuple(each.labels.items())
+        if isinstance(earlier := merged.get(key), Step):
+            each = replace(
+                earlier,
+                count=earlier.count + each.count,
+                carried_tokens=earlier.carried_tokens + each.carried_tokens,
+                output_tokens=(earlier.output_tokens or 0) + (each.output_tokens or 0) or None,
+                cost=None if each.cost is None else (earlier.cost or 0) + each.cost,
+            )
+        merged[key] = each
+    return list(merged.values())
 
 
 class _IndexedPrompt(Prompt):

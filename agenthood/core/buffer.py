@@ -16,7 +16,7 @@ from contextvars import ContextVar, copy_context
 from itertools import count
 from math import inf
 from time import monotonic
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 from weakref import ref
 
 from agenthood import system
@@ -75,6 +75,7 @@ class RunBuffer:
         # What was current when the run began: a buffer, and the labels that its task had set.
         self.around = around
         self.labels_around: Labels = {}
+        self.in_generator = False  # its `with` block is in a generator
         self.ended_elsewhere = False  # while something else was current, as when its generator is dropped
         # The open runs around this one, outermost first.
         chain = [each for each in (*around.enclosing, around) if each.open and each.run] if around else []
@@ -90,7 +91,7 @@ class RunBuffer:
         self._postponed: list[tuple[float, int, Job]] = []  # a heap, by when each is due
         self._records: list[Record] = []  # counted, and still to be delivered
         self._weight, self._closing = 0, False
-        self._lock = RLock()  # a real one, which greenlets pass, so that they cannot deadlock on it
+        self._lock = RLock()  # greenlets share a thread, so this never blocks one of them
 
     def begin(self) -> None:
         """Journal the start of this run, and of those around it, where that was put off."""
@@ -108,7 +109,9 @@ class RunBuffer:
         calls = [step for step in steps if step.scope in ("model", "unseen")]
         for spend in self._spends:
             spend.add(calls)
-        if calls and self.run and not self.open:  # the run's own record will never show what this cost
+        if (
+            calls and self.run and not self.open and not self._closing
+        ):  # the run's own record will never show what this cost
             steps = [*steps, calls[0].beside("overrun", cost=self.spend.cost)]
         process.current().deliver(steps)
         if self.ends_in != os.getpid() and process.current().may_vanish():
@@ -132,9 +135,9 @@ class RunBuffer:
 
     def close(self, last: Job) -> None:
         """The run is over, and `last` gives its record. `deliver` is to follow."""
-        self.leave()
-        self._closing = True
         self.postpone(last, inf)
+        self._closing = True
+        self.leave()
         self.ends_in = 0
 
     def leave(self) -> None:
@@ -145,19 +148,22 @@ class RunBuffer:
             self.around, self.labels_around = ended.around, ended.labels_around
 
     def deliver(self) -> None:
-        """Drain now. On an event loop, a heavy drain is left to the timer, unless the process may vanish."""
-        if (
-            self._is_heavy()
-            and running_loop()
-            and not process.current().may_vanish()
-            and timer.drain_soon(self)
-        ):
+        """Drain now. On an event loop, a heavy drain is left to the timer."""
+        if self._is_heavy() and running_loop() and self.leave_to_timer():
             return
         # A time limit's exception passes cleanly through a wait, but would leave a job half done.
-        if system.is_alarm_set() and (drained := self._drain_in_thread()):
+        if system.has_time_limit() and (drained := self._drain_in_thread()):
             drained.result()
         else:
             self._drain_and_send()
+
+    def leave_to_timer(self) -> bool:
+        """Have the timer drain this. False if it cannot be relied on."""
+        if process.current().may_vanish() or not timer.drain_soon(self):
+            return False
+        if self.enclosing:  # whose next model request may show the results of this run's tools
+            self.enclosing[-1].submit(_InnerRun(self, self._weight))
+        return True
 
     async def deliver_async(self) -> None:
         """Drain now. Only a heavy drain is awaited, and only this run waits for it."""
@@ -204,13 +210,14 @@ class RunBuffer:
         _draining.set(True)
         closing = self._closing
         try:
-            for _ in range(2 * (len(self._jobs) + len(self._postponed)) + 16):  # others must not keep us here
+            # Bounded, since other threads may keep adding jobs.
+            for _ in range(2 * (len(self._jobs) + len(self._postponed)) + 16):
                 if not self._run_next_job(inf if everything or closing else monotonic()):
                     self._closing &= not closing
                     break
-            records, self._records = self._records, []
+            records, self._records = with_shares_merged(self._records), []
             if records:
-                process.current().deliver(with_shares_merged(records))
+                process.current().deliver(records)
         finally:
             timer.waiting.pop(self, None)
             timer.postponed.pop(self, None)
@@ -237,3 +244,15 @@ class RunBuffer:
             raise
         self._weight = max(self._weight - weight, 0)
         return True
+
+
+class _InnerRun(NamedTuple):
+    """The job that drains a nested run before the outer run's later jobs, if the timer has yet to."""
+
+    buffer: RunBuffer
+    weight: int
+
+    def records(self) -> tuple[()]:
+        with self.buffer._lock:
+            self.buffer._drain(everything=False)
+        return ()

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import threading
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from types import FrameType
@@ -12,12 +11,11 @@ from agenthood import home
 from agenthood.core import labels, process
 from agenthood.core.buffer import RunBuffer
 from agenthood.core.labels import RunLabels
-from agenthood.core.tasks import current_task
+from agenthood.core.tasks import current_task, outside_asyncio
 from agenthood.guard import guard
 from agenthood.records import Labels, Scope, Step, clean_name, now_ms
 
 MEMBER_VARIABLE, RUN_VARIABLE, OUTER_VARIABLE = "AGENTHOOD_MEMBER", "AGENTHOOD_RUN", "AGENTHOOD_OUTER"
-STARTED_AT = "_agenthood_place"  # where a thread or a greenlet keeps the place that started it
 _NONE: Labels = {}
 
 
@@ -58,33 +56,27 @@ class Place(NamedTuple):
 active: ContextVar[Place | None] = ContextVar("agenthood_place", default=None)
 # The tool that an outer adapter is measuring, so that its decorator skips recording.
 measured_elsewhere: ContextVar[str | None] = ContextVar("agenthood_measured_elsewhere", default=None)
-# The runs that are open in generators. A server may take each piece of a generator in a new context.
+# The runs that are open in generators. A generator may be resumed in a new context, or after another one.
 in_generators: dict[FrameType, Place] = {}
-current_greenlet: Callable[[], object] | None = None  # set once gevent is imported
 _of_process: dict[str, Any] = {}  # of threads that make one at once, the first wins
 
 
 def current() -> Place:
     """The innermost run's place, or else the process's own, which is in any `agenthood run` around it."""
-    place: Place = (
-        active.get()
-        or (current_greenlet and vars(current_greenlet()).get(STARTED_AT))
-        or vars(threading.current_thread()).get(STARTED_AT)
-        or _of_process.get("place")
-        or of_process()
-    )
+    place: Place = active.get() or _of_process.get("place") or of_process()
     if in_generators:
         place = _of_generator(place)
     return place.outside_ended_runs() if place.until_end and not place.buffer.open else place
 
 
 def call_at(place: Place | None, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call a function as if at another place. Labels that it sets end with it."""
-    token = active.set(place)
+    """Call a function as a task of its own at another place. Labels that it sets end with it."""
+    token, task = active.set(place), outside_asyncio.set((0, 0))
     try:
         return function(*args, **kwargs)
     finally:
         active.reset(token)
+        outside_asyncio.reset(task)
 
 
 def label(**changes: object) -> None:
@@ -138,10 +130,15 @@ def of_process() -> Place:
 
 
 def _of_generator(place: Place) -> Place:
-    """The place of the run that a generator on this stack has open, unless `place` is inside that run."""
+    """The place of the run that a generator on this stack has open.
+
+    `place` stays if it is inside that run, unless another generator has left it current by pausing.
+    """
     frame: FrameType | None = sys._getframe(1)
     while frame:
         if found := in_generators.get(frame):
-            return place if found.buffer in (place.buffer, *place.buffer.enclosing) else found
+            chain = [*place.buffer.enclosing, place.buffer]
+            inside = chain[chain.index(found.buffer) + 1 :] if found.buffer in chain else None
+            return found if inside is None or any(each.in_generator for each in inside) else place
         frame = frame.f_back
     return place

@@ -59,7 +59,7 @@ class RunLabels:
                 self._proposed[key] = _Proposal(value, task)
             elif key in self._proposed and earlier.value != inherited.get(
                 key
-            ):  # else it only narrows its parent's
+            ):  # to override what it inherited is no dispute
                 self._proposed[key] = _Proposal(value if value == earlier.value else None)
         fixed = () if self._are_defaults else self._given or ()
         proposed = self._proposed.copy().items()

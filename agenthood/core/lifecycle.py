@@ -60,7 +60,7 @@ def patch(os: Any) -> None:
 
 def _flush(when: When) -> None:
     if (shared := process.started()) and shared.enabled:
-        timer.drain_all()
+        timer.drain_all(last=when != "now")
         shared.push_gauges(now=True)
         shared.exports.flush(when)
         shared.deliver([])  # the faults of the flush itself

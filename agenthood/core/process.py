@@ -26,6 +26,8 @@ _SERVERLESS = "AWS_LAMBDA_FUNCTION_NAME", "K_SERVICE", "FUNCTION_TARGET", "FUNCT
 class Process:
     """The settings of this process, and the way from its records to the ledger and the exporters."""
 
+    ends_in = 0  # for the timer: it is no open run
+
     def __init__(self, settings: config.Config) -> None:
         self.config = settings
         self.enabled = settings.telemetry.enabled
@@ -74,7 +76,6 @@ class Process:
             return
         writer = self._writers.pop() if self._writers else journal.Writer(self.config.home)
         try:
-            self._journal_refused = True
             if writer.append(records) > INGEST_AT_BYTES and not self._ingest_due:
                 self._ingest_due = True
                 timer.drain_soon(self)
@@ -83,6 +84,7 @@ class Process:
                 note_fault("ledger", "EventsDiscarded", writer.discarded)
                 writer.discarded = 0
         except Exception as error:
+            self._journal_refused = True
             swallow("ledger", error)
         finally:
             self._writers.append(writer)

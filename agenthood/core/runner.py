@@ -2,9 +2,8 @@
 
 import inspect
 import sys
-import threading
 from collections.abc import Callable, Mapping
-from types import CoroutineType, TracebackType
+from types import CoroutineType, FrameType, TracebackType
 from typing import Any, TypeVar, cast
 
 from agenthood.core import context, loading
@@ -41,24 +40,25 @@ class MemberRunner:
         return cast(F, wrap(function, lambda *_: OpenRun(self.member, self._labels), self.call))
 
     def __enter__(self) -> RunHandle:
-        self._open.append(run := OpenRun(self.member, self._labels))
-        block = sys._getframe(1)
-        if (
-            block.f_code.co_flags & inspect.CO_GENERATOR
-            and threading.current_thread() is not threading.main_thread()
-        ):
-            run.follow_generator(block)
-        return run.handle
+        return self._enter(sys._getframe(1))
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         self._take().finish(None, error)
 
     async def __aenter__(self) -> RunHandle:
-        return self.__enter__()
+        return self._enter(sys._getframe(1))
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         if ending := self._take().finish_async(None, error):
             await ending
+
+    def _enter(self, block: FrameType) -> RunHandle:
+        self._open.append(run := OpenRun(self.member, self._labels))
+        is_generator = block.f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR)
+        # The run of a `@contextmanager` is meant for the code around it.
+        if is_generator and block.f_back and block.f_back.f_globals.get("__name__") != "contextlib":
+            run.follow_generator(block)
+        return run.handle
 
     def _take(self) -> OpenRun:
         """The run that this block opened: one runner may be open in several tasks or threads at once."""

@@ -102,7 +102,7 @@ class OpenRun:
         ts = started_ns // 1_000_000
         self.record = Run(ts, f"{ts:011x}{os.urandom(6).hex()}", member, pid=os.getpid())
         self.handed_on = False  # something that the work returned will end the run
-        self._entered = self._begun = self._recorded = False
+        self._entered = self._begun = self._recorded = self._dropped = False
         self._generator: FrameType | None = None
         around = context.current().outside_ended_runs()
         self.buffer = RunBuffer(member, self.record.id, around=around.buffer)
@@ -152,9 +152,9 @@ class OpenRun:
         process.current().write([replace(self.record, outcome=None, labels=self.buffer.labels.current)])
 
     def follow_generator(self, frame: FrameType) -> None:
-        """Keep the run current inside a generator, even if a server takes each piece in a new context."""
+        """Keep the run current inside a generator, in whatever context it is resumed."""
         self._generator, self._place_before = frame, context.in_generators.get(frame)
-        context.in_generators[frame] = Place(self.buffer)
+        context.in_generators[frame], self.buffer.in_generator = Place(self.buffer), True
 
     def resume(self) -> None:
         """Make this the current run again."""
@@ -180,6 +180,9 @@ class OpenRun:
         if error is not None:
             self.record.outcome = outcome = outcome_of(error)
             self.record.error = error_type(error, outcome)
+            self._dropped = isinstance(
+                error, GeneratorExit
+            )  # perhaps by the garbage collector, under any lock
 
     def hand_to_response(self, result: Any, replaceable: bool = False) -> Any:
         """If the work returned a stream, the run lasts until that has been sent. Gives what to return."""
@@ -196,7 +199,7 @@ class OpenRun:
         with guard("record"):
             if handed_on:
                 self.pause()
-            elif self._close():
+            elif self._close() and not (self._dropped and self.buffer.leave_to_timer()):
                 self.buffer.deliver()
 
     async def end_async(self) -> None:

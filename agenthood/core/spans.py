@@ -50,7 +50,6 @@ class Tracing:
         self._application: Tracer | None = None
         self._own_sampler = bool(os.environ.get("OTEL_TRACES_SAMPLER"))
         self.inherited_span = trace.get_current_span(_from_variables(os.environ))
-        self.lock = RLock()
         self._private: dict[
             None, PrivateTracer | None
         ] = {}  # of threads that make one at once, the first wins
@@ -58,8 +57,7 @@ class Tracing:
             self.private()
 
     def after_fork(self) -> None:
-        """Forget the parent's lock and queue."""
-        self.lock = RLock()
+        """Forget the parent's queue."""
         for sender in self.senders():
             sender.forget()
         self._private = {}
@@ -183,7 +181,7 @@ class LazySpan(Span):
         if error:
             attributes["error.type"] = error
         private = tracing.private() if self._is_private() else None
-        with tracing.lock:
+        with self._lock:
             if self._real is not None:
                 self._real.set_attributes(attributes)
             elif private:
@@ -204,7 +202,7 @@ class LazySpan(Span):
     def real(self, attributes: Attributes | None = None) -> Span:
         """The SDK's span, which is started now if it has not been."""
         if self._real is None:
-            with self._begun[0].lock:
+            with self._lock:
                 if self._real is None:
                     self._real = self._start(attributes)
         return self._real
@@ -218,6 +216,12 @@ class LazySpan(Span):
     def adopts(self, parent: SpanContext) -> bool:
         """Whether a run's call that has this parent is to be under the run's span instead."""
         return False
+
+    @property
+    def _lock(self) -> RLock:
+        """Made at its first use, which spares a tool's caller."""
+        lock: RLock = vars(self).get("_own_lock") or vars(self).setdefault("_own_lock", RLock())
+        return lock
 
     def _parent(self) -> tuple[Context, SpanContext]:
         tracing, _, _, run_span, _, context = self._begun
@@ -246,7 +250,7 @@ class LazySpan(Span):
         """The span's ids. A private span gives them without loading the SDK."""
         if self._ids is None and self._real is None and self._is_private():
             tracing, name = self._begun[:2]
-            with tracing.lock:
+            with self._lock:
                 self._ids = self._ids or tracing.new_ids(name, *self._parent())
         return self._ids or self.real().get_span_context()
 

@@ -13,6 +13,8 @@ INTERVAL = 0.2
 class Drainable(Protocol):
     """Something that holds work, such as a run's buffer."""
 
+    ends_in: int  # not zero for a run that is still open
+
     def drain(self, everything: bool = False) -> None:
         """Do the work that is due, or else all of it."""
 
@@ -33,10 +35,10 @@ def drain_soon(holder: Drainable) -> bool:
     return not stopped and thread.start()
 
 
-def drain_all() -> None:
-    """Do all work now, in this thread."""
+def drain_all(last: bool = True) -> None:
+    """Do all work now, in this thread. Unless this is the `last` chance, open runs keep what is postponed."""
     for holder in list({**waiting, **postponed}):
-        holder.drain(everything=True)
+        holder.drain(everything=last or not holder.ends_in)
 
 
 def forget_all() -> None:

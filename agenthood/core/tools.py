@@ -1,8 +1,10 @@
 """`@agenthood.tool`: the caller takes two snapshots and goes on. They are counted at the next drain."""
 
+import functools
 import os
 from collections.abc import Callable
 from time import perf_counter_ns, time_ns
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from agenthood.core import attributes, context, labels, loading, process
@@ -212,9 +214,18 @@ def tool(
                 mcp_tools.follow_tools()
     if is_async(function):
         loading.load_ahead()  # now, and not on the event loop
-    wrapper = wrap(function, _Tool(function, name, server, text).begin)
-    wrapper._agenthood_tool = wrapper
+    measured = _Tool(function, name, server, text)
+    wrapper = wrap(function, measured.begin)
+    wrapper._agenthood_tool, wrapper._agenthood_measured = wrapper, measured
     return wrapper
+
+
+def note_call_elsewhere(job: object, place: Place) -> None:
+    """If a pool's job is a decorated tool, its process records the call, and the next request must not."""
+    function = job.func if isinstance(job, functools.partial) else job
+    if isinstance(function, FunctionType) and (measured := vars(function).get("_agenthood_measured")):
+        step = place.step("call", measured.name, server=measured.server)
+        remember(RecordedCall(step, measured.function), place.buffer.counted_in())
 
 
 def _try(freeze: "Callable[[Any], Snapshot | None]", value: object) -> "Snapshot | None":

@@ -78,20 +78,20 @@ class Repeater:
 
     def _repeat(self, wake: threading.Event) -> None:
         """A greenlet survives a fork, and a real thread a monkey patch. Neither may work on after that."""
-        while True:
-            wake.wait(self._seconds)
-            if self.in_charge is not wake:
-                return
-            if self._made_in != _surroundings():
+        try:
+            while True:
+                wake.wait(self._seconds)
+                if self.in_charge is not wake or self._made_in != _surroundings():
+                    return
+                wake.clear()
+                self._work()
+                if not self._has_work():
+                    break
+        finally:
+            if self.in_charge is wake:
                 self.in_charge = None
-                return
-            wake.clear()
-            self._work()
-            if not self._has_work():
-                self.in_charge = None
-                if self._has_work():  # it came just now, and its `start` found this thread in charge
-                    self.start()
-                return
+        if self._has_work():  # it came just now, and its `start` found this thread in charge
+            self.start()
 
 
 def _surroundings() -> tuple[int, bool]:

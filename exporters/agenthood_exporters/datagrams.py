@@ -157,7 +157,8 @@ class DatagramSocket:
 
     def _start_lookup(self) -> None:
         self._next_lookup = float("inf")
-        start_daemon(self._look_up)
+        if not start_daemon(self._look_up):
+            self._next_lookup = monotonic() + RETRY
 
     def _look_up(self) -> None:
         with suppress(OSError, UnicodeError):  # the last good address stays

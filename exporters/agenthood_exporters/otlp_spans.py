@@ -1,6 +1,7 @@
 """A private tracer that sends over OTLP, for programs that have no tracer provider of their own."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
@@ -15,6 +16,7 @@ from agenthood_exporters.sender import Sender
 
 BATCH = 512
 _FAILED, _UNSET = Status(StatusCode.ERROR), Status(StatusCode.UNSET)
+_starting = ContextVar("agenthood_starting_span", default=INVALID_SPAN_CONTEXT)
 
 
 class _Provider(TracerProvider):
@@ -23,13 +25,13 @@ class _Provider(TracerProvider):
 
 
 class PrivateTracer(SpanProcessor, IdGenerator):
-    """Makes spans under ids that the caller chose, and queues them. Not thread-safe."""
+    """Makes spans under ids that the caller chose, and queues them."""
 
     def __init__(self, target: OtlpTarget, dropped: Callable[[str, int], None]) -> None:
         self.sender = Sender[ReadableSpan](
             Output(target).send, lambda reason, spans: dropped(reason, len(spans)), BATCH
         )
-        self._resource, self._starting = new_resource(), INVALID_SPAN_CONTEXT
+        self._resource = new_resource()
         self._provider = _Provider(resource=self._resource, shutdown_on_exit=False, id_generator=self)
         self._provider.add_span_processor(self)
         self._tracer = self._provider.get_tracer(SCOPE.name)
@@ -43,7 +45,7 @@ class PrivateTracer(SpanProcessor, IdGenerator):
 
     def start(self, name: str, own: SpanContext, context: Context, kind: SpanKind, start_ns: int) -> Span:
         """A live span, for code that adds to it."""
-        self._starting = own
+        _starting.set(own)
         return self._tracer.start_span(name, context, kind, start_time=start_ns)
 
     def emit(
@@ -78,8 +80,8 @@ class PrivateTracer(SpanProcessor, IdGenerator):
 
     def generate_span_id(self) -> int:
         """The id of the span that is starting."""
-        return self._starting.span_id
+        return _starting.get().span_id
 
     def generate_trace_id(self) -> int:
         """The id of its trace."""
-        return self._starting.trace_id
+        return _starting.get().trace_id

@@ -24,6 +24,9 @@ def tenant(row):
         ("one_task_differs_from_its_run", "abaa", "a"),
         ("relabelled", "abac", "c"),
         ("after_the_end", "a-b", "-ab"),
+        ("shared_thread", "a-", ""),
+        ("one_after_another", "ab-aba", "--"),
+        ("interleaved_generators", "ab-", "ab"),
     ],
 )
 def test_labels_follow_the_task_that_set_them(box, case, of_calls, of_runs):
@@ -54,6 +57,11 @@ def test_a_running_run_shows_the_labels_that_it_has_set(box):
 def test_current_run_is_the_innermost_handle_even_with_telemetry_off(box, switch):
     box.python(TENANTS, "handles", env={"AGENTHOOD_TELEMETRY": switch})
     assert len(box.runs()) == 2 * int(switch)
+
+
+def test_a_flush_leaves_an_open_runs_stream_alone_and_its_end_is_no_overrun(box):
+    box.python(TENANTS, "flushed_in_a_stream")
+    assert [step["scope"] for step in box.steps("model", "overrun")] == ["model"]
 
 
 def test_work_that_outlives_its_run_is_in_the_gauge_that_the_runaway_alert_reads(box, udp):

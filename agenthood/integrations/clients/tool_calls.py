@@ -16,6 +16,7 @@ from agenthood.integrations.clients.conversation import Block, Change
 
 MAX_REMEMBERED = 2**16
 _MAX_ASKED_PER_KEY = 4096
+_ANOTHER, _RENAMED, _PREFIXED, _NAMED, _NAMED_AND_ALIKE = range(5)  # how like a recorded call a result is
 
 
 class Asked(NamedTuple):
@@ -107,17 +108,17 @@ def _of_the_turn(new: NewCall, buffer: RunBuffer, now_ms: int) -> list[RecordedC
 
 
 def _likeness(recorded: RecordedCall, result: Block, offered: set[str]) -> int:
-    """How sure it is that a recorded call gave this result. Zero is another call."""
+    """How sure it is that a recorded call gave this result."""
     name, own = (result.call or result.item).name, recorded.function or recorded.step.name
     if name in (recorded.step.name, recorded.function):
         # Of two calls to one tool, one may have been rejected before the function ran.
-        return 4 if (recorded.step.outcome == "failed") == result.item.failed else 3
+        return _NAMED_AND_ALIKE if (recorded.step.outcome == "failed") == result.item.failed else _NAMED
     if own in offered:
-        return 0
+        return _ANOTHER
     if name.endswith(own) and name.removesuffix(own).endswith(("_", "-", ".", "/")):
-        return 2  # frameworks put a server's name before that of its tools
+        return _PREFIXED  # frameworks put a server's name before that of its tools
     same_arguments = result.call is not None and recorded.arguments == result.call.digest
     is_renamed = recorded.step.name not in offered and (
         same_arguments or recorded.result == result.item.digest
     )
-    return int(is_renamed)
+    return _RENAMED if is_renamed else _ANOTHER

@@ -7,6 +7,7 @@ from typing import Any
 
 from agenthood import patches
 from agenthood.core import context, labels, process
+from agenthood.core.tools import note_call_elsewhere
 from agenthood.guard import guard
 from agenthood.integrations.handover.threads import bound
 
@@ -51,8 +52,7 @@ class _Inheritance:
 
 def _inherit(variables: dict[str, str], metered: bool) -> None:
     with guard("instrument"):
-        if metered:
-            patches.apply(patches.CLIENTS)
+        patches.apply(patches.RUNS, patches.CLIENTS if metered else {})
         context.active.set(_place_from(variables))
 
 
@@ -73,7 +73,9 @@ def _handing_over(method: Any, prepare: Callable[..., Any], callbacks: tuple[str
 def _in_child(job: Callable[..., Any]) -> Callable[..., Any]:
     if not process.current().enabled:
         return job
-    variables = context.child_environment(context.current())
+    place = context.current()
+    variables = context.child_environment(place)
+    note_call_elsewhere(job, place)
     return functools.partial(_call_in_child, variables, patches.is_applied(patches.CLIENTS), job)
 
 

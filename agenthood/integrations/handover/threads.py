@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextvars import Context
 from typing import Any
 
 from agenthood.core import context, process
@@ -23,8 +24,8 @@ def patch_threading(module: Any) -> None:
 
     @functools.wraps(start)
     def start_in_run(thread: threading.Thread) -> None:
-        if not isinstance(thread, Daemon):
-            _note_start(thread)
+        if not isinstance(thread, Daemon) and (place := _for_new_thread()):
+            vars(thread)["run"] = functools.partial(_run_thread, thread, vars(thread).get("run"), place)
         start(thread)
 
     module.Thread.start = start_in_run
@@ -32,8 +33,13 @@ def patch_threading(module: Any) -> None:
 
 def patch_gevent(gevent: Any) -> None:
     """A greenlet belongs to the run that spawned it, as a thread does."""
-    context.current_greenlet = gevent.getcurrent
-    gevent.Greenlet.add_spawn_callback(_note_start)
+
+    def spawned(greenlet: Any) -> None:
+        if greenlet.gr_context is None and (place := _for_new_thread()):
+            greenlet.gr_context = Context()
+            greenlet.gr_context.run(context.active.set, place)
+
+    gevent.Greenlet.add_spawn_callback(spawned)
 
 
 def patch_executor(module: Any) -> None:
@@ -65,9 +71,15 @@ def patch_executor(module: Any) -> None:
     Future.set_running_or_notify_cancel = set_running_afresh  # type: ignore[method-assign, assignment]
 
 
-def _note_start(thread: object) -> None:
-    if place := _here():
-        setattr(thread, context.STARTED_AT, place._replace(until_end=True))
+def _for_new_thread() -> context.Place | None:
+    return place._replace(until_end=True) if (place := _here()) else None
+
+
+def _run_thread(thread: threading.Thread, own_run: Any, place: context.Place) -> None:
+    """Set the place in the thread's own context. Work that brings a context along is not affected."""
+    del vars(thread)["run"]
+    context.active.set(place)
+    (own_run or thread.run)()
 
 
 def _here() -> context.Place | None:

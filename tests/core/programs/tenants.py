@@ -4,6 +4,8 @@ import asyncio
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from itertools import zip_longest
 
 import agenthood
 from agenthood import label, run
@@ -58,6 +60,48 @@ async def after_the_end():
         label(tenant="a")
         task = asyncio.create_task(later())
     await task
+
+
+async def shared_thread():
+    async def in_thread(place, **labels):
+        label(**labels)
+        await asyncio.to_thread(spend, place)
+
+    await asyncio.create_task(in_thread(1, tenant="a"))
+    await asyncio.create_task(in_thread(2))
+
+
+async def one_after_another():
+    def job(place, tenant):
+        label(**{"tenant": tenant} if tenant else {})
+        spend(place)
+
+    with run("m"), ThreadPoolExecutor(1) as pool:
+        list(pool.map(job, (1, 2, 3), ("a", "b", None)))
+    with run("m"):
+        for place, tenant in ((4, "a"), (5, "b"), (6, "a")):
+            await asyncio.create_task(serve(place, tenant=tenant))
+
+
+async def interleaved_generators():
+    def pieces(place, tenant):
+        with run("m", labels={"tenant": tenant}):
+            yield
+            spend(place)
+            yield
+
+    for _ in zip_longest(pieces(1, "a"), pieces(2, "b")):
+        pass
+    spend(3)
+
+
+async def flushed_in_a_stream():
+    usage = {"promptTokenCount": 1000, "candidatesTokenCount": 1}
+    chunk = {"responseId": "r", "modelVersion": "gemini-2.5-flash", "usageMetadata": usage}
+    with run("m"):
+        agenthood.record_usage({**chunk, "candidates": [{"index": 0}]})
+        agenthood.flush()
+        agenthood.record_usage({**chunk, "candidates": [{"index": 0}]})
 
 
 async def running():

@@ -2,7 +2,7 @@
 
 import multiprocessing
 import sys
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 from asking import ask
 
@@ -27,7 +27,8 @@ def in_processes(method):
 
 
 def ask_twice():
-    ask(), ask()
+    with ThreadPoolExecutor(2) as pool:  # whose threads start before this process has made any call
+        list(pool.map(ask, range(2)))
 
 
 def in_joblib(_):

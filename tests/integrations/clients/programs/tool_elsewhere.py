@@ -1,0 +1,45 @@
+"""An agent whose decorated tool runs in the named place, and is then shown to the model."""
+
+import asyncio
+import os
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+import httpx2
+
+import agenthood
+
+URL = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+TOOLS = [{"type": "function", "function": {"name": "get_weather"}}]
+
+
+@agenthood.tool
+def get_weather():
+    return "20 degrees " * 20_000
+
+
+def in_a_nested_run():
+    with agenthood.run("inner"):
+        return get_weather()
+
+
+def in_a_process():
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(get_weather).result()
+
+
+@agenthood.member("agent")
+async def main():
+    body = {"model": "nova", "tools": TOOLS, "messages": [{"role": "user", "content": "hello"}]}
+    said = httpx2.post(URL, json=body).json()["choices"][0]["message"]
+    result = globals()[sys.argv[1]]()[:100]
+    body["messages"] += [
+        said,
+        {"role": "tool", "tool_call_id": said["tool_calls"][0]["id"], "content": result},
+    ]
+    httpx2.post(URL, json=body)
+
+
+if __name__ == "__main__":
+    agenthood.instrument()
+    asyncio.run(main())
