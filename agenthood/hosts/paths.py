@@ -28,11 +28,15 @@ def roots(variable: str, *defaults: str) -> list[str]:
     return folders
 
 
+def search(path: str) -> str:
+    """Note a folder or a file as one that is searched. Its logs count only for as long as it is."""
+    searched.get([]).extend((each, os.path.realpath(path)) for each in {path, os.path.realpath(path)})
+    return path
+
+
 def data_home() -> str:
     """The XDG folder for data, which many hosts use on every system."""
-    folder = chosen("XDG_DATA_HOME", "~/.local/share")
-    searched.get([]).append((folder, os.path.realpath(folder)))
-    return folder
+    return search(chosen("XDG_DATA_HOME", "~/.local/share"))
 
 
 def config_home() -> str:

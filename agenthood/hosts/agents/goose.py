@@ -21,7 +21,7 @@ from agenthood.hosts.logs.records import (
     root_of,
     seller,
 )
-from agenthood.hosts.paths import application_data, data_home
+from agenthood.hosts.paths import application_data, data_home, search
 from agenthood.records import Usage
 
 _COUNTS = ("input", "cache_read", "cache_write", "output", "total")
@@ -134,13 +134,14 @@ class Sessions(Database):
 
 def logs() -> Iterator[Log]:
     """The database, wherever a version or a system puts it."""
-    folders = [f"{data_home()}/goose", f"{data_home()}/Block/goose"]
-    for each in application_data()[1:]:
-        folders += [f"{each}/goose", f"{each}/Block/goose", f"{each}/Block/goose/data"]
     if root := os.environ.get("GOOSE_PATH_ROOT"):
-        folders = [os.path.join(root, "data")]
+        folders = [os.path.join(os.path.expanduser(root), "data")]
+    else:
+        folders = [f"{data_home()}/goose", f"{data_home()}/Block/goose"]
+        for each in application_data()[1:]:
+            folders += [f"{each}/goose", f"{each}/Block/goose", f"{each}/Block/goose/data"]
     for folder in folders:
-        if os.path.exists(path := os.path.join(os.path.expanduser(folder), "sessions", "sessions.db")):
+        if os.path.exists(path := os.path.join(search(folder), "sessions", "sessions.db")):
             yield Log(os.path.realpath(path), Sessions)
 
 

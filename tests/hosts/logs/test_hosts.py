@@ -226,6 +226,39 @@ def test_qwen_counts_subagents_and_background_requests_and_each_turn_once(user, 
     assert user.tokens("subagent") == {"(main)": 1200, "explorer": 150}
 
 
+def goose_log(root, session):
+    columns = "id, created_at, accumulated_input_tokens, accumulated_output_tokens"
+    path = sql(root / "data/sessions/sessions.db", f"CREATE TABLE sessions ({columns})")
+    sql(path, "INSERT INTO sessions VALUES (?, ?, 100, 0)", (session, MS))
+
+
+def opencode_log(path, session):
+    sql(path, "CREATE TABLE message (id, session_id, time_updated, data)")
+    sql(path, "INSERT INTO message VALUES (?, ?, 1, ?)", (session, session, opencode(MS + len(session))))
+
+
+def copilot_log(path, session):
+    write(path, span(session, session, "chat", 100, session))
+
+
+@pytest.mark.parametrize(
+    ("variable", "make"),
+    [
+        ("GOOSE_PATH_ROOT", goose_log),
+        ("OPENCODE_DB", opencode_log),
+        ("COPILOT_OTEL_FILE_EXPORTER_PATH", copilot_log),
+    ],
+)
+def test_a_log_counts_only_while_its_variable_names_it(user, variable, make):
+    for name in ("ann", "bobby"):
+        make(user.root / name, name)
+    for name in ("ann", "bobby", "ann"):
+        user.env[variable] = str(user.root / name)
+        assert list(user.tokens("session")) == [name]
+    user.env[variable] = ""
+    assert user.tokens("session") == {}
+
+
 def test_qwens_usage_file_adds_only_the_requests_that_no_chat_has(user):
     def request(name, prompt, source="main"):
         counts = {"inputTokens": prompt, "cachedTokens": 60, "outputTokens": 50, "totalTokens": prompt + 50}

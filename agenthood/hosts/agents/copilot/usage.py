@@ -28,7 +28,7 @@ from agenthood.hosts.logs.records import (
     digest,
     epoch_ms,
 )
-from agenthood.hosts.paths import roots
+from agenthood.hosts.paths import roots, search
 from agenthood.store.log_index.projects import Project
 
 _DAY_MS, _LONGEST_DAYS = 86_400_000, 30
@@ -225,4 +225,4 @@ def logs() -> Iterator[Log]:
         yield from under(os.path.join(root, "otel"), "*.jsonl", Telemetry)
         yield Log(os.path.join(root, "session-store.db"), Store)
     if exported := os.environ.get("COPILOT_OTEL_FILE_EXPORTER_PATH"):
-        yield Log(os.path.realpath(os.path.expanduser(exported)), Telemetry)
+        yield Log(search(os.path.realpath(os.path.expanduser(exported))), Telemetry)

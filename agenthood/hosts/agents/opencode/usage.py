@@ -25,7 +25,7 @@ from agenthood.hosts.logs.records import (
     root_of,
     seller,
 )
-from agenthood.hosts.paths import data_home, find
+from agenthood.hosts.paths import data_home, find, search
 from agenthood.records import Usage
 
 _BATCH, _DEEPEST = 1000, 20
@@ -195,7 +195,7 @@ def logs() -> Iterator[Log]:
     root = os.path.join(data_home(), "opencode")
     yield from (Log(path, Messages) for path in find(root, "opencode*.db"))
     if chosen := os.environ.get("OPENCODE_DB"):
-        yield Log(os.path.join(root, chosen), Messages)
+        yield Log(search(os.path.join(root, chosen)), Messages)
     yield from under(os.path.join(root, "storage", "message"), "*.json", Legacy)
 
 
