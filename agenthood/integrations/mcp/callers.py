@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from agenthood.core.recent import Recent
 from agenthood.hosts.registry import host_of_client
 from agenthood.records import clean_name
 
 CLIENT_HEADER = "x-agenthood-client"
 CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
 MAX_CONSUMER_BYTES, MAX_SESSIONS = 96, 10_000
-_READ = 1000  # characters of a stranger's text that are looked at
+_READ = 1000  # characters that are read of a text that a client sent
 
 _FAMILIES = (("claude|anthropic", "claude"), ("openai|chatgpt|codex", "gpt-5"), ("gemini", "gemini"))
 
@@ -28,7 +29,7 @@ class Hints(NamedTuple):
     def of(cls, query: Mapping[str, str], headers: Mapping[str, str]) -> "Hints":
         """The hints in a request's query and headers."""
         texts = (query.get("consumer", ""), headers.get(CLIENT_HEADER, ""), headers.get("user-agent", ""))
-        return cls(*(text[:_READ] for text in texts))
+        return cls(*map(bounded, texts))
 
 
 NO_HINTS = Hints()
@@ -44,23 +45,16 @@ class Session:
         self.defined: set[str] = set()
 
 
-class Sessions:
-    """Sessions by any key. The one that was quiet for longest makes room."""
+class Sessions(Recent[object, Session]):
+    """Sessions by any key. Past the limit, the one that has been quiet for longest is forgotten."""
 
     def __init__(self) -> None:
-        self._known: dict[object, Session] = {}
+        super().__init__(MAX_SESSIONS)
 
-    def get(self, key: object, fresh: bool = False) -> Session:
-        """The key's session, or a new one."""
-        known = self._known.pop(key, None)
-        return self.put(key, known if known and not fresh else Session())
-
-    def put(self, key: object, session: Session) -> Session:
-        """Make a session the key's."""
-        self._known[key] = session
-        if len(self._known) > MAX_SESSIONS:
-            del self._known[next(iter(self._known))]
-        return session
+    def of(self, key: object, fresh: bool = False) -> Session:
+        """The key's session. It is a new one if the key has none, or with `fresh`."""
+        known = self.get(key)
+        return known if known and not fresh else self.put(key, Session())
 
 
 class Caller(NamedTuple):
@@ -74,7 +68,7 @@ class Caller(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def identify(hints: Hints, client: str, host_app: str = "") -> Caller:
-    """The caller, by the first of these that says anything."""
+    """The caller. Its name comes from the first of the sources below that has one."""
     labels = (
         (hints.query, "query"),
         (hints.header, "header"),
@@ -88,7 +82,7 @@ def identify(hints: Hints, client: str, host_app: str = "") -> Caller:
 
 
 def client_name(params: Mapping[str, Any]) -> str:
-    """From `initialize`, or from the `_meta` that every request has since revision 2026-07-28."""
+    """The client's name, from `initialize` or, since revision 2026-07-28, from any request's `_meta`."""
     meta = params.get("_meta")
     match (meta.get(CLIENT_INFO) if isinstance(meta, Mapping) else None) or params.get("clientInfo"):
         case {"name": str(name)}:
@@ -97,7 +91,7 @@ def client_name(params: Mapping[str, Any]) -> str:
 
 
 def bounded(text: str) -> str:
-    """As much of a stranger's text as is looked at."""
+    """The start of a text that a client sent, which may be of any length."""
     return text[:_READ]
 
 

@@ -53,7 +53,7 @@ class Backlog:
 
     def _read(self, server_pid: int) -> None:
         while chunk := os.read(0, 2**20):
-            # To wake for every message would take the processor from the very call that it belongs to.
+            # Messages are counted in batches. To wake for each one takes nearly half as much CPU again.
             if len(chunk) < 2**18:
                 time.sleep(_NAP_SECONDS)
             self._chunks.append(chunk)
@@ -87,6 +87,7 @@ def main(server_pid: str, name: str, host_app: str, install_scope: str, launch: 
 
 
 def _count(backlog: Backlog, name: str, host_app: str, install_scope: str, launch: str) -> None:
+    """The imports are slow, so they wait until signals are ignored and the pipe is being read."""
     from agenthood.core import process
 
     if not process.current().enabled:

@@ -1,4 +1,4 @@
-"""Requests and their replies become steps. The middleware and both proxies measure through here."""
+"""Turn MCP requests and their replies into steps, for the middleware and for both proxies."""
 
 from collections.abc import Callable, Mapping
 from time import perf_counter_ns, time_ns
@@ -29,7 +29,7 @@ class Ending(NamedTuple):
     outcome: Outcome = "succeeded"
     error: str = ""  # a code or a type's name
     result: object = None
-    seen: bool = True  # False where a result may exist that never came by: the step is then unmeasured
+    seen: bool = True  # False if we never saw the result, which leaves the step unmeasured
 
 
 class OpenCall:
@@ -44,7 +44,7 @@ class OpenCall:
         self.attributes: attributes.Attributes = {"mcp.method.name": "tools/call"}
         self.estimate = False  # by size alone
         self.known: KnownTools | None = None  # which judges the name when the call ends
-        self.rename_span: Callable[[str], None] | None = None  # for one that began with no name in it
+        self.rename_span: Callable[[str], None] | None = None  # set if the span began without the tool's name
         self._output: Output | None = None
         self.weight = weight(sent)
 
@@ -141,7 +141,7 @@ class Meter:
     def finish(
         self, request: OpenRequest, ending: Ending, at: int, retried_here: bool = True
     ) -> "tuple[OpenCall, Ending] | None":
-        """The call that this reply completes, if any, for the caller to close."""
+        """Take a request's reply. Returns the call that it completes, if any, for the caller to close."""
         result = ending.result if isinstance(ending.result, Mapping) else {}
         if request.call:
             return self._after_call(request.call, ending, result, at, retried_here)
@@ -175,7 +175,7 @@ class Meter:
             ):
                 self._keep(task, _Waiting(call, Ending("cancelled", seen=False), at, at + WAIT_NS))
                 return None
-        return call, _judged(ending)
+        return call, _with_tool_error(ending)
 
     def _after_poll(
         self, request: OpenRequest, ending: Ending, result: Mapping[str, Any], at: int
@@ -199,7 +199,7 @@ class Meter:
             case _:
                 return None
         call = self._take(request.task)
-        return (call, _judged(ending)) if call else None
+        return (call, _with_tool_error(ending)) if call else None
 
     def _keep(self, key: object, waiting: _Waiting) -> None:
         self._waiting.setdefault(key, []).append(waiting)
@@ -220,13 +220,17 @@ class Meter:
             waiting.call.close(waiting.ending, waiting.at)
 
     def _define(self, request: OpenRequest, result: Mapping[str, Any]) -> None:
-        """Each definition once per session, and the preamble that they share once for all of them."""
+        """Record each tool's definition, and the server's instructions, once in each session."""
         session, buffer = request.session, context.current().buffer
         listed = tools if isinstance(tools := result.get("tools"), list) else []
-        named = [(tool.get("name"), tool) for tool in listed if isinstance(tool, Mapping)]
+        named: list[tuple[object, object]] = [
+            (tool.get("name"), tool) for tool in listed if isinstance(tool, Mapping)
+        ]
         if self._known is not None and listed:
             self._known.add([_recorded(name) for name, _ in named], whole_list=not result.get("nextCursor"))
-        for name, definition in named + [(INSTRUCTIONS, session.instructions)] * bool(session.instructions):
+        if session.instructions:
+            named.append((INSTRUCTIONS, session.instructions))
+        for name, definition in named:
             step = self._step(name, session, request.caller)
             if step.name not in session.defined:
                 session.defined.add(step.name)
@@ -259,11 +263,13 @@ def _recorded(name: object) -> str:
     return clean_name(bounded(name)) if isinstance(name, str) and name else "(unnamed)"
 
 
-def _judged(ending: Ending) -> Ending:
+def _with_tool_error(ending: Ending) -> Ending:
+    """The same ending, as a failure if its result says that it is an error."""
     if isinstance(ending.result, Mapping) and ending.result.get("isError") is True:
         return Ending("failed", "tool_error", ending.result)
     return ending
 
 
 def _retry_key(call: OpenCall) -> object:
+    """What the rounds of one call have in common: the session, the tool and the arguments."""
     return call.step.session, call.step.name, call.sent and hash(thawed(call.sent))

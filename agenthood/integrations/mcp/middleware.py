@@ -19,7 +19,7 @@ from agenthood.integrations.mcp.names import KnownTools
 from agenthood.integrations.mcp.sdks import Incoming
 
 Server = TypeVar("Server")
-FLUSH_SECONDS = 5.0  # that a SIGTERM waits for counts to be written
+FLUSH_SECONDS = 5.0  # how long a SIGTERM waits for counts to be written
 
 _meters: list[Meter] = []
 _inside_call: ContextVar[bool] = ContextVar("agenthood_inside_mcp_call", default=False)
@@ -52,7 +52,7 @@ class _Instrument:
         if not self._behind_proxy:
             loading.load_ahead()
         if not _meters:
-            _outlast_the_host()
+            _flush_on_sigterm()
         _meters.append(self._meter)
 
     async def around(self, read: Callable[[], Incoming | None], proceed: Callable[[], Awaitable[Any]]) -> Any:
@@ -90,12 +90,11 @@ class _Instrument:
         http, handshake = incoming.http, incoming.handshake
         hints = NO_HINTS if http is None else Hints.of(http.query_params, http.headers)
         client = client_name(incoming.params)
-        if (
-            client or handshake is None
-        ):  # no connection to go by, so a sender has a session until it opens anew
-            session = self._sessions.get((hints, client), fresh=incoming.method in OPENINGS)
+        if client or handshake is None:
+            # There is no connection to go by, so a sender's session lasts until it sends another opening.
+            session = self._sessions.of((hints, client), fresh=incoming.method in OPENINGS)
         else:
-            session = self._sessions.get(_Identity(handshake))
+            session = self._sessions.of(_Identity(handshake))
             client = bounded((getattr(handshake, "client_info", None) or handshake.clientInfo).name)
         session.instructions = self._server.instructions or ""
         now = perf_counter_ns()
@@ -153,7 +152,7 @@ class _Identity:
         return isinstance(other, _Identity) and other.thing is self.thing
 
 
-def _outlast_the_host() -> None:
+def _flush_on_sigterm() -> None:
     """Hosts end a server by SIGTERM just after its last call, and that skips exit handlers."""
 
     def terminated(number: int, _: object) -> None:

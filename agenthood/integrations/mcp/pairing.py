@@ -13,7 +13,7 @@ from agenthood.integrations.mcp.messages import Body, Events, Lines, Message
 from agenthood.integrations.mcp.meter import METHODS, OPENINGS, Ending, Meter, OpenRequest, failure
 
 MAX_PENDING = 100_000
-RESUME_NS = 300 * 10**9  # that a broken event stream is given to be taken up again
+RESUME_NS = 300 * 10**9  # how long a client has to resume a broken event stream
 _LOST = Ending("failed", "no_reply", seen=False)
 
 
@@ -53,7 +53,7 @@ class Pairing:
 
     def __init__(self, meter: Meter, host_app: str = "") -> None:
         self._meter, self._host_app = meter, host_app
-        self.behind = False  # so far that counts must be estimates
+        self.behind = False  # counting lags so far that it must estimate
         self._sessions, self._stdio_session = Sessions(), Session()
         self._stdio = _Stream(_Side(Lines()))
         self._streams = {0: self._stdio}
@@ -118,7 +118,7 @@ class Pairing:
             self._abandon_stream(stream, ending, at)
 
     def _requests(self, stream: _Stream, messages: Iterable[Message], at: int) -> None:
-        """The client's answers to the server's own requests have no method, so ids never cross."""
+        """Take the client's messages. Its answers to the server have no method, and are skipped."""
         for message in messages:
             method, params = message.get("method"), message.get("params")
             params = params if isinstance(params, dict) else {}
@@ -150,10 +150,10 @@ class Pairing:
         if stream is self._stdio:
             return self._stdio_session
         if stream.session_header:
-            return self._sessions.get(stream.session_header)
+            return self._sessions.of(stream.session_header)
         if method != "initialize":  # with no session header, a sender has a session until it opens anew
-            return self._sessions.get((stream.hints, client), fresh=method in OPENINGS)
-        self._sessions.get((stream.hints, ""), fresh=True)  # for a server that then gives out no header
+            return self._sessions.of((stream.hints, client), fresh=method in OPENINGS)
+        self._sessions.of((stream.hints, ""), fresh=True)  # for a server that then gives out no header
         return Session()
 
     def _replies(self, stream: _Stream, messages: Iterable[Message], at: int) -> None:

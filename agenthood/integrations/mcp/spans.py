@@ -53,7 +53,7 @@ def sdk_span(method: str) -> Span | None:
 
 
 def own_span(tracing: Tracing, call: OpenCall, params: Mapping[str, Any], request_id: object) -> LazySpan:
-    """The parent is `_meta.traceparent`, unless the current span is in that trace already."""
+    """Start a call's span. Its parent is `_meta.traceparent`, unless the current span is in that trace."""
     if isinstance(call.span, LazySpan):  # a later round of the same call
         return call.span
     parent = None
