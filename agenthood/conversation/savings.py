@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -25,11 +24,6 @@ class Key(NamedTuple):
     kind: str
     name: str
     server: str = ""
-
-
-@lru_cache(maxsize=64)
-def _uncached(model: str) -> Key:
-    return Key("uncached_prefix", model)
 
 
 class Saving(Struct, gc=False):
@@ -109,7 +103,7 @@ class Waste:
         whole = Waste()
         whole.add(self)
         for opening in self._repeated_openings():
-            whole._found[_uncached(opening.model)].add(opening.gain, 1, opening.tokens)
+            whole._found[Key("uncached_prefix", opening.model)].add(opening.gain, 1, opening.tokens)
         for (owner, piece, server, item), cost in sorted(self._defined.items(), key=lambda each: -each[1]):
             if (owner, server, item) not in self._used:
                 saving = whole._found[Key("unused_definitions", "" if server else piece, server)]
@@ -134,7 +128,7 @@ class Waste:
             read = min(turn.uncached, usage.input)
             premium = (usage.input - read) * (prices.cache_write - prices.input)
             gain = read * (prices.input - prices.cache_read) - premium
-            self._found[_uncached(turn.request.model)].add(gain, read > 0, read)
+            self._found[Key("uncached_prefix", turn.request.model)].add(gain, read > 0, read)
 
     def _opening(self, turn: Turn, last_ts: int) -> None:
         request, start = turn.request, [each for each in turn.added if each.source[0] == "start"]

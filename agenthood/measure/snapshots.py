@@ -1,7 +1,7 @@
 """Freeze any value, on the caller's thread and quickly, so that it can be counted later.
 
-A value is frozen by pickling its plain parts, which is four times as fast as writing JSON and takes
-cycles in its stride. The pickle never leaves memory and names nothing but builtins and this module.
+A value is frozen by pickling its plain parts, which is four times as fast as writing JSON and copes
+with cycles. The pickle never leaves memory and names nothing but builtins and this module.
 None of the user's code runs: `objects` reads whatever is not a builtin.
 """
 
@@ -10,7 +10,7 @@ import io
 import json
 import marshal
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from agenthood.guard import from_signal_handler
@@ -37,13 +37,13 @@ class Blob:
         return cls(view.nbytes, head.startswith(_IMAGE_MAGIC) or head[8:12] == b"WEBP")
 
 
+@dataclasses.dataclass(eq=False, slots=True)
 class Frozen:
-    """A copy of a value, for `thaw`. It is not `complete` if a part of the value could not be read."""
+    """A copy of a value, for `thaw`."""
 
-    __slots__ = ("builtins_only", "complete", "data")
-
-    def __init__(self, data: bytes, complete: bool = True, builtins_only: bool = True) -> None:
-        self.data, self.complete, self.builtins_only = data, complete, builtins_only
+    data: bytes
+    complete: bool = True  # False if a part of the value could not be read
+    builtins_only: bool = True
 
 
 class NotFromModel(Exception):
@@ -56,7 +56,7 @@ UNREAD = Blob(0)  # stands for a part that was not read, which makes a count a l
 
 
 def snapshot(value: Any, *, argument: bool = False) -> Snapshot:
-    """A string is itself; anything else will be counted as compact JSON, with binary data set aside.
+    """Copy a value. A string is counted as it is, and anything else as compact JSON plus its binary data.
 
     For an `argument`, raises `NotFromModel` rather than walk what no model could have written.
     """
@@ -104,22 +104,14 @@ def as_json(value: object) -> "bytes | tuple[Snapshot, ...]":
     """What `thaw` gives, straight from a value of builtins that nobody will change."""
     blobs: list[Blob] = []
     try:
-        try:
-            text = _COMPACT.encode(value)
-        except TypeError:
-            text = _encoder(lambda odd: _json(odd, blobs)).encode(value)
+        text = json.dumps(
+            value, ensure_ascii=False, separators=(",", ":"), default=lambda odd: _json(odd, blobs)
+        )
     except (TypeError, ValueError, RecursionError) as error:  # an odd key, a cycle or deep nesting
         if from_signal_handler(error):
             raise
         return _walk(value)
     return _with_blobs(text, blobs)
-
-
-def _encoder(default: Callable[[object], object] | None = None) -> json.JSONEncoder:
-    return json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=default)
-
-
-_COMPACT = _encoder()
 
 
 def weight(frozen: "Snapshot | None") -> int:
@@ -198,6 +190,7 @@ def _plain(value: Any) -> object:
 
 
 def _json(value: object, blobs: list[Blob]) -> Any:
+    """A value that JSON can hold. Binary or unread data becomes an empty string, and goes to `blobs`."""
     plain = _plain(value)
     if isinstance(plain, (Blob, Unread)):
         blobs.append(plain if isinstance(plain, Blob) else UNREAD)

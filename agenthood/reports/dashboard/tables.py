@@ -12,14 +12,13 @@ MAX_ROWS, MAX_SERIES = 2000, 7
 SPEND = ("total_tokens", "cost_usd", "unpriced_calls", "unseen_calls", "confidence")
 
 
-def table(rows: Sequence[Row], *keys: str, totals: Row | None = None) -> Row:
+def table(rows: Sequence[Row], *keys: str) -> Row:
     """Each row as a list of its name and these keys' values."""
     keys = ("name", *keys)
     return {
         "keys": keys,
         "rows": [[_short(row.get(key)) for key in keys] for row in rows[:MAX_ROWS]],
         "more": max(len(rows) - MAX_ROWS, 0),
-        "totals": totals and {key: totals.get(key) for key in keys},
     }
 
 
