@@ -40,12 +40,11 @@ OutOption = Annotated[Path | None, typer.Option("--out", help="Write this file i
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|ember|ober)?"
 # Names that a spreadsheet reads as a number, an amount, a date, a time or a truth value.
-_CONVERTED = re.compile(
-    rf"(?=.*\d)([\d\s.,:/%$€£¥()+-]|(?<=[\d.])e(?=[\d+-])|(?<=\d)t(?=\d)|{_MONTH})+([ap]m)?|true|false",
-    re.IGNORECASE,
+_CONVERTED = (
+    rf"(?i)(?=.*\d)([\d\s.,:/%$€£¥()+-]|(?<=[\d.])e(?=[\d+-])|(?<=\d)t(?=\d)|{_MONTH})+([ap]m)?|true|false"
 )
 # Those of them that it shows as they were, such as 42, 1.4 and 1.4.2.
-_UNCHANGED = re.compile(r"(0|[1-9]\d{0,10})(\.\d{0,3}[1-9]|(\.\d+){2,})?")
+_UNCHANGED = r"(0|[1-9]\d{0,10})(\.\d{0,3}[1-9]|(\.\d+){2,})?"
 _TIMES = (*UNITS, "timestamp", "start", "end")  # the columns that should be read as dates
 _BATCH = 1000
 
@@ -99,7 +98,7 @@ def _leaves(
 def as_text(value: str) -> str:
     """Put an apostrophe before what a spreadsheet would run or convert. That is how it marks text."""
     value = _FORMULA.sub(r"\1'", value)
-    return f"'{value}" if _CONVERTED.fullmatch(value) and not _UNCHANGED.fullmatch(value) else value
+    return f"'{value}" if re.fullmatch(_CONVERTED, value) and not re.fullmatch(_UNCHANGED, value) else value
 
 
 def _write_csv(stream: TextIO, fields: Sequence[str], rows: Iterable[Row]) -> int:

@@ -63,7 +63,8 @@ def ready(verb: str) -> None:
     """`agenthood --ready VERB`: print `ready` if all that the verb needs to start a command loads."""
     if verb == "serve":
         import_module("agenthood.integrations.mcp.stdio")
-    print("ready")
+    print("ready", flush=True)
+    os._exit(0)  # the host waits for the interpreter's clean-up too
 
 
 def _parse(arguments: list[str]) -> tuple[dict[str, str], list[str], list[str]]:

@@ -422,3 +422,9 @@ def test_a_hook_named_after_a_shell_word_is_shown_by_its_event(box):
     )
     rows = box.report("telemetry", "leaderboard", "--by", "surface")["rows"]
     assert {*pick(rows, "name", "server")} == {("Stop", ""), ("Stop", "jq")}
+
+
+def test_a_report_on_plain_logs_loads_no_decompressor(box, claude):
+    session(claude, "s1")
+    imported = box.python("-X", "importtime", "-m", "agenthood", "usage", "report").stderr
+    assert "agenthood.hosts.logs.readers" in imported and "agenthood.formats.compression" not in imported

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 def find_logs(host: str, *, tools: bool = False) -> "list[Log]":
     """A host's log files, each with the reader of its usage, or with `tools` of its conversations."""
-    traits = host_named(host).traits
+    traits = host_named(host, WITH_LOGS).traits
     return list(load(traits.conversations if tools else traits.usage).logs())
 
 

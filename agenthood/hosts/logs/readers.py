@@ -16,7 +16,6 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import msgspec
 
-from agenthood.formats.compression import decompress, zstd
 from agenthood.hosts.logs.records import LoggedRequest, Total
 from agenthood.store.log_index.events import Event
 from agenthood.store.log_index.query import Quota
@@ -208,11 +207,15 @@ def settings_at(*parts: str) -> dict[str, Any]:
 
 def unpack(packed: object) -> bytes | None:
     """A zstd value from a database, decompressed. None if it is damaged or too large."""
+    from agenthood.formats.compression import decompress
+
     return decompress(packed, "zstd", MAX_RECORD_BYTES) if isinstance(packed, bytes) else None
 
 
 @contextmanager
 def _unpacked(path: str) -> Iterator[Any]:
+    from agenthood.formats.compression import zstd  # few logs are packed
+
     try:
         with zstd.open(path) as stream:
             yield stream
