@@ -4,8 +4,8 @@ from collections.abc import Container, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from agenthood.hosts.settings import syntax
+from agenthood.hosts.settings.all_settings import Known
 from agenthood.hosts.settings.entries import Entry, servers_in
-from agenthood.hosts.settings.known import Known
 from agenthood.hosts.settings.locations import Location, Scope
 
 # A table maps patterns of paths to words. A pattern starts with `project`, `home`, `apps` (where desktop

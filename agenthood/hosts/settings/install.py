@@ -15,10 +15,10 @@ from agenthood.errors import AgenthoodError
 from agenthood.formats.values import listed
 from agenthood.hosts.registry import WITH_SETTINGS, Host
 from agenthood.hosts.settings import files, locations, wrappers
+from agenthood.hosts.settings.all_settings import Known
 from agenthood.hosts.settings.document import Document
 from agenthood.hosts.settings.entries import Entry, entries, obstacle, secrets
 from agenthood.hosts.settings.host import HostSettings
-from agenthood.hosts.settings.known import Known
 from agenthood.hosts.settings.locations import Location, Scope
 from agenthood.hosts.settings.syntax import Unusable
 from agenthood.hosts.settings.wrappers import FROM_COMMAND, PORTABLE, Launcher, Wrapper

@@ -9,9 +9,9 @@ from agenthood.formats.values import children, listed
 from agenthood.hosts.extensions.plugins import entries_of, read_json
 from agenthood.hosts.paths import chosen, managed
 from agenthood.hosts.registry import Host
+from agenthood.hosts.settings.all_settings import Known
 from agenthood.hosts.settings.entries import Entry, expanded, servers_in
 from agenthood.hosts.settings.host import USUAL_FOLDERS, HostSettings, Plugin, under
-from agenthood.hosts.settings.known import Known
 from agenthood.hosts.settings.locations import Scope, existing
 
 _SYSTEM = ("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode")

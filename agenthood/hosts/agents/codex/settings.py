@@ -5,9 +5,9 @@ from collections.abc import Container
 
 from agenthood.formats.values import children
 from agenthood.hosts.paths import chosen, managed
+from agenthood.hosts.settings.all_settings import Known
 from agenthood.hosts.settings.entries import Entry
 from agenthood.hosts.settings.host import HostSettings, under
-from agenthood.hosts.settings.known import Known
 from agenthood.hosts.settings.locations import Location
 
 _TRUSTED = "Codex trusts it by its command, and would skip it until you trust it again; --retrust wraps it"

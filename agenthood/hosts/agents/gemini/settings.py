@@ -7,9 +7,9 @@ from typing import Any
 
 from agenthood.formats.values import items, listed
 from agenthood.hosts.paths import chosen, find, managed
+from agenthood.hosts.settings.all_settings import Known
 from agenthood.hosts.settings.entries import Entry
 from agenthood.hosts.settings.host import USUAL_FOLDERS, HostSettings, Plugin, under
-from agenthood.hosts.settings.known import Known
 from agenthood.hosts.settings.locations import Scope
 
 _OWN_EVENT = r"(Before|After)(Tool|Agent|Model)\w*|PreCompress"
