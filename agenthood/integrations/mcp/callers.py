@@ -41,6 +41,7 @@ class Session:
     def __init__(self) -> None:
         self.id = os.urandom(8).hex()  # never the transport's own, which is a credential
         self.client = ""  # from `initialize`
+        self.handshake: object = None  # an SDK's own object, kept so that no other gets its id
         self.instructions = ""
         self.defined: set[str] = set()
 

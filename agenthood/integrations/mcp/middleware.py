@@ -94,7 +94,8 @@ class _Instrument:
             # There is no connection to go by, so a sender's session lasts until it sends another opening.
             session = self._sessions.of((hints, client), fresh=incoming.method in OPENINGS)
         else:
-            session = self._sessions.of(_Identity(handshake))
+            session = self._sessions.of(id(handshake))  # it has no hash
+            session.handshake = handshake
             client = bounded((getattr(handshake, "client_info", None) or handshake.clientInfo).name)
         session.instructions = self._server.instructions or ""
         now = perf_counter_ns()
@@ -137,19 +138,6 @@ class _Exchange:
 
                     call.span = BorrowedSpan(self._sdk_span)
             call.close(ending, now)
-
-
-class _Identity:
-    """A key for an object that has no hash, which also keeps its id from being used again."""
-
-    def __init__(self, thing: object) -> None:
-        self.thing = thing
-
-    def __hash__(self) -> int:
-        return id(self.thing)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identity) and other.thing is self.thing
 
 
 def _flush_on_sigterm() -> None:
