@@ -67,5 +67,5 @@ class Cache:
         return loss, unchanged - max(cached, read)
 
     def forget(self) -> None:
-        """The history was replaced on purpose, so its absence from the cache is no loss."""
+        """Start afresh after a compaction, so that the history which it replaced does not count as a miss."""
         self._last = None

@@ -38,7 +38,7 @@ class Turn(Struct, gc=False):
 
 
 class Conversation:
-    """One context window. With `whole`, its parts are all of each prompt, as a log's never are."""
+    """One context window. `whole` says that the parts cover every prompt in full, which no log does."""
 
     def __init__(self, whole: bool, prompt: Prompt | None = None) -> None:
         self.prompt = prompt or Prompt()  # after a turn: that request's prompt
@@ -62,13 +62,13 @@ class Conversation:
             (written if part.change == "written" else self._waiting).append(part)
         reported = request.usage.prompt
         if reported:  # else it failed, and the next request sends the same parts
-            self._anchor(turn, self._edit(turn), reported)
+            self._fit(turn, self._edit(turn), reported)
             turn.loss, turn.uncached = self._cache.follow(
                 request, turn.prices, self._unchanged, self._change, family.claude
             )
             if request.billed:
                 self.prompt.charge(turn.prices.bands)
-        self._write(turn, written)
+        self._size_reply(turn, written)
         if reported:
             self._reply, self._reply_counted = turn.written, request.final
         return turn
@@ -106,7 +106,7 @@ class Conversation:
         return reply + (self._put_back(removed, turn.added) if removed else turn.added)
 
     def _put_back(self, removed: list[Segment], added: list[Segment]) -> list[Segment]:
-        """An edited piece of the start keeps its tokens per byte. Returns the other segments."""
+        """Size edited pieces of the starting context by their old tokens per byte. Returns the others."""
         density = {
             each.source: each.size / each.part.size
             for each in removed
@@ -123,7 +123,7 @@ class Conversation:
             self._changed(position := self._start_size(), segments)
             self.prompt.insert(position, segments)
 
-    def _anchor(self, turn: Turn, new: list[Segment], reported: int) -> None:
+    def _fit(self, turn: Turn, new: list[Segment], reported: int) -> None:
         """Bring the prompt to the size that the provider reported."""
         prompt, estimate = self.prompt, self.sizes.estimate
         weights: list[float] = []
@@ -160,7 +160,8 @@ class Conversation:
             new = [segment for segment in new if segment.source[0] != "start"]
         self._append(new)
 
-    def _write(self, turn: Turn, parts: list[Part]) -> None:
+    def _size_reply(self, turn: Turn, parts: list[Part]) -> None:
+        """Split a reply's output tokens, and their cost, among its parts."""
         request, output = turn.request, turn.request.usage.output
         if reasoning := request.usage.reasoning and min(request.usage.reasoning, output):
             parts = [Part("written", "thinking"), *(part for part in parts if part.cause != "thinking")]
@@ -186,7 +187,10 @@ class Conversation:
                 self._thoughts.append(segment)
 
     def _drop_thoughts(self, shortfall: float, new: list[Segment]) -> None:
-        """Some models forget their thinking at a user's message, and some APIs never send it back."""
+        """Take old thinking out of the prompt, if the prompt grew by too little to still hold it.
+
+        Some models drop all their thinking at a user's message, and some APIs never send it back.
+        """
         if any(segment.source[0] == "user" for segment in new):
             thoughts = self._thoughts
         elif self.sizes.family.claude and not self._whole:
@@ -199,7 +203,7 @@ class Conversation:
             del self._thoughts[-len(thoughts) :]
 
     def _compact(self, added: Sequence[Part]) -> None:
-        """Only the starting context stays, and of that only what the host did not add again."""
+        """Drop the history. The starting context stays, but for the pieces that the host has added again."""
         again = {(part.cause, part.name, part.server) for part in added}
         self._remove(
             [each for each in self.prompt.segments if each.source[0] != "start" or each.source in again]
@@ -214,7 +218,10 @@ class Conversation:
             self.prompt.resize(dict.fromkeys(sent, 0))
 
     def _trim(self, tokens: int) -> None:
-        """The history shrank unannounced. What was never explained goes first, and the start goes last."""
+        """Shrink the prompt when its source did not say what was removed.
+
+        Recent unlogged segments shrink first, then all recent ones, and the starting context last.
+        """
         prompt, target = self.prompt, self.prompt.size - tokens
         recent = prompt.tail(tokens * _TRIM_SPREAD, self._start_size())
         for segments in ([each for each in recent if each.source == UNLOGGED], recent, prompt.segments):
@@ -240,7 +247,7 @@ class Conversation:
 
 
 def _with_unlogged_start(parts: list[Part]) -> list[Part]:
-    """What a log leaves out of a first prompt is its system prompt or its tools."""
+    """A first prompt's parts, with one more for the system prompt or the tools that the log leaves out."""
     logged = {part.name for part in parts if part.cause == "start"}
     if TOOL_DEFINITIONS in logged:
         return parts

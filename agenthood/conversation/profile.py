@@ -127,7 +127,7 @@ class StoredConversation(NamedTuple):
     """A stored conversation. Only the requests that a report is about are billed."""
 
     requests: list[ModelRequest]
-    whole: bool  # its parts are all of each prompt, which a log's never are
+    whole: bool  # its parts cover every prompt in full, which no log does
     owner: str  # the member or host whose tools and prompt it has
     subagent: str = ""  # the subagent or nested run that it belongs to
     names: tuple[str, ...] = ()  # the billed requests' values of the keys that were asked for

@@ -41,8 +41,8 @@ class Segment(Struct, eq=False, gc=False):
 class Prompt:
     """Segments in the order in which they are sent.
 
-    A request's work does not grow with their number: it leaves a rate where each band ends, which
-    holds for all the segments before that, and `cut` hands those rates down.
+    To bill every segment for every request would take quadratic time. So `charge` only notes a rate on the
+    segment where each band ends. That rate applies to all earlier segments too, and `cut` adds it to them.
     """
 
     def __init__(self) -> None:

@@ -39,7 +39,7 @@ class Prices(Struct, gc=False):
 
 
 def prices_of(request: ModelRequest) -> Prices:
-    """Caches hold prefixes, so reads come first in a prompt, then writes, and then fresh input."""
+    """A request's prices. A cache holds a prefix, so a prompt has reads, then writes, then fresh input."""
     if request.cost is None:
         return Prices([])
     fresh, read, write, output, hour, _, extras, _ = request.usage

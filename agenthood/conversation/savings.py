@@ -154,7 +154,7 @@ class Waste:
             self._found[Key("large_result", *result.source[1:])].add(saved, 1, result.size)
 
     def _failure(self, result: Segment, before: Turn, turn: Turn) -> None:
-        """A failed call that was retried wasted itself, its result, and a request that did nothing else."""
+        """If a failed call was retried, count it, its result, and its request if that made no other call."""
         if any(each.source == result.source for each in turn.written):
             calls = [each for each in before.written if each.source[0] == "tool"]
             saved = result.cost + sum(each.cost for each in calls if each.part.ref == result.part.ref)

@@ -12,7 +12,7 @@ _PRIOR_TOKENS = 2000.0  # the weight of a family's bytes per token against what 
 
 
 class Sizes:
-    """One conversation's estimates. They start from its model's family, since a name can mislead."""
+    """One conversation's estimates. They start from its model's family, and learn from reported counts."""
 
     def __init__(self) -> None:
         self.family = OTHER
@@ -20,7 +20,7 @@ class Sizes:
         self._scale = 1.0
 
     def estimate(self, part: Part) -> float:
-        """A part's tokens, with what frames it."""
+        """A part's tokens, including those that the provider adds around a message or a tool call."""
         family = self.family
         tokens = (part.size or 0) * self._scale / family.bytes_per_token
         if part.cause == "tool":
@@ -28,13 +28,17 @@ class Sizes:
         return (tokens if part.name == TOOL_DEFINITIONS else tokens * _PROSE) + _MESSAGE_TOKENS
 
     def learn(self, estimated: float, true: int) -> None:
-        """Some parts turned out to have `true` tokens."""
+        """Correct later estimates, given that some parts turned out to have `true` tokens."""
         self._true += true
         self._estimated += estimated / self._scale
         self._scale = self._true / self._estimated
 
     def split(self, output: int, parts: list[Part], reasoning: int) -> list[int]:
-        """Thinking is what the other parts leave, unless the provider counts it: then it comes first."""
+        """Each part's share of the output tokens.
+
+        If the provider counted `reasoning`, the first part is the thinking and gets that. Otherwise the
+        thinking gets what the other parts' estimates leave.
+        """
         if len(parts) == 1:
             return [output]
         weights = list(map(self.estimate, parts))

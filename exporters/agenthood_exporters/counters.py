@@ -110,7 +110,7 @@ class Counters:
 class LabelLimit:
     """Bounds each family's label combinations. Past `MAX_ROWS`, only the label that overflows is `other`.
 
-    That is the label with the most values. The next one follows only if the rows double all the same.
+    That is the label with the most values. If the rows still reach twice the limit, the next label follows.
     """
 
     def __init__(self) -> None:

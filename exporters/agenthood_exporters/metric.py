@@ -51,7 +51,7 @@ class Metric:
 
     @cached_property
     def takes_user_labels(self) -> bool:
-        """A gauge stays one for each member, since gauges cannot be added up."""
+        """Whether its series have the user's labels. A gauge's do not, since gauges cannot be added up."""
         return self.family in LABELLED and self.kind != "gauge"
 
     def keys(self, exported: Sequence[str]) -> Labels:

@@ -47,7 +47,11 @@ def _numbers(metric: Metric, counters: Counters, exported: Sequence[str]) -> byt
 
 
 def _histogram(metric: Metric, counters: Counters, exported: Sequence[str]) -> bytes:
-    """The library writes a series' last bucket, and the others copy its labels, in a tenth of the time."""
+    """A histogram's text.
+
+    The library escapes the labels anew for each bucket, which makes a large scrape five times as slow. So it
+    writes only the last bucket of each series, and that line is copied for the others.
+    """
     family = HistogramMetricFamily(metric.prometheus, metric.help, labels=metric.keys(exported))
     found = sorted(metric.histograms(counters, exported))
     for labels, counts, total in found:

@@ -59,10 +59,10 @@ class Search:
     problems: list[str] = field(default_factory=list)
 
     def everywhere(self) -> None:
-        """What a host started here would load."""
+        """Add all that a host would load if it were started here."""
         project = locations.project_root()
-        self._hosts(project, Scope.USER)
-        self._hosts(project, Scope.PROJECT)
+        self._folders_of_hosts(project, Scope.USER)
+        self._folders_of_hosts(project, Scope.PROJECT)
         self._instructions(project, Scope.USER)
         for folder in locations.folders_up_to_repository():
             self._instructions(folder, Scope.PROJECT)
@@ -75,7 +75,7 @@ class Search:
             self._plugin(project, Origin(scope=Scope.PROJECT))
 
     def path(self, path: str) -> None:
-        """What a project, a marketplace, a plugin or any part of one holds."""
+        """Add what a path holds. It may be a project, a marketplace, a plugin or any part of one."""
         path = os.path.abspath(os.path.expanduser(path))
         if os.path.isfile(path):
             self._file(path)
@@ -87,8 +87,8 @@ class Search:
             self._folder(path, _surface_of(path) or "skill", Origin())
 
     def _layouts(self, path: str) -> bool:
-        """A project, a plugin, or a marketplace of plugins. False if the folder is none of these."""
-        is_project = self._hosts(path, Scope.PROJECT)
+        """Add a project, a plugin or a marketplace of plugins. False if the folder is none of these."""
+        is_project = self._folders_of_hosts(path, Scope.PROJECT)
         inner = find(path, "plugins", "*")
         roots = [folder for folder in (path, *sorted(inner)) if plugins.manifests(folder, [])]
         has_folders = any(
@@ -107,7 +107,8 @@ class Search:
             self._settings(path, Scope.PROJECT)
         return is_project or bool(roots)
 
-    def _hosts(self, project: str, scope: Scope) -> bool:
+    def _folders_of_hosts(self, project: str, scope: Scope) -> bool:
+        """Add the skills, commands and subagents in the hosts' own folders. False if there is no folder."""
         folders = [
             (location.host, location.path, *holds.partition(":")[::2])
             for location in locations.existing("folders", project, scope)
@@ -132,7 +133,7 @@ class Search:
                 self._instruction(file, Origin((host,), scope), hops)
 
     def _instruction(self, file: str, origin: Origin, hops: int = instructions.MAX_IMPORT_DEPTH) -> None:
-        """The file, and those that it imports in up to `hops` steps."""
+        """Add the file, and those that it imports in up to `hops` steps."""
         known = self.found.get(os.path.realpath(file))
         if known and set(origin.hosts) <= set(known.origin.hosts):
             return
@@ -217,6 +218,6 @@ def _joined(first: Origin, second: Origin) -> Origin:
 
 
 def _surface_of(path: str) -> str | None:
-    """By the name of the folder itself, or of one of the two above it."""
+    """The kind of extension that a path holds, by its own name or that of a folder up to two above it."""
     names = path.split(os.sep)[:-4:-1]
     return next((_FOLDER_NAMES[name] for name in names if name in _FOLDER_NAMES), None)

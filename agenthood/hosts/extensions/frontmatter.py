@@ -20,7 +20,7 @@ _KNOWN_KEY = re.compile(
 
 
 def split(text: str) -> tuple[dict[str, str], str]:
-    """Each field's text as written, so `no`, `1.10` and `[file]` stay what they are. Then the body."""
+    """The fields and the body. A field's value is its text as written, even `no`, `1.10` or `[file]`."""
     block = _BLOCK.match(text)
     # Prose between two rules is no frontmatter.
     if not block or (block[1].strip() and not _ANY_KEY.search(block[1])):
@@ -38,7 +38,7 @@ def _value(source: str) -> str:
 
 
 def _as_yaml(source: str) -> dict[str, str] | None:
-    """Nodes are never built into objects, so aliases cannot multiply."""
+    """The fields, or None if they are not YAML. No objects are built, so aliases cannot use up memory."""
     with suppress(YAMLError, RecursionError):
         root = YAML(typ="base", pure=True).compose(source) if len(source) <= MAX_YAML else None
         if isinstance(root, MappingNode):

@@ -1,4 +1,4 @@
-"""All of one host's settings, read once. Its rules about one entry can depend on any of its files."""
+"""All of one host's settings files, read once. Whether an entry can be wrapped may depend on any of them."""
 
 import os
 from collections import defaultdict
@@ -13,7 +13,7 @@ from agenthood.hosts.settings.locations import Location, Scope, existing
 from agenthood.hosts.settings.syntax import Unusable
 
 
-class Known:
+class AllSettings:
     """The user's files, an administrator's, and those of every project that the host remembers.
 
     A user's entry applies in every project, so any of them may stand in the way of wrapping it.
@@ -33,10 +33,10 @@ class Known:
         """The object under a key, from each file that has one."""
         return [each for _, each in children([data.get(key) for data in self.files.values()])]
 
-    def twins(self, entry: Entry, location: Location) -> list[Entry]:
+    def namesakes(self, entry: Entry, location: Location) -> list[Entry]:
         """The entries of the same name in the other files, without their wrappers."""
         own = os.path.realpath(location.path)
-        return [twin.bare() for path, twin in self._entries[entry.surface, entry.name] if path != own]
+        return [namesake.bare() for path, namesake in self._entries[entry.surface, entry.name] if path != own]
 
     def _read(self, found: list[Location]) -> None:
         for location in found:

@@ -15,7 +15,7 @@ _REST_OF_LINE = re.compile(r"[^\r\n]*")
 
 
 class Document:
-    """Each edit changes `data` and the text alike, and `result` insists that the two agree."""
+    """A file's text and its parsed `data`. Each edit is made in both, and `result` checks that they agree."""
 
     def __init__(self, text: str, syntax: Syntax) -> None:
         self.text, self.syntax = text, syntax
@@ -88,7 +88,7 @@ class Document:
             self._edits.append((end, end, (line_break or self._newline) + member))
 
     def _whole_args(self, path: Path, end: int) -> tuple[int, int]:
-        """The span of the `args` member together with what parts it from its neighbour."""
+        """The span of `args`, with the comma or line break that separates it from its neighbour."""
         command, start = self._member(path, "command"), self._member(path, "args").start()
         if not self._in_braces(end):
             return start - len(self._line_break_before(start)), end
@@ -100,7 +100,7 @@ class Document:
         return before.rindex(","), end
 
     def _remove(self, start: int, end: int) -> None:
-        """Comments that were put among our own words since are the user's, and stay."""
+        """Delete a stretch of text, but keep any comments that the user has put in it."""
         comments = filter(None, self.syntax.comment.findall(self.text, start, end))
         self._edits.append((start, end, "".join(comment + self._newline for comment in comments)))
 

@@ -139,7 +139,7 @@ def _line_obstacle(entry: Entry, location: Location) -> str | None:
 
 
 def _has_arguments(command: str) -> bool:
-    """Cursor splits such a command by itself. A program's path may have spaces too."""
+    """Whether `command` is a program with arguments, which Cursor accepts, and not a path with spaces."""
     first, *rest = command.split() or [""]
     return (
         bool(rest) and not os.path.exists(command) and (os.path.isfile(first) or not os.path.dirname(first))

@@ -18,7 +18,7 @@ MAX_BYTES = 256 * 2**20
 
 
 def read_text(path: str) -> str:
-    """Line ends and a byte order mark are kept."""
+    """A file's text, with its line ends and any byte order mark as they are."""
     try:
         if not os.path.isfile(path):
             raise Unusable("it is not a file, or is a link to nothing")
@@ -63,7 +63,7 @@ def check_writable(path: str) -> None:
 
 
 def replace(path: str, old: str, new: str) -> bool:
-    """Swap the text at once, behind any symlink. False if the file no longer holds `old`."""
+    """Replace the text atomically, following any symlink. False if the file no longer holds `old`."""
     path = os.path.realpath(path)
     with _draft(path, new) as draft:
         owner, ours = os.stat(path), os.stat(draft)

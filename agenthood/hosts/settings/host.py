@@ -4,12 +4,12 @@ from collections.abc import Container, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from agenthood.hosts.settings import syntax
-from agenthood.hosts.settings.all_settings import Known
+from agenthood.hosts.settings.all_settings import AllSettings
 from agenthood.hosts.settings.entries import Entry, servers_in
 from agenthood.hosts.settings.locations import Location, Scope
 
-# A table maps patterns of paths to words. A pattern starts with `project`, `home`, `apps` (where desktop
-# programs keep their settings) or a name from `roots`.
+# A table maps patterns of paths to words that say what is there. A pattern starts with `project`, `home`,
+# `apps` (where desktop programs keep their settings) or a name from `roots`.
 Table = Mapping[str, str]
 USUAL_FOLDERS = {"skills": "skill:SKILL.md", "commands": "command:.md", "agents": "subagent:.md"}
 
@@ -71,14 +71,16 @@ class HostSettings:
         """Whether a hook's payload, with these fields and this event, seems to come from this host."""
         return False
 
-    def pins(self, entry: Entry, known: Known) -> str | None:
-        """Why an entry must keep the very command that it has now, wrapped or not."""
+    def why_pinned(self, entry: Entry, settings: AllSettings) -> str | None:
+        """Why the command must not change at all, as when a rule of the host names it."""
         return None
 
-    def trusts(self, entry: Entry, location: Location, known: Known, *, tracked: bool) -> str | None:
-        """Why an entry would have to be approved again, if its command changed."""
+    def why_approved(
+        self, entry: Entry, location: Location, settings: AllSettings, *, tracked: bool
+    ) -> str | None:
+        """Why the user would have to approve an entry again if its command changed."""
         return None
 
-    def obstacle(self, entry: Entry, twins: list[Entry], known: Known) -> str | None:
-        """Why an entry must not get a wrapper. `twins` have its name in the host's other files."""
+    def obstacle(self, entry: Entry, namesakes: list[Entry], settings: AllSettings) -> str | None:
+        """Why an entry must not get a wrapper. `namesakes` have its name in the host's other files."""
         return None

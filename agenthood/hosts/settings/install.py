@@ -15,7 +15,7 @@ from agenthood.errors import AgenthoodError
 from agenthood.formats.values import listed
 from agenthood.hosts.registry import WITH_SETTINGS, Host
 from agenthood.hosts.settings import files, locations, wrappers
-from agenthood.hosts.settings.all_settings import Known
+from agenthood.hosts.settings.all_settings import AllSettings
 from agenthood.hosts.settings.document import Document
 from agenthood.hosts.settings.entries import Entry, entries, obstacle, secrets
 from agenthood.hosts.settings.host import HostSettings
@@ -71,15 +71,15 @@ class Installed(NamedTuple):
     current: bool  # written by this release
 
 
-def installed(project: str | None = None) -> tuple[list[Installed], list[str]]:
+def installed() -> tuple[list[Installed], list[str]]:
     """The wrappers in the user's and the project's settings, and a message for each unreadable file."""
-    return _installed_in(locations.settings_files(project or locations.project_root()))
+    return _installed_in(locations.settings_files(locations.project_root()))
 
 
 def installed_elsewhere(project: str) -> dict[str, list[Installed]]:
     """The wrappers of every other project that `install` has changed or that a host remembers."""
     here = {os.path.realpath(location.path) for location in locations.settings_files(project)}
-    folders = {folder for host in WITH_SETTINGS for folder in Known(host, project).projects}
+    folders = {folder for host in WITH_SETTINGS for folder in AllSettings(host, project).projects}
     found = {}
     for folder in sorted(set(map(os.path.realpath, folders | _wrapped_projects()))):
         theirs = locations.existing("files", folder, Scope.PROJECT)
@@ -108,10 +108,10 @@ class Installer:
     def __post_init__(self) -> None:
         if self.portable and os.name == "nt":
             raise AgenthoodError("--portable writes wrappers for /bin/sh, which Windows lacks; leave it out")
-        self._known = cache(lambda host: Known(host, self.project))
+        self._settings_of = cache(lambda host: AllSettings(host, self.project))
 
     def __call__(self, location: Location) -> Plan:
-        """Take off the wrappers that are out of date or in the host's way, then wrap what is bare."""
+        """Take off the wrappers that are out of date or must not be there, then wrap what has none."""
         document = files.read(location)
         plan, before = _start(location, document)
         portable = self.portable and location.scope is Scope.PROJECT
@@ -122,16 +122,18 @@ class Installer:
             keeps_portable = portable or (wrapper and _is_portable(wrapper, location))
             launcher = PORTABLE if keeps_portable else self._launcher(bare, location)
             script = wrappers.script_for(location, launcher) if _is_short(bare, location) else ""
-            fits = wrapper and (wrapper.launcher, wrapper.script) == (launcher, script) and wrapper.current
-            unfit = self._obstacle(bare, location)
-            if fits and not unfit:
+            up_to_date = (
+                wrapper and wrapper.current and (wrapper.launcher, wrapper.script) == (launcher, script)
+            )
+            blocked = self._obstacle(bare, location)
+            if up_to_date and not blocked:
                 plan.wrapped += 1
-            elif fixed := self._fixed(entry, location, shared=shared, asked=portable or self.tracked):
-                plan.left.append((entry, fixed if wrapper else unfit or fixed))
+            elif kept := self._why_kept(entry, location, shared=shared, asked=portable or self.tracked):
+                plan.left.append((entry, kept if wrapper else blocked or kept))
             else:
                 _unwrap(document, entry)
-                if unfit:
-                    plan.left.append((bare, unfit))
+                if blocked:
+                    plan.left.append((bare, blocked))
                 else:
                     wanted[at] = launcher
         if (text := document.result()) != document.text:
@@ -144,27 +146,32 @@ class Installer:
     def _obstacle(self, entry: Entry, location: Location) -> str | None:
         """Why a bare entry must not get a wrapper."""
         rules: HostSettings = location.host.settings
-        known = self._known(location.host)
-        twins = known.twins(entry, location)
-        reason = obstacle(entry, location) or rules.pins(entry, known) or rules.obstacle(entry, twins, known)
+        settings = self._settings_of(location.host)
+        namesakes = settings.namesakes(entry, location)
+        reason = (
+            obstacle(entry, location)
+            or rules.why_pinned(entry, settings)
+            or rules.obstacle(entry, namesakes, settings)
+        )
         merged = rules.merges_equal_hooks and entry.surface == "hook"
-        if not reason and merged and any(twin.words == entry.words for twin in twins):
+        if not reason and merged and any(namesake.words == entry.words for namesake in namesakes):
             return "another settings file has it too; equal hooks run once, and it would run twice"
         return reason
 
-    def _fixed(self, entry: Entry, location: Location, *, shared: bool, asked: bool) -> str | None:
+    def _why_kept(self, entry: Entry, location: Location, *, shared: bool, asked: bool) -> str | None:
         """Why the entry must stay as it is, with or without a wrapper."""
         if shared and not asked:
             return _TRACKED
         rules: HostSettings = location.host.settings
-        known = self._known(location.host)
-        trusted = None if self.retrust else rules.trusts(entry, location, known, tracked=shared)
-        return trusted or rules.pins(entry, known)
+        settings = self._settings_of(location.host)
+        trusted = None if self.retrust else rules.why_approved(entry, location, settings, tracked=shared)
+        return trusted or rules.why_pinned(entry, settings)
 
     def _launcher(self, entry: Entry, location: Location) -> Launcher:
-        """A project gets `--home` only for a home of its own, so that a later `init` takes effect.
+        """How an entry's wrapper is to start agenthood, and with which `--home`.
 
-        All projects share the script of their short wrappers, which therefore names no project's home.
+        A project's wrapper names a home only if the project has one, so that a later `init` takes effect.
+        A short wrapper never does, since all projects share its script.
         """
         if location.scope is Scope.USER or os.environ.get("AGENTHOOD_HOME"):
             return Launcher(PROGRAM, home.user_home())
@@ -174,7 +181,7 @@ class Installer:
 
 def uninstaller(project: str) -> Planner:
     """Plans taking the wrappers of any release out of one file at a time."""
-    known = cache(lambda host: Known(host, project))
+    settings_of = cache(lambda host: AllSettings(host, project))
 
     def planner(location: Location) -> Plan:
         document = files.read(location)
@@ -183,7 +190,7 @@ def uninstaller(project: str) -> Planner:
             if not (wrapper := entry.unwrapped()[0]):
                 if wrappers.runs_agenthood(" ".join(entry.words)):
                     plan.left.append((entry, "it was set up by hand"))
-            elif reason := location.host.settings.pins(entry, known(location.host)):
+            elif reason := location.host.settings.why_pinned(entry, settings_of(location.host)):
                 plan.left.append((entry, reason))
             else:
                 _unwrap(document, entry)
@@ -251,7 +258,7 @@ def _wrapped_projects() -> set[str]:
 
 
 def _wrapper_of(entry: Entry, location: Location) -> Wrapper | None:
-    """An entry's wrapper. A short wrapper's has the launcher in its script, or else that missing script."""
+    """An entry's wrapper. A short one's launcher is in its script, or is the script if that is gone."""
     if not (wrapper := entry.unwrapped()[0]) or not wrapper.script:
         return wrapper
     path = wrappers.script_file(wrapper.script, location)
@@ -262,6 +269,7 @@ def _wrapper_of(entry: Entry, location: Location) -> Wrapper | None:
 
 
 def _is_short(entry: Entry, location: Location) -> bool:
+    """Whether the entry gets a short wrapper, which calls a script that holds the usual words."""
     return entry.surface == "hook" and location.host.settings.quotes_hooks and os.name != "nt"
 
 
@@ -270,11 +278,13 @@ def _is_portable(wrapper: Wrapper, location: Location) -> bool:
 
 
 def _start(location: Location, document: Document) -> tuple[Plan, list[list[str]]]:
+    """An empty plan, and each entry's words before any edit."""
     plan = Plan(location, document.text, secrets=secrets(location, document.data))
     return plan, [entry.words for entry in entries(location, document.data)]
 
 
 def _finish(plan: Plan, before: list[list[str]], document: Document, wrapped: Container[int] = ()) -> Plan:
+    """Give a plan the edited text, and a change for each entry that differs or was wrapped anew."""
     plan.new = document.result()
     for at, (words, entry) in enumerate(zip(before, entries(plan.location, document.data), strict=True)):
         if words != entry.words or at in wrapped:  # a short wrapper stays the same when its script changes

@@ -48,7 +48,7 @@ def existing(
 
 
 def settings_files(project: str, table: TableName = "files") -> list[Location]:
-    """The user's and the project's. A file that is reached twice, as through a link, is listed once."""
+    """The user's and the project's files. One that is reached twice, as through a link, is listed once."""
     found: dict[tuple[str, tuple[str, ...]], Location] = {}
     for scope in Scope:
         for location in existing(table, project, scope):

@@ -207,7 +207,7 @@ def hook_name(line: str, default: str = "hook") -> str:
 
 
 def _short(script: str, size: int) -> Wrapper:
-    """A short wrapper does not tell its launcher, so that is given as the script itself."""
+    """A short wrapper. Its words do not name a launcher, so its script stands in for one."""
     return Wrapper(Launcher((script,)), size, False, True, script)
 
 
@@ -220,7 +220,7 @@ def _double_quote(word: str) -> str:
 
 
 def _unquote(word: str) -> str:
-    """`shlex` would leave the backslash before a `$` in double quotes."""
+    """A shell word without its quotes. `shlex` would leave the backslash before a `$` in double quotes."""
 
     def content(match: re.Match[str]) -> str:
         return match[1] or match[3] or re.sub(r'\\(["$`\\])', r"\1", match[2] or "")

@@ -23,7 +23,7 @@ _CANDIDATES = 5
 def explain(
     stores: Stores, start: str | None, query: Query, by: Sequence[str] = (), bill: Bill | None = None
 ) -> Report:
-    """Explain the run or session whose id starts so, the last one, or else the query's period."""
+    """Explain the run or session whose id begins with `start`, the last one, or else the query's period."""
     if start is None:
         store, subject = stores.having([query], by, bill), None
         query = store.checked(query)
@@ -59,7 +59,7 @@ def of_periods(store: Store, queries: Sequence[Query], *, in_turns: bool = False
     first, recorded = store.replay_start(widest), [causes.recorded(store, query).get(()) for query in queries]
 
     def summarise(stored: StoredConversation) -> tuple[list[Profile | None], turns.Turns | None]:
-        """Periods that hold the same requests share one replay."""
+        """A conversation's profile in each period. Periods that hold the same requests share one replay."""
         masks = [
             tuple([each.billed and query.since <= each.ts < query.until for each in stored.requests])
             for query in queries
@@ -135,7 +135,7 @@ def _unlogged(subject: Row, rows: list[Row], not_replayed: int) -> list[str]:
 
 
 def _within(store: Store, subject: Subject, query: Query) -> Query:
-    """A session can be narrowed by a period and by filters. A run cannot."""
+    """The query for a subject. A period and filters can narrow a session, but not a run."""
     if store.UNIT == "session":
         return replace(query, where={**store.checked(query).where, **subject.query.where})
     if query != Query(zone=query.zone):
@@ -144,7 +144,7 @@ def _within(store: Store, subject: Subject, query: Query) -> Query:
 
 
 def _find(stores: Stores, start: str, query: Query, bill: Bill | None) -> tuple[Store, Subject]:
-    """The one subject whose id starts so, or the last. A whole id wins over longer ones."""
+    """The one subject whose id begins with `start`, or the last. An exact match wins over longer ids."""
     searched, found = list[Store](), list[tuple[Store, Subject]]()
     for each in stores.fitting([query] if start == LAST else [], bill=bill):
         searched.append(store := stores.ledger if each == "runs" else stores.logs())

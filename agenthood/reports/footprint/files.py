@@ -25,7 +25,7 @@ class Size(NamedTuple):
     confidence: Confidence | None
 
 
-class Scale:
+class Tally:
     """Counts the parts of one extension, and keeps their weakest confidence."""
 
     def __init__(self, model: str | None) -> None:
@@ -56,16 +56,16 @@ class Scale:
 def size_of(extension: Extension, model: str | None, problems: list[str]) -> tuple[str, Size]:
     """The name that its host shows, and its size."""
     fields, body = _definition(extension.file)
-    surface, scale = extension.surface, Scale(model)
+    surface, tally = extension.surface, Tally(model)
     name = fields.get("name") or extension.name if surface in ("skill", "subagent") else extension.name
-    listed = scale.texts(name if surface == "skill" else "", fields.get("description", ""))
-    own = listed + scale.texts(body, fields.get("argument-hint", "") if surface == "command" else "")
-    resources = _resources(extension.file, scale, problems) if surface == "skill" else []
+    listed = tally.texts(name if surface == "skill" else "", fields.get("description", ""))
+    own = listed + tally.texts(body, fields.get("argument-hint", "") if surface == "command" else "")
+    resources = _resources(extension.file, tally, problems) if surface == "skill" else []
     if surface == "instructions" and instructions.is_always_loaded(extension.file, fields):
         listed = own
     elif fields.get("disable-model-invocation", "").lower() in ("true", "yes"):
         listed = 0
-    return name, Size(listed, own - listed, resources, weakest(scale.levels))
+    return name, Size(listed, own - listed, resources, weakest(tally.levels))
 
 
 def _definition(path: str) -> tuple[dict[str, str], str]:
@@ -82,7 +82,7 @@ def _definition(path: str) -> tuple[dict[str, str], str]:
     return fields, fields.get("prompt") or fields.get("developer_instructions", "")
 
 
-def _resources(definition: str, scale: Scale, problems: list[str]) -> list[Row]:
+def _resources(definition: str, tally: Tally, problems: list[str]) -> list[Row]:
     """The other files in a skill's folder, each once and sorted by path."""
     folder = os.path.dirname(definition)
     resources, seen = [], {_identity(definition)}
@@ -91,7 +91,7 @@ def _resources(definition: str, scale: Scale, problems: list[str]) -> list[Row]:
             if (identity := _identity(path)) not in seen:
                 seen.add(identity)
                 name = path[len(folder) + 1 :].replace(os.sep, "/")
-                resources.append({"path": name, "tokens": scale.resource(path)})
+                resources.append({"path": name, "tokens": tally.resource(path)})
         except OSError as error:
             problems.append(f"{path}: {error.strerror}")
     return resources

@@ -49,7 +49,9 @@ def parts_of_server(command: trial.Command) -> tuple[str, list[Part]]:
     parts: list[Part] = [
         ("tool", str(tool.get("name") or "(unnamed)"), snapshot(tool)) for tool in listing.tools
     ]
-    return listing.name, parts + [("tool", INSTRUCTIONS, listing.instructions)] * bool(listing.instructions)
+    if listing.instructions:
+        parts.append(("tool", INSTRUCTIONS, listing.instructions))
+    return listing.name, parts
 
 
 def parts_of(program: Program, seconds: float) -> Iterator[Part]:

@@ -1,4 +1,4 @@
-"""Add what is new in a predecessor's files. Rows and the memory of them are committed together."""
+"""Import what is new in a predecessor's files. A row and the note that it was imported commit together."""
 
 import errno
 import os
@@ -26,7 +26,7 @@ _PROBLEMS_SHOWN = 5
 
 @dataclass
 class Result:
-    """In lines, or for a member's file in runs."""
+    """What became of one file. The counts are of lines, or of runs for a member's file."""
 
     path: Path
     added: int = 0
@@ -41,7 +41,7 @@ class Result:
 
 
 def import_paths(config: Config, paths: Iterable[Path]) -> list[Result]:
-    """History is not pushed to StatsD, where it would show as a spike of today."""
+    """Import files or folders. Nothing is pushed to StatsD, where history would show as a spike today."""
     if not config.telemetry.enabled:
         origin = config.origins.get("telemetry.enabled", config.file)
         raise AgenthoodError(f"telemetry is off ({origin}), so nothing was imported")
@@ -88,7 +88,9 @@ def _import_member(db: Connection, result: Result, home: str) -> None:
 
 
 def _import_log(db: Connection, result: Result, prices: PriceBook) -> None:
-    """Rows have no unique ids, and equal ones can be real. So each is known by its fields and by how many
+    """Import a log's new rows.
+
+    Rows have no unique ids, and equal ones can be real. So each is known by its fields and by how many
     equal rows came before it, which holds when a file is copied, trimmed or saved again.
     """
     imported.begin_file(db)
@@ -116,7 +118,7 @@ def _read_log(result: Result, prices: PriceBook) -> Iterator[tuple[bytes, Step]]
 
 
 def _lines(path: Path) -> Iterator[str | None]:
-    """None stands for a line that is too long."""
+    """A file's lines, with None in place of one that is too long."""
     with open_text(path) as stream:
         while line := stream.readline(MAX_LINE):
             whole = True

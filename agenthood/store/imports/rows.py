@@ -88,7 +88,7 @@ _read_cost, _read_telemetry = Decoder(Cost, strict=False).decode, Decoder(Teleme
 
 
 def read_row(line: str) -> Cost | Telemetry:
-    """A line says itself whose it is, so a file may have any name."""
+    """One line of either log. Its keys tell which, so the file may have any name."""
     return _read_cost(line) if '"promptTokens"' in line or '"costUsd"' in line else _read_telemetry(line)
 
 

@@ -24,6 +24,6 @@ def epoch_ms(moment: datetime) -> int:
 
 
 def open_text(path: Path) -> io.TextIOWrapper:
-    """Read-only. A byte that is not text becomes U+FFFD."""
+    """Open a file in any encoding that JSON allows. A byte that is not text becomes U+FFFD."""
     stream = path.open("rb")
     return io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)[:4]), errors="replace")

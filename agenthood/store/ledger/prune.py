@@ -45,12 +45,12 @@ def count_old(home: str, cutoff: int) -> dict[str, int]:
 
 
 def drop_old(home: str, cutoff: int) -> dict[str, int]:
-    """Returns what `count_old` found. If it is interrupted, the next call finishes."""
+    """Drop what `count_old` finds, and return those counts. If it is interrupted, the next call finishes."""
     found = count_old(home, cutoff)
     if not os.path.isdir(journal.folder_of(home)):
         return found
     while True:
-        with _turn(), open_ledger(home, write=True) as db:
+        with _then_pause(), open_ledger(home, write=True) as db:
             db.create_function("is_running", 2, system.is_running)
             old = f"DELETE FROM runs WHERE id IN (SELECT id {_OLD_RUNS} LIMIT {BATCH_ROWS})"
             runs = db.execute(old, [cutoff]).rowcount
@@ -121,14 +121,14 @@ def _release_space(home: str) -> None:
     with connect(home, LEDGER) as db:
         (free,) = db.execute("PRAGMA freelist_count").fetchone()
         for _ in range(0, free, BATCH_PAGES):
-            with _turn():
+            with _then_pause():
                 db.executescript(f"PRAGMA incremental_vacuum({BATCH_PAGES})")  # `execute` frees one page
         db.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 @contextmanager
-def _turn() -> Iterator[None]:
-    """SQLite's waiters poll and do not queue, so they get the lock only if it is often free."""
+def _then_pause() -> Iterator[None]:
+    """Pause after a piece of work. Others poll for SQLite's lock, so they get it only if it is often free."""
     started = time.monotonic()
     yield
     time.sleep(min((time.monotonic() - started) / 2, 0.1))

@@ -9,7 +9,7 @@ from agenthood.formats.values import children, listed
 from agenthood.hosts.extensions.plugins import entries_of, read_json
 from agenthood.hosts.paths import chosen, managed
 from agenthood.hosts.registry import Host
-from agenthood.hosts.settings.all_settings import Known
+from agenthood.hosts.settings.all_settings import AllSettings
 from agenthood.hosts.settings.entries import Entry, expanded, servers_in
 from agenthood.hosts.settings.host import USUAL_FOLDERS, HostSettings, Plugin, under
 from agenthood.hosts.settings.locations import Scope, existing
@@ -75,31 +75,31 @@ class Settings(HostSettings):
     def sent_hook(self, fields: Container[str], event: str) -> bool:
         return "CLAUDE_PROJECT_DIR" in os.environ
 
-    def pins(self, entry: Entry, known: Known) -> str | None:
+    def why_pinned(self, entry: Entry, settings: AllSettings) -> str | None:
         for key in ("allowedMcpServers", "deniedMcpServers"):
-            if entry.surface == "server" and expanded(entry.words) in _commands(known, key):
+            if entry.surface == "server" and expanded(entry.words) in _commands(settings, key):
                 return f"{key} lists it by its command"
         return None
 
-    def obstacle(self, entry: Entry, twins: list[Entry], known: Known) -> str | None:
+    def obstacle(self, entry: Entry, namesakes: list[Entry], settings: AllSettings) -> str | None:
         if entry.surface == "server":
-            if _commands(known, "allowedMcpServers"):
+            if _commands(settings, "allowedMcpServers"):
                 return "allowedMcpServers admits servers by their command"
-            if plugin := _servers_of_plugins(known).get(expanded(entry.words)):
+            if plugin := _servers_of_plugins(settings).get(expanded(entry.words)):
                 return f"the plugin {plugin} has the same command, so a wrapped copy would run twice"
         return None
 
 
-def _commands(known: Known, key: str) -> set[tuple[str, ...]]:
+def _commands(settings: AllSettings, key: str) -> set[tuple[str, ...]]:
     """The commands in one of the lists of allowed or denied servers."""
-    rules = (rule for data in known.files.values() for _, rule in children(data.get(key)))
+    rules = (rule for data in settings.files.values() for _, rule in children(data.get(key)))
     return {expanded(rule["serverCommand"]) for rule in rules if isinstance(rule.get("serverCommand"), list)}
 
 
 @cache
-def _servers_of_plugins(known: Known) -> dict[tuple[str, ...], str]:
+def _servers_of_plugins(settings: AllSettings) -> dict[tuple[str, ...], str]:
     """The command of each server that a plugin has, with the plugin's name."""
-    plugins = {plugin for folder in known.projects for plugin in Settings().plugins(folder, [])}
+    plugins = {plugin for folder in settings.projects for plugin in Settings().plugins(folder, [])}
     return {
         expanded(entry.words, CLAUDE_PLUGIN_ROOT=plugin.folder): plugin.name
         for plugin in plugins

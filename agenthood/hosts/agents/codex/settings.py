@@ -5,7 +5,7 @@ from collections.abc import Container
 
 from agenthood.formats.values import children
 from agenthood.hosts.paths import chosen, managed
-from agenthood.hosts.settings.all_settings import Known
+from agenthood.hosts.settings.all_settings import AllSettings
 from agenthood.hosts.settings.entries import Entry
 from agenthood.hosts.settings.host import HostSettings, under
 from agenthood.hosts.settings.locations import Location
@@ -36,19 +36,21 @@ class Settings(HostSettings):
     def sent_hook(self, fields: Container[str], event: str) -> bool:
         return "turn_id" in fields
 
-    def trusts(self, entry: Entry, location: Location, known: Known, *, tracked: bool) -> str | None:
+    def why_approved(
+        self, entry: Entry, location: Location, settings: AllSettings, *, tracked: bool
+    ) -> str | None:
         """Teammates may have approved the hooks in a tracked file."""
-        states = (each for hooks in known.sections("hooks") for each in children(hooks.get("state")))
+        states = (each for hooks in settings.sections("hooks") for each in children(hooks.get("state")))
         approved = (str(key).rsplit(":", 3)[0] for key, state in states if state.get("trusted_hash"))
         is_approved = tracked or os.path.realpath(location.path) in map(os.path.realpath, approved)
         return _TRUSTED if entry.surface == "hook" and is_approved else None
 
-    def obstacle(self, entry: Entry, twins: list[Entry], known: Known) -> str | None:
+    def obstacle(self, entry: Entry, namesakes: list[Entry], settings: AllSettings) -> str | None:
         if entry.surface == "server":
-            servers = (each for section in known.sections("mcp_servers") for _, each in children(section))
+            servers = (each for section in settings.sections("mcp_servers") for _, each in children(section))
             if any("identity" in each for each in servers):
                 return "requirements.toml admits servers by their command"
-            layers = [each.fields for each in (entry, *twins) if {"command", "args"} & each.fields.keys()]
+            layers = [each.fields for each in (entry, *namesakes) if {"command", "args"} & each.fields.keys()]
             if layers[1:] and not all({"command", "args"} <= each.keys() for each in layers):
                 return "Codex joins its command and args from two files"
         return None

@@ -7,7 +7,7 @@ from typing import Any
 
 from agenthood.formats.values import items, listed
 from agenthood.hosts.paths import chosen, find, managed
-from agenthood.hosts.settings.all_settings import Known
+from agenthood.hosts.settings.all_settings import AllSettings
 from agenthood.hosts.settings.entries import Entry
 from agenthood.hosts.settings.host import USUAL_FOLDERS, HostSettings, Plugin, under
 from agenthood.hosts.settings.locations import Scope
@@ -51,9 +51,9 @@ class Settings(HostSettings):
     def sent_hook(self, fields: Container[str], event: str) -> bool:
         return "GEMINI_PROJECT_DIR" in os.environ or bool(re.fullmatch(_OWN_EVENT, event))
 
-    def pins(self, entry: Entry, known: Known) -> str | None:
+    def why_pinned(self, entry: Entry, settings: AllSettings) -> str | None:
         if entry.surface == "hook" and not entry.fields.get("name"):
-            for section in (*known.sections("hooksConfig"), *known.sections("hooks")):
+            for section in (*settings.sections("hooksConfig"), *settings.sections("hooks")):
                 if any(line in items(section, "disabled") for line in entry.words):
                     return "it is switched off by its command, and a new command would switch it on"
         return None
