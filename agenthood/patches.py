@@ -22,6 +22,7 @@ RUNS = {
     "uvicorn.server": "integrations.web.servers:patch_uvicorn",
     "threading": "integrations.handover.threads:patch_threading",
     "concurrent.futures.thread": "integrations.handover.threads:patch_executor",
+    "anyio.to_thread": "integrations.handover.threads:patch_anyio",
     "gevent": "integrations.handover.threads:patch_gevent",
     "multiprocessing.process": "integrations.handover.processes:patch_process",
     "multiprocessing.pool": "integrations.handover.processes:patch_pool",

@@ -10,11 +10,11 @@ import sys
 from _thread import RLock
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future
 from contextlib import nullcontext
 from contextvars import ContextVar, copy_context
 from itertools import count
 from math import inf
+from queue import SimpleQueue
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 from weakref import ref
@@ -152,8 +152,9 @@ class RunBuffer:
         if self._is_heavy() and running_loop() and self.leave_to_timer():
             return
         # A time limit's exception passes cleanly through a wait, but would leave a job half done.
-        if system.has_time_limit() and (drained := self._drain_in_thread()):
-            drained.result()
+        done = SimpleQueue[None]()
+        if system.has_time_limit() and self._drain_in_thread(lambda: done.put(None)):
+            done.get()
         else:
             self._drain_and_send()
 
@@ -167,10 +168,12 @@ class RunBuffer:
 
     async def deliver_async(self) -> None:
         """Drain now. Only a heavy drain is awaited, and only this run waits for it."""
-        if self._is_heavy() and running_loop() and (drained := self._drain_in_thread()):
-            await sys.modules["asyncio"].wrap_future(drained)
-        else:
-            self._drain_and_send()
+        if self._is_heavy() and (loop := running_loop()):
+            done = sys.modules["asyncio"].Event()
+            if self._drain_in_thread(lambda: loop.is_closed() or loop.call_soon_threadsafe(done.set)):
+                await done.wait()
+                return
+        self._drain_and_send()
 
     def drain(self, everything: bool = False) -> None:
         """Run the jobs that are due, and journal and push their records."""
@@ -184,18 +187,15 @@ class RunBuffer:
     def _is_heavy(self) -> bool:
         return self._weight > HEAVY_BYTES or len(self._jobs) > HEAVY_JOBS
 
-    def _drain_in_thread(self) -> Future[None] | None:
-        """None where there is no real thread to be had, or where it would wait for this one."""
-        drained = Future[None]()
+    def _drain_in_thread(self, announce: Callable[[], object]) -> bool:
+        """False where there is no real thread to be had, or where it would wait for this one."""
 
         def drain() -> None:
-            is_awaited = drained.set_running_or_notify_cancel()
-            with guard("record"):
-                self._drain_and_send()
-            if is_awaited:
-                drained.set_result(None)
+            for step in (self._drain_and_send, announce):
+                with guard("record"):
+                    step()
 
-        return drained if not is_green() and not _draining.get() and start_daemon(drain) else None
+        return not is_green() and not _draining.get() and start_daemon(drain)
 
     def _drain_and_send(self) -> None:
         shared = process.current()

@@ -27,6 +27,7 @@ class Place(NamedTuple):
     setter: int = 0  # the task that last called `label`
     set_by_it: Labels = _NONE  # that task's part of `own`, which it did not just inherit
     until_end: bool = False  # a thread may live on to serve other runs, so it leaves this one at its end
+    in_pool: bool = False  # a job keeps its labels to itself, or the next job would get them from the run
 
     @property
     def labels(self) -> Labels | None:
@@ -50,7 +51,7 @@ class Place(NamedTuple):
         if buffer is self.buffer:
             return self
         kept = self.set_by_it if self.setter == current_task() else {}
-        return Place(buffer, own | kept, self.setter, kept, self.until_end)
+        return Place(buffer, own | kept, self.setter, kept, self.until_end, self.in_pool)
 
 
 active: ContextVar[Place | None] = ContextVar("agenthood_place", default=None)
@@ -70,8 +71,8 @@ def current() -> Place:
 
 
 def call_at(place: Place | None, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call a function as a task of its own at another place. Labels that it sets end with it."""
-    token, task = active.set(place), outside_asyncio.set((0, 0))
+    """Call a function as a pool's job at another place. Labels that it sets end with it."""
+    token, task = active.set(place and place._replace(in_pool=True)), outside_asyncio.set((0, 0))
     try:
         return function(*args, **kwargs)
     finally:
@@ -92,7 +93,8 @@ def label(**changes: object) -> None:
         mine = place.set_by_it if place.setter == task else {}
         active.set(place._replace(own=place.own | good, setter=task, set_by_it=mine | good))
         inherited = {key: value for key, value in place.own.items() if key not in mine}
-        if buffer.ends_in and buffer.labels.take(good, task, inherited) and buffer.on_new_labels:
+        is_shared = buffer.ends_in and not place.in_pool
+        if is_shared and buffer.labels.take(good, task, inherited) and buffer.on_new_labels:
             buffer.on_new_labels()
 
 

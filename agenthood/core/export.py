@@ -45,6 +45,10 @@ def modules_for(settings: Config) -> Iterator[str]:
     """The slow imports that these settings call for."""
     if settings.metrics_export.type == "statsd":
         yield "agenthood_exporters.statsd"
+    if otlp_target(settings, "traces"):
+        yield from ("agenthood.core.spans", "agenthood_exporters.otlp_spans")
+    if otlp_target(settings, "metrics"):
+        yield "agenthood_exporters.otlp_metrics"
     for signal in SIGNALS:
         if (target := otlp_target(settings, signal)) and target.url:
             yield target.exporter_module

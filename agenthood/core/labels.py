@@ -42,7 +42,7 @@ class RunLabels:
     """A run's labels: those that it was given, and those on which its tasks agree."""
 
     def __init__(self, given: Labels | None, owner: int = 0, are_defaults: bool = False) -> None:
-        """`owner` is the task that opened the run. A task's label replaces one of some defaults."""
+        """`owner` is the task that opened the run. Any task may replace defaults, such as a request's."""
         self.current = self._given = given
         self._owner, self._are_defaults = owner, are_defaults
         self._proposed: dict[str, _Proposal] = {}
@@ -53,13 +53,15 @@ class RunLabels:
             self._given = changed(self._given, changes)
         for key, value in changes.items():
             earlier = self._proposed.get(key, _Proposal(value, task))
-            if task == self._owner:
+            overrides = key in inherited and earlier.value == inherited[key]
+            if task == self._owner and self._are_defaults:
+                self._proposed.pop(key, None)
+            elif task == self._owner:
                 self._proposed[key] = _Proposal(None)
-            elif earlier.task == task and (key in self._proposed or len(self._proposed) < MAX_LABELS):
-                self._proposed[key] = _Proposal(value, task)
-            elif key in self._proposed and earlier.value != inherited.get(
-                key
-            ):  # to override what it inherited is no dispute
+            elif earlier.task == task or (overrides and self._are_defaults):
+                if key in self._proposed or len(self._proposed) < MAX_LABELS:
+                    self._proposed[key] = _Proposal(value, task)
+            elif not overrides:  # to override what it inherited is no disagreement
                 self._proposed[key] = _Proposal(value if value == earlier.value else None)
         fixed = () if self._are_defaults else self._given or ()
         proposed = self._proposed.copy().items()

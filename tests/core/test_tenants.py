@@ -25,7 +25,7 @@ def tenant(row):
         ("relabelled", "abac", "c"),
         ("after_the_end", "a-b", "-ab"),
         ("shared_thread", "a-", ""),
-        ("one_after_another", "ab-aba", "--"),
+        ("one_after_another", "a-baba", "--"),
         ("interleaved_generators", "ab-", "ab"),
     ],
 )

@@ -28,3 +28,10 @@ def test_our_threads_import_nothing_and_the_libraries_load_before_the_loop(box, 
     box.configure(metricsExport=udp.export, otel={"endpoint": collector.url})
     assert box.python(PROGRAMS / "own_thread_imports.py", env={"OTEL_METRICS_EXPORTER": "otlp"}).stdout == ""
     assert (box.home / "ledger" / "ledger.db").exists() and len(collector.spans()) == 3
+
+
+@pytest.mark.extended
+def test_https_still_works_when_gevent_patches_after_instrument(box, udp, collector):
+    box.configure(metricsExport=udp.export, otel={"endpoint": collector.url})
+    box.python(PROGRAMS / "patched_after_instrument.py")
+    assert (udp.sums()["agenthood.member.invocations|#member:a"], len(collector.spans())) == (1, 1)

@@ -32,7 +32,9 @@ def patch_process(module: Any) -> None:
 
 def patch_executor(module: Any) -> None:
     """Cover the `ProcessPoolExecutor` of `concurrent.futures`, or that of loky, which joblib uses."""
-    module.ProcessPoolExecutor.submit = _handing_over(module.ProcessPoolExecutor.submit, _in_child)
+    executor = module.ProcessPoolExecutor
+    executor.submit = _handing_over(executor.submit, _in_child)
+    executor.map = _handing_over(executor.map, lambda job: functools.partial(_call_apart, job))
 
 
 def patch_pool(module: Any) -> None:
@@ -89,6 +91,11 @@ def _call_in_child(
             if tracing := process.current().exports.tracing():
                 stack.enter_context(tracing.continuing(variables))
         return context.call_at(_place_from(variables), job, *args, **kwargs)
+
+
+def _call_apart(job: Callable[..., Any], /, *args: Any) -> Any:
+    """`map` submits its items in chunks, and one item's labels must not reach the next."""
+    return context.call_at(context.active.get(), job, *args)
 
 
 def _place_from(variables: dict[str, str]) -> context.Place:

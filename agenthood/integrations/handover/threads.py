@@ -9,7 +9,7 @@ from contextvars import Context
 from typing import Any
 
 from agenthood.core import context, process
-from agenthood.core.tasks import running_loop
+from agenthood.core.tasks import current_task, outside_asyncio, running_loop
 from agenthood_exporters.background import Daemon
 
 
@@ -69,6 +69,30 @@ def patch_executor(module: Any) -> None:
     module.ThreadPoolExecutor.submit = submit_in_run
     Future.add_done_callback = add_done_callback_in_run  # type: ignore[method-assign, assignment]
     Future.set_running_or_notify_cancel = set_running_afresh  # type: ignore[method-assign, assignment]
+
+
+def patch_anyio(module: Any) -> None:
+    """FastAPI runs a plain dependency on a thread. Its labels are those of the task that awaits it."""
+    run_sync = module.run_sync
+
+    @functools.wraps(run_sync)
+    async def run_sync_for_task(func: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        task, before, after = current_task(), context.active.get(), []
+
+        def as_the_task(*args: Any) -> Any:
+            outside_asyncio.set((threading.get_ident(), task))
+            try:
+                return func(*args)
+            finally:
+                after.append(context.active.get())
+
+        try:
+            return await run_sync(as_the_task, *args, **options)
+        finally:
+            if after and after[0] is not before and after[0] and after[0].buffer is context.current().buffer:
+                context.active.set(after[0])
+
+    module.run_sync = run_sync_for_task
 
 
 def _for_new_thread() -> context.Place | None:

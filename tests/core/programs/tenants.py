@@ -77,7 +77,7 @@ async def one_after_another():
         spend(place)
 
     with run("m"), ThreadPoolExecutor(1) as pool:
-        list(pool.map(job, (1, 2, 3), ("a", "b", None)))
+        list(pool.map(job, (1, 2, 3), ("a", None, "b")))
     with run("m"):
         for place, tenant in ((4, "a"), (5, "b"), (6, "a")):
             await asyncio.create_task(serve(place, tenant=tenant))

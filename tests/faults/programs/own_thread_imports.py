@@ -5,6 +5,7 @@ import sys
 import threading
 
 import httpx2
+import urllib3  # noqa: F401  # without it, the exporters wait for any gevent patch
 
 import agenthood
 from agenthood.core import process

@@ -14,7 +14,17 @@ def authenticate(tenant: str):
     agenthood.label(tenant=tenant)
 
 
-@app.get("/{tenant}", dependencies=[Depends(authenticate)])
+def find_organisation():
+    agenthood.label(tenant="organisation")
+
+
+@app.middleware("http")
+async def anonymous(request, call_next):
+    agenthood.label(tenant="anonymous")
+    return await call_next(request)
+
+
+@app.get("/{tenant}", dependencies=[Depends(find_organisation), Depends(authenticate)])
 async def answer():
     spend()
 
