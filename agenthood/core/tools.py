@@ -35,7 +35,8 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 Text = Callable[[Any], object]
 
-_LARGE_BYTES = 2**14
+# A smaller result gains nothing from `marshal`, and a larger one would hold the GIL while it is read back.
+_MARSHALLED_BYTES = range(2**14, 2**19)
 _UNCHANGING = (int, float, bool, type(None))
 
 
@@ -93,7 +94,7 @@ class _Tool:
         quickly = self._returns_large_json and not self.returns_binary and type(result) in (list, dict)
         frozen = snapshot_of_builtins(result) if quickly else snapshot(result)
         self._returns_large_json = (
-            type(frozen) is Frozen and frozen.builtins_only and len(frozen.data) > _LARGE_BYTES
+            type(frozen) is Frozen and frozen.builtins_only and len(frozen.data) in _MARSHALLED_BYTES
         )
         return frozen
 

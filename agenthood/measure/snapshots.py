@@ -10,8 +10,8 @@ import io
 import json
 import marshal
 import pickle
-from collections.abc import Iterator
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias, TypeGuard
 
 from agenthood.guard import from_signal_handler
 from agenthood.measure.objects import Pairs, Unread, reader_of
@@ -19,6 +19,7 @@ from agenthood.measure.objects import Pairs, Unread, reader_of
 _IMAGE_MAGIC = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8")
 _PLAIN = frozenset(map(id, (str, bool, int, float, type(None), dict, list, tuple, Pairs, Unread)))
 MAX_WALKED_VALUES = 1_000_000
+SLICE = 2000  # items that are written as JSON in one go
 MAX_RECORD_ARGUMENT_BYTES = 2**20  # more than any model writes in a reply
 
 
@@ -97,21 +98,42 @@ def is_complete(frozen: Snapshot) -> bool:
 
 def thaw(frozen: Frozen) -> "bytes | tuple[Snapshot, ...]":
     """Compact JSON, followed by any blobs that were set aside."""
-    return as_json((pickle if frozen.data.startswith(pickle.PROTO) else marshal).loads(frozen.data))
+    is_pickle = frozen.data.startswith(pickle.PROTO)
+    return as_json(pickle.load(_Source(frozen.data)) if is_pickle else marshal.loads(frozen.data))
 
 
 def as_json(value: object) -> "bytes | tuple[Snapshot, ...]":
     """What `thaw` gives, straight from a value of builtins that nobody will change."""
     blobs: list[Blob] = []
+    encoder = json.JSONEncoder(
+        ensure_ascii=False, separators=(",", ":"), default=lambda odd: _json(odd, blobs)
+    )
     try:
-        text = json.dumps(
-            value, ensure_ascii=False, separators=(",", ":"), default=lambda odd: _json(odd, blobs)
-        )
+        text = _in_slices(value, encoder.encode)
     except (TypeError, ValueError, RecursionError) as error:  # an odd key, a cycle or deep nesting
         if from_signal_handler(error):
             raise
         return _walk(value)
     return _with_blobs(text, blobs)
+
+
+def _in_slices(value: object, encode: Callable[[object], str]) -> str:
+    """JSON, with a long list of rows written a slice at a time, since each call holds the GIL throughout."""
+
+    def write(part: object) -> str:
+        if not _is_long_list(part):
+            return encode(part)
+        slices = (encode(part[at : at + SLICE])[1:-1] for at in range(0, len(part), SLICE))
+        return f"[{','.join(slices)}]"
+
+    if type(value) is dict and len(value) <= SLICE and any(map(_is_long_list, value.values())):
+        fields = (encode({key: 0}).removesuffix("0}")[1:] + write(field) for key, field in value.items())
+        return f"{{{','.join(fields)}}}"
+    return write(value)
+
+
+def _is_long_list(value: object) -> TypeGuard[list[object]]:
+    return type(value) is list and len(value) > SLICE
 
 
 def weight(frozen: "Snapshot | None") -> int:
@@ -132,6 +154,13 @@ class _Sink(io.BytesIO):
         if self.has_record and self.tell() + len(data) > MAX_RECORD_ARGUMENT_BYTES:
             raise NotFromModel
         return super().write(data)
+
+
+class _Source(io.BytesIO):
+    """Gives a pickle frame by frame from Python code, so that other threads can run in between."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        return super().read(size)
 
 
 class _Fields(dict[Any, Any]):

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from agenthood import guard
 from agenthood.measure import payloads
 from agenthood.measure.payloads import IMAGE_TOKENS, fill_sizes, measure
-from agenthood.measure.snapshots import snapshot, weight
+from agenthood.measure.snapshots import SLICE, snapshot, thaw, weight
 from agenthood.records import Step
 from tests.support import reference
 
@@ -73,6 +73,13 @@ def test_values_are_measured_as_compact_json(value):
 )
 def test_any_object_is_measurable(value, text):
     assert measure(snapshot(value)) == size_of(text)
+
+
+@pytest.mark.parametrize("rows", [SLICE, SLICE + 1, 3 * SLICE])
+def test_a_long_list_is_the_same_json_in_slices(rows):
+    found = [{"id": at, "tags": ["é", None]} for at in range(rows)]
+    for value in (found, {"rows": found, 10: {"more": found}, "next": 0}):
+        assert thaw(snapshot(value)) == json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
 
 
 def test_cycles_are_cut_and_shared_values_are_not():
