@@ -13,6 +13,7 @@ import msgspec
 from agenthood import system
 from agenthood.home import LEDGER
 from agenthood.records import Record, fault, now_ms
+from agenthood.store.migrations import v1
 
 VERSION = 2
 CURRENT, SEALED = f"journal-v{VERSION}.jsonl", "sealed-v"
@@ -115,8 +116,6 @@ def version_of(name: str) -> int:
 
 def read_sealed(path: str) -> Iterator[list[Record]]:
     """A sealed file's records in batches. A torn line becomes a fault, so its loss is reported."""
-    from agenthood.store.migrations import v1  # writers never need it
-
     read = v1.decode if version_of(os.path.basename(path)) == 1 else lambda line: [decode(line)]
     with open(path, "rb") as stream, locked(stream.fileno()):
         while lines := stream.readlines(_BATCH_BYTES):
