@@ -93,14 +93,14 @@ class Options:
 
 
 def with_options(
-    *groups: str, since: str | None = None, for_by: str = ""
+    *groups: str, for_by: str = "", **usual: str
 ) -> Callable[[Callable[..., Any]], Any]:
     """Give a command some groups of the shared options. It takes an `Options` as its first parameter.
 
-    A report whose rows are fixed names in `for_by` the one to ask with `--by`.
+    `usual` has other defaults. A report whose rows are fixed names in `for_by` the one to ask with `--by`.
     """
     groups += ("no by",) if for_by else ()
-    defaults = {"since": since, **dict.fromkeys(_FLAGS, False)}
+    defaults = {**usual, **dict.fromkeys(_FLAGS, False)}
     shared = [
         inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=defaults.get(name), annotation=annotation

@@ -146,17 +146,20 @@ def _priced_steps(step: Step, iterations: Sequence[Iteration]) -> list[Step]:
     if not iterations:
         step.input_tokens = step.output_tokens = 0
         step.extras = _UNCOUNTED if step.outcome == "succeeded" and not step.partial else ()
-    for at, (model, usage, charge) in enumerate(iterations):
+    for at, (model, usage, charge, mismatched) in enumerate(iterations):
         each = step
         if at:
             each = replace(
                 step, count=0, duration_us=None, first_token_us=None, partial=False, conversation=""
             )
+            each.doubts = ()
             each.id = step.id and hashed_id(f"{step.id} {at}")
             each.model = model_name(model) if model and model != iterations[0].model else step.model
             steps.append(each)
         each.set_usage(usage)
         each.cost = charge
+        if mismatched and "mismatched" not in step.doubts:
+            step.doubts += ("mismatched",)
     for each in steps:
         with guard("prices"):
             process.current().prices.price(each)

@@ -15,6 +15,8 @@ from agenthood.formats.values import dump, field, items, load, text, typed, word
 # and a "batch" fetches what may be a file of results.
 Kind = Literal["chat", "embeddings", "media", "poll", "batch"]
 
+_CACHED = re.compile(r"(?!.*(miss|uncached|no[nt]?_?cache)).*cache.*token", re.IGNORECASE)
+
 
 def names(*lines: str) -> tuple[str, ...]:
     """The space-separated names in some lines of text."""
@@ -37,6 +39,8 @@ class Summary:
         self.extras: tuple[tuple[str, int], ...] = ()  # billed units that are outside the usage object
         self.tier: Tier = ()
         self.charge: int | None = None
+        self.mismatched = False  # its parts do not add up to its total
+        self.names_cache = False  # its usage has a count of cached tokens, under whatever name
         self.others: list[Iteration] = []  # usage by models that the provider's own tools called
         self.waived: tuple[str, ...] = ()  # models that refused, at no charge if that was before any output
 
@@ -51,6 +55,8 @@ class Summary:
         first, *rest = billed
         if self.charge is not None and first.charge is None:
             first = first._replace(charge=self.charge)
+        if self.mismatched or (self.names_cache and not any(any(each.usage[1:3]) for each in billed)):
+            first = first._replace(mismatched=True)
         rest = [each.plus((), self.tier) for each in rest] + self.others
         if first.charge:  # it is for the whole request
             rest = [each._replace(charge=0) for each in rest]
@@ -68,7 +74,7 @@ class Summary:
             for name in struct.__struct_fields__:
                 if getattr(counts, name) is None:
                     setattr(counts, name, getattr(self.counts, name))
-        self.counts = counts
+        self.counts, self.names_cache = counts, _names_cache(usage)
 
     def stop(self, reason: object) -> None:
         """Note why the model stopped, if it has."""
@@ -82,6 +88,13 @@ class Summary:
         if error:
             codes = (word(field(error, name)) for name in ("code", "type", "status"))
             self.error = next(filter(None, codes), "error")
+
+
+def _names_cache(usage: object, depth: int = 2) -> bool:
+    for name, value in usage.items() if depth and type(usage) is dict else ():
+        if value and (_CACHED.match(str(name)) if type(value) is int else _names_cache(value, depth - 1)):
+            return True
+    return False
 
 
 class Format:

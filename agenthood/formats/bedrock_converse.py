@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from agenthood.formats import content
 from agenthood.formats.base import Format, Summary, names
-from agenthood.formats.billing import Counts, Iteration, modifiers
+from agenthood.formats.billing import Counts, Iteration, differs, modifiers
 from agenthood.formats.content import Draft, Message, Piece, prose
 from agenthood.formats.values import Count, dump, field, items, text
 from agenthood.records import Usage
@@ -31,6 +31,7 @@ class BedrockUsage(Counts, rename="camel", gc=False):
     output_token_count: Count = None
     cache_read_input_token_count: Count = None
     cache_write_input_token_count: Count = None
+    total_tokens: Count = None
 
     def billed(self, model: str = "") -> list[Iteration]:
         hour = sum(each.input_tokens or 0 for each in self.cache_details or () if each.ttl == "1h")
@@ -41,7 +42,7 @@ class BedrockUsage(Counts, rename="camel", gc=False):
             self.output_tokens or self.output_token_count or 0,
             hour,
         )
-        return [Iteration(model, usage)] if any(usage) else []
+        return [Iteration(model, usage, None, differs(usage, self.total_tokens))] if any(usage) else []
 
 
 class Converse(Format):

@@ -18,6 +18,7 @@ class Iteration(NamedTuple):
     model: str  # as the reply names it, or ""
     usage: Usage
     charge: int | None = None  # nano-dollars, where the provider says what it charged
+    mismatched: bool = False  # the reply states a total or a count that `usage` does not agree with
 
     def plus(self, extras: tuple[tuple[str, int], ...] = (), tier: Tier = ()) -> "Iteration":
         """With more billed units and price modifiers. Those that it has already are kept."""
@@ -27,7 +28,7 @@ class Iteration(NamedTuple):
             tuple(dict(extras + self.usage.extras).items()),
             tuple(dict(tier + self.usage.tier).items()),
         )
-        return Iteration(self.model, Usage(*self.usage[:6], extras, tier), self.charge)
+        return self._replace(usage=Usage(*self.usage[:6], extras, tier))
 
 
 class Counts(Struct, gc=False):
@@ -41,6 +42,11 @@ class Counts(Struct, gc=False):
         """The tokens of the iteration that gave the answer."""
         billed = self.billed()
         return billed[0].usage if billed else Usage()
+
+
+def differs(usage: Usage, total: int | None) -> bool:
+    """Whether a reply has a total of its own, and that is not the sum of the four buckets."""
+    return bool(total) and total != usage.prompt + usage.output
 
 
 def units(**counts: int | None) -> tuple[tuple[str, int], ...]:

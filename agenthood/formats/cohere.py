@@ -64,6 +64,7 @@ class Cohere(Chat):
         end = field(event, "response", "delta") or event
         summary.name(text(event, "generation_id", "id") or text(end, "generation_id"), "")
         summary.count(field(end, "usage", "meta"), CohereUsage)
+        summary.names_cache = False  # its cached tokens do not change the bill
         reason = field(event, "finish_reason") or field(end, "finish_reason")
         summary.stop(reason)
         if reason in ("ERROR", "TIMEOUT"):

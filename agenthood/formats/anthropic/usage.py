@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from agenthood.formats.billing import Counts, Iteration, Tier, modifiers, nano
+from agenthood.formats.billing import Counts, Iteration, Tier, differs, modifiers, nano
 from agenthood.formats.values import Amount, Count
 from agenthood.records import Usage
 
@@ -51,6 +51,7 @@ class AnthropicUsage(_Tokens, gc=False):
     speed: str | None = None
     inference_geo: str | None = None
     cost: Amount = None  # OpenRouter
+    total_tokens: Count = None  # other servers that copy this API
 
     def billed(self, model: str = "") -> list[Iteration]:
         """Each iteration under its own model. Searches and thinking go with the one that answered."""
@@ -71,7 +72,8 @@ class AnthropicUsage(_Tokens, gc=False):
                 answer = last
             if last.model and (last.type == "fallback_message" or not model):
                 model = last.model
-        billed = [Iteration(model, answer.buckets(thinking or 0, extras, tier), nano(self.cost))]
+        usage = answer.buckets(thinking or 0, extras, tier)
+        billed = [Iteration(model, usage, nano(self.cost), differs(usage, self.total_tokens))]
         for each in others:
             # An advisor runs at its usual speed.
             own = (

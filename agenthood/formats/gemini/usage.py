@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from agenthood.formats.billing import Counts, Iteration, modifiers, units
+from agenthood.formats.billing import Counts, Iteration, differs, modifiers, units
 from agenthood.formats.values import Count, word
 from agenthood.records import Usage
 
@@ -41,7 +41,9 @@ class GeminiUsage(Counts, rename="camel", gc=False):
     def billed(self, model: str = "") -> list[Iteration]:
         read, thoughts = self.cached_content_token_count or 0, self.thoughts_token_count or 0
         fresh = max((self.prompt_token_count or 0) - read, 0) + (self.tool_use_prompt_token_count or 0)
-        output = (self.candidates_token_count or self.response_token_count or 0) + thoughts
+        output = self.candidates_token_count or self.response_token_count or 0
+        if self.total_token_count != fresh + read + output or thoughts > output:  # else they are inside it
+            output += thoughts
         if self.thoughts_token_count is None and self.prompt_token_count:  # they may show only in the total
             thoughts = max((self.total_token_count or 0) - fresh - read - output, 0)
             output += thoughts
@@ -61,4 +63,5 @@ class GeminiUsage(Counts, rename="camel", gc=False):
         traffic = word(self.traffic_type).lower()
         tier = modifiers(service_tier=traffic[10:] if traffic.startswith("on_demand_") else name)
         usage = Usage(fresh, read, 0, output, 0, thoughts, units(**extras), tier)
-        return [Iteration(model, usage)] if fresh or read or output else []
+        mismatched = differs(usage, self.total_token_count)
+        return [Iteration(model, usage, None, mismatched)] if fresh or read or output else []

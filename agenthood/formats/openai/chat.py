@@ -1,7 +1,7 @@
 """OpenAI's Chat Completions and text completions, which most other providers and local servers copy."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from agenthood.formats import content
@@ -41,9 +41,7 @@ class Chat(Format):
         summary.tier = modifiers(service_tier=field(event, "service_tier")) or summary.tier
         summary.fail(field(event, "error"))
         if models := items(field(event, "usage_breakdown") or field(groq, "usage_breakdown"), "models"):
-            used = [(typed(field(each, "usage"), OpenAIUsage), text(each, "model")) for each in models]
-            summary.counts, summary.model = used.pop()  # Groq's compound systems, whose last model answers
-            summary.others = [each for counts, model in used if counts for each in counts.billed(model)]
+            _take_breakdown(summary, models)
         for choice in items(event, "choices"):
             if reason := field(choice, "finish_reason"):
                 summary.stop(reason)
@@ -89,6 +87,18 @@ class Chat(Format):
         if kind == "thinking":
             return [piece._replace(kind="thinking") for piece in self.blocks(block.get("thinking"))]
         return prose(text(block, "text", "refusal")) if kind else ()
+
+
+def _take_breakdown(summary: Summary, models: Sequence[Any]) -> None:
+    """Groq's compound systems, whose last model answers. In a stream, each part may repeat the total."""
+    used = [(typed(field(each, "usage"), OpenAIUsage), text(each, "model")) for each in models]
+    parts = sum(sum(counts.usage()[:4]) for counts, _ in used if counts)
+    last, summary.model = used.pop()
+    if summary.counts and sum(summary.counts.usage()[:4]) not in (0, parts):
+        summary.mismatched = True  # the tokens are the total's, but not all had this model's price
+    else:
+        summary.counts = last
+        summary.others = [each for counts, model in used if counts for each in counts.billed(model)]
 
 
 def _calls(message: dict[str, Any]) -> Iterable[Any]:

@@ -4,7 +4,7 @@ from math import ceil
 
 from msgspec import Struct
 
-from agenthood.formats.billing import Counts, Iteration, modifiers, nano, units
+from agenthood.formats.billing import Counts, Iteration, differs, modifiers, nano, units
 from agenthood.formats.values import Amount, Count
 from agenthood.records import Usage
 
@@ -26,6 +26,8 @@ class _Details(Struct, gc=False):
     image_tokens: Count = None
     video_tokens: Count = None
     cache_read_input_tokens: Count = None  # Perplexity
+    cache_creation_input_tokens: Count = None  # Alibaba
+    cache_creation_tokens: Count = None  # LiteLLM
     cache_read: Count = None  # this and the rest are LangChain's
     cache_creation: Count = None
     ephemeral_5m_input_tokens: Count = None
@@ -72,17 +74,24 @@ class OpenAIUsage(Counts, gc=False):
     server_tool_use: _Tools | None = None
     prompt_audio_seconds: Amount = None  # Mistral
     pages_processed: Count = None
+    num_cached_tokens: Count = None
+    prompt_token_details: _Details | None = None
     reasoning_tokens: Count = None  # Perplexity
     citation_tokens: Count = None
     num_search_queries: Count = None
     cost: Amount | _Cost = None
     cost_details: _Cost | None = None
     is_byok: bool | None = None
+    estimated_cost: Amount = None  # DeepInfra
     cost_in_usd_ticks: float | None = None  # xAI
 
     def billed(self, model: str = "") -> list[Iteration]:
         sent = (
-            self.prompt_tokens_details or self.input_tokens_details or self.input_token_details or _NO_DETAILS
+            self.prompt_tokens_details
+            or self.input_tokens_details
+            or self.input_token_details
+            or self.prompt_token_details
+            or _NO_DETAILS
         )
         got = (
             self.completion_tokens_details
@@ -90,23 +99,15 @@ class OpenAIUsage(Counts, gc=False):
             or self.output_token_details
             or _NO_DETAILS
         )
-        prompt, output = (
-            self.prompt_tokens or self.input_tokens or 0,
-            self.completion_tokens or self.output_tokens or 0,
+        hour, reasoning = (
+            sent.ephemeral_1h_input_tokens or 0,
+            got.reasoning_tokens or got.reasoning or self.reasoning_tokens or 0,
         )
-        read = sent.cached_tokens or self.cache_read_tokens or sent.cache_read or sent.cache_read_input_tokens
-        read = read or self.prompt_cache_hit_tokens or self.cached_tokens or self.cache_read_input_tokens or 0
-        hour = sent.ephemeral_1h_input_tokens or 0
-        write = sent.cache_write_tokens or sent.cache_creation or self.cache_creation_input_tokens or 0
-        write = max(write, self.cache_write_tokens or 0, hour + (sent.ephemeral_5m_input_tokens or 0))
-        reasoning = got.reasoning_tokens or got.reasoning or self.reasoning_tokens or 0
-        if self.citation_tokens is not None:  # Perplexity counts both apart
-            output += self.citation_tokens + (self.reasoning_tokens or 0)
-        # Some servers leave the cache out of the input figure, or reasoning out of the output figure.
-        fresh = prompt - read - write if read + write <= prompt else prompt
-        if self.total_tokens and not prompt + output:
-            fresh = max(self.total_tokens - read - write, 0)  # embeddings may have only a total
-        output = max(output, (self.total_tokens or 0) - fresh - read - write)
+        (fresh, read, write, output), mismatched = self._buckets(*self._cached(sent), reasoning, model)
+        if self.citation_tokens is not None and (self.total_tokens or 0) <= fresh + read + write + (
+            self.completion_tokens or 0
+        ):
+            output += self.citation_tokens + (self.reasoning_tokens or 0)  # Perplexity counts both apart
         cached = sent.cached_tokens_details or self.cached_tokens_details or _NOT_CACHED
         seconds = ceil(self.seconds or self.prompt_audio_seconds or 0)
         extras = units(
@@ -127,9 +128,41 @@ class OpenAIUsage(Counts, gc=False):
             else self.num_search_queries,
         )
         tier = modifiers(service_tier=self.service_tier) if self.service_tier else ()
-        usage = Usage(fresh, read, write, output, hour, min(reasoning, output), extras, tier)
+        usage = Usage(fresh, read, write, output, min(hour, write), min(reasoning, output), extras, tier)
         charge = self._charge()
-        return [Iteration(model, usage, charge)] if usage.prompt or output or extras or charge else []
+        counted = usage.prompt or output or extras or charge
+        return [Iteration(model, usage, charge, mismatched)] if counted else []
+
+    def _cached(self, sent: _Details) -> tuple[int, int]:
+        """The tokens read from the cache and written to it, wherever this server states them."""
+        read = sent.cached_tokens or self.cache_read_tokens or sent.cache_read or sent.cache_read_input_tokens
+        read = read or self.prompt_cache_hit_tokens or self.cached_tokens or self.cache_read_input_tokens
+        write = sent.cache_write_tokens or sent.cache_creation or self.cache_creation_input_tokens
+        write = write or sent.cache_creation_input_tokens or sent.cache_creation_tokens or 0
+        by_life = (sent.ephemeral_1h_input_tokens or 0) + (sent.ephemeral_5m_input_tokens or 0)
+        return read or self.num_cached_tokens or 0, max(write, self.cache_write_tokens or 0, by_life)
+
+    def _buckets(self, read: int, write: int, reasoning: int, model: str) -> tuple[tuple[int, ...], bool]:
+        """The four buckets, and whether they are in doubt. Servers differ in what each figure includes."""
+        prompt, total = self.prompt_tokens or self.input_tokens or 0, self.total_tokens or 0
+        output, cache = self.completion_tokens or self.output_tokens or 0, read + write
+        if not prompt + output:  # embeddings may have only a total
+            return (max(total - cache, 0), read, write, 0), False
+        if self.citation_tokens is None and (
+            total - prompt - output in (reasoning, reasoning + cache) if total else reasoning > output
+        ):
+            output += reasoning
+        if total == prompt + cache + output:
+            fresh = prompt
+        elif max(read, write) <= prompt < cache and (total or read == write):  # written, and read at once
+            fresh, write = prompt - max(read, write), max(write - read, 0)
+        else:
+            fresh = prompt - cache if cache <= prompt else prompt
+        usage = Usage(fresh, read, write, output)
+        if (surplus := total - usage.prompt - output) > 0:  # Gemini's thoughts show only in the total
+            known = "gemini" in model or self.citation_tokens is not None
+            return (fresh, read, write, output + surplus), not known
+        return usage[:4], differs(usage, total)
 
     def _charge(self) -> int | None:
         if self.cost_in_usd_ticks and 0 < self.cost_in_usd_ticks < 1e16:
@@ -138,4 +171,4 @@ class OpenAIUsage(Counts, gc=False):
         if self.is_byok:  # the cost is then only OpenRouter's fee, and the provider bills the rest
             upstream = self.cost_details and self.cost_details.upstream_inference_cost
             return nano((dollars or 0) + upstream) if upstream else None
-        return nano(dollars)
+        return nano(dollars or self.estimated_cost)

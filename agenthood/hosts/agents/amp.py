@@ -18,6 +18,8 @@ from agenthood.hosts.logs.records import LoggedRequest, Record, cache_apart, dig
 from agenthood.hosts.paths import data_home
 from agenthood.store.log_index.projects import Project
 
+_SUBAGENTS = ("Task", "oracle", "finder", "librarian")
+
 
 class Counts(Record, rename="camel"):
     """A message's tokens. The input leaves the cache out."""
@@ -28,6 +30,13 @@ class Counts(Record, rename="camel"):
     output_tokens: Count = 0
     cache_read_input_tokens: Count = 0
     cache_creation_input_tokens: Count = 0
+    delegates: bool = False  # ours: the reply starts a subagent, whose tokens are in no log
+
+
+class Block(Record):
+    """A part of a message. A tool's call has a name."""
+
+    name: Any = None
 
 
 class Message(Record, rename="camel"):
@@ -35,6 +44,7 @@ class Message(Record, rename="camel"):
 
     message_id: int | None = None
     usage: Counts | None = None
+    content: list[Block | str] | str | None = None
 
 
 class Tokens(Record):
@@ -72,6 +82,7 @@ class Thread(Record, rename="camel"):
 class Threads(Document):
     """One thread."""
 
+    VERSION = 2
     RECORD = Thread
 
     def take(self, thread: Thread, path: str) -> Iterator[LoggedRequest]:
@@ -82,7 +93,9 @@ class Threads(Document):
             usage = cache_apart(counts.input_tokens, *cache, counts.output_tokens)
             ts = epoch_ms(counts.timestamp) if counts.timestamp else thread.created
             key = digest(f"amp {session} {name}")
-            yield LoggedRequest(key, ts, usage, "", counts.model or "", session, project, branch=branch)
+            request = LoggedRequest(key, ts, usage, "", counts.model or "", session, project, branch=branch)
+            request.partial, request.local_id = int(counts.delegates), True
+            yield request
 
     def _calls(self, thread: Thread) -> dict[object, Counts]:
         """Each request's counts. The ledger's outrank the message's, but only the message has the cache's."""
@@ -90,6 +103,8 @@ class Threads(Document):
         for at, raw in enumerate(thread.messages):
             for message in self.decode(raw, Message):
                 if message.usage:
+                    blocks = message.content if isinstance(message.content, list) else ()
+                    message.usage.delegates = any(text(each, "name") in _SUBAGENTS for each in blocks)
                     calls[at if message.message_id is None else message.message_id, 1] = message.usage
         seen: Counter[int | None] = Counter()
         for raw in thread.usage_ledger.events if thread.usage_ledger else ():

@@ -42,7 +42,7 @@ class Line(Record, rename="camel"):
 
 
 class Session(Document):
-    """One session's sum, dated at its first message."""
+    """One session's sum. It is dated at its first message, and what it has grown by at its last."""
 
     RECORD = Settings
     SPARSE = True  # it is written before the first prompt
@@ -55,7 +55,7 @@ class Session(Document):
         if not (counts := settings.token_usage):
             return
         session = os.path.basename(path).removesuffix(_ENDING)
-        header, start = self._opening(*self.companions(path))
+        header, start, end = self._outline(*self.companions(path))
         start = start or settings.provider_lock_timestamp
         cache = counts.cache_read_tokens, counts.cache_creation_tokens
         yield LoggedRequest(
@@ -68,10 +68,12 @@ class Session(Document):
             project_at(header.cwd),
             session if header.calling_session_id else "",
             summed=1,
+            local_id=start is not None,
+            grown_at=epoch_ms(end) if end else 0,
         )
 
-    def _opening(self, transcript: str) -> tuple[Line, datetime | None]:
-        """The first line, and the time of the first message that a fork did not copy."""
+    def _outline(self, transcript: str) -> tuple[Line, datetime | None, datetime | None]:
+        """The first line, and the times of the first and the last message that a fork did not copy."""
         header = Line()
         with suppress(FileNotFoundError), open(transcript, "rb") as stream:
             texts = filter(bytes.strip, iter(lambda: stream.readline(MAX_RECORD_BYTES), b""))
@@ -79,8 +81,9 @@ class Session(Document):
             header = next(lines, header)
             if header.forked_at_message_id:
                 next((line for line in lines if line.id == header.forked_at_message_id), None)
-            return header, next((line.timestamp for line in lines if line.timestamp), None)
-        return header, None
+            times = [line.timestamp for line in lines if line.timestamp]
+            return header, next(iter(times), None), max(times, key=epoch_ms, default=None)
+        return header, None, None
 
 
 def logs() -> Iterator[Log]:

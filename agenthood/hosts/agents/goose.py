@@ -104,7 +104,13 @@ class Sessions(Database):
                     self.last_entry = number
         for name, rest in rests.items():
             found.append(
-                replace(sums[name], key=digest(f"{sums[name].key} rest"), usage=rest, superseded_by=())
+                replace(
+                    sums[name],
+                    key=digest(f"{sums[name].key} rest"),
+                    usage=rest,
+                    superseded_by=(),
+                    grown_at=None,
+                )
             )
         yield found
 
@@ -129,6 +135,7 @@ class Sessions(Database):
             rank=self.rows,  # the latest reading wins
             superseded_by=(key,),  # which each request in the ledger has
             summed=1,
+            grown_at=0,
         )
 
 
@@ -148,7 +155,7 @@ def logs() -> Iterator[Log]:
 def _request(whole: LoggedRequest, entry: Entry, key: int, ts: int, usage: Usage) -> LoggedRequest:
     """One request of the session whose sum is `whole`."""
     request = replace(whole, key=key, ts=ts, usage=usage, model=entry.model or whole.model, summed=0)
-    request.duplicate_keys, request.superseded_by = (whole.key,), ()
+    request.duplicate_keys, request.superseded_by, request.grown_at = (whole.key,), (), None
     if entry.compaction:
         request.subagent = request.subagent_type = COMPACTION
     return request

@@ -43,6 +43,7 @@ class Session(Sum):
     source: str | None = None
     parent_session_id: str | None = None
     started_at: Seconds = None
+    ended_at: Seconds = None
     cwd: str | None = None
     git_branch: str | None = None
 
@@ -55,6 +56,7 @@ class ModelSum(Sum):
     billing_mode: str | None = None
     task: str | None = None
     first_seen: Seconds = None
+    last_seen: Seconds = None
 
 
 class State(Database):
@@ -103,6 +105,8 @@ class State(Database):
             self.scans,  # the latest reading wins
             summed=counts[4] or 1,
             branch=session.git_branch or root.git_branch or "",
+            local_id=True,  # each profile has a database
+            grown_at=int((part.last_seen or session.ended_at or 0) * 1000),
         )
 
 

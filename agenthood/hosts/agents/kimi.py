@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 from agenthood.formats.values import Count, children, text_in
 from agenthood.hosts.logs.projects import project_at
 from agenthood.hosts.logs.readers import Lines, Log, settings_at, under
-from agenthood.hosts.logs.records import NO_PROJECT, LoggedRequest, Record, cache_apart, digest
+from agenthood.hosts.logs.records import NO_PROJECT, LoggedRequest, Record, as_name, cache_apart, digest
 from agenthood.hosts.paths import above, roots
 from agenthood.store.log_index.projects import Project
 
@@ -33,12 +33,13 @@ class OldCounts(Record):
     output: Count = 0
 
 
-class Event(Record):
-    """A line of Kimi Code. Its model is an alias from the user's settings."""
+class Event(Record, rename="camel"):
+    """A line of Kimi Code. A request names its model, and a usage record only that model's alias."""
 
     type: str
     time: int = 0
     model: str | None = None
+    model_alias: str | None = None
     usage: Counts | None = None
 
 
@@ -67,8 +68,9 @@ class OldEvent(Record):
 class Wire(Lines):
     """`sessions/FOLDER/SESSION/agents/AGENT/wire.jsonl`. A fork copies the lines unchanged."""
 
+    VERSION = 2
     RECORD = Event
-    NEEDLES = (b'"usage.record"',)
+    NEEDLES = (b'"usage.record"', b'"llm.request"')
 
     project: Project | None = None
     kind: str = ""
@@ -76,6 +78,8 @@ class Wire(Lines):
     models: dict[str, str] = field(default_factory=dict)
 
     def take(self, event: Event, path: str) -> Iterator[LoggedRequest]:
+        if event.type == "llm.request" and event.model:
+            self.models[as_name(event.model_alias or "")] = as_name(event.model)
         if event.type != "usage.record" or not event.usage:
             return
         agent, session, alias = os.path.basename(above(path, 1)), above(path, 3), event.model or ""
@@ -84,7 +88,7 @@ class Wire(Lines):
             self.project = project_at(text_in(state, "cwd") or text_in(state, "workDir"))
             self.kind = text_in(state, "agents", agent, "labels", "profileName")
             self.forked = bool(state.get("forkedFrom"))
-        if alias not in self.models:
+        if alias not in self.models and "" not in self.models:
             self.models[alias] = text_in(settings_at(above(path, 6), "config.toml"), "models", alias, "model")
         usage = cache_apart(*astuple(event.usage))
         yield LoggedRequest(
@@ -92,7 +96,7 @@ class Wire(Lines):
             event.time,
             usage,
             "",
-            self.models[alias] or alias,
+            self.models.get(alias) or self.models.get("") or alias,
             os.path.basename(session).removeprefix("session_"),
             self.project,
             "" if agent == "main" else agent,

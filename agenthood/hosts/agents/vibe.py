@@ -18,7 +18,7 @@ class Stats(Record):
     """The sum in the metadata. The prompt has the cache in it."""
 
     session_prompt_tokens: Count = 0
-    session_cached_tokens: Count = 0
+    session_cached_tokens: Count = None
     session_completion_tokens: Count = 0
 
 
@@ -42,6 +42,7 @@ class Meta(Record):
 
     session_id: str
     start_time: datetime
+    end_time: datetime | None = None
     git_branch: str | None = None
     environment: Any = None
     config: Any = None
@@ -49,7 +50,7 @@ class Meta(Record):
 
 
 class Session(Document):
-    """One session's sum, dated at its start."""
+    """One session's sum, which is dated at its start when it is first read."""
 
     RECORD = Meta
     SPARSE = True  # it is written before the first answer
@@ -77,6 +78,9 @@ class Session(Document):
             "" if root == meta.session_id else meta.session_id,
             summed=1,
             branch=meta.git_branch or "",
+            doubts=("borrowed",) if counts.cached_input_tokens is None else (),  # all at the fresh rate
+            local_id=True,
+            grown_at=epoch_ms(meta.end_time) if meta.end_time else 0,
         )
 
     def _snapshot(self, folder: str) -> State:

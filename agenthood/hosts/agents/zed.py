@@ -97,4 +97,5 @@ def _request(row: Row, session: str, thread: Thread) -> LoggedRequest:
         epoch_ms(row.updated_at),  # the latest reading wins
         partial=int(partial),
         summed=len(parts) or 1,
+        grown_at=epoch_ms(row.updated_at),
     )

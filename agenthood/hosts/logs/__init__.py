@@ -8,6 +8,9 @@ from agenthood.hosts.registry import WITH_LOGS, Host, host_named, load
 if TYPE_CHECKING:
     from agenthood.hosts.logs.readers import Log
 
+# Requests that leave no trace at all in a host's logs.
+_UNLOGGED = {"opencode": "the request for a session's title", "gemini-cli": "compactions"}
+
 
 def find_logs(host: str, *, tools: bool = False) -> "list[Log]":
     """A host's log files, each with the reader of its usage, or with `tools` of its conversations."""
@@ -24,3 +27,12 @@ def notes_on_uncounted(wanted: Collection[str], with_files: Collection[str]) -> 
     for host in Host:
         if host.traits.note and host not in with_files and (host in wanted or not named):
             yield from filter(None, [load(host.traits.note).note(named)])
+
+
+def notes_on_unlogged(hosts: Collection[str]) -> list[str]:
+    """Notes on what some hosts spend without logging it."""
+    return [
+        f"{host} does not log {what}, so its cost is a lower bound; `agenthood reconcile --logs` shows the gap"
+        for host, what in _UNLOGGED.items()
+        if host in hosts
+    ]

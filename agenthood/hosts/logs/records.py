@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from agenthood.formats.billing import modifiers
@@ -56,6 +57,9 @@ class LoggedRequest(Struct, gc=False):
     subagent_type: str = ""
     charge: int | None = None  # nano-dollars that a gateway says it charged, which outrank the price list
     doubts: tuple[Doubt, ...] = ()  # "borrowed" or "mismatched"
+    local_id: bool = False  # its id may be unique only inside its own folder
+    grown_at: int | None = None  # for a sum that grows: when it last did, or 0 if the log does not say
+    uncounted: bool = False  # the log shows that it was made, and has none of its counts
 
 
 class Total(Struct, gc=False):
@@ -64,6 +68,11 @@ class Total(Struct, gc=False):
     session: str
     tokens: int
     lineage: int = 0  # shared by sessions whose totals run on from each other's, as a fork's does
+
+
+def without_counts(request: LoggedRequest) -> LoggedRequest:
+    """A request that was billed, and whose tokens the host did not log. It marks totals as too low."""
+    return replace(request, usage=Usage(), partial=1, summed=0, uncounted=True)
 
 
 def digest(text: str) -> int:

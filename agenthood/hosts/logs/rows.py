@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -40,6 +40,8 @@ class Piece(NamedTuple):
     batch: Batch
     size: int  # bytes of the file that it stands for
     problem: str = ""  # why the rest could not be read
+    unsettled: Sequence[LoggedRequest] = ()  # requests whose rows depend on what the index has
+    reading: int = 0
 
 
 def stamp_of(log: Log, status: os.stat_result) -> tuple[str, int]:
@@ -80,7 +82,7 @@ def _read(file: File, stored: Cursor | None) -> Iterator[Piece]:
             if isinstance(found, events.Event):
                 parts.append(found)
             elif isinstance(found, LoggedRequest):
-                if not (tokens := sum(found.usage[:4])):
+                if not (tokens := sum(found.usage[:4])) and not found.uncounted:
                     continue
                 if tokens > _MOST_TOKENS or not _EARLIEST <= found.ts < _LATEST:
                     reader.bad += 1
@@ -97,12 +99,20 @@ def _read(file: File, stored: Cursor | None) -> Iterator[Piece]:
         if len(requests) + len(parts) > _BATCH_ROWS or reader.offset - done > _BATCH_BYTES:
             size = min(reader.offset, file.size) - min(done, file.size)  # a packed file holds more
             batch.events, parts = events.rows(file.id, count, parts), []
-            yield Piece(_with_requests(batch, requests, file, reading), size)
+            yield _piece(batch, size, requests.values(), file, reading)
             batch, done, requests = Batch(), reader.offset, {}
     probe, state = _probe(file.log.path, reader.offset), msgspec.json.encode(reader)
     batch.events = events.rows(file.id, count, parts)
     batch.cursor = Cursor(file.id, file.stamp, probe, reading, count, reader.bad, reader.missing, state)
-    yield Piece(_with_requests(batch, requests, file, reading), max(file.size - done, 0))
+    yield _piece(batch, max(file.size - done, 0), requests.values(), file, reading)
+
+
+def _piece(batch: Batch, size: int, requests: Iterable[LoggedRequest], file: File, reading: int) -> Piece:
+    settled, unsettled = list[LoggedRequest](), list[LoggedRequest]()
+    for each in requests:
+        (unsettled if each.local_id or each.grown_at is not None else settled).append(each)
+    add_requests(batch, settled, file, reading)
+    return Piece(batch, size, "", unsettled, reading)
 
 
 def _resumed(file: File, cursor: Cursor) -> Reader | None:
@@ -127,9 +137,11 @@ def _probe(path: str, offset: int) -> int:
         return zlib.crc32(head + stream.read(size))
 
 
-def _with_requests(batch: Batch, requests: dict[int, LoggedRequest], file: File, reading: int) -> Batch:
+def add_requests(batch: Batch, requests: Iterable[LoggedRequest], file: File, reading: int) -> None:
+    """Price some requests, and put their rows in a batch."""
     latest, origin, source, firsts = None, 0, file.id, dict[int, int]()
-    for key, each in requests.items():
+    for each in requests:
+        key = each.key
         fresh, read, write, output, hour, reasoning, extras, tier = usage = each.usage
         names = (
             each.project, each.session, each.subagent, each.subagent_type, each.branch, each.provider,
@@ -141,6 +153,8 @@ def _with_requests(batch: Batch, requests: dict[int, LoggedRequest], file: File,
             batch.projects.add(each.project)
             pricing.prepare(provider, model, tier)
         cost = each.charge or pricing.cost_of(provider, model, usage, each.ts, each.summed)
+        if each.summed and not each.charge and cost != pricing.cost_of(provider, model, usage, each.ts, 0):
+            each.doubts += ("borrowed",)  # some of its requests may have paid a long-context rate
         batch.requests += (
             key, origin, each.ts, fresh, read, write, output, hour, reasoning,
             as_text(extras) if extras else "", each.summed, each.partial, cost, 1 if each.charge else 0,
@@ -153,7 +167,6 @@ def _with_requests(batch: Batch, requests: dict[int, LoggedRequest], file: File,
         for shared in each.requires:
             batch.rules.append((shared, key, 1))
     batch.duplicate_keys = msgspec.json.encode(firsts).decode() if firsts else ""
-    return batch
 
 
 @lru_cache(maxsize=256)

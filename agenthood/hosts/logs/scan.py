@@ -13,7 +13,8 @@ from functools import partial
 from agenthood.hosts.logs import find_logs, pricing
 from agenthood.hosts.logs.readers import Log
 from agenthood.hosts.logs.records import digest
-from agenthood.hosts.logs.rows import File, stamp_of
+from agenthood.hosts.logs.rows import File, add_requests, stamp_of
+from agenthood.hosts.logs.settling import settle
 from agenthood.hosts.logs.workers import Job, read_all
 from agenthood.hosts.paths import searched
 from agenthood.store.log_index import writes
@@ -103,6 +104,10 @@ def scan(
         bar = progress(title, sum(file.size for file, _ in jobs)) if progress else nullcontext(lambda _: None)
         with bar as advance, no_collections():
             for file, piece in read_all(jobs):
+                if piece.unsettled:
+                    requests = [row for each in piece.unsettled if (row := settle(index, each, file))]
+                    add_requests(settled := writes.Batch(), requests, file, piece.reading)
+                    writes.add(index, settled, file.folders)
                 writes.add(index, piece.batch, file.folders)
                 advance(piece.size)
                 if piece.problem:

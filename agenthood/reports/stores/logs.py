@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from agenthood import home
 from agenthood.config import Config, load_checked
-from agenthood.hosts.logs import notes_on_uncounted, pricing
+from agenthood.hosts.logs import notes_on_uncounted, notes_on_unlogged, pricing
 from agenthood.hosts.logs.projects import project_at
 from agenthood.hosts.logs.scan import Progress, Survey, file_id, no_collections, scan, survey
 from agenthood.hosts.logs.workers import on_all_cores
@@ -135,7 +135,7 @@ class Logs(Store):
         return is_empty(self.index.db)
 
     def shortfalls(self, query: Query) -> Mapping[Names, int]:
-        found = self.select(query).shortfalls()
+        found = self.select(query).shortfalls
         sessions = (
             {each.names for each in self.subtotals("model", query, ("platform", "session"))} if found else ()
         )
@@ -229,6 +229,7 @@ def open_logs(config: Config, query: Query, progress: Progress | None = None) ->
         files = logs.found.files
         logs.notes += _problems(logs.index, logs.found)
         logs.notes += notes_on_uncounted(hosts, {file.host for file in files})
+        logs.notes += notes_on_unlogged({file.host for file in files})
         if off := opt_out(config):
             logs.notes.append(
                 f"telemetry is off ({off}): the logs were read for this report, and nothing was kept"

@@ -115,7 +115,7 @@ class Selection:
         """The requests added up, by some of `LOG_KEYS`, units of time or `SLOT`."""
         units = tuple(key for key in by if key not in LOG_KEYS)
         if units not in self._added_up:
-            self._added_up[units] = self._add_up(units)
+            self._added_up[units] = self._add_up(units) + self._mismatches
         return self._named(self._added_up[units], by)
 
     def requests(self, *by: str) -> Iterator[Subtotal]:
@@ -151,22 +151,42 @@ class Selection:
         )
         return [Quota(*row) for row in rows if row[0] in self.query.where.get("platform", row[:1])]
 
+    @cached_property
     def shortfalls(self) -> dict[tuple[str, str], int]:
         """By host and session: the tokens by which its host's own total is above its requests."""
-        lineages = defaultdict(list)
+        lineages, chosen = (
+            defaultdict(list),
+            {(each.platform, each.session) for each in self.origins.values()},
+        )
         for host, session, lineage, tokens in self.db.execute("SELECT * FROM totals"):
             lineages[host, lineage or session].append((tokens, session))
+        wanted = {key: totals for key, totals in lineages.items() if (key[0], max(totals)[1]) in chosen}
         rows = self.db.execute(
             """SELECT platform, session, sum(input + cache_read + cache_write + output) FROM origins
-            CROSS JOIN sums USING (origin) WHERE (platform, session) IN (SELECT platform, session FROM totals)
-            GROUP BY 1, 2"""
+            CROSS JOIN sums USING (origin) WHERE session IN (SELECT value FROM json_each(?)) GROUP BY 1, 2""",
+            [_listed(session for totals in wanted.values() for _, session in totals)],
         )
-        counted, found = {row[:2]: row[2] for row in rows} if lineages else {}, {}
-        for (host, _), totals in lineages.items():
+        counted, found = {row[:2]: row[2] for row in rows}, {}
+        for (host, _), totals in wanted.items():
             tokens, session = max(totals)
             if (missing := tokens - sum(counted.get((host, each), 0) for _, each in totals)) > 0:
                 found[host, session] = missing
         return found
+
+    @cached_property
+    def _mismatches(self) -> list[_Priced]:
+        """A mark at the last request of each session that has damaged records, or differs from its total."""
+        short = [n for n, each in self.origins.items() if (each.platform, each.session) in self.shortfalls]
+        faulty = "SELECT file FROM files WHERE bad OR missing"
+        suspects = self.origins if self.db.execute(faulty).fetchone() else short
+        rows = self.db.execute(
+            f"""SELECT origin, max(ts) FROM requests WHERE {_CHOSEN} AND ts >= :since AND ts < :until
+            AND NOT duplicate AND (file IN ({faulty}) OR origin IN (SELECT value FROM json_each(:short)))
+            GROUP BY 1 ORDER BY 2""",
+            {**self._values(suspects), "short": _listed(short)},
+        )
+        last = {(self.origins[n].platform, self.origins[n].session): (n, ts) for n, ts in rows}
+        return [(number, ts, ts, Sums(mismatched=1)) for number, ts in last.values()]
 
     def _named(self, found: Iterable[_Priced], by: Names) -> Iterator[Subtotal]:
         names = self.namer(by)

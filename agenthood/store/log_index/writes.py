@@ -71,6 +71,16 @@ class Cursor(NamedTuple):
     state: bytes
 
 
+class Earlier(NamedTuple):
+    """A request that is in the index already."""
+
+    file: int
+    session: str
+    ts: int
+    summed: int
+    tokens: tuple[int, ...]  # the four buckets
+
+
 class Batch(Struct):
     """Rows from a part of one file."""
 
@@ -90,6 +100,14 @@ def cursors(index: Index, files: Iterable[int]) -> dict[int, Cursor]:
     """The cursors of those files that have one."""
     select = "SELECT files.* FROM json_each(?) CROSS JOIN files ON file = value"
     return {row[0]: Cursor(*row) for row in index.db.execute(select, [json.encode([*files]).decode()])}
+
+
+def earlier(index: Index, key: int) -> Earlier | None:
+    """The request that has a key."""
+    select = """SELECT file, session, ts, summed, input, cache_read, cache_write, output
+        FROM requests JOIN origins USING (origin) WHERE key = ?"""
+    row = index.db.execute(select, [key]).fetchone()
+    return Earlier._make((*row[:4], row[4:])) if row else None
 
 
 def add(index: Index, batch: Batch, folders: Iterable[int] = ()) -> None:

@@ -159,7 +159,8 @@ def test_an_odd_or_bad_line_loses_nothing_else(user, data, skipped):
     write(user.claude / "s1.jsonl").write_bytes(data + jsonl(reply("m3", 100)).encode())
     report = user.report()
     assert report.totals["input_tokens"] == 110
-    assert ["skipped 1 unreadable record" in note for note in report.notes] == [True] * skipped
+    assert sum("skipped 1 unreadable record" in note for note in report.notes) == skipped
+    assert report.totals["mismatched_calls"] == skipped
 
 
 def test_a_line_past_the_limit_is_skipped_and_reported(user, monkeypatch):

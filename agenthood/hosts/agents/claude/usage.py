@@ -157,7 +157,7 @@ class Transcript(Lines):
         if self.subagent_type is None:
             self.project, self.subagent_type = _project_of(line, path), _subagent_type(path)
         billed = message.usage.billed(message.model or "")
-        model, usage, charge = billed[0]
+        model, usage, charge, _ = billed[0]
         session, subagent = whose(entry, path)
         key, name = identify(entry, message, usage, session, subagent)
         shared = digest(f"claude {name}")
@@ -212,7 +212,7 @@ class Compactions(Lines):
             self.model = as_name(call.sent.model or "")
         if call.came and call.came.usage and line.timestamp:
             key, ts = digest(f"claude compact {line.uuid} {line.timestamp}"), epoch_ms(line.timestamp)
-            (model, usage, charge), *others = call.came.usage.billed(self.model)
+            (model, usage, charge, _), *others = call.came.usage.billed(self.model)
             where = whose(line, path)[0], _project_of(line, path), COMPACTION
             request = LoggedRequest(key, ts, usage, provider_of(model), model, *where, charge=charge)
             request.branch, request.subagent_type = line.branch, COMPACTION
@@ -262,7 +262,7 @@ def identify(entry: Entry, message: Message, usage: Usage, session: str, subagen
 def with_iterations(request: LoggedRequest, others: Sequence[Iteration]) -> list[LoggedRequest]:
     """A response, and a request for each advisor, compaction or refusal that its own counts leave out."""
     found = [request]
-    for at, (model, usage, _) in enumerate(others):
+    for at, (model, usage, *_) in enumerate(others):
         own = replace(request, key=digest(f"{request.key} advisor {at}"), partial=0, charge=None)
         own.usage, own.provider, own.model = usage, provider_of(model), model
         own.duplicate_keys = tuple(digest(f"{each} {at}") for each in request.duplicate_keys)

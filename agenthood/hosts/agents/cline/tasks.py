@@ -11,8 +11,17 @@ from msgspec import Raw
 from agenthood.formats.values import Count, children, items, listed, text_in
 from agenthood.hosts.logs.projects import project_at
 from agenthood.hosts.logs.readers import Document, Log, Reader, read_whole, settings_at
-from agenthood.hosts.logs.records import LoggedRequest, Record, cache_apart, cache_inside, digest, seller
+from agenthood.hosts.logs.records import (
+    LoggedRequest,
+    Record,
+    cache_apart,
+    cache_inside,
+    digest,
+    seller,
+    without_counts,
+)
 from agenthood.hosts.paths import above, in_editors
+from agenthood.records import Usage
 
 FILE, _HISTORY = "ui_messages.json", "api_conversation_history.json"
 _SUMS = ("deleted_api_reqs", "api_req_deleted")  # of the requests that restoring a checkpoint took away
@@ -60,6 +69,7 @@ class Sent(Record):
 class Task(Document):
     """One task. Its rows name the model only in later releases of Cline."""
 
+    VERSION = 2
     RECORD = list[Raw]
     CACHE_INSIDE: ClassVar[bool] = False  # whether `tokensIn` may have the cache in it
 
@@ -72,7 +82,7 @@ class Task(Document):
         root = text_in(item, "rootTaskId") or text_in(item, "parentTaskId")
         models, directory = self._context(folder)
         project = project_at(text_in(item, "workspace") or directory)
-        messages = (message for row in rows for message in self.decode(row, Message))
+        messages = [message for row in rows for message in self.decode(row, Message)]
         wanted = (each for each in messages if each.say in ("api_req_started", "subagent_usage", *_SUMS))
         spent = [(each, counts) for each in wanted for counts in self.decode(each.text or "{}", Counts)]
         inside = self.CACHE_INSIDE and all((counts.tokens_in or 0) >= counts.cached for _, counts in spent)
@@ -95,6 +105,13 @@ class Task(Document):
                 duplicate_keys=position,
                 superseded_by=position if message.say in _SUMS else (),  # by its requests, if they were read
                 summed=int(message.say != "api_req_started"),
+            )
+        for ts in (each.ts for each in messages if each.say == "condense_context"):
+            model = _model_at(models, ts).model_id or ""
+            yield without_counts(
+                LoggedRequest(
+                    digest(f"task {task} condensed {ts}"), ts, Usage(), "", model, root or task, project
+                )
             )
 
     def _context(self, folder: str) -> tuple[list[tuple[int, Model]], str]:

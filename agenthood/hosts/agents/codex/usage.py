@@ -247,6 +247,8 @@ class Rollout(Lines):
         where = self.session or self.thread, self.project, self.thread if self.session else ""
         request = LoggedRequest(key, ts, usage, self.provider, self.model, *where)
         request.branch, request.subagent_type = self.branch, self.subagent_type
+        if self.tier:  # the one that was chosen, though another may have served the request
+            request.doubts = ("borrowed",)
         return request
 
 

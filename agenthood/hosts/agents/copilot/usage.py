@@ -10,6 +10,7 @@ from datetime import datetime
 from typing import Any
 
 from msgspec import convert, field
+from msgspec.structs import astuple
 
 from agenthood.formats import values
 from agenthood.formats.values import Count, text
@@ -32,6 +33,7 @@ from agenthood.hosts.paths import roots, search
 from agenthood.store.log_index.projects import Project
 
 _DAY_MS, _LONGEST_DAYS = 86_400_000, 30
+_REST = "(the rest)"
 
 
 class Counts(Record, rename="camel"):
@@ -65,11 +67,32 @@ class Requests(Record):
     count: Count = 0
 
 
-class Metrics(Record):
-    """One model's running total."""
+class Detail(Record, rename="camel"):
+    """The tokens of one kind."""
+
+    token_count: Count = 0
+
+
+class Details(Record):
+    """A running total, in four counts that do not overlap."""
+
+    input: Detail = field(default_factory=Detail)
+    cache_read: Detail = field(default_factory=Detail)
+    cache_write: Detail = field(default_factory=Detail)
+    output: Detail = field(default_factory=Detail)
+
+    def figures(self) -> tuple[int, ...]:
+        """The same figures as those of `Counts`."""
+        fresh, read, write, output = (each.token_count or 0 for each in astuple(self))
+        return fresh + read + write, read, write, output
+
+
+class Metrics(Record, rename="camel"):
+    """One model's running total. It leaves out compactions."""
 
     requests: Requests = field(default_factory=Requests)
     usage: Counts = field(default_factory=Counts)
+    token_details: Details = field(default_factory=Details)
 
 
 class Data(Record, rename="camel"):
@@ -81,6 +104,8 @@ class Data(Record, rename="camel"):
     usage: Counts | None = None
     compaction_tokens_used: Counts | None = None
     model_metrics: dict[str, Metrics] | None = None
+    token_details: Details | None = None  # of the whole session
+    current_model: str | None = None
 
 
 class Event(Record, rename="camel"):
@@ -96,7 +121,7 @@ class Event(Record, rename="camel"):
 class Events(Lines):
     """A session's events."""
 
-    VERSION = 2
+    VERSION = 3
     RECORD = Event
     SPARSE = True  # its requests may be in the session store alone
     NEEDLES = (
@@ -115,6 +140,7 @@ class Events(Lines):
     totals: dict[str, tuple[int, ...]] = field(default_factory=dict)
     stated: int = 0  # the tokens in all shutdowns' totals
     last_exit: int = 0
+    compacted_by: str | None = None  # the model of a compaction since the last exit
 
     def take(self, event: Event, path: str) -> Iterator[Found]:
         session, data = os.path.basename(os.path.dirname(path)), event.data
@@ -140,6 +166,8 @@ class Events(Lines):
             request.duplicate_keys = (counts.key(session, COMPACTION),)
             request.superseded_by = (counts.key(session),)
             yield request
+        elif counts:
+            self.compacted_by = as_name(counts.model or "")
         elif event.type == "session.shutdown":
             yield from self._shutdown(data, name, ts, session)
 
@@ -147,24 +175,53 @@ class Events(Lines):
         """What was spent since the last exit, unless the session store has requests from those days."""
         days = range(max(self.last_exit // _DAY_MS, ts // _DAY_MS - _LONGEST_DAYS), ts // _DAY_MS + 1)
         self.last_exit = ts
-        for model, metrics in (data.model_metrics or {}).items():
-            prompt, read, write, output, requests = self._since_last(as_name(model), metrics)
-            counts, key = Counts(prompt, read, write, output, model), digest(f"copilot {name} {ts} {model}")
-            request = counts.request(key, ts, session, self.project, self.branch)
+        spent = {
+            model: self._since_last(
+                as_name(model),
+                max(each.usage.figures(), each.token_details.figures(), key=any),
+                each.requests.count or 0,
+            )
+            for model, each in (data.model_metrics or {}).items()
+        }
+        sums = [
+            (model, [model], Counts(rise[0], rise[1], rise[2], rise[3], model), rise[4])
+            for model, rise in spent.items()
+        ]
+        if data.token_details:  # what the session's total has beyond its models'
+            whole = self._since_last("", data.token_details.figures(), 0)
+            prompt, read, write, output = (
+                max(whole[at] - sum(rise[at] for rise in spent.values()), 0) for at in range(4)
+            )
+            model = self.compacted_by or data.current_model or next(iter(spent), "")
+            read = min(read, prompt)
+            sums.append(
+                (_REST, [model, *spent], Counts(prompt, read, min(write, prompt - read), output, model), 1)
+            )
+        for part, models, counts, requests in sums:
+            request = counts.request(
+                digest(f"copilot {name} {ts} {part}"), ts, session, self.project, self.branch
+            )
             self.stated += sum(request.usage[:4])
             finer = "otel", *(f"store {day}" for day in days)
-            request.superseded_by = tuple(source_key(kind, session, model) for kind in finer)
+            request.superseded_by = tuple(
+                source_key(kind, session, model) for kind in finer for model in models
+            )
             request.summed = requests or 1
+            if self.compacted_by is not None and part == _REST:
+                request.subagent = request.subagent_type = COMPACTION
+            elif self.compacted_by is not None and not data.token_details:
+                request.doubts = ("mismatched",)  # nothing says whether the sum has the compaction
             if not self.itemised:
                 yield request
+        self.compacted_by = None
         if not self.forked:
             yield Total(session, self.stated)
 
-    def _since_last(self, model: str, metrics: Metrics) -> tuple[int, ...]:
-        """How far a model's totals have grown. They go on across resumes, and a fall means a restart."""
-        now = (*metrics.usage.figures(), metrics.requests.count or 0)
-        rise = tuple(map(int.__sub__, now, self.totals.get(model, (0,) * len(now))))
-        self.totals[model] = now
+    def _since_last(self, name: str, figures: tuple[int, ...], requests: int) -> tuple[int, ...]:
+        """How far some totals have grown. They go on across resumes, and a fall means a restart."""
+        now = (*figures, requests)
+        rise = tuple(map(int.__sub__, now, self.totals.get(name, (0,) * len(now))))
+        self.totals[name] = now
         return now if min(rise) < 0 else rise
 
 

@@ -1,7 +1,5 @@
 """Cursor: its own files have no token counts, so this reads the usage file that its dashboard exports."""
 
-import csv
-import io
 import os
 import re
 from collections import Counter
@@ -10,6 +8,8 @@ from contextlib import suppress
 from datetime import datetime
 
 from agenthood import home
+from agenthood.formats import spreadsheet
+from agenthood.formats.spreadsheet import Row
 from agenthood.hosts.logs.readers import Found, Log, Reader, read_whole, under
 from agenthood.hosts.logs.records import LoggedRequest, at_speed, digest, epoch_ms
 from agenthood.hosts.paths import roots
@@ -19,11 +19,9 @@ VARIABLE = "AGENTHOOD_CURSOR_USAGE"
 # Headings without their spaces and signs. The four do not overlap, whatever the first two suggest.
 _BUCKETS = ("inputwocachewrite", "cacheread", "inputwcachewrite", "outputtokens")
 _NEEDED = {"date", "model", *_BUCKETS}
-_COUNT = re.compile(r"(\d{1,3}([,.'’\s])\d{3}(?:\2\d{3})*|\d{0,13})(?:[.,]0+)?")
+_OUTPUT = {"output", "outputtokens"}
 _EFFORT = re.compile(r"-(?:thinking|minimal|low|medium|x?high)(?=-|$)")
 _CLAUDE = re.compile(r"claude-([4-9](?:\.\d)?)-(opus|sonnet|haiku)(?:-max)?")
-
-Row = dict[str, str]
 
 
 class Export(Reader):
@@ -35,9 +33,9 @@ class Export(Reader):
         stated = counted = 0
         for line, row in _rows(path):
             try:
-                fresh, read, write, output = (_count(row[name]) for name in _BUCKETS)
+                fresh, read, write, output = (spreadsheet.count(row[name]) for name in _BUCKETS)
                 ts, usage = _time(row["date"]), Usage(fresh, read, write, output)
-                stated += _count(row.get("totaltokens", "")) or sum(usage[:4])
+                stated += spreadsheet.count(row.get("totaltokens", "")) or sum(usage[:4])
             except ValueError as error:
                 if not found:  # the whole column is probably so
                     raise OSError(0, f"line {line}: {error}; use the file as Cursor exports it") from None
@@ -75,30 +73,22 @@ def note(named: bool) -> str | None:
 
 
 def _rows(path: str) -> Iterator[tuple[int, Row]]:
-    """The rows under the header, with their line numbers, also as a spreadsheet saves the file again."""
-    data = read_whole(path)
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+    """The rows under the header, with their line numbers."""
     try:
-        for delimiter in ",;\t|":
-            reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-            names = next(filter(_NEEDED.issubset, map(_headings, reader)), None)
-            for cells in reader if names else ():
-                row = dict.fromkeys(_NEEDED, "?")
-                row.update(zip(names or (), map(str.strip, cells), strict=False))
-                if re.search(r"\d", row["date"]) or row["model"].lower() not in ("", "?", "model"):
-                    yield reader.line_num, row  # not an empty row, a total, a note or the header again
-            if names:
-                return
-    except csv.Error as error:
-        raise OSError(0, f"it is not CSV: {error}") from None
-    raise OSError(
-        0, "it lacks the columns Date, Model, Input, Cache Read and Output of Cursor's usage export"
-    )
-
-
-def _headings(cells: list[str]) -> list[str]:
-    names = (re.sub(r"[\W_]", "", cell.lower()) for cell in cells)
-    return ["outputtokens" if name == "output" else name for name in names]
+        table = spreadsheet.rows(
+            spreadsheet.decoded(read_whole(path)),
+            lambda names: names | {"outputtokens"} >= _NEEDED and names & _OUTPUT,
+        )
+    except ValueError as error:
+        raise OSError(0, str(error)) from None
+    if table is None:
+        raise OSError(
+            0, "it lacks the columns Date, Model, Input, Cache Read and Output of Cursor's usage export"
+        )
+    for line, cells in table:
+        row = {**dict.fromkeys(_NEEDED, "?"), "outputtokens": cells.get("output", "?"), **cells}
+        if re.search(r"\d", row["date"]) or row["model"] not in ("", "?"):  # not a total or a note
+            yield line, row
 
 
 def _time(text: str) -> int:
@@ -106,12 +96,6 @@ def _time(text: str) -> int:
         return epoch_ms(datetime.fromisoformat(text))
     except (ValueError, OverflowError):
         raise ValueError(f"the date {text[:40]!r} is not like 2026-04-02T08:15:00Z") from None
-
-
-def _count(text: str) -> int:
-    if not (match := _COUNT.fullmatch("" if text == "-" else text)):
-        raise ValueError(f"{text[:40]!r} is not a count of tokens")
-    return int(re.sub(r"\D", "", match[1]) or 0)
 
 
 def _cost(row: Row) -> int | None:

@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 
 from msgspec import Raw, field
 
+from agenthood.formats.billing import differs
 from agenthood.formats.gemini.usage import GeminiUsage
 from agenthood.formats.values import Count, items, load, text, text_in
 from agenthood.hosts.logs.projects import project_at, project_named
@@ -86,7 +87,7 @@ class Chat(Reader):
         yield LoggedRequest(
             digest(f"gemini {line.id or f'{own} {line.timestamp}'}"),
             epoch_ms(line.timestamp),
-            line.tokens.buckets(),
+            usage := line.tokens.buckets(),
             "google",
             line.model or "",
             parent or own,
@@ -94,6 +95,8 @@ class Chat(Reader):
             own if parent else "",
             rank=self.copies + (path.endswith(".jsonl") << 40),  # the last copy wins
             subagent_type=self.subagent_type,
+            local_id=True,
+            doubts=("mismatched",) if differs(usage, line.tokens.total) else (),
         )
 
 

@@ -10,10 +10,20 @@ from msgspec import field
 from agenthood.formats.values import Count
 from agenthood.hosts.logs.projects import project_at
 from agenthood.hosts.logs.readers import Lines, Log, under
-from agenthood.hosts.logs.records import NO_PROJECT, LoggedRequest, Record, digest, epoch_ms, seller
+from agenthood.hosts.logs.records import (
+    NO_PROJECT,
+    LoggedRequest,
+    Record,
+    digest,
+    epoch_ms,
+    seller,
+    without_counts,
+)
 from agenthood.hosts.paths import roots
 from agenthood.records import Usage
 from agenthood.store.log_index.projects import Project
+
+_SUMMARIES = ("compaction", "branch_summary")
 
 
 class Counts(Record, rename="camel"):
@@ -50,14 +60,16 @@ class Line(Spender, kw_only=True):
     id: str | None = None
     cwd: str | None = None
     parent_session: str | None = None
+    from_hook: bool | None = None  # an extension wrote this summary
     message: Spender | None = None
 
 
 class Session(Lines):
     """A session's entries."""
 
+    VERSION = 2
     RECORD = Line
-    NEEDLES: ClassVar[tuple[bytes, ...]] = (b'"usage"', b'"session"', b'"model_change"')
+    NEEDLES: ClassVar[tuple[bytes, ...]] = (b'"usage"', b'"session"', b'"model_change"', b'"summary"')
 
     session: str = ""
     project: Project = NO_PROJECT
@@ -73,15 +85,15 @@ class Session(Lines):
         provider, model = seller(spender.provider), spender.model or line.model_id or ""
         if line.type == "model_change" or spender.role == "assistant":
             self.current = provider, model
-        elif line.type in ("compaction", "branch_summary"):
+        elif line.type in _SUMMARIES:
             provider, model = self.current
-        if spender.usage:
-            usage = spender.usage.buckets()
+        if spender.usage or (line.type in _SUMMARIES and not line.from_hook):
+            usage = (spender.usage or Counts()).buckets()
             key = digest(f"pi {ts} {model} {usage[:4]}")
             session = self.session or os.path.basename(path).removesuffix(".jsonl")
             request = LoggedRequest(key, ts, usage, provider, model, session, self.project)
             request.rank, request.summed = self.rank, int(not spender.model)
-            yield request
+            yield request if spender.usage else without_counts(request)
 
 
 def logs() -> Iterator[Log]:

@@ -125,7 +125,7 @@ class Month(Lines):
         prompt = row.input_tokens, row.cached_tokens
         usage = _usage_of(*prompt, row.output_tokens, row.thoughts_tokens, row.total_tokens)
         key, ts = digest(f"qwen {row.id}"), epoch_ms(row.timestamp)
-        request = LoggedRequest(key, ts, usage, "", row.model or "", row.session_id)
+        request = LoggedRequest(key, ts, usage, "", row.model or "", row.session_id, local_id=True)
         request.subagent = request.subagent_type = "" if row.source == "main" else row.source or ""
         request.superseded_by = _duplicate_keys(row.session_id, usage)
         yield request

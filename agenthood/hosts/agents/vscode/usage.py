@@ -78,6 +78,8 @@ class Turn(Record, rename="camel", omit_defaults=True):
             request.partial = int(not self.model_totals and (request.summed > 1 or not part.input_tokens))
             if self.copilot_credits:  # what the whole turn was charged, whatever tokens are missing
                 request.charge = 0 if at else round(self.copilot_credits * _CREDIT)
+            elif not self.model_totals:  # cached tokens are not told apart, so all have the fresh rate
+                request.doubts = ("borrowed",)
             request.superseded_by = (_minute_of(session, ts), _minute_of(session, ts + _MINUTE))
             yield request
 

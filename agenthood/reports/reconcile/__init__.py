@@ -1,0 +1,1 @@
+"""Set recorded spend beside a provider's own export."""
