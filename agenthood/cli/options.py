@@ -92,9 +92,7 @@ class Options:
         output.say(*report.notes)
 
 
-def with_options(
-    *groups: str, for_by: str = "", **usual: str
-) -> Callable[[Callable[..., Any]], Any]:
+def with_options(*groups: str, for_by: str = "", **usual: str) -> Callable[[Callable[..., Any]], Any]:
     """Give a command some groups of the shared options. It takes an `Options` as its first parameter.
 
     `usual` has other defaults. A report whose rows are fixed names in `for_by` the one to ask with `--by`.
