@@ -45,7 +45,7 @@ class Receipt(Struct, eq=False, gc=False):
     def read(self, summary: Summary) -> "Receipt":
         """Take the id and the counts from as much of the reply as has come."""
         self.id, self.streamed = summary.id, summary.streamed
-        for model, usage, _ in summary.iterations()[:1]:
+        for model, usage, *_ in summary.iterations()[:1]:
             self.model, self.prompt, self.output = model, usage.prompt, usage.output
         return self
 
@@ -115,7 +115,7 @@ def has_response(run: Counted, labels: Labels | None, form: Format, reply_id: st
 
     Outside any run, `labels` must be the same too. Inside one, they are None.
     """
-    model, usage, _ = billed
+    model, usage, *_ = billed
     arriving = [receipt.read(reply.summary()) for receipt, reply in _arriving.copy().items()]
     if reply_id:
         same_id = (*(_by_id.get(reply_id) or ()), *(each for each in arriving if each.id == reply_id))

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from unicodedata import normalize
 
 Row = dict[str, str]  # by `heading`
 
 _COUNT = re.compile(r"(\d{1,3}([,.'’\s])\d{3}(?:\2\d{3})*|\d{0,13})(?:[.,]0+)?")
+_EXPONENT = re.compile(r"\d[.,](\d+)[eE]\+?(\d\d?)")
 _AMOUNT = re.compile(r"-?(\d{1,3}(,\d{3})+|\d{0,12})(\.\d+)?(e-\d+|e\+?0?\d)?")
 _EITHER_MARK = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _DATE = re.compile(
@@ -22,6 +24,11 @@ _DAY_ZERO = datetime(1899, 12, 30, tzinfo=UTC)  # of a spreadsheet's serial numb
 def decoded(data: bytes) -> str:
     """A file's text."""
     return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+
+
+def plain(cell: str) -> str:
+    """A cell with ordinary letters, digits and spaces."""
+    return " ".join(normalize("NFKC", cell).split())
 
 
 def heading(cell: str) -> str:
@@ -36,7 +43,7 @@ def rows(text: str, is_header: Callable[[set[str]], object]) -> list[tuple[int, 
             reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
             headings = (list(map(heading, cells)) for cells in reader)
             if names := next((each for each in headings if is_header(set(each))), None):
-                found = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+                found = ((reader.line_num, list(map(plain, cells))) for cells in reader)
                 return list(_under(names, found))
     except csv.Error as error:
         raise ValueError(f"it is not CSV: {error}") from None
@@ -51,6 +58,8 @@ def _under(names: list[str], found: Iterable[tuple[int, list[str]]]) -> Iterator
 
 def count(text: str) -> int:
     """A whole number, with any mark between its thousands."""
+    if (match := _EXPONENT.fullmatch(text)) and len(match[1]) >= int(match[2]):  # no digit was lost
+        text = f"{Decimal(text.replace(',', '.')):f}"
     if not (match := _COUNT.fullmatch("" if text == "-" else text)):
         raise ValueError(f"{_quoted(text)} is not a count of tokens")
     return int(re.sub(r"\D", "", match[1]) or 0)
@@ -112,6 +121,9 @@ def moment(text: str, is_day_first: bool | None) -> datetime:
         hour = hour % 12 + 12 * (match[6] == "PM") if match[6] else hour
         with suppress(ValueError):
             return datetime(year, month, day, hour, minute, tzinfo=UTC)
+    for layout in ("%d %b %Y", "%d-%b-%y", "%d-%b-%Y", "%b %d, %Y"):
+        with suppress(ValueError):
+            return datetime.strptime(text, layout).replace(tzinfo=UTC)
     raise ValueError(f"the date {_quoted(text)} is not like 2026-04-02T08:15:00Z")
 
 

@@ -49,6 +49,7 @@ def of_total(store: Store, query: Query, totals: Row, by: Names = ()) -> list[st
         ADVICE[doubt].format(calls=counted(calls, "call"), config=store.config.file)
         for doubt in ADVICE
         if (calls := totals.get(DOUBT_KEYS[doubt]))
+        and not (doubt == "mismatched" and store.shortfalls(query))
     ]
     if by and store.lacks_pruned(query, by):
         found.append("pruned history is left out: it is kept by one label at a time, with no other key")

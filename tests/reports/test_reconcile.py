@@ -65,7 +65,7 @@ def test_a_difference_is_split_in_each_row_and_other_days_and_providers_stay_out
         ("(other items)", 0.5, 0, 0, 0, 0.5),
     ]
     rows = csv.DictReader(box.cli("reconcile", *files, "--csv").stdout.splitlines())
-    assert [(row["day"], row["model"], row["rate_usd"]) for row in rows][0] == ("2026-03-13", HAIKU, "-1.1")
+    assert next((row["day"], row["model"], row["rate_usd"]) for row in rows) == ("2026-03-13", HAIKU, "-1.1")
 
 
 def test_the_printed_prices_can_be_pasted_and_close_the_gap(box, files):
@@ -216,10 +216,14 @@ def test_a_threshold_makes_it_a_check(box, files, limit, code):
 
 def test_a_file_that_a_spreadsheet_saved_gives_the_same_result(box, files):
     rows = "Haiku 4.5;input_no_cache;0,90 $", "Haiku 4.5;output;9", "Haiku 4.5;;0,5"
-    lines = [f"13.03.2026;Claude {row};{'token' if at < 2 else 'web_search'}" for at, row in enumerate(rows)]
+    lines = [
+        f"13.03.2026;Claude\N{NO-BREAK SPACE}{row};{'token' if at < 2 else 'web_search'}"
+        for at, row in enumerate(rows)
+    ]
     header = "Usage Date UTC;Model;Token Type;Cost USD;Cost Type"
     saved = save(box, "saved.csv", "March", "", header, *lines, ";;;;", "Total;;;10,40;", encoding="utf-16")
-    assert figures(box, files[0], saved) == figures(box, *files)
+    tokens = save(box, "t.csv", TOKENS, used("1.000000E+06", '"2,000,000"', "13-Mar-26"))
+    assert figures(box, tokens, saved) == figures(box, *files)
 
 
 @pytest.mark.parametrize(
@@ -231,7 +235,7 @@ def test_a_file_that_a_spreadsheet_saved_gives_the_same_result(box, files):
         ),
         ((COSTS, charged('"1,234"')), "may mark thousands or decimals"),
         ((COSTS, charged("ann@example.test")), "a cell is not an amount"),
-        ((COSTS, "2026-03-13,Claude Haiku 4.5,Main"), "lacks its cost"),
+        ((COSTS, charged(1), "2026-03-13,Claude Haiku 4.5,Main"), "lacks its cost"),
         ((TOKENS, used("1.23E+07")), "'1.23E+07' is not a count"),
         (("start_time,end_time,amount_value", f"{START},{START + 10**6},1"), "more than one day"),
         (("name,age", "ann,3"), "no column usage_date_utc or start_time"),

@@ -56,6 +56,7 @@ class Session(Document):
             return
         session = os.path.basename(path).removesuffix(_ENDING)
         header, start, end = self._outline(*self.companions(path))
+        self.bad = 0  # the transcript has no usage, so damage to it loses none
         start = start or settings.provider_lock_timestamp
         cache = counts.cache_read_tokens, counts.cache_creation_tokens
         yield LoggedRequest(

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from agenthood.hosts.logs.readers import Log
 
 # Requests that leave no trace at all in a host's logs.
-_UNLOGGED = {"opencode": "the request for a session's title", "gemini-cli": "compactions"}
+_UNLOGGED = {"opencode": "its requests for titles", "gemini-cli": "compactions"}
 
 
 def find_logs(host: str, *, tools: bool = False) -> "list[Log]":
@@ -32,7 +32,7 @@ def notes_on_uncounted(wanted: Collection[str], with_files: Collection[str]) -> 
 def notes_on_unlogged(hosts: Collection[str]) -> list[str]:
     """Notes on what some hosts spend without logging it."""
     return [
-        f"{host} does not log {what}, so its cost is a lower bound; `agenthood reconcile --logs` shows the gap"
+        f"{host} does not log {what}, so a total lacks them; `agenthood reconcile --logs` shows any gap"
         for host, what in _UNLOGGED.items()
         if host in hosts
     ]

@@ -29,7 +29,8 @@ def _growth(index: Index, whole: LoggedRequest, file: File) -> LoggedRequest | N
     if not rows:
         return whole
     ts = whole.grown_at or file.modified // 10**6
-    has_grown = sum(whole.usage[:4]) > sum(sum(row.tokens) for row in rows)
+    rises = [now - sum(row.tokens[at] for row in rows) for at, now in enumerate(whole.usage[:4])]
+    has_grown = any(rises) and min(rises) >= 0  # a count that falls is a correction
     if not has_grown or ts // SLOT_MS <= rows[-1].ts // SLOT_MS:
         ts = rows.pop().ts
     if not rows:

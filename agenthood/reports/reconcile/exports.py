@@ -48,7 +48,7 @@ _STARTS = ("usagedateutc", "startingat", "starttimeiso", "starttime")
 _ENDS = ("endingat", "endtimeiso", "endtime")
 _TIERS = ("servicetier", "usagetype", "batch", "speed", "inferencegeo", "contextwindow")
 _OWNERS = (*(name for names in FILTERS.values() for name in names), "userid", "organizationid", "product")
-_NONE = ("--", "null", "none", "n/a")
+_NONE = ("--", "null", "none")
 _DAY, _HOUR = timedelta(days=1), timedelta(hours=1)
 
 
@@ -124,7 +124,7 @@ def _flat(value: Any, name: str = "") -> Row:
         return {
             key: cell for inner in value for key, cell in _flat(value[inner], name + heading(inner)).items()
         }
-    return {} if isinstance(value, list) else {name: "" if value is None else str(value)}
+    return {} if isinstance(value, list) else {name: "" if value is None else spreadsheet.plain(str(value))}
 
 
 def _export(
@@ -220,9 +220,11 @@ def _tokens(row: Row, shared: Line) -> list[Line]:
 
 def _cost(row: Row, shared: Line, mark: str) -> list[Line]:
     if not (stated := _cell(row, _AMOUNTS)):
+        if "costusd" in row and row.get("model"):
+            raise ValueError("it lacks its cost")
         return []
-    if (currency := _cell(row, ("amountcurrency", "currency")).lower()) not in ("", "usd"):
-        raise ValueError(f"its currency is {currency[:3]}, and only US dollars can be compared")
+    if heading(_cell(row, ("amountcurrency", "currency"))) not in ("", "usd"):
+        raise ValueError("its currency is not US dollars")
     amount = round(spreadsheet.amount(stated, mark) * (NANO // 100 if row.get("amount") else NANO))
     model, item, prefix = row.get("model", ""), row.get("tokentype", "").lower(), ""
     if row.get("costtype", "").lower() not in ("", "token", "tokens"):

@@ -68,15 +68,15 @@ def reconcile(store: Store, query: Query, exports: Sequence[Export], by: Sequenc
         entries += found
         last = max(each.last for each in own)
         notes += [f"{each.path} says that more pages follow; add them" for each in own if each.cut_at == last]
-    totals = _figures(entries)
+    totals = _figures(entries, store.total("unseen", query.without("model", "provider")).calls)
     if totals["billed_estimated"]:
         notes.append("some days have no cost export, so their bill is the provider's tokens at our rates")
     if any(each.split.volume is None and not each.estimated for each in entries):
         notes.append("some costs have no token export by model, so their whole difference is under other")
     notes += caveats.of_total(store, query, totals)
-    notes += caveats.of_bill(
-        store, query, not totals["model_calls"], "reconcile FILE", "reconcile --logs FILE"
-    )
+    if not totals["model_calls"]:
+        hint = "; --logs compares coding agents' usage" if store.UNIT == "run" else ""
+        notes.append(f"no recorded call matches the files' provider and days{hint}")
     return Report(_rows(entries, by), totals, {"prices": dict(sorted(prices.items()))}, notes, by)
 
 
@@ -200,7 +200,7 @@ def _rows(entries: list[Entry], by: Names) -> list[Row]:
     return rows if by[0] in UNITS else sorted(rows, key=lambda row: -(row["billed_usd"] or 0))
 
 
-def _figures(entries: list[Entry]) -> Row:
+def _figures(entries: list[Entry], unseen: int = 0) -> Row:
     def dollars(amounts: Iterable[int | None]) -> float | None:
         known = [each for each in amounts if each is not None]
         return sum(known) / NANO if known or not entries else None
@@ -217,7 +217,7 @@ def _figures(entries: list[Entry]) -> Row:
         "billed_complete": all(each.billed is not None for each in splits),
         "billed_tokens": total(tokens) if tokens else None,
         "model_calls": ours.calls,
-        **spend(ours),
+        **spend(ours, unseen),
         **({} if ours.unpriced else {"cost_usd": ours.cost / NANO}),
         "difference_usd": dollars(differences),
         "volume_usd": dollars(each.volume for each in splits),

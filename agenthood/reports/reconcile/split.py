@@ -18,7 +18,7 @@ _SETTINGS = dict(
     zip(Rates._fields, ("input", "cacheRead", "cacheWrite", "cacheWrite1h", "output"), strict=False)
 )
 _LONG_PROMPT = 300_000  # tokens, which is past the start of every long-context rate
-_LEAST_GAP = 0.002  # of a model's bill, below which no price is suggested
+_LEAST_GAP = 0.001  # of a model's bill, below which no price is suggested
 
 
 @lru_cache(maxsize=1024)
@@ -125,7 +125,7 @@ class Pricer(NamedTuple):
         )
         rated = [(self.rates(line), line) for line in tokens]
         worth = sum(getattr(rates, line.kind) * line.amount / PER for rates, line in rated if rates)
-        if total(costs) <= 0 or abs(total(costs) - worth) <= _slack(costs):
+        if total(costs) <= 0 or abs(total(costs) - worth) <= max(_slack(costs), total(costs) * _LEAST_GAP):
             return None
         ours = self.rates(max(tokens, key=lambda line: (not line.tier, line.day)))
         ratio, found = total(costs) / worth if worth else 1, {}

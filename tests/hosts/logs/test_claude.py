@@ -72,7 +72,7 @@ def test_output_that_was_never_finished_is_a_lower_bound(user, box):
     write(path, reply("m1", 10, 2, content=long, stop=None), reply("m2", 10, 2, content=short, stop=None))
     shown = box.cli("usage", "report")
     assert " 4+ " in shown.stdout
-    assert "tokens are a lower bound: the host never wrote the final count of 1 request" in shown.stderr
+    assert "tokens are a lower bound: the final count of 1 call never came" in shown.stderr
     write(path, reply("m1", 10, 600, content=long), mode="a")
     totals = user.report().totals
     assert (totals["output_tokens"], totals["partial_calls"]) == (602, 0)

@@ -114,8 +114,10 @@ def test_every_way_in_which_codex_marks_a_child(user, meta, kind):
 )
 def test_codex_own_total_is_checked(user, lines):
     path = write(user.codex / "a.jsonl", opening("a"), *lines)
-    (note,) = user.report().notes
-    assert note.endswith(f"it has 100 tokens more in {path}")
+    report = user.report()
+    assert (
+        report.notes[0].endswith(f"it has 100 tokens more in {path}") and not report.totals["cost_complete"]
+    )
 
 
 def test_claude_iterations_modifiers_and_a_gateways_charge(user):
@@ -209,7 +211,7 @@ def test_opencode_2_has_projects_parents_compactions_and_a_total(user):
         "explore": ["gpt-5.4"],
     }
     assert user.tokens("tier") == {"standard": 1150, "priority": 575}
-    assert "it has 7,275 tokens more" in user.report().notes[0]
+    assert "it has 7,275 tokens more" in user.report().notes[-1]
 
 
 def test_opencodes_old_files_have_parents_too(user):

@@ -1,6 +1,7 @@
 """Counts that a log states outrank ours, ids may repeat between folders, and what is missed shows."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -109,6 +110,27 @@ def test_requests_that_a_log_shows_without_counts_make_a_lower_bound(user):
     rows = user.report().rows
     assert [row["partial_calls"] for row in rows] == [1, 1, 1]
     assert all(row["partial_calls"] for row in user.report("session").rows) and user.report("tool").totals
+
+
+def logs_of_release_2(user):
+    """What 0.2.0 read, in another folder, to write `usage-v2-sums.db`. That must never be written again."""
+    droid(user, 1000, 0)
+    write(user.root / ".vibe/logs/session/s/meta.json", VIBE)
+    write(user.root / ".gemini/tmp/a/chats/s.jsonl", hosts.gemini("1"))
+    write(user.root / ".copilot/session-state/s/events.jsonl", COMPACTED, shutdown("a", 1000, 2250))
+    request = {"type": "llm.request", "model": "nova", "modelAlias": "a"}
+    write(user.root / ".kimi-code/sessions/wd/session_s/agents/main/wire.jsonl", request, KIMI)
+
+
+def test_an_index_of_the_last_release_resumes_without_counting_twice(user):
+    (index := user.root / ".agenthood/ledger/usage.db").parent.mkdir(parents=True)
+    shutil.copyfile(Path(__file__).with_name("usage-v2-sums.db"), index)
+    before = {"droid": 1000, "mistral-vibe": 105, "gemini-cli": 140, "copilot-cli": 1050, "kimi": 510}
+    assert user.tokens("platform") == before
+    logs_of_release_2(user)
+    droid(user, 10_000, 0, 2 * DAY)
+    assert user.tokens("platform") == {**before, "droid": 10_000, "copilot-cli": 2250}
+    assert user.tokens("day", platform="droid") == {"2026-04-02": 1000, "2026-04-04": 9000}
 
 
 @pytest.mark.parametrize(("tokens", "basis"), [(100_000, "provider"), (900_000, "estimated")])

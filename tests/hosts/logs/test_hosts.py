@@ -49,7 +49,7 @@ def test_gemini_subagents_updates_and_a_cache_that_is_counted_apart(user):
     write(chats / "s" / "sub.jsonl", {"sessionId": "sub"}, gemini("g3", total=200))
     write(chats.parent / "logs.json", "[]")
     assert user.tokens("subagent", project="shop", session="s") == {"(main)": 280, "sub": 200}
-    assert user.report().notes == []
+    assert [note.partition(",")[0] for note in user.report().notes] == ["gemini-cli does not log compactions"]
 
 
 def opencode(created=MS, output=25, total=575, **more):
@@ -311,7 +311,7 @@ def test_goose_has_one_growing_row_per_session(user, created):
     )
     assert user.buckets() == (155, 250, 0, 21)
     assert user.tokens("month") == {"2026-04": 426}
-    assert ["skipped 1 unreadable record" in note for note in user.report().notes] == [True]
+    assert sum("skipped 1 unreadable record" in note for note in user.report().notes) == 1
 
 
 def test_a_sum_is_not_priced_at_a_long_context_tier(user):
