@@ -108,9 +108,7 @@ def test_bedrocks_paths_and_fields_are_botocores():
         f"{each.http['method']} {each.http['requestUri']}".replace("modelId", "model") for each in operations
     }
     assert {*Converse.endpoints, *InvokeModel.endpoints} <= paths
-    assert set(RUNTIME.shape_for("TokenUsage").members) - set(BedrockUsage.__struct_encode_fields__) == {
-        "totalTokens"
-    }
+    assert set(RUNTIME.shape_for("TokenUsage").members) <= set(BedrockUsage.__struct_encode_fields__)
     whole, events = written("converse", calls=[("c", "weather", {})])
     samples = [({"modelId": "m", **CONVERSE_REQUEST}, "ConverseRequest"), (whole, "ConverseResponse")]
     for sample, shape in samples + [(event, "ConverseStreamOutput") for event in events]:

@@ -186,7 +186,7 @@ def test_a_reply_costs_what_the_invoice_says(url, body, dollars):
     provider, iterations = billed(url, body)
     costs = [
         BOOK.cost(provider, model, usage, JUNE) if charge is None else charge
-        for model, usage, charge in iterations
+        for model, usage, charge, _ in iterations
     ]
     assert sum(costs) == pytest.approx(dollars * 10**9, abs=1)
 

@@ -9,7 +9,11 @@ if TYPE_CHECKING:
     from agenthood.hosts.logs.readers import Log
 
 # Requests that leave no trace at all in a host's logs.
-_UNLOGGED = {"opencode": "its requests for titles", "gemini-cli": "compactions"}
+_UNLOGGED = {
+    "opencode": "its requests for titles",
+    "gemini-cli": "compactions",
+    "hermes": "subagents' replies that come as it exits",
+}
 
 
 def find_logs(host: str, *, tools: bool = False) -> "list[Log]":

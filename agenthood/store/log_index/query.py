@@ -29,6 +29,9 @@ _IN_SESSIONS = """EXISTS (SELECT 1 FROM json_each(:sessions) WHERE instr(session
 _IN_FOLDERS = """(platform NOT IN (SELECT value FROM json_each(:hosts)) OR origin NOT IN (
     SELECT origin FROM folders
     GROUP BY 1 HAVING NOT max(folder IN (SELECT value FROM json_each(:folders)))))"""
+# Forks that copied requests from a log which is gone.
+_WITHOUT_PARENT = """SELECT DISTINCT origin FROM rules CROSS JOIN requests ON key = request
+    WHERE required AND duplicate_key NOT IN (SELECT duplicate_key FROM duplicate_keys)"""
 
 _Priced = tuple[int, int, int, Sums]  # an origin's number, the first and the last time, and the sums
 
@@ -175,8 +178,10 @@ class Selection:
 
     @cached_property
     def _mismatches(self) -> list[_Priced]:
-        """A mark at the last request of each session that has damaged records, or differs from its total."""
+        """A mark at the last request of each session that has damaged records, or lacks some tokens."""
         short = [n for n, each in self.origins.items() if (each.platform, each.session) in self.shortfalls]
+        if any(each.platform == "codex" for each in self.origins.values()):
+            short += self.origins.keys() & {number for (number,) in self.db.execute(_WITHOUT_PARENT)}
         faulty = "SELECT file FROM files WHERE bad OR missing"
         suspects = self.origins if self.db.execute(faulty).fetchone() else short
         rows = self.db.execute(

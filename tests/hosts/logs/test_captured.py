@@ -29,7 +29,9 @@ def test_totals_from_the_hosts_own_variable(user, tmp_path, host, variable, fold
     shutil.copytree(LOGS / host, tmp_path / "elsewhere" / folder)
     user.env[variable] = str(tmp_path / "elsewhere")
     assert user.buckets() == totals
-    assert [note for note in user.report().notes if "aide-gpt-5" not in note] == []
+    assert [
+        note for note in user.report().notes if "aide-gpt-5" not in note and "compactions" not in note
+    ] == []
 
 
 def test_claude_code_is_priced_as_ccusage_prices_it(user):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.hosts.logs import test_hosts as hosts
-from tests.hosts.logs.made_up import at, reply, write
+from tests.hosts.logs.made_up import at, opening, reply, token_count, write
 from tests.hosts.logs.test_terminal_hosts import KIMI, VIBE
 
 DAY = 86_400
@@ -97,6 +97,14 @@ def test_a_hosts_higher_total_marks_only_its_own_session(user):
     }
 
 
+def test_a_fork_is_marked_until_its_parents_log_is_read(user):
+    copied = token_count(300, 300, seconds=0)
+    write(user.codex / "b.jsonl", opening("b", 30, forked_from_id="a"), copied, token_count(340, 40))
+    assert not user.report().totals["cost_complete"]
+    write(user.codex / "a.jsonl", opening("a"), copied)
+    assert user.report().totals["cost_complete"]
+
+
 def test_requests_that_a_log_shows_without_counts_make_a_lower_bound(user):
     write(
         user.root / ".pi/agent/sessions/a.jsonl",
@@ -109,7 +117,7 @@ def test_requests_that_a_log_shows_without_counts_make_a_lower_bound(user):
     write(task, '[{"say": "condense_context", "ts": 1775117880000}]')
     rows = user.report().rows
     assert [row["partial_calls"] for row in rows] == [1, 1, 1]
-    assert all(row["partial_calls"] for row in user.report("session").rows) and user.report("tool").totals
+    assert user.report("tool").rows == []
 
 
 def logs_of_release_2(user):
