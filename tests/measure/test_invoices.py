@@ -168,7 +168,7 @@ INVOICES = [
     ("https://api.perplexity.ai/chat/completions", gpt("sonar-deep-research", RESEARCH), 0.0258),
     (
         "https://api.groq.com/openai/v1/chat/completions",
-        gpt("groq/compound", usage_breakdown={"models": COMPOUND}),
+        {"model": "groq/compound", "usage": {"prompt_tokens": 2000}, "usage_breakdown": {"models": COMPOUND}},
         0.00064,
     ),
 ]

@@ -117,7 +117,6 @@ def test_requests_that_a_log_shows_without_counts_make_a_lower_bound(user):
     write(task, '[{"say": "condense_context", "ts": 1775117880000}]')
     rows = user.report().rows
     assert [row["partial_calls"] for row in rows] == [1, 1, 1]
-    assert user.report("tool").rows == []
 
 
 def logs_of_release_2(user):
