@@ -15,7 +15,7 @@ from agenthood.formats.values import dump, field, items, load, text, typed, word
 # and a "batch" fetches what may be a file of results.
 Kind = Literal["chat", "embeddings", "media", "poll", "batch"]
 
-_CACHED = re.compile(r"(?!.*(miss|uncached|no[nt]?_?cache)).*cache.*token", re.IGNORECASE)
+_CACHED = re.compile(r"(?!.*(miss|uncached|no[nt]?_?cache|ttl|time|cost)).*cache", re.IGNORECASE)
 
 
 def names(*lines: str) -> tuple[str, ...]:
@@ -90,9 +90,12 @@ class Summary:
             self.error = next(filter(None, codes), "error")
 
 
-def _names_cache(usage: object, depth: int = 2) -> bool:
-    for name, value in usage.items() if depth and type(usage) is dict else ():
-        if value and (_CACHED.match(str(name)) if type(value) is int else _names_cache(value, depth - 1)):
+def _names_cache(usage: object, outer: str = "") -> bool:
+    """Whether a usage object, or an object directly in it, has a count whose name speaks of a cache."""
+    for key, value in usage.items() if type(usage) is dict else ():
+        if value and type(value) is int and _CACHED.match(f"{outer}{key}"):
+            return True
+        if type(value) is dict and not outer and _names_cache(value, f"{key}."):
             return True
     return False
 

@@ -55,6 +55,8 @@ def details(**counts):
         (1000, None, {"reasoning_tokens": 400}, (1000, 0, 0, 500), False),
         (1000, 1100, {"prompt_cache_miss_tokens": 1000}, (1000, 0, 0, 100), False),
         (1000, 1100, {"kv_cache_reused_tokens": 600}, (1000, 0, 0, 100), True),
+        (1000, 1100, {"cache": {"read": 600}}, (1000, 0, 0, 100), True),
+        (1000, 1100, {"citation_tokens": 50, "reasoning_tokens": 20}, (1000, 0, 0, 170), False),
         (1000, 1600, {}, (1000, 0, 0, 600), True),
         (1000, 700, {}, (1000, 0, 0, 100), True),
     ],

@@ -3,10 +3,12 @@
 import csv
 import json
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from pytest import approx
 
+from tests.hosts.logs.made_up import reply, write
 from tests.support.ledgers import DAY, HOUR, model, store
 
 START = int(datetime(2026, 3, 13, tzinfo=UTC).timestamp())
@@ -113,6 +115,13 @@ def test_one_file_alone_says_what_it_cannot_tell(box, files):
     assert "≈$11.00" in box.cli("reconcile", files[0]).stdout
     assert "no token export" in box.cli("reconcile", files[1]).stderr
     assert figures(box, files[1], "--where", f"model={HAIKU}") == (9.9, 6, None, None, 3.9)
+
+
+def test_a_coding_agents_logs_can_be_the_recorded_side(box):
+    write(Path(box.env["HOME"], ".claude/projects/-w/s1.jsonl"), reply("m1", M, M, model=HAIKU))
+    tokens = save(box, "t.csv", TOKENS, used(2 * M, day="2026-04-02"))
+    assert figures(box, tokens, "--logs") == (7, 6, 1, None, 0)
+    assert "--logs compares" in box.cli("reconcile", tokens).stderr
 
 
 def test_a_model_with_no_price_gets_the_bills(box):

@@ -99,15 +99,9 @@ class OpenAIUsage(Counts, gc=False):
             or self.output_token_details
             or _NO_DETAILS
         )
-        hour, reasoning = (
-            sent.ephemeral_1h_input_tokens or 0,
-            got.reasoning_tokens or got.reasoning or self.reasoning_tokens or 0,
-        )
+        hour = sent.ephemeral_1h_input_tokens or 0
+        reasoning = got.reasoning_tokens or got.reasoning or self.reasoning_tokens or 0
         (fresh, read, write, output), mismatched = self._buckets(*self._cached(sent), reasoning, model)
-        if self.citation_tokens is not None and (self.total_tokens or 0) <= fresh + read + write + (
-            self.completion_tokens or 0
-        ):
-            output += self.citation_tokens + (self.reasoning_tokens or 0)  # Perplexity counts both apart
         cached = sent.cached_tokens_details or self.cached_tokens_details or _NOT_CACHED
         seconds = ceil(self.seconds or self.prompt_audio_seconds or 0)
         extras = units(
@@ -148,9 +142,10 @@ class OpenAIUsage(Counts, gc=False):
         output, cache = self.completion_tokens or self.output_tokens or 0, read + write
         if not prompt + output:  # embeddings may have only a total
             return (max(total - cache, 0), read, write, 0), False
-        if self.citation_tokens is None and (
-            total - prompt - output in (reasoning, reasoning + cache) if total else reasoning > output
-        ):
+        if self.citation_tokens is not None:  # Perplexity counts both apart, and not in its total
+            output += self.citation_tokens + (self.reasoning_tokens or 0)
+            total = max(total, prompt + output)
+        elif total - prompt - output in (reasoning, reasoning + cache) if total else reasoning > output:
             output += reasoning
         if total == prompt + cache + output:
             fresh = prompt
@@ -160,8 +155,7 @@ class OpenAIUsage(Counts, gc=False):
             fresh = prompt - cache if cache <= prompt else prompt
         usage = Usage(fresh, read, write, output)
         if (surplus := total - usage.prompt - output) > 0:  # Gemini's thoughts show only in the total
-            known = "gemini" in model or self.citation_tokens is not None
-            return (fresh, read, write, output + surplus), not known
+            return (fresh, read, write, output + surplus), "gemini" not in model
         return usage[:4], differs(usage, total)
 
     def _charge(self) -> int | None:

@@ -188,7 +188,7 @@ class Events(Lines):
             for model, rise in spent.items()
         ]
         if data.token_details:  # what the session's total has beyond its models'
-            whole = self._since_last("", data.token_details.figures(), 0)
+            whole = self._since_last(_REST, data.token_details.figures(), 0)
             prompt, read, write, output = (
                 max(whole[at] - sum(rise[at] for rise in spent.values()), 0) for at in range(4)
             )
