@@ -35,7 +35,7 @@ GROUPS = {
         "serve",
         "hook",
     ),
-    "Operate": ("doctor", "metrics", "prune", "import"),
+    "Operate": ("doctor", "metrics", "prices", "prune", "import"),
 }
 
 

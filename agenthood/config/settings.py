@@ -114,6 +114,19 @@ class Price:
 
 
 @dataclass(frozen=True)
+class Discount:
+    """What a provider takes off its list prices. A negative one is a surcharge."""
+
+    percent: float
+
+    def __post_init__(self) -> None:
+        if not -100 <= self.percent < 100:
+            raise Invalid(
+                "percent", self.percent, "use a number from -100 to under 100, such as 15 for 15% off"
+            )
+
+
+@dataclass(frozen=True)
 class Limits:
     """US dollars per local calendar day and month."""
 
@@ -151,6 +164,7 @@ class Sections:
     ledger: Ledger = Ledger()
     prices: dict[str, Price] = field(default_factory=dict)
     model_aliases: dict[str, str] = field(default_factory=dict)  # a deployment's name: its model
+    discounts: dict[str, Discount] = field(default_factory=dict)  # by provider
     budgets: Budgets = Budgets()
 
 

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import add
 
 from msgspec.structs import replace
 
@@ -10,7 +11,7 @@ from agenthood.conversation.conversation import FEES, Conversation
 from agenthood.conversation.prompt import Prompt, Segment, Source, apportion
 from agenthood.conversation.request import ModelRequest
 from agenthood.measure.prices.book import Rates
-from agenthood.records import Confidence, Part, Record, Step
+from agenthood.records import Confidence, Part, Record, Step, Usage
 
 _MERGED_MS = 1000  # a period can begin on any second, so only the shares of one second are merged
 
@@ -47,19 +48,34 @@ class Shares:
 
         sources = list({**sent, **written, **costs})
         split = apportion(call.cost or 0, [max(costs[source], 0.0) for source in sources])
-        steps = []
+        steps, before = [], self._before_each_bucket(call) if call.cost is None else []
         for source, cost in zip(sources, split, strict=True):
             cause, name, server = source
             share = call.beside("share", name, cause=cause, server=server, output_tokens=written.get(source))
             share.cost, share.carried_tokens = None if call.cost is None else cost, sent.get(source, 0)
             share.provider, share.model, share.confidence = call.provider, call.model, Confidence.CALIBRATED
             share.seen_by = "agent" if cause == "tool" else ""
+            if call.cost is None:  # for when its price becomes known
+                read, hour, write, whole = (tokens.get(source, 0) for tokens in before)
+                share.input_tokens, share.cache_read_tokens = whole - write, read
+                share.cache_write_tokens, share.cache_write_1h_tokens = write - read, hour - read
             steps.append(share)
         if loss := turn.loss:
             lost = call.beside("cache_loss", loss.reason, provider=call.provider, model=call.model)
             lost.cost, lost.carried_tokens = None if call.cost is None else round(loss.cost), loss.tokens
             steps.append(lost)
         return steps
+
+    def _before_each_bucket(self, call: Step) -> list[dict[Source, int]]:
+        """Whose tokens lie before the end of the reads, the hour's writes, all writes and the prompt."""
+        usage = call.usage
+        ends = (
+            0,
+            min(usage.cache_write_1h, usage.cache_write),
+            usage.cache_write,
+            usage.cache_write + usage.input,
+        )
+        return [self._prompt.tokens_before(usage.cache_read + end) for end in ends]
 
 
 def with_shares_merged(records: list[Record]) -> list[Record]:
@@ -72,13 +88,16 @@ def with_shares_merged(records: list[Record]) -> list[Record]:
         of_call = each.ts // _MERGED_MS, each.run, each.provider, each.model, each.cost is None
         key = each.cause, each.name, each.server, of_call, each.labels and tuple(each.labels.items())
         if isinstance(earlier := merged.get(key), Step):
-            each = replace(
+            both = replace(
                 earlier,
                 count=earlier.count + each.count,
                 carried_tokens=earlier.carried_tokens + each.carried_tokens,
                 output_tokens=(earlier.output_tokens or 0) + (each.output_tokens or 0) or None,
                 cost=None if each.cost is None else (earlier.cost or 0) + each.cost,
             )
+            if each.cost is None:
+                both.set_usage(Usage(*map(add, earlier.usage, each.usage)))
+            each = both
         merged[key] = each
     return list(merged.values())
 

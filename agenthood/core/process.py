@@ -32,7 +32,7 @@ class Process:
         self.config = settings
         self.enabled = settings.telemetry.enabled
         self.project = clean_name(home.project_name())
-        self.prices = PriceBook(settings.prices, settings.model_aliases)
+        self.prices = PriceBook.of(settings)
         self.exports = Exports(settings)
         flush = settings.otel.flush_after_run
         self._may_freeze = any(map(os.environ.get, _SERVERLESS)) if flush is None else flush
@@ -45,7 +45,7 @@ class Process:
         self._ingest_due, self._stale_members = False, set[str]()
         self._ingest_after = self._gauges_after = self._ledger_after = 0.0
         self._ingesting, self._reading = allocate_lock(), allocate_lock()
-        self._lifetime = Lifetime(self.config.home, self.config.budgets, self.config.metrics_export.labels)
+        self._lifetime = Lifetime(self.config, self.prices)
 
     def after_fork(self) -> None:
         """Forget the parent's work. SQLite's locks would mislead a child forked while the ledger is open."""

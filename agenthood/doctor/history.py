@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 from agenthood.doctor.finding import Finding
+from agenthood.formats.billing import TIER_KEYS
 from agenthood.measure.prices.book import PriceBook
 from agenthood.records import Usage, now_ms
 from agenthood.reports.report import counted
 from agenthood.reports.stores.ledger import Ledger
-from agenthood.store.ledger import runs
+from agenthood.store.ledger import repricing, runs
 from agenthood.store.ledger.query import steps, time_span
 from agenthood.store.query import Query
 
@@ -48,10 +49,12 @@ def check_activity(ledger: Ledger) -> Iterator[Finding]:
 
 
 def check_prices(ledger: Ledger) -> Iterator[Finding]:
-    """Whether every model that was called has a price."""
+    """Whether every model that was called has a price, and where prices come from."""
+    from agenthood.reports import prices  # the list is slow to import
+
     models = ledger.sums("model", Query(), "provider", "model")
     unpriced = Counter({names: sums.unpriced for names, sums in models.items() if sums.unpriced})
-    book, now = PriceBook(ledger.config.prices, ledger.config.model_aliases), now_ms()
+    book, now = PriceBook.of(ledger.config), now_ms()
     unknown = Counter(
         {key: calls for key, calls in unpriced.items() if not book.rates(key[0], key[1], Usage(), now)}
     )
@@ -64,12 +67,25 @@ def check_prices(ledger: Ledger) -> Iterator[Finding]:
         )
     if len(unknown) > MAX_LISTED:
         yield Finding("note", f"{counted(len(unknown) - MAX_LISTED, 'more model')} without a price")
-    if mended := unpriced.total() - unknown.total():
+    for provider, model, tier in repricing.unpriced_tiers(ledger.db) if unpriced.keys() - unknown else ():
+        if (provider, model) not in unknown and not book.rates(provider, model, Usage(tier=tier), now):
+            name = next((value for key, value in tier if key in TIER_KEYS), "")
+            yield Finding(
+                "fail",
+                f"{provider}/{model} has no price at the tier {name}, so cost and budgets leave that out",
+                f'run `agenthood prices update`, or add "{model}@{name}" under "prices" in config.json',
+            )
+    if others := unpriced.total() - unknown.total():
         yield Finding(
-            "note", f"cost leaves out {counted(mended, 'earlier call')} to models that have a price now"
+            "note",
+            f"cost leaves out {counted(others, 'call')} to models that have a price: "
+            "their tier or their units have none, or they were pruned before it was known",
         )
     if not unpriced:
         yield Finding("ok", "no model call lacks a price")
+    if problem := prices.saved_list_problem():
+        yield Finding("fail", problem, "run `agenthood prices update`, or delete that file")
+    yield Finding("ok", "; ".join([prices.describe_lists(), *prices.describe_discounts(ledger.config)]))
 
 
 def check_faults(ledger: Ledger) -> Iterator[Finding]:

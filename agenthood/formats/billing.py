@@ -9,6 +9,8 @@ from agenthood.records import NANO, Usage
 
 Tier = tuple[tuple[str, str], ...]
 BATCH: Tier = (("processing", "batch"),)
+TIER_KEYS = ("service_tier", "speed", "processing")  # of the modifiers, those that need a rate of their own
+ROUTED = ("router", "model-router")
 _STANDARD = ("", "standard", "default", "auto", "on_demand", "unspecified", "global", "not_available")
 
 

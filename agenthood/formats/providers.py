@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from urllib.parse import unquote, urlsplit
 
-from agenthood.formats.billing import Tier
+from agenthood.formats.billing import ROUTED, Tier
 from agenthood.records import MAX_NAME_BYTES
 
 UNKNOWN = "unknown"
@@ -34,6 +34,11 @@ _HOSTS = {
 _API_HOSTS = """arcee.ai avian.io cerebras.ai cloudflare.com cursor.com deepseek.com doubleword.ai
     elevenlabs.io fireworks.ai groq.com meta.ai novita.ai
     perplexity.ai quicksilverpro.io typesafe.ai voyageai.com"""
+# Addresses whose prices may differ from the list's. Bedrock's are listed for its regions in the US.
+_REGIONAL = re.compile(
+    r"^(\w\w)\.api\.openai\.com$|^([a-z]+)-[\w-]+-aiplatform\.googleapis\.com$|^aiplatform\.(\w+)\.rep\."
+    r"|bedrock[\w-]*\.(us-gov|(?!us)\w\w)-\w+-\d\.|\.azure\.us$"
+)
 _LOOPBACK = r"localhost|127\.[\d.]+|::1|0\.0\.0\.0"
 _PATH = re.compile(r"^[/~.]|^[A-Za-z]:/|\\|://|\.(gguf|bin|safetensors|llamafile)$")
 # Other text with spaces is a sentence, such as a prompt that was passed as the model by mistake.
@@ -71,8 +76,13 @@ def provider_of(url: str, only: str = "") -> str:
 
 def region_of(url: str) -> Tier:
     """The price modifier for an address that keeps the processing in one region."""
-    found = re.match(r"\w+://(\w+)\.api\.openai\.com[:/]", url)
-    return (("region", found[1]),) if found and len(found[1]) == 2 else ()
+    found = _REGIONAL.search(urlsplit(url).hostname or "")
+    return (("region", found[found.lastindex] if found.lastindex else "us-gov"),) if found else ()
+
+
+def router_of(model: str) -> Tier:
+    """The price modifier for an Azure deployment that chooses the model, and takes a fee for that."""
+    return (ROUTED,) if "router" in model and re.search("model[-_]?router", model) else ()
 
 
 @lru_cache(maxsize=1024)

@@ -10,7 +10,7 @@ from msgspec import Raw, json
 from agenthood.formats.base import Format, Kind, Summary
 from agenthood.formats.billing import Tier
 from agenthood.formats.content import Message, Piece
-from agenthood.formats.providers import model_name, provider_of, region_of
+from agenthood.formats.providers import model_name, provider_of, region_of, router_of
 from agenthood.formats.registry import FORMATS
 from agenthood.formats.reply import Reply
 from agenthood.formats.values import dump, field, load, text
@@ -53,7 +53,8 @@ class Request(NamedTuple):
 
     def reply(self, headers: Mapping[str, str] | None = None) -> Reply:
         """A reader for its reply."""
-        return Reply(self.route.format, headers, self.fields, self.route.tier)
+        routed = router_of(self.model if self.route.provider == "azure" else self.route.model)
+        return Reply(self.route.format, headers, self.fields, self.route.tier + routed)
 
     def model_of(self, summary: Summary) -> str:
         """The model to record. Bedrock answers with the maker's name for one, but sells it under its own."""

@@ -19,7 +19,7 @@ ADVICE: dict[Doubt, str] = {
     "estimated": "cost is an estimate: the provider gave no full usage for {calls}; in streams, ask "
     'for it with stream_options={{"include_usage": True}}, or stream_usage=True in LangChain',
     "partial": "tokens are a lower bound: the final count of {calls} never came; the provider's bill has it",
-    "borrowed": "cost is an estimate: the price of {calls} is another seller's, region's or tier's; "
+    "borrowed": "cost is an estimate: the price of {calls} is another seller's or region's, or lacks a fee; "
     'add yours under "prices" in {config}',
     "mismatched": "cost is an estimate: the counts of {calls} differ from the reply's or the log's own "
     "total; upgrade agenthood, and check the provider's bill",

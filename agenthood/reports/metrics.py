@@ -4,6 +4,7 @@ import os
 
 from agenthood.config import Config
 from agenthood.config.settings import PROMETHEUS_PORT
+from agenthood.measure.prices.book import PriceBook
 from agenthood.records import NANO
 from agenthood.reports import caveats
 from agenthood.reports.budgets import of_coding_agents
@@ -19,7 +20,7 @@ from agenthood_exporters.counters import MAX_ROWS, OTHER, Counters
 
 def snapshot(config: Config) -> Counters:
     """The lifetime counters, with open runs, budgets and, if it is asked for, coding agents' usage."""
-    with open_ledger(config.home, config.metrics_export.labels) as db:
+    with open_ledger(config.home, config.metrics_export.labels, PriceBook.of(config)) as db:
         counters = totals.read(db)
         OpenRuns().load(db).add_counters(counters)
         if config.budgets.each():

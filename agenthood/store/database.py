@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -73,6 +74,14 @@ def transaction(db: sqlite3.Connection, *, write: bool = True) -> Iterator[None]
     db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
     with db:
         yield
+
+
+@contextmanager
+def then_pause() -> Iterator[None]:
+    """Pause after a piece of work. Others poll for SQLite's lock, so they get it only if it is often free."""
+    started = time.monotonic()
+    yield
+    time.sleep(min((time.monotonic() - started) / 2, 0.1))
 
 
 def run_script(db: sqlite3.Connection, script: str) -> None:

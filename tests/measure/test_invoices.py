@@ -4,9 +4,10 @@ import pytest
 from genai_prices.data_snapshot import get_snapshot
 from genai_prices.data_units import unit_data
 
+from agenthood.records import Confidence, Step, Usage
 from tests.formats.samples import ASK, BEDROCK, CHAT, GEMINI, MESSAGES, RESPONSES, reply, request
 from tests.integrations.clients.formats import as_sse
-from tests.measure.test_prices import BOOK, JUNE
+from tests.measure.test_prices import BOOK, JUNE, TS
 
 
 def tokens(sent, got, **more):
@@ -226,3 +227,68 @@ def test_every_kind_of_rate_in_the_table_is_read_or_excused():
     for url, body, _ in INVOICES:
         read |= {name for each in billed(url, body)[1] for name, _ in each.usage.extras + each.usage.tier}
     assert listed - read == EXCUSED.keys()
+
+
+AZURE = "https://x.openai.azure.com/openai/deployments/{}/chat/completions"
+VERTEX = (
+    "https://{}aiplatform.googleapis.com/v1/projects/p/locations/l/publishers/anthropic/models/m:rawPredict"
+)
+
+
+def on_vertex(model):
+    return {**claude(1000, 0), "type": "message", "model": model}
+
+
+def on_bedrock(model, region="us-east-1"):
+    url = f"https://bedrock-runtime.{region}.amazonaws.com/model/{model}/converse"
+    return url, {"usage": {"inputTokens": 1000}}
+
+
+@pytest.mark.parametrize(
+    ("url", "body", "dollars", "doubt"),
+    [
+        (CHAT, gpt("gpt-6.2-sol", service_tier="ultrafast"), 0.009, ""),
+        (CHAT, gpt("gpt-6-astra", service_tier="ultrafast"), None, "unpriced"),
+        (CHAT, gpt(service_tier="scale"), None, "unpriced"),
+        (CHAT, gpt("gpt-3.5-turbo", service_tier="priority"), None, "unpriced"),
+        (MESSAGES, claude(1000, 0, speed="fast"), None, "unpriced"),
+        (MESSAGES, claude(1000, 0, service_tier="priority"), None, "unpriced"),
+        (MESSAGES, claude(1000, 0, inference_geo="eu"), 0.003, "borrowed"),
+        (GEMINI, gemini(trafficType="PROVISIONED_THROUGHPUT"), None, "unpriced"),
+        (AZURE.format("model-router"), gpt("gpt-5-nano", tokens(100_000, 1000)), 0.0194, ""),
+        (AZURE.format("small"), gpt("gpt-5-nano", tokens(100_000, 1000)), 0.0054, ""),
+        (AZURE.format("d").replace(".com", ".us"), gpt(), 0.00225, "borrowed"),
+        (AZURE.format("d"), gpt("DeepSeek-V3.2"), 0.00026312, "borrowed"),
+        (AZURE.format("d"), gpt("gpt-oss-120b"), 0.000057, "borrowed"),
+        (AZURE.format("d"), gpt("mistral-large-latest"), 0.0026, "borrowed"),
+        (GEMINI, gemini("gemini-3.1-pro-preview-customtools"), 0.0032, ""),
+        (VERTEX.format(""), on_vertex("claude-sonnet-4-6@default"), 0.003, ""),
+        (VERTEX.format("us-east5-"), on_vertex("claude-sonnet-4-6"), 0.0033, ""),
+        (VERTEX.format("us-east5-"), on_vertex("claude-3-5-haiku"), 0.0008, ""),
+        (*on_bedrock("us.anthropic.claude-3-7-sonnet-20250219-v1:0"), 0.003, ""),
+        (*on_bedrock("eu.anthropic.claude-sonnet-4-6", "eu-west-1"), 0.0033, ""),
+        (*on_bedrock("global.anthropic.claude-sonnet-4-6", "eu-west-1"), 0.003, ""),
+        (*on_bedrock("us-gov.anthropic.claude-sonnet-4-6"), 0.0033, "borrowed"),
+        (*on_bedrock("anthropic.claude-sonnet-4-6", "us-gov-west-1"), 0.0033, "borrowed"),
+        (*on_bedrock("global.openai.gpt-5.4"), 0.00275, "borrowed"),
+        (*on_bedrock("eu.amazon.nova-pro-v1:0"), 0.0008, "borrowed"),
+        (*on_bedrock("amazon.nova-pro-v1:0", "ap-southeast-2"), 0.0008, "borrowed"),
+    ],
+)
+def test_no_tier_seller_or_region_gets_anothers_price_in_silence(url, body, dollars, doubt):
+    provider, ((model, usage, _),) = billed(url, body)
+    step = Step(TS, "model", provider=provider, model=model, confidence=Confidence.NATIVE)
+    step.set_usage(usage)
+    BOOK.price(step)
+    assert (step.cost, " ".join(step.all_doubts)) == (dollars and round(dollars * 10**9), doubt)
+
+
+def test_a_search_with_no_rate_is_marked():
+    searched = Usage(1000, extras=(("web_searches", 1),))
+    assert BOOK.quote("deepseek", "deepseek-v3.2", searched, TS) == (228_800, True)
+    assert BOOK.quote("anthropic", "claude-sonnet-4-6", searched, TS) == (13_000_000, False)
+
+
+def test_a_sum_that_may_hold_a_long_prompt_is_marked():
+    assert BOOK.quote("anthropic", "claude-sonnet-4-5", Usage(100_000), TS, summed=2) == (3 * 10**8, False)
+    assert BOOK.quote("anthropic", "claude-sonnet-4-5", Usage(300_000), TS, summed=2) == (9 * 10**8, True)

@@ -93,7 +93,8 @@ def test_others_record_and_scrape_between_batches_and_an_interrupted_prune_is_fi
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(prune, "BATCH_ROWS", 2)
-        patch.setattr(prune, "time", type("Clock", (), {"monotonic": float, "sleep": between_batches}))
+        clock = type("Clock", (), {"monotonic": float, "sleep": between_batches})
+        patch.setattr("agenthood.store.database.time", clock)
         prune.drop_old(str(box.home), 2 * DAY)
     assert (seen, len(box.steps("call", "tool_defs", "hook"))) == ([1, 2], 1)
     box.cli("prune", "--older-than", "1d")

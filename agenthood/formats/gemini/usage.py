@@ -61,7 +61,8 @@ class GeminiUsage(Counts, rename="camel", gc=False):
                     extras[name] = extras.get(name, 0) + (each.token_count or each.tokens or 0)
         name = word(self.service_tier).lower().removeprefix("service_tier_")
         traffic = word(self.traffic_type).lower()
-        tier = modifiers(service_tier=traffic[10:] if traffic.startswith("on_demand_") else name)
+        special = traffic.startswith(("on_demand_", "provisioned"))
+        tier = modifiers(service_tier=traffic.removeprefix("on_demand_") if special else name)
         usage = Usage(fresh, read, 0, output, 0, thoughts, units(**extras), tier)
         mismatched = differs(usage, self.total_token_count)
         return [Iteration(model, usage, None, mismatched)] if fresh or read or output else []

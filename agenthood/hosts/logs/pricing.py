@@ -1,13 +1,9 @@
 """List prices for indexed requests."""
 
-import zlib
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
-
 from msgspec import json
 
-from agenthood.measure.prices.book import PriceBook, Product, Schedule, Tier
+from agenthood.measure.prices import lists
+from agenthood.measure.prices.book import PriceBook, Product, Quote, Schedule, Tier, rules_edition
 from agenthood.records import Usage
 from agenthood.store.log_index import writes
 from agenthood.store.log_index.index import Index
@@ -28,18 +24,19 @@ def load_list() -> None:
         _listed.schedule("anthropic", "", ())
 
 
-def cost_of(provider: str, model: str, usage: Usage, ts: int, summed: int) -> int | None:
+def quote(provider: str, model: str, usage: Usage, ts: int, summed: int) -> Quote:
     """The list price of a request, or of a sum of `summed` requests."""
-    return _listed.cost(provider, model, usage, ts, summed)
+    return _listed.quote(provider, model, usage, ts, summed)
 
 
 def is_current(index: Index) -> bool:
-    """Whether the index was priced from the list that is installed."""
+    """Whether the index was priced from the lists as they are now."""
     return index.fact(_FACT) == _edition()
 
 
 def recall(index: Index) -> None:
     """Use the prices that `remember` kept, since importing the price list is slow."""
+    _listed.forget()
     _listed.schedules = schedules(index)
 
 
@@ -56,26 +53,16 @@ def remember(index: Index) -> None:
 
 
 def reprice(index: Index) -> None:
-    """After an upgrade, requests that are already indexed get the new list's prices."""
-    _listed.schedules = {}
+    """A new list prices the requests that had no price. A change of our own rules prices all again."""
+    edition = _edition()
+    _listed.forget()
     for product in writes.products(index):
         prepare(*product)
-    writes.set_costs(index, cost_of)
-    index.set_fact(_FACT, _edition())
+    writes.set_costs(index, quote, only_missing=(index.fact(_FACT) or "").startswith(f"{rules_edition()} "))
+    index.set_fact(_FACT, edition)
     index.set_fact(_SCHEDULES, "")
     writes.commit(index)
 
 
-@cache
 def _edition() -> str:
-    """A checksum of the code that sets prices. Importing it, or asking for its version, takes much longer."""
-    table, ours = (
-        Path(getattr(find_spec(name), "origin", "")) for name in ("genai_prices", PriceBook.__module__)
-    )
-    sources = (
-        table.with_name("data.py"),
-        table.with_name("types.py"),
-        ours,
-        *map(ours.with_name, ("catalog.py", "sellers.py")),
-    )
-    return " ".join(f"{zlib.crc32(source.read_bytes()):x}" for source in sources)
+    return f"{rules_edition()} {lists.edition()}"

@@ -152,13 +152,16 @@ def add_requests(batch: Batch, requests: Iterable[LoggedRequest], file: File, re
             batch.origins[origin], (provider, model) = row, row[-3:-1]
             batch.projects.add(each.project)
             pricing.prepare(provider, model, tier)
-        cost = each.charge or pricing.cost_of(provider, model, usage, each.ts, each.summed)
-        if each.summed and not each.charge and cost != pricing.cost_of(provider, model, usage, each.ts, 0):
-            each.doubts += ("borrowed",)  # some of its requests may have paid a long-context rate
+        cost, borrowed = (
+            (each.charge, False)
+            if each.charge
+            else pricing.quote(provider, model, usage, each.ts, each.summed)
+        )
+        doubts = (*each.doubts, "borrowed") if borrowed else each.doubts
         batch.requests += (
             key, origin, each.ts, fresh, read, write, output, hour, reasoning,
             as_text(extras) if extras else "", each.summed, each.partial, cost, 1 if each.charge else 0,
-            each.rank, source, reading, " ".join(each.doubts),
+            each.rank, source, reading, " ".join(doubts),
         )  # fmt: skip
         for shared in each.duplicate_keys:
             firsts.setdefault(shared, key)

@@ -9,6 +9,7 @@ from sqlite3 import Connection
 from typing import TYPE_CHECKING
 
 from agenthood.config import Config
+from agenthood.measure.prices.book import PriceBook
 from agenthood.records import DOUBTS, NANO, Step
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Row, completeness
@@ -62,9 +63,8 @@ class Ledger(Store):
     ) -> Iterator[Summary]:
         from agenthood.conversation.profile import StoredConversation  # slow to import
         from agenthood.conversation.shares import request_of
-        from agenthood.measure.prices.book import PriceBook
 
-        prices, keys = PriceBook(self.config.prices, self.config.model_aliases), self._resolved(by)
+        prices, keys = PriceBook.of(self.config), self._resolved(by)
         # A conversation may switch models or runs, so these filters say what is billed, not what is read.
         billed = {key: set(query.where[key]) for key in ("model", "provider", "run") if key in query.where}
 
@@ -77,7 +77,7 @@ class Ledger(Store):
         for provider, model, tier in {
             (call.provider, call.model, call.tier) for each in exchanges for call, _ in each
         }:
-            if not prices.own(provider, model):  # faster than a look-up for each quarter hour
+            if not prices.own(provider, model, tier):  # faster than a look-up for each quarter hour
                 prices.schedules[provider, model, tier] = prices.schedule(provider, model, tier)
         for pairs in exchanges:
             calls = [call for call, _ in pairs]

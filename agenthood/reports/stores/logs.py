@@ -56,7 +56,7 @@ class Logs(Store):
     def __init__(self, config: Config, index: Index, found: Survey, progress: Progress | None = None) -> None:
         super().__init__(config)
         self.index, self.found, self._progress = index, found, progress
-        self._prices = PriceBook(config.prices, config.model_aliases)
+        self._prices = PriceBook.of(config)
         self._selections: dict[str, Selection] = {}
 
     def select(self, query: Query) -> Selection:
@@ -198,9 +198,8 @@ def _threads(
             request.reason, request.unsent = logged.reason, logged.unsent
         if row and key in stored.billed:
             origin = selection.origins[row.origin]
-            own = selection.own_cost(origin, row.usage, row.ts)
             request.rates = selection.prices.rates(origin.provider, origin.model, row.usage, row.ts)
-            request.cost, request.billed = row.cost if own is None else own, True
+            request.cost, request.billed = selection.cost(row), True
             group = origin.session, *names(row.origin, row.ts)
             payers.setdefault(origin.session, origin)
         requests.append(request)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from agenthood.config import Config, load_checked
+from agenthood.measure.prices.book import PriceBook
 from agenthood.reports.stores.base import Store, UnknownKey, usual_spelling
 from agenthood.store.calendar import UNITS
 from agenthood.store.figures import LOG_KEYS
@@ -37,8 +38,9 @@ class Stores(ExitStack):
         from agenthood.reports.stores.ledger import Ledger
         from agenthood.store.ledger.opening import open_ledger
 
-        db = self.enter_context(open_ledger(self.config.home, self.config.metrics_export.labels))
-        return Ledger(self.config, db)
+        config = self.config
+        opened = open_ledger(config.home, config.metrics_export.labels, PriceBook.of(config))
+        return Ledger(config, self.enter_context(opened))
 
     def logs(self, query: Query = Query()) -> "Logs":  # noqa: B008
         """Coding agents' usage, after reading what is new in the logs of the hosts that a query names."""

@@ -46,7 +46,7 @@ def import_paths(config: Config, paths: Iterable[Path]) -> list[Result]:
         origin = config.origins.get("telemetry.enabled", config.file)
         raise AgenthoodError(f"telemetry is off ({origin}), so nothing was imported")
     files = {file.resolve(): file for path in paths for file in _files(path)}
-    prices, results = PriceBook(config.prices, config.model_aliases), []
+    prices, results = PriceBook.of(config), []
     with connect(config.home, LEDGER, create=True) as db:
         for path in files.values():
             results.append(result := Result(path))

@@ -2,6 +2,7 @@
 
 from sqlite3 import Connection
 
+from agenthood.measure.prices.book import PriceBook
 from agenthood.records import MAX_COST, Record, Run, Step, steps_of
 from agenthood.store.figures import LABEL
 from agenthood.store.ledger import imported, open_runs, running_sums, runs, totals
@@ -42,8 +43,6 @@ def add_detail(db: Connection, records: list[Record], version: int) -> list[Step
 def complete_prices(steps: list[Step]) -> None:
     """Give list prices to the requests that were journaled before their process had loaded them."""
     if pending := [step for step in steps if step.price_pending]:
-        from agenthood.measure.prices.book import PriceBook
-
         book = PriceBook()
         for step in pending:
             book.price(step)

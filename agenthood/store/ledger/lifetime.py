@@ -6,35 +6,37 @@ They are the database's totals plus the journal's tail. Between ingests only new
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import suppress
+from time import monotonic
 
 import msgspec
 
-from agenthood.config.settings import Budgets
+from agenthood.config import Config
+from agenthood.measure.prices.book import PriceBook
 from agenthood.records import Record, steps_of
 from agenthood.store.calendar import budget_periods
 from agenthood.store.database import connect, transaction
-from agenthood.store.ledger import budgets, journal, totals
-from agenthood.store.ledger.ingest import complete_prices
+from agenthood.store.ledger import budgets, journal, repricing, totals
 from agenthood.store.ledger.open_runs import OpenRuns
 from agenthood.store.ledger.opening import LEDGER, ingest_if_free, is_ingested, is_slow_to_open
 from agenthood.store.ledger.tally import tally
 from agenthood_exporters.counters import Counters
 
 _RUNS_AND_COSTS = re.compile(rb'\{"kind":"(?:run"|step","ts":\d+,"scope":"(?:model|overrun)"),.*')
+_REPRICE_SECONDS, _REPRICE_ROWS = 60, 20_000  # this is the user's process, so it does little at a time
 _HEAD = 256  # a journal's first bytes tell it from the next, where an inode number may be reused
 
 
 class Lifetime:
     """One process's view of the whole home's run counters, open runs and spend. Not thread-safe."""
 
-    def __init__(self, home: str, limits: Budgets, exported: Sequence[str] = ()) -> None:
-        self._home, self._folder = home, journal.folder_of(home)
+    def __init__(self, config: Config, prices: PriceBook) -> None:
+        self._home, self._folder, self._prices = config.home, journal.folder_of(config.home), prices
         self._path = os.path.join(self._folder, journal.CURRENT)
-        self._budgets = limits if limits.each() else None
-        self._exported = exported
-        self._head, self._offset = b"", 0
+        self._budgets = config.budgets if config.budgets.each() else None
+        self._exported = config.metrics_export.labels
+        self._head, self._offset, self._reprice_at = b"", 0, 0.0
         self._runs, self._starts = Counters(), dict[str, int]()
         self._open = OpenRuns()
         self._spent: budgets.Spent = defaultdict(int)
@@ -42,7 +44,7 @@ class Lifetime:
     def read(self, members: Collection[str]) -> Counters:
         """The members' run counters and open runs, every unfinished run, and every budget."""
         starts = budget_periods() if self._budgets else {}
-        if starts != self._starts or not self._follow():
+        if self._catch_up_on_prices() or starts != self._starts or not self._follow():
             self._starts = starts
             while not self._reload():
                 pass
@@ -53,6 +55,16 @@ class Lifetime:
         if self._budgets:
             budgets.add_counters(gauges, self._budgets, self._spent)
         return gauges
+
+    def _catch_up_on_prices(self) -> bool:
+        """Now and then, price a few earlier calls. True if this or another process may have priced any."""
+        if not self._budgets or monotonic() < self._reprice_at or is_slow_to_open(self._home):
+            return False
+        self._reprice_at = monotonic() + _REPRICE_SECONDS
+        with suppress(BlockingIOError), connect(self._home, LEDGER, wait=False) as db:
+            repricing.reprice(db, self._prices, most=_REPRICE_ROWS)
+            return bool(totals.read(db, "incomplete").families)
+        return False
 
     def _follow(self) -> bool:
         head, tail = self._read_journal(self._offset)
@@ -106,6 +118,8 @@ class Lifetime:
         self._runs.observed.clear()
         self._open.add(records)
         if self._budgets:
-            complete_prices(steps)
+            for step in steps:
+                if step.scope == "model" and step.unpriced:
+                    self._prices.price(step)
             budgets.add_spent(self._spent, steps, self._starts)
         return end

@@ -8,8 +8,9 @@ from sqlite3 import Connection
 
 from agenthood.errors import LedgerError
 from agenthood.home import FOLDER, user_home
+from agenthood.measure.prices.book import PriceBook
 from agenthood.store.database import Layout, connect, stored_version, transaction
-from agenthood.store.ledger import imported, ingest, journal, schema, totals
+from agenthood.store.ledger import imported, ingest, journal, repricing, schema, totals
 
 
 def _from_version_1(db: Connection) -> None:
@@ -24,16 +25,21 @@ _NAMES_KEPT = 200  # a reader that saw a sealed file can still tell that it has 
 
 
 @contextmanager
-def open_ledger(home: str, exported: Sequence[str] = (), *, write: bool = False) -> Iterator[Connection]:
+def open_ledger(
+    home: str, exported: Sequence[str] = (), prices: PriceBook | None = None, *, write: bool = False
+) -> Iterator[Connection]:
     """One transaction over everything recorded so far. Reading an empty home creates nothing.
 
-    `exported` are the labels that metrics are to have, from the journal's records on.
+    `exported` are the labels that metrics are to have, from the journal's records on. With `prices`, earlier
+    calls that had no price get theirs.
     """
     folder = journal.folder_of(home)
     on_disk = write or os.path.isdir(folder)  # asked once, as a writer may make the folder at any moment
     with connect(home, LEDGER, create=on_disk) as db:
         if on_disk:
             _ingest(db, folder, exported)
+            if prices:
+                repricing.reprice(db, prices)
         with transaction(db, write=write):
             yield db
 

@@ -5,17 +5,14 @@ ingest, so the work is cut into short transactions with a gap after each.
 """
 
 import os
-import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from sqlite3 import Connection
 
 from agenthood import system
 from agenthood.store.calendar import SLOT_MS, budget_periods
-from agenthood.store.database import connect
+from agenthood.store.database import connect, then_pause
 from agenthood.store.figures import NOTHING
-from agenthood.store.ledger import journal, running_sums
+from agenthood.store.ledger import journal, repricing, running_sums
 from agenthood.store.ledger.opening import LEDGER, open_ledger
 from agenthood.store.ledger.running_sums import OPENING, Grouping
 from agenthood.store.ledger.schema import as_json
@@ -50,7 +47,7 @@ def drop_old(home: str, cutoff: int) -> dict[str, int]:
     if not os.path.isdir(journal.folder_of(home)):
         return found
     while True:
-        with _then_pause(), open_ledger(home, write=True) as db:
+        with then_pause(), open_ledger(home, write=True) as db:
             db.create_function("is_running", 2, system.is_running)
             old = f"DELETE FROM runs WHERE id IN (SELECT id {_OLD_RUNS} LIMIT {BATCH_ROWS})"
             runs = db.execute(old, [cutoff]).rowcount
@@ -82,6 +79,7 @@ def _drop_steps(db: Connection, cutoff: int) -> None:
     budgeted = (budget_periods()["monthly"] - _ZONES_APART_MS) // SLOT_MS * SLOT_MS
     _move_to_opening(db, running_sums.OWNERS, min(cutoff, budgeted))
     db.execute("DELETE FROM steps WHERE ts < ?", [cutoff])
+    repricing.after_pruning(db)
 
 
 def _move_to_opening(db: Connection, grouping: Grouping, cutoff: int) -> None:
@@ -121,14 +119,6 @@ def _release_space(home: str) -> None:
     with connect(home, LEDGER) as db:
         (free,) = db.execute("PRAGMA freelist_count").fetchone()
         for _ in range(0, free, BATCH_PAGES):
-            with _then_pause():
+            with then_pause():
                 db.executescript(f"PRAGMA incremental_vacuum({BATCH_PAGES})")  # `execute` frees one page
         db.execute("PRAGMA wal_checkpoint(PASSIVE)")
-
-
-@contextmanager
-def _then_pause() -> Iterator[None]:
-    """Pause after a piece of work. Others poll for SQLite's lock, so they get it only if it is often free."""
-    started = time.monotonic()
-    yield
-    time.sleep(min((time.monotonic() - started) / 2, 0.1))

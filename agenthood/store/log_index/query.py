@@ -21,8 +21,8 @@ UNKNOWN = "(unknown)"
 SLOT = "slot"  # a key whose values are quarter hours
 USAGE_COLUMNS = ("input", "cache_read", "cache_write", "output", "cache_write_1h", "reasoning", "extras")
 _CHOSEN = "origin IN (SELECT value FROM json_each(:origins))"
-_SINGLE = f"""SELECT origin, ts, ts, {", ".join(FIGURES.values())}, iif(summed, NULL, reasoning), extras
-    FROM requests WHERE NOT duplicate AND ts >= :since AND ts < :until"""
+_SINGLE = f"""SELECT origin, ts, ts, {", ".join(FIGURES.values())}, iif(summed, NULL, reasoning), extras,
+    charged FROM requests WHERE NOT duplicate AND ts >= :since AND ts < :until"""
 _IS_RECENT = "origin IN (SELECT origin FROM sums INDEXED BY sums_by_time WHERE last >= :since)"
 _IN_SESSIONS = """EXISTS (SELECT 1 FROM json_each(:sessions) WHERE instr(session, value) = 1
     AND (session = value OR value NOT IN (SELECT session FROM origins)))"""
@@ -62,6 +62,7 @@ class StoredRequest(Struct, gc=False):
     model: str
     ts: int
     cost: int | None
+    charged: bool  # the cost is the provider's own charge, and no list price
     partial: bool
     usage: Usage
 
@@ -89,7 +90,11 @@ class Selection:
         self, db: Connection, query: Query, prices: PriceBook, folders: Mapping[str, Iterable[int]]
     ) -> None:
         self.db, self.query, self.prices, self._folders = db, query, prices, folders
-        self._own, self._alias = cache(prices.own), cache(prices.alias)
+        self._own, self._alias, self._discount = (
+            cache(prices.own),
+            cache(prices.alias),
+            cache(prices.discount),
+        )
         self._periods = {unit: cache(partial(name_of, unit, zone=query.zone)) for unit in UNITS}
         self._added_up: dict[Names, list[_Priced]] = {}
 
@@ -132,11 +137,12 @@ class Selection:
         named = cache(lambda origin: self.origins[origin].names())
         return lambda origin, ts: pick(named(origin) + tuple([name(ts // SLOT_MS) for name in periods]))
 
-    def own_cost(self, origin: Origin, usage: Usage, ts: int, summed: bool = False) -> int | None:
-        """The cost at the user's price or alias, or None if the list's price stands."""
-        if not self._own(origin.provider, origin.model):
-            return None
-        return self.prices.cost(origin.provider, origin.model, usage, ts, summed)
+    def cost(self, request: StoredRequest) -> int | None:
+        """A request's cost at the user's price, alias or discount."""
+        origin = self.origins[request.origin]
+        if self._own(origin.provider, origin.model, origin.tier):
+            return self.prices.cost(origin.provider, origin.model, request.usage, request.ts)
+        return request.cost and self._discounted(origin, request.cost, request.charged)
 
     def distinct(self, column: Literal["key", "file"]) -> set[int]:
         """The keys of the requests, or the files that they were read from."""
@@ -193,25 +199,37 @@ class Selection:
         last = {(self.origins[n].platform, self.origins[n].session): (n, ts) for n, ts in rows}
         return [(number, ts, ts, Sums(mismatched=1)) for number, ts in last.values()]
 
+    def _discounted(self, origin: Origin, cost: int, charged: bool) -> int:
+        percent = 0 if charged else self._discount(origin.provider, origin.model)
+        return round(cost * (1 - percent / 100)) if percent else cost
+
     def _named(self, found: Iterable[_Priced], by: Names) -> Iterator[Subtotal]:
         names = self.namer(by)
         return (Subtotal(names(origin, first), sums, first, last) for origin, first, last, sums in found)
 
     def _add_up(self, units: Names) -> list[_Priced]:
-        """Whole quarter hours come from `sums`. The period's ends and aliased models need single requests."""
-        aliased = {number for number, each in self.origins.items() if self._alias(each.provider, each.model)}
+        """Whole quarter hours come from `sums`. The period's ends need single requests.
+
+        So do aliased models, and discounted ones that have some of the provider's own charges.
+        """
+        apart = {number for number, each in self.origins.items() if self._alias(each.provider, each.model)}
+        if less := [
+            number for number, each in self.origins.items() if self._discount(each.provider, each.model)
+        ]:
+            select = f"SELECT DISTINCT origin FROM requests WHERE charged AND {_CHOSEN}"
+            apart.update(number for (number,) in self.db.execute(select, self._values(less)))
         periods = [SLOT if unit == SLOT else f"{unit}_of(slot)" for unit in units]
         for unit in UNITS.keys() & units:
             self.db.create_function(f"{unit}_of", 1, self._periods[unit])
         whole, figures = "first >= :since AND last < :until", ", ".join(f"sum({name})" for name in FIGURES)
         rows = self.db.execute(
-            f"""SELECT origin, min(first), max(last), {figures}, NULL, '' FROM sums
+            f"""SELECT origin, min(first), max(last), {figures}, NULL, '', 0 FROM sums
             WHERE {_CHOSEN} AND {whole} GROUP BY {", ".join(["origin", *periods])}
             UNION ALL {_SINGLE} AND (origin, ts / {SLOT_MS}) IN (SELECT origin, slot FROM sums
                 WHERE {_CHOSEN} AND last >= :since AND first < :until AND NOT ({whole}))""",
-            self._values(self.origins.keys() - aliased),
+            self._values(self.origins.keys() - apart),
         )
-        return [*self._priced(rows), *(self._singly(aliased) if aliased else ())]
+        return [*self._priced(rows), *(self._singly(apart) if apart else ())]
 
     def _singly(self, origins: Iterable[int]) -> Iterator[_Priced]:
         select = f"{_SINGLE} AND {_CHOSEN} ORDER BY ts, key"
@@ -222,13 +240,15 @@ class Selection:
 
     def _priced(self, rows: Iterable[Any]) -> Iterator[_Priced]:
         """A row with no count of reasoning is a sum of requests."""
-        for number, first, last, *row, borrowed, mismatched, reasoning, extras in rows:
+        for number, first, last, *row, borrowed, mismatched, reasoning, extras, charged in rows:
             fresh, read, write, output, hour, calls, cut_short, unpriced, cost = row
             origin = self.origins[number]
-            if self._own(origin.provider, origin.model):
+            if self._own(origin.provider, origin.model, origin.tier):
                 usage = Usage(fresh, read, write, output, hour, reasoning or 0, pairs(extras), origin.tier)
-                own = self.own_cost(origin, usage, first, summed=reasoning is None)
-                unpriced, cost, borrowed = (calls, 0, 0) if own is None else (0, own, 0)
+                own, lent = self.prices.quote(origin.provider, origin.model, usage, first, reasoning is None)
+                unpriced, cost, borrowed = (calls, 0, 0) if own is None else (0, own, calls * lent)
+            else:
+                cost = self._discounted(origin, cost, charged)
             figures = fresh, read, write, output, cost, calls - unpriced, unpriced, cut_short
             sums = Sums(calls, 0, 0, 0, 0, *figures, native=calls, borrowed=borrowed, mismatched=mismatched)
             yield number, first, last, sums
@@ -237,13 +257,13 @@ class Selection:
 def requests_by_key(db: Connection, keys: Iterable[int]) -> dict[int, StoredRequest]:
     """The requests that have some keys, whatever their period or origin."""
     rows = db.execute(
-        f"""SELECT requests.key, tier, origin, model, ts, cost, partial, {", ".join(USAGE_COLUMNS)}
+        f"""SELECT requests.key, tier, origin, model, ts, cost, charged, partial, {", ".join(USAGE_COLUMNS)}
         FROM json_each(?) CROSS JOIN requests ON requests.key = value JOIN origins USING (origin)""",
         [_listed(keys)],
     )
     return {
-        key: StoredRequest(origin, model, ts, cost, cut_short, usage_of(usage, pairs(tier)))
-        for key, tier, origin, model, ts, cost, cut_short, *usage in rows
+        key: StoredRequest(origin, model, ts, cost, charged, cut_short, usage_of(usage, pairs(tier)))
+        for key, tier, origin, model, ts, cost, charged, cut_short, *usage in rows
     }
 
 

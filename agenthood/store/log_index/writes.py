@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
 from msgspec import Struct, json
 
+from agenthood.measure.prices.book import Quote
 from agenthood.records import Usage
 from agenthood.store.calendar import SLOT_MS
 from agenthood.store.log_index import events, projects
@@ -150,19 +152,26 @@ def products(index: Index) -> list[tuple[str, str, tuple[tuple[str, str], ...]]]
     return [(provider, model, pairs(tier)) for provider, model, tier in rows]
 
 
-def set_costs(index: Index, cost_of: Callable[[str, str, Usage, int, int], int | None]) -> None:
-    """Price every request again, from its provider, model, usage, time and `summed`."""
+def set_costs(
+    index: Index, quote: Callable[[str, str, Usage, int, int], Quote], *, only_missing: bool
+) -> None:
+    """Price requests again, from their provider, model, usage, time and `summed`."""
     _begin(index)
     db = index.db
     origins = {row[0]: row[1:] for row in db.execute("SELECT origin, provider, model, tier FROM origins")}
 
-    def cost(origin: int, ts: int, summed: int, *columns: int | str) -> int | None:
+    @lru_cache(maxsize=1)  # it is asked twice for each request
+    def quoted(origin: int, ts: int, summed: int, *columns: int | str) -> Quote:
         provider, model, tier = origins[origin]
-        return cost_of(provider, model, usage_of(columns, pairs(tier)), ts, summed)
+        return quote(provider, model, usage_of(columns, pairs(tier)), ts, summed)
 
-    db.create_function("cost_of", 3 + len(USAGE_COLUMNS), cost)
-    arguments = ", ".join(("origin", "ts", "summed", *USAGE_COLUMNS))
-    db.execute(f"UPDATE requests SET cost = cost_of({arguments}) WHERE NOT charged")
+    db.create_function("quoted", 4 + len(USAGE_COLUMNS), lambda part, *request: quoted(*request)[part])
+    request = ", ".join(("origin", "ts", "summed", *USAGE_COLUMNS))
+    db.execute(
+        f"""UPDATE requests SET cost = quoted(0, {request}),
+        doubts = trim(replace(doubts, 'borrowed', '') || iif(quoted(1, {request}), ' borrowed', ''))
+        WHERE {"cost IS NULL" if only_missing else "NOT charged"}"""
+    )
 
 
 def add_up(index: Index) -> None:

@@ -104,7 +104,7 @@ def test_a_new_price_list_applies_to_indexed_turns(user, monkeypatch):
     write(user.claude / "s1.jsonl", reply("m1", 1000, model="claude-sonnet-4-5"))
     with monkeypatch.context() as older:
         older.setattr(pricing, "_edition", lambda: "older")
-        older.setattr(pricing._listed, "cost", lambda *_: None)
+        older.setattr(pricing._listed, "quote", lambda *_: (None, False))
         assert user.report().totals["cost_usd"] is None
     assert user.report().totals["cost_usd"] == 0.003
 

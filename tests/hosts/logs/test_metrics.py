@@ -30,18 +30,20 @@ def test_host_usage_is_served_only_when_asked_for_and_as_series_of_its_own(box, 
     assert "host_usage" not in box.cli("metrics", "--print", env={"AGENTHOOD_TELEMETRY": "0"}).stdout
 
 
-def test_counters_never_go_down_and_go_on_rising(user):
-    path = write(user.claude / "s1.jsonl", reply("m1", 100))
+def test_counters_never_go_down_and_a_new_price_is_not_todays_spend(user):
+    path = write(user.claude / "s1.jsonl", first := reply("m1", 100, timestamp="2026-04-01T10:00:00Z"))
     user.prices = {}
     assert served(user) == {"nova": (100, None, 1)}
     user.prices = {"nova": Price(input=2, output=2)}
-    assert served(user) == {"nova": (100, 200_000, 1)}
+    write(path, second := reply("m2", 10, timestamp="2026-04-01T11:00:00Z"), mode="a")
+    assert served(user) == {"nova": (110, 20_000, 1)}
     user.prices = {"nova": Price(input=1, output=1)}
-    assert served(user) == {"nova": (100, 200_000, 1)}
-    write(path, reply("m1", 60))
-    assert served(user) == {"nova": (100, 200_000, 1)}
-    write(path, reply("m2", 5), mode="a")
-    assert served(user) == {"nova": (105, 205_000, 1)}
+    assert served(user) == {"nova": (110, 20_000, 1)}
+    first["message"]["usage"]["input_tokens"] = 60
+    write(path, first, second)
+    assert served(user) == {"nova": (110, 20_000, 1)}
+    write(path, reply("m3", 5), mode="a")
+    assert served(user) == {"nova": (115, 25_000, 1)}
 
 
 def test_a_scrape_with_nothing_new_adds_nothing_up_and_none_waits_for_a_scan(user, monkeypatch):

@@ -1,0 +1,249 @@
+"""Give earlier calls a price that has become known, with their causes, their runs and the running sums.
+
+A cost that is known never changes. The lifetime counters are left alone too, since a backend would show
+their rise as today's spend. For each set of prices, a fact says how far the steps have been looked through.
+It is committed with each batch, so the work survives a kill, and processes that do it at once share it.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from sqlite3 import Connection, OperationalError
+from typing import Any
+
+import msgspec
+
+from agenthood.measure.prices.book import PriceBook, Rates, Tier
+from agenthood.records import Usage
+from agenthood.store.calendar import SLOT_MS
+from agenthood.store.database import then_pause, transaction
+from agenthood.store.figures import LABEL, Sums, column_of
+from agenthood.store.ledger import query, running_sums
+from agenthood.store.ledger.running_sums import MAIN, OWNERS, Grouping, Slice
+from agenthood.store.ledger.schema import as_json
+from agenthood.store.query import Names, Query
+
+BATCH_ROWS = 200_000
+_FACT = "repriced "
+_USAGE = """ifnull(input_tokens, 0), cache_read_tokens, cache_write_tokens, ifnull(output_tokens, 0),
+    cache_write_1h_tokens, reasoning_tokens"""
+_UNPRICED = "rowid > ? AND rowid <= ? AND cost IS NULL"
+_PLACE = f"""scope, ts / {SLOT_MS}, run, "outer", labels, {", ".join(map(column_of, MAIN.keys))}"""
+# A share stands for all of a run's calls to one model in one second.
+_SECOND = "ts / 1000, run, provider, model, labels"
+_CALLS = f"""SELECT rowid, ts, provider, model, extras, tier, {_USAGE}, {_PLACE} FROM steps
+    WHERE {_UNPRICED} AND scope = 'model' AND (extras IS NOT NULL
+    OR ifnull(input_tokens, 0) + cache_read_tokens + cache_write_tokens + ifnull(output_tokens, 0) > 0)"""
+_SHARES = f"""SELECT rowid, {_SECOND}, {_USAGE}, carried_tokens, input_tokens IS NULL, position, {_PLACE}
+    FROM steps WHERE {_UNPRICED} AND scope IN ('share', 'cache_loss')"""
+_CALLS_IN_SECONDS = f"""SELECT {_SECOND}, {_USAGE}, extras, tier, cost, position FROM json_each(?)
+    CROSS JOIN steps ON ts BETWEEN value * 1000 AND value * 1000 + 999 WHERE scope = 'model'"""
+_SET = "UPDATE steps SET cost = ? WHERE rowid = ?"
+_MARK = "UPDATE steps SET doubts = json_insert(ifnull(doubts, '[]'), '$[#]', 'borrowed') WHERE rowid = ?"
+_SPEND = """UPDATE runs SET cost = ifnull(cost, 0) + ?, unpriced = unpriced - ?, borrowed = borrowed + ?
+    WHERE id = ?"""
+_decode = msgspec.json.decode
+_pairs = msgspec.json.Decoder(tuple[tuple[str, str | int], ...]).decode
+
+
+class _Progress(msgspec.Struct):
+    row: int = 0  # the last step that was looked at
+    # The kinds of call that have no price. They spare the list's slow import when more of them come.
+    unknown: set[str] = set()
+
+
+def reprice(db: Connection, prices: PriceBook, *, most: int | None = None) -> None:
+    """Price what can be priced. With `most`, look at no more than so many steps."""
+    if not any(query.total(db, scope, Query()).unpriced for scope in ("model", "share")):
+        return
+    name = _FACT + prices.edition()
+    (last,) = db.execute("SELECT ifnull(max(rowid), 0) FROM steps").fetchone()
+    try:
+        while _recall(db, name).row < last:
+            with then_pause(), transaction(db):
+                progress = _recall(db, name)  # another process may have gone on meanwhile
+                (last,) = db.execute("SELECT min(ifnull(max(rowid), 0), ?) FROM steps", [last]).fetchone()
+                rows = progress.row, max(min(progress.row + (most or BATCH_ROWS), last), progress.row)
+                _Batch(db, prices, progress.unknown).price(rows)
+                progress.row = rows[1]
+                db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, as_json(progress)])
+            if most:
+                return
+    except OperationalError as error:
+        if not error.sqlite_errorname.startswith("SQLITE_READONLY"):  # such a ledger can still be reported
+            raise
+
+
+def unpriced_tiers(db: Connection) -> list[tuple[str, str, Tier]]:
+    """The provider, model and tier of the calls that have a tier and no price."""
+    select = """SELECT DISTINCT provider, model, tier FROM steps
+        WHERE scope = 'model' AND cost IS NULL AND tier IS NOT NULL"""
+    return [(provider, model, _decode(tier, type=Tier)) for provider, model, tier in db.execute(select)]
+
+
+def after_pruning(db: Connection) -> None:
+    """SQLite uses the numbers of the last rows again once they are deleted."""
+    db.execute(
+        f"""UPDATE facts SET value = json_set(value, '$.row',
+        min(json_extract(value, '$.row'), (SELECT ifnull(max(rowid), 0) FROM steps)))
+        WHERE name LIKE '{_FACT}%'"""
+    )
+
+
+def _recall(db: Connection, name: str) -> _Progress:
+    stored = db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
+    return _decode(stored[0], type=_Progress) if stored else _Progress()
+
+
+class _Batch:
+    """The steps of one transaction. Rows stay plain tuples, since a `Step` for each would take too long."""
+
+    def __init__(self, db: Connection, prices: PriceBook, unknown: set[str]) -> None:
+        self._db, self._prices, self._unknown = db, prices, unknown
+        self._costs: list[tuple[int, int]] = []
+        # By `_PLACE`: the cost gained, and how many steps were priced, counted as unpriced, and borrowed.
+        self._gains: defaultdict[tuple[Any, ...], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
+
+    def price(self, rows: tuple[int, int]) -> None:
+        """Price the steps after one row and up to another."""
+        self._price_calls(rows)
+        self._price_shares(rows)
+        self._db.executemany(_SET, self._costs)
+        self._add_gains()
+
+    def _price_calls(self, rows: tuple[int, int]) -> None:
+        borrowed = []
+        for row in self._db.execute(_CALLS, rows):
+            step, ts, provider, model, extras, tier = row[:6]
+            usage = _usage(row[6:12], extras, tier)
+            if rates := self._rates(provider, model, usage, ts):
+                cost = self._prices.cost_at(rates, provider, usage)
+                if cost is not None:
+                    self._gain(step, row[12:], cost, True, rates.borrowed)
+                    if rates.borrowed:
+                        borrowed.append((step,))
+        self._db.executemany(_MARK, borrowed)
+
+    def _price_shares(self, rows: tuple[int, int]) -> None:
+        """A share pays for its tokens what its calls paid for theirs, so it may come in any later batch."""
+        shares = self._db.execute(_SHARES, rows).fetchall()
+        bills: defaultdict[tuple[Any, ...], _Bill] = defaultdict(_Bill)
+        for row in self._db.execute(_CALLS_IN_SECONDS, [as_json(list({share[1] for share in shares}))]):
+            (second, _, provider, model, _), (extras, tier, cost, position) = row[:5], row[11:]
+            usage = _usage(row[5:11], extras, tier)
+            if usage.prompt or usage.output:
+                rates = self._rates(provider, model, usage, second * 1000)
+                if rates and cost is None:
+                    cost = self._prices.cost_at(rates, provider, usage)
+                bills[row[:5]].add(position, usage, rates, cost)
+        for row in shares:
+            if (bill := bills.get(row[1:6])) and bill.known:
+                tokens, (carried, unsplit, position), place = row[6:11], row[12:15], row[15:]
+                if place[0] == "cache_loss":
+                    self._gain(row[0], place, bill.loss(position, carried), False)
+                else:
+                    self._gain(row[0], place, bill.share(tokens, carried if unsplit else 0), any(tokens))
+
+    def _rates(self, provider: str, model: str, usage: Usage, ts: int) -> Rates | None:
+        kind = ""
+        if self._unknown and (kind := _kind(provider, model, usage)) in self._unknown:
+            return None
+        rates = self._prices.rates("" if provider == "unknown" else provider, model, usage, ts)
+        if not rates:
+            self._unknown.add(kind or _kind(provider, model, usage))
+        return rates
+
+    def _gain(
+        self, step: int, place: tuple[Any, ...], cost: int, unpriced: bool, borrowed: bool = False
+    ) -> None:
+        self._costs.append((cost, step))
+        gain = self._gains[place]
+        gain[0] += cost
+        gain[1] += 1
+        gain[2] += unpriced
+        gain[3] += borrowed
+
+    def _add_gains(self) -> None:
+        """To the runs, the runs around them, and every series that holds the steps."""
+        runs: defaultdict[str, list[list[int]]] = defaultdict(list)
+        series: defaultdict[Grouping, defaultdict[tuple[str, Names, int], list[list[int]]]]
+        series = defaultdict(lambda: defaultdict(list))
+        for place, gain in self._gains.items():
+            (scope, slot, run, outer, labels), names = place[:5], place[5:]
+            series[MAIN][scope, names, slot].append(gain)
+            if scope == "model":
+                around = _decode(outer) if outer else {}
+                for each in (run, *around) if run else ():
+                    runs[each].append(gain)
+                for owner in {"", names[0], *around.values()}:
+                    series[OWNERS][scope, (owner,), slot].append(gain)
+                for key, value in _decode(labels).items() if labels else ():
+                    if value:
+                        series[running_sums.label_grouping(LABEL + key)][scope, (value,), slot].append(gain)
+        spent = ((run, _added(gains)) for run, gains in runs.items())
+        self._db.executemany(_SPEND, [(each.cost, each.priced, each.borrowed, run) for run, each in spent])
+        for grouping, found in series.items():
+            running_sums.add(self._db, grouping, [Slice(*key, _added(each)) for key, each in found.items()])
+
+
+class _Bill:
+    """The calls that some shares stand for, with the tokens and the cost of each of `_buckets`."""
+
+    def __init__(self) -> None:
+        self.known = True
+        self._tokens, self._costs = [0] * 5, [0.0] * 5
+        self._calls: dict[int, tuple[tuple[int, ...], Rates, float]] = {}
+        self._given = 0.0
+
+    def add(self, position: int, usage: Usage, rates: Rates | None, cost: int | None) -> None:
+        """Take a call. Its fees are spread over its tokens."""
+        if not rates or cost is None:
+            self.known = False
+            return
+        tokens = _buckets(usage)
+        listed = [count * rate for count, rate in zip(tokens, rates[:5], strict=True)]
+        listed = listed if any(listed) else list(tokens)
+        scale = cost / sum(listed)
+        self._calls[position] = tokens, rates, scale
+        for at in range(5):
+            self._tokens[at] += tokens[at]
+            self._costs[at] += listed[at] * scale
+
+    def share(self, tokens: Sequence[int], unsplit: int) -> int:
+        """A share's cost. `unsplit` prompt tokens, as release 0.2.0 kept them, pay the average rate."""
+        before = round(self._given)  # so that the rounded shares add up
+        for at, count in enumerate(_buckets(tokens)):
+            if count:
+                self._given += count * self._costs[at] / (self._tokens[at] or 1)
+        if unsplit:
+            self._given += unsplit * sum(self._costs[:4]) / (sum(self._tokens[:4]) or 1)
+        return round(self._given) - before
+
+    def loss(self, position: int, lost: int) -> int:
+        """What a call paid above the read price for the tokens that follow those it read from the cache."""
+        if position not in self._calls:
+            return 0
+        (fresh, _, brief, hour, _), rates, scale = self._calls[position]
+        excess = 0
+        for tokens, rate in ((hour, rates.cache_write_1h), (brief, rates.cache_write), (fresh, rates.input)):
+            excess += min(lost, tokens) * (rate - rates.cache_read)
+            lost -= min(lost, tokens)
+        return max(round(excess * scale), 0)
+
+
+def _buckets(usage: Sequence[Any]) -> tuple[int, ...]:
+    """A `Usage`'s tokens in the order of `Rates`: fresh, read, written briefly and for an hour, output."""
+    return usage[0], usage[1], usage[2] - usage[4], usage[4], usage[3]
+
+
+def _usage(tokens: tuple[int, ...], extras: str | None, tier: str | None) -> Usage:
+    return Usage._make((*tokens, _pairs(extras) if extras else (), _pairs(tier) if tier else ()))
+
+
+def _kind(provider: str, model: str, usage: Usage) -> str:
+    """All that decides whether a call has a price."""
+    return as_json((provider, model, usage.tier, [unit for unit, _ in usage.extras], any(usage[:4])))
+
+
+def _added(gains: list[list[int]]) -> Sums:
+    cost, priced, unpriced, borrowed = map(sum, zip(*gains, strict=True))
+    return Sums(cost=cost, priced=priced, unpriced=-unpriced, borrowed=borrowed)
