@@ -6,7 +6,8 @@ It is committed with each batch, so the work survives a kill, and processes that
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from operator import mul
 from sqlite3 import Connection, OperationalError
 from typing import Any
 
@@ -24,23 +25,24 @@ from agenthood.store.query import Names, Query
 
 BATCH_ROWS = 200_000
 _FACT = "repriced "
-_USAGE = """ifnull(input_tokens, 0), cache_read_tokens, cache_write_tokens, ifnull(output_tokens, 0),
+_TOKENS = """ifnull(input_tokens, 0), cache_read_tokens, cache_write_tokens, ifnull(output_tokens, 0),
     cache_write_1h_tokens, reasoning_tokens"""
-_UNPRICED = "rowid > ? AND rowid <= ? AND cost IS NULL"
+_TO_PRICE = "steps.rowid > :after AND steps.rowid <= :last AND cost IS NULL"
+# A step's place is all that says which runs and series hold it.
 _PLACE = f"""scope, ts / {SLOT_MS}, run, "outer", labels, {", ".join(map(column_of, MAIN.keys))}"""
-# A share stands for all of a run's calls to one model in one second.
-_SECOND = "ts / 1000, run, provider, model, labels"
-_CALLS = f"""SELECT rowid, ts, provider, model, extras, tier, {_USAGE}, {_PLACE} FROM steps
-    WHERE {_UNPRICED} AND scope = 'model' AND (extras IS NOT NULL
-    OR ifnull(input_tokens, 0) + cache_read_tokens + cache_write_tokens + ifnull(output_tokens, 0) > 0)"""
-_SHARES = f"""SELECT rowid, {_SECOND}, {_USAGE}, carried_tokens, input_tokens IS NULL, position, {_PLACE}
-    FROM steps WHERE {_UNPRICED} AND scope IN ('share', 'cache_loss')"""
-_CALLS_IN_SECONDS = f"""SELECT {_SECOND}, {_USAGE}, extras, tier, cost, position FROM json_each(?)
-    CROSS JOIN steps ON ts BETWEEN value * 1000 AND value * 1000 + 999 WHERE scope = 'model'"""
+# A share stands for all of a run's calls to one model in one second, which are its bill.
+_BILL = "ts / 1000, run, provider, model, labels"
+_SHARES = f"""SELECT {_BILL}, {_TOKENS}, rowid, position, carried_tokens, input_tokens IS NULL, {_PLACE}
+    FROM steps WHERE {_TO_PRICE} AND scope IN ('share', 'cache_loss')"""
+_CALL = f"{_BILL}, {_TOKENS}, steps.rowid, position, extras, tier, cost, {_PLACE}"
+_CALLS = f"SELECT {_CALL} FROM steps WHERE {_TO_PRICE} AND scope = 'model'"
+_OTHER_CALLS = f"""SELECT {_CALL} FROM json_each(:seconds) CROSS JOIN steps
+    ON ts BETWEEN value * 1000 AND value * 1000 + 999 WHERE scope = 'model' AND NOT ({_TO_PRICE})"""
 _SET = "UPDATE steps SET cost = ? WHERE rowid = ?"
 _MARK = "UPDATE steps SET doubts = json_insert(ifnull(doubts, '[]'), '$[#]', 'borrowed') WHERE rowid = ?"
 _SPEND = """UPDATE runs SET cost = ifnull(cost, 0) + ?, unpriced = unpriced - ?, borrowed = borrowed + ?
     WHERE id = ?"""
+_Row = tuple[Any, ...]
 _decode = msgspec.json.decode
 _pairs = msgspec.json.Decoder(tuple[tuple[str, str | int], ...]).decode
 
@@ -62,9 +64,9 @@ def reprice(db: Connection, prices: PriceBook, *, most: int | None = None) -> No
             with then_pause(), transaction(db):
                 progress = _recall(db, name)  # another process may have gone on meanwhile
                 (last,) = db.execute("SELECT min(ifnull(max(rowid), 0), ?) FROM steps", [last]).fetchone()
-                rows = progress.row, max(min(progress.row + (most or BATCH_ROWS), last), progress.row)
-                _Batch(db, prices, progress.unknown).price(rows)
-                progress.row = rows[1]
+                end = max(min(progress.row + (most or BATCH_ROWS), last), progress.row)
+                _Batch(db, prices, progress.unknown).price({"after": progress.row, "last": end})
+                progress.row = end
                 db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, as_json(progress)])
             if most:
                 return
@@ -101,47 +103,49 @@ class _Batch:
         self._db, self._prices, self._unknown = db, prices, unknown
         self._costs: list[tuple[int, int]] = []
         # By `_PLACE`: the cost gained, and how many steps were priced, counted as unpriced, and borrowed.
-        self._gains: defaultdict[tuple[Any, ...], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
+        self._gains: defaultdict[_Row, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
 
-    def price(self, rows: tuple[int, int]) -> None:
-        """Price the steps after one row and up to another."""
-        self._price_calls(rows)
-        self._price_shares(rows)
-        self._db.executemany(_SET, self._costs)
+    def price(self, rows: dict[str, int]) -> None:
+        """Price the steps `after` one row and up to the `last`.
+
+        A share pays for its tokens what its calls paid for theirs, so they may be in any other batch.
+        """
+        db, shares = self._db, self._db.execute(_SHARES, rows).fetchall()
+        bills, borrowed = {bill: _Bill() for bill in {share[:5] for share in shares}}, []
+        for step, place, cost, rates in self._calls(db.execute(_CALLS, rows), bills):
+            self._gain(step, place, cost, True, rates.borrowed)
+            if rates.borrowed:
+                borrowed.append((step,))
+        seconds = as_json(list({bill[0] for bill in bills}))
+        list(self._calls(db.execute(_OTHER_CALLS, {**rows, "seconds": seconds}), bills))  # only for the bills
+        for row in shares:
+            if (bill := bills[row[:5]]).is_known():
+                tokens, (step, position, carried, unsplit), place = row[5:11], row[11:15], row[15:]
+                if place[0] == "cache_loss":
+                    self._gain(step, place, bill.loss(position, carried), False)
+                else:
+                    self._gain(step, place, bill.share(tokens, carried if unsplit else 0), any(tokens))
+        db.executemany(_SET, self._costs)
+        db.executemany(_MARK, borrowed)
         self._add_gains()
 
-    def _price_calls(self, rows: tuple[int, int]) -> None:
-        borrowed = []
-        for row in self._db.execute(_CALLS, rows):
-            step, ts, provider, model, extras, tier = row[:6]
-            usage = _usage(row[6:12], extras, tier)
-            if rates := self._rates(provider, model, usage, ts):
+    def _calls(
+        self, rows: Iterable[_Row], bills: dict[_Row, "_Bill"]
+    ) -> Iterator[tuple[int, _Row, int, Rates]]:
+        """Add calls to their bills, and give those that have a price."""
+        for row in rows:
+            step, position, extras, tier, cost = row[11:16]
+            usage = Usage._make((*row[5:11], _pairs(extras) if extras else (), _pairs(tier) if tier else ()))
+            if not (has_tokens := any(row[5:9])) and not extras:
+                continue
+            second, _, provider, model, _ = key = row[:5]
+            rates = self._rates(provider, model, usage, second * 1000)
+            if rates and cost is None:
                 cost = self._prices.cost_at(rates, provider, usage)
-                if cost is not None:
-                    self._gain(step, row[12:], cost, True, rates.borrowed)
-                    if rates.borrowed:
-                        borrowed.append((step,))
-        self._db.executemany(_MARK, borrowed)
-
-    def _price_shares(self, rows: tuple[int, int]) -> None:
-        """A share pays for its tokens what its calls paid for theirs, so it may come in any later batch."""
-        shares = self._db.execute(_SHARES, rows).fetchall()
-        bills: defaultdict[tuple[Any, ...], _Bill] = defaultdict(_Bill)
-        for row in self._db.execute(_CALLS_IN_SECONDS, [as_json(list({share[1] for share in shares}))]):
-            (second, _, provider, model, _), (extras, tier, cost, position) = row[:5], row[11:]
-            usage = _usage(row[5:11], extras, tier)
-            if usage.prompt or usage.output:
-                rates = self._rates(provider, model, usage, second * 1000)
-                if rates and cost is None:
-                    cost = self._prices.cost_at(rates, provider, usage)
-                bills[row[:5]].add(position, usage, rates, cost)
-        for row in shares:
-            if (bill := bills.get(row[1:6])) and bill.known:
-                tokens, (carried, unsplit, position), place = row[6:11], row[12:15], row[15:]
-                if place[0] == "cache_loss":
-                    self._gain(row[0], place, bill.loss(position, carried), False)
-                else:
-                    self._gain(row[0], place, bill.share(tokens, carried if unsplit else 0), any(tokens))
+            if has_tokens and (bill := bills.get(key)):
+                bill.add(position, usage, rates, cost)
+            if rates and cost is not None:
+                yield step, row[16:], cost, rates
 
     def _rates(self, provider: str, model: str, usage: Usage, ts: int) -> Rates | None:
         kind = ""
@@ -152,9 +156,7 @@ class _Batch:
             self._unknown.add(kind or _kind(provider, model, usage))
         return rates
 
-    def _gain(
-        self, step: int, place: tuple[Any, ...], cost: int, unpriced: bool, borrowed: bool = False
-    ) -> None:
+    def _gain(self, step: int, place: _Row, cost: int, unpriced: bool, borrowed: bool = False) -> None:
         self._costs.append((cost, step))
         gain = self._gains[place]
         gain[0] += cost
@@ -189,24 +191,26 @@ class _Bill:
     """The calls that some shares stand for, with the tokens and the cost of each of `_buckets`."""
 
     def __init__(self) -> None:
-        self.known = True
         self._tokens, self._costs = [0] * 5, [0.0] * 5
-        self._calls: dict[int, tuple[tuple[int, ...], Rates, float]] = {}
-        self._given = 0.0
+        self._calls: dict[int, tuple[tuple[int, ...], Rates, float]] = {}  # by their positions
+        self._given, self._unpriced = 0.0, False
 
     def add(self, position: int, usage: Usage, rates: Rates | None, cost: int | None) -> None:
         """Take a call. Its fees are spread over its tokens."""
         if not rates or cost is None:
-            self.known = False
+            self._unpriced = True
             return
-        tokens = _buckets(usage)
-        listed = [count * rate for count, rate in zip(tokens, rates[:5], strict=True)]
-        listed = listed if any(listed) else list(tokens)
-        scale = cost / sum(listed)
+        tokens, each = _buckets(usage), rates[:5]
+        scale = cost / (sum(map(mul, tokens, each)) or 1)
         self._calls[position] = tokens, rates, scale
-        for at in range(5):
-            self._tokens[at] += tokens[at]
-            self._costs[at] += listed[at] * scale
+        for at, count in enumerate(tokens):
+            if count:
+                self._tokens[at] += count
+                self._costs[at] += count * each[at] * scale
+
+    def is_known(self) -> bool:
+        """Whether it has calls, and each has a price."""
+        return bool(self._calls) and not self._unpriced
 
     def share(self, tokens: Sequence[int], unsplit: int) -> int:
         """A share's cost. `unsplit` prompt tokens, as release 0.2.0 kept them, pay the average rate."""
@@ -235,15 +239,11 @@ def _buckets(usage: Sequence[Any]) -> tuple[int, ...]:
     return usage[0], usage[1], usage[2] - usage[4], usage[4], usage[3]
 
 
-def _usage(tokens: tuple[int, ...], extras: str | None, tier: str | None) -> Usage:
-    return Usage._make((*tokens, _pairs(extras) if extras else (), _pairs(tier) if tier else ()))
-
-
 def _kind(provider: str, model: str, usage: Usage) -> str:
     """All that decides whether a call has a price."""
     return as_json((provider, model, usage.tier, [unit for unit, _ in usage.extras], any(usage[:4])))
 
 
 def _added(gains: list[list[int]]) -> Sums:
-    cost, priced, unpriced, borrowed = map(sum, zip(*gains, strict=True))
+    cost, priced, unpriced, borrowed = map(sum, zip(*gains, strict=True)) if gains[1:] else gains[0]
     return Sums(cost=cost, priced=priced, unpriced=-unpriced, borrowed=borrowed)
