@@ -255,7 +255,7 @@ def test_an_unpriced_model_fails_until_it_has_a_price(box):
     assert "openai/house-7b has no price" in doctor(box, code=1)[0]["prices"]
     box.configure(prices={"house-7b": {"input": 3, "output": 15}})
     checks, settings = doctor(box)
-    assert checks["prices"].startswith("note: cost leaves out 1 earlier call ")
+    assert checks["prices"].startswith("ok: no model call lacks a price")
     assert settings["prices.house-7b.output"] == (15, "config.json")
 
 

@@ -276,7 +276,7 @@ def on_bedrock(model, region="us-east-1"):
     ],
 )
 def test_no_tier_seller_or_region_gets_anothers_price_in_silence(url, body, dollars, doubt):
-    provider, ((model, usage, _),) = billed(url, body)
+    provider, ((model, usage, *_),) = billed(url, body)
     step = Step(TS, "model", provider=provider, model=model, confidence=Confidence.NATIVE)
     step.set_usage(usage)
     BOOK.price(step)

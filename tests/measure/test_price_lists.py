@@ -193,3 +193,11 @@ def test_a_borrowed_rate_in_a_hosts_log_is_marked_until_the_user_gives_one(box):
     assert box.report("usage", "report")["totals"]["borrowed_calls"] == 1
     box.configure(prices={name: {"input": 2.4, "output": 12}})
     assert box.report("usage", "report")["totals"]["cost_complete"]
+
+
+@pytest.mark.parametrize(("category", "dollars"), [("cyber", 0), ("bio", 0.1)])
+def test_a_refusal_in_a_hosts_log_costs_what_a_metered_one_does(box, category, dollars):
+    line = reply("a", 10**5, model="claude-haiku-4-5", stop="refusal")
+    line["message"]["stop_details"] = {"category": category}
+    write(box.user / ".claude/projects/p/s.jsonl", line)
+    assert box.report("usage", "report")["totals"]["cost_usd"] == dollars

@@ -10,7 +10,7 @@ from agenthood.formats.base import Format, Summary, names
 from agenthood.formats.content import Draft, Message, Piece, prose
 from agenthood.formats.values import field, items, text
 
-_BILLED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")
+BILLED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")
 
 
 class Messages(Format):
@@ -45,7 +45,7 @@ class Messages(Format):
                     _take_fallback(summary, block)
             end = field(event, "delta") or event
             summary.stop(reason := field(end, "stop_reason"))
-            if reason == "refusal" and field(field(end, "stop_details"), "category") not in _BILLED_REFUSALS:
+            if reason == "refusal" and field(field(end, "stop_details"), "category") not in BILLED_REFUSALS:
                 summary.waived += (summary.model,)
             summary.fail(field(event, "error"))
             summary.finished = True if kind == "message_delta" else summary.finished
@@ -87,5 +87,5 @@ class Messages(Format):
 def _take_fallback(summary: Summary, block: object) -> None:
     if field(block, "type") == "fallback":
         summary.name("", text(field(block, "to"), "model"))
-        if field(field(block, "trigger"), "category") not in _BILLED_REFUSALS:
+        if field(field(block, "trigger"), "category") not in BILLED_REFUSALS:
             summary.waived += (text(field(block, "from", "from_"), "model"),)

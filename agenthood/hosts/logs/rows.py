@@ -154,13 +154,13 @@ def add_requests(batch: Batch, requests: Iterable[LoggedRequest], file: File, re
             pricing.prepare(provider, model, tier)
         cost, borrowed = (
             (each.charge, False)
-            if each.charge
+            if each.charge is not None
             else pricing.quote(provider, model, usage, each.ts, each.summed)
         )
         doubts = (*each.doubts, "borrowed") if borrowed else each.doubts
         batch.requests += (
             key, origin, each.ts, fresh, read, write, output, hour, reasoning,
-            as_text(extras) if extras else "", each.summed, each.partial, cost, 1 if each.charge else 0,
+            as_text(extras) if extras else "", each.summed, each.partial, cost, int(each.charge is not None),
             each.rank, source, reading, " ".join(doubts),
         )  # fmt: skip
         for shared in each.duplicate_keys:

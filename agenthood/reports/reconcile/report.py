@@ -46,7 +46,7 @@ def reconcile(store: Store, query: Query, exports: Sequence[Export], by: Sequenc
     by = tuple(dict.fromkeys(key.lower() for key in by)) or ("day", "model")
     if unknown := set(by) - set(KEYS):
         raise AgenthoodError(f"--by is {min(unknown)!r}, which exports lack; use {', '.join(KEYS)}")
-    query, book = store.checked(query), PriceBook(store.config.prices, store.config.model_aliases)
+    query, book = store.checked(query), PriceBook.of(store.config)
     covered = {
         day for each in exports for day in each.days if query.since - _DAY_MS < _start(day) < query.until
     }

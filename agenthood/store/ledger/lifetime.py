@@ -24,7 +24,7 @@ from agenthood.store.ledger.tally import tally
 from agenthood_exporters.counters import Counters
 
 _RUNS_AND_COSTS = re.compile(rb'\{"kind":"(?:run"|step","ts":\d+,"scope":"(?:model|overrun)"),.*')
-_REPRICE_SECONDS, _REPRICE_ROWS = 60, 20_000  # this is the user's process, so it does little at a time
+_REPRICE_SECONDS, _REPRICE_ROWS = 60, 5000  # this is the user's process, so it does little at a time
 _HEAD = 256  # a journal's first bytes tell it from the next, where an inode number may be reused
 
 

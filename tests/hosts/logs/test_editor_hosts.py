@@ -56,6 +56,12 @@ def test_cursors_downloads_overlap_and_its_own_cost_outranks_the_list(user):
     assert costs == {"claude-sonnet-4.5": pytest.approx(listed), "auto": 0.01}
 
 
+def test_a_cursor_row_that_was_not_charged_costs_nothing(user):
+    row = f'"{at(5)}","Errored, No Charge","claude-4.5-sonnet","0","1000","0","10","1010","0"\n'
+    write(user.root / ".agenthood/cursor/usage-events.csv", HEADER, row)
+    assert user.report().totals["cost_usd"] == 0
+
+
 @pytest.mark.parametrize(
     "saved",
     [

@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Raw, json
 from msgspec.structs import astuple, replace
 
+from agenthood.formats.anthropic.messages import BILLED_REFUSALS
 from agenthood.formats.anthropic.usage import AnthropicUsage
 from agenthood.formats.billing import Iteration
-from agenthood.formats.values import Count
+from agenthood.formats.values import Count, field
 from agenthood.hosts.logs.projects import project_at
 from agenthood.hosts.logs.readers import Found, Lines, Log, Reader, under
 from agenthood.hosts.logs.records import (
@@ -48,6 +49,7 @@ class Message(Record):
     model: str | None = None
     content: Raw = Raw()
     stop_reason: str | None = "absent"
+    stop_details: Any = None
     usage: AnthropicUsage | None = None
 
     def rank(self, counts: AnthropicUsage) -> int:
@@ -158,6 +160,8 @@ class Transcript(Lines):
             self.project, self.subagent_type = _project_of(line, path), _subagent_type(path)
         billed = message.usage.billed(message.model or "")
         model, usage, charge, _ = billed[0]
+        if message.stop_reason == "refusal" and not usage.output:
+            charge = charge if field(message.stop_details, "category") in BILLED_REFUSALS else 0
         session, subagent = whose(entry, path)
         key, name = identify(entry, message, usage, session, subagent)
         shared = digest(f"claude {name}")
