@@ -45,6 +45,10 @@ CLIENTS = {
     "http.client": "integrations.clients.transports.http_client:patch",
     "grpc._channel": "integrations.clients.transports.grpc:patch",
     "grpc.aio._channel": "integrations.clients.transports.grpc:patch",
+    "curl_cffi": "integrations.clients.transports.noted:patch_curl_cffi",
+    "pycurl": "integrations.clients.transports.noted:patch_pycurl",
+    "tornado.simple_httpclient": "integrations.clients.transports.noted:patch_tornado",
+    "primp": "integrations.clients.transports.noted:patch_primp",
     "claude_agent_sdk": "integrations.clients.transports.claude_agent:patch",
     "mcp.client.session": "integrations.clients.mcp_client:patch",
     "anthropic": "integrations.clients.anthropic_spans:patch",
@@ -62,6 +66,7 @@ SERVICES = {
     "django.core.handlers.asgi": "integrations.web.service:patch_framework",
 }
 SERVICE_VARIABLE = "AGENTHOOD_SERVICE"
+UNSEEN_VARIABLE = "AGENTHOOD_UNSEEN"  # an empty folder, which the first instrumented Python of a run removes
 
 _applied: dict[str, str] = {}
 

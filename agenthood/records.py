@@ -18,6 +18,8 @@ NANO = 10**9
 MAX_COST = 100_000 * NANO  # of one step: more comes of a senseless count, and would overflow sums
 MAX_NAME_BYTES = 120
 NOT_OFFERED = "(not offered)"  # the name of every tool that a model or a client made up
+# Two names of unseen steps. The others are those of clients, transports and APIs.
+UNMETERED_PROGRAM, LOST_RECORDS = "unmetered program", "lost records"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 Outcome = Literal["succeeded", "failed", "parked", "cancelled"]
@@ -220,11 +222,13 @@ class Step(Struct, tag="step", tag_field="kind", omit_defaults=True, gc=False):
 
     @property
     def all_doubts(self) -> tuple[Doubt, ...]:
-        """The doubts of a model request or of unseen traffic: those it is marked with, and those it shows."""
+        """The doubts that it is marked with, and those that its other fields show."""
         if self.scope == "unseen":
             one: tuple[Doubt] = ("unseen",)
             return one * self.count
         found = self.doubts
+        if self.scope != "model":
+            return found
         if self.cost is None and self.unpriced:
             found += ("unpriced",)
         if self.confidence != "host-native":

@@ -122,18 +122,28 @@ def other_requests():
     pool = urllib3.HTTPSConnectionPool("shop.example")
     paths = [f"/api/orders/{number}?page=2" for number in range(5000)]
     urls = [f"https://shop.example{path}" for path in paths]
+    order = {"customer": "c-17", "lines": [{"sku": f"s-{at}", "count": at} for at in range(200)]}
+    body = json.dumps(order).encode()
     ways = {
         "httpx": (httpx.Client.send, [(None, httpx.Request("POST", url)) for url in urls], id),
+        "httpx, JSON": (
+            httpx.Client.send,
+            [(None, httpx.Request("POST", url, content=body)) for url in urls],
+            id,
+        ),
+        "urllib3, JSON": (type(pool).urlopen, [(pool, "POST", path, body) for path in paths], id),
+        "aiohttp, JSON": (aiohttp.ClientSession._request, [(None, "POST", url) for url in urls], awaited),
         "httpx2": (httpx2.Client.send, [(None, httpx2.Request("GET", url)) for url in urls], id),
         "urllib3": (type(pool).urlopen, [(pool, "POST", path) for path in paths], id),
         "aiohttp": (aiohttp.ClientSession._request, [(None, "GET", url) for url in urls], awaited),
     }
     for name, (patched, requests, finish) in ways.items():
         taken = {patched: [], patched.__wrapped__: []}
+        options = {"json": order} if name == "aiohttp, JSON" else {}
         for send in [*taken] * 5:
             start = time.thread_time()
             for request in requests:
-                finish(send(*request))
+                finish(send(*request, **options))
             taken[send].append((time.thread_time() - start) / len(requests) * 1e6)
         ours, plain = map(statistics.median, taken.values())
         yield Figure(f"Added per other request, {name}", ours - plain, "µs", OTHER_LIMIT_US)

@@ -106,7 +106,7 @@ class RunBuffer:
 
     def write(self, steps: Sequence[Step]) -> None:
         """Journal and push steps now, so that they outlive the process however it dies."""
-        calls = [step for step in steps if step.scope in ("model", "unseen")]
+        calls = [step for step in steps if step.scope in ("model", "unseen") or step.doubts]
         for spend in self._spends:
             spend.add(calls)
         if (

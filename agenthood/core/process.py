@@ -143,7 +143,8 @@ class Process:
             if writer.unwritten:
                 with guard("ledger"):
                     writer.append([])
-            lost += writer.unwritten + writer.discarded
+                writer.give_up()
+            lost += writer.discarded
         if lost and not self.exports.wants_metrics:
             with guard("ledger"):
                 message = f"{lost} events could not be written to {self.config.home}; run `agenthood doctor`"

@@ -37,6 +37,8 @@ CHECKS: dict[str, Check] = {
     "activity": _on_ledger(history.check_activity),
     "prices": _on_ledger(history.check_prices),
     "unseen": _on_ledger(history.check_unseen),
+    "estimates": _on_ledger(history.check_estimates),
+    "label sets": _on_ledger(history.check_label_sets),
     "errors": _on_ledger(history.check_faults),
     "runs": _on_ledger(history.check_runs),
     "wrappers": wrappers.check_wrappers,

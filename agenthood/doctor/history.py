@@ -7,11 +7,13 @@ from agenthood.doctor.finding import Finding
 from agenthood.formats.billing import TIER_KEYS
 from agenthood.measure.prices.book import PriceBook
 from agenthood.records import Usage, now_ms
-from agenthood.reports.report import counted
+from agenthood.reports import caveats
+from agenthood.reports.report import completeness, counted
 from agenthood.reports.stores.ledger import Ledger
-from agenthood.store.ledger import repricing, runs
+from agenthood.store.ledger import repricing, runs, totals
 from agenthood.store.ledger.query import steps, time_span
 from agenthood.store.query import Query
+from agenthood_exporters.counters import overflowed
 
 DAY_MS = 86_400_000
 MAX_LISTED = 10
@@ -106,18 +108,36 @@ def check_faults(ledger: Ledger) -> Iterator[Finding]:
 
 
 def check_unseen(ledger: Ledger) -> Iterator[Finding]:
-    """Whether programs used a client or a transport that cannot be metered."""
+    """Whether a program, a client or an API could not be metered, or calls were lost."""
     recent, ever = (ledger.sums("unseen", query, "tool") for query in (Query(now_ms() - DAY_MS), Query()))
-    for (client,) in ever:
-        detail = f"model calls through {client} cannot be metered, so totals and budgets are incomplete"
-        if (client,) in recent:
-            yield Finding(
-                "fail", detail, "use the client's HTTP transport, or pass its responses to record_usage"
-            )
+    for (name,) in ever:
+        ((what, fix),) = caveats.of_unseen([name])
+        detail = f"{what}, so totals and budgets are incomplete"
+        if (name,) in recent:
+            yield Finding("fail", detail, fix)
         else:
             yield Finding("note", f"{detail}; the last was more than a day ago")
     if not ever:
-        yield Finding("ok", "no client was used that cannot be metered")
+        yield Finding("ok", "no model call is known to have gone unmetered")
+
+
+def check_estimates(ledger: Ledger) -> Iterator[Finding]:
+    """Whether the last day's calls have the provider's own counts, at their own rates."""
+    notes = caveats.of_doubts(completeness(ledger.total("model", Query(now_ms() - DAY_MS)).doubts()))
+    yield from (Finding("warn", *note) for note in notes)
+    if not notes:
+        yield Finding("ok", "no call of the last day was estimated or abandoned")
+
+
+def check_label_sets(ledger: Ledger) -> Iterator[Finding]:
+    """Whether metrics have had to add up some names as `other`."""
+    if families := overflowed(totals.read(ledger.db)):
+        yield Finding(
+            "warn",
+            f'metrics on {", ".join(families)} have too many label sets, so some names are "other"',
+            "export fewer labels in metricsExport.labels, or use a home for each service; "
+            "`agenthood status --by LABEL` has every value",
+        )
 
 
 def check_runs(ledger: Ledger) -> Iterator[Finding]:

@@ -74,6 +74,15 @@ def provider_of(url: str, only: str = "") -> str:
     )
 
 
+def is_model_host(url: str) -> bool:
+    """Whether an address is that of a provider's API for models, and serves little else."""
+    provider = provider_of(url)
+    if provider in ("google", "aws"):
+        return bool(re.search(r"//[\w.-]*(aiplatform|generativelanguage|bedrock)", url))
+    is_mixed = provider in ("localhost", "azure", "cloudflare", "cursor", "databricks", "modal")
+    return not is_mixed and not re.search("[.:]", provider)
+
+
 def region_of(url: str) -> Tier:
     """The price modifier for an address that keeps the processing in one region."""
     found = _REGIONAL.search(urlsplit(url).hostname or "")

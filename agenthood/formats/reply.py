@@ -58,6 +58,10 @@ class Reply:
         while self._tail_size - len(self._tail[0]) >= TAIL_BYTES:
             self._tail_size -= len(self._tail.popleft())
 
+    def read_as(self, form: Format) -> None:
+        """The reply has turned out to be in this format."""
+        self.format, self._summary = form, None
+
     def summary(self) -> Summary:
         """What has arrived so far, from a stream's first and last events alone."""
         known = self._summary

@@ -35,7 +35,7 @@ class Route(NamedTuple):
         """The request, or None if it is no model call. `body` is None for an upload that cannot be read."""
         fields = _fields(body) if self.needs else {}
         for names in self.needs:
-            if all(_has(fields, name) for name in names):
+            if all(has(fields, name) for name in names):
                 break
         else:
             if self.needs:
@@ -165,7 +165,8 @@ def _fields(body: bytes | None) -> dict[str, Raw]:
         return {name: Raw(dump(value)) for name, value in whole.items()} if isinstance(whole, dict) else {}
 
 
-def _has(fields: dict[str, Raw], name: str) -> bool:
+def has(fields: dict[str, Raw], name: str) -> bool:
+    """Whether a request has a field, with the kind of value that it has in a model call."""
     name, _, inner = name.partition(".")
     if (raw := fields.get(name)) is None:
         return False

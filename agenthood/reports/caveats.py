@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from agenthood.records import Doubt
+from agenthood.records import LOST_RECORDS, UNMETERED_PROGRAM, Doubt
 from agenthood.reports.report import DOUBT_KEYS, Row, completeness, counted, listed
 from agenthood.reports.stores.base import Store
 from agenthood.store.ledger.journal import CURRENT, folder_of
@@ -12,17 +12,39 @@ from agenthood.store.query import Names, Query
 
 METER = "try `agenthood run NAME -- COMMAND`"
 WIDEN = "try a longer --since, or no --where"
-# The note for each doubt that needs no names.
-ADVICE: dict[Doubt, str] = {
-    "abandoned": "cost is incomplete: {calls} timed out or broke off after the model had the request, which "
-    "may be billed; raise the client's timeout, or stream the reply",
-    "estimated": "cost is an estimate: the provider gave no full usage for {calls}; in streams, ask "
-    'for it with stream_options={{"include_usage": True}}, or stream_usage=True in LangChain',
-    "partial": "tokens are a lower bound: the final count of {calls} never came; the provider's bill has it",
-    "borrowed": "cost is an estimate: the price of {calls} is another seller's or region's, or lacks a fee; "
-    'add yours under "prices" in {config}',
-    "mismatched": "cost is an estimate: the counts of {calls} differ from the reply's or the log's own "
-    "total; upgrade agenthood, and check the provider's bill",
+# For each doubt whose note needs no names: what is wrong, and what to do.
+NOTES: dict[Doubt, tuple[str, str]] = {
+    "abandoned": (
+        "cost is incomplete: {} timed out or broke off after the model had the request, and may be billed",
+        "raise the client's timeout, or stream the reply",
+    ),
+    "estimated": (
+        "cost is an estimate: the provider gave no full usage for {}",
+        'in streams, pass stream_options={"include_usage": True}, or stream_usage=True in LangChain',
+    ),
+    "partial": (
+        "tokens are a lower bound: the final count of {} never came",
+        "compare with the provider's bill",
+    ),
+    "borrowed": (
+        "cost is an estimate: the price of {} is another seller's or region's, or lacks a fee",
+        'add yours under "prices" in config.json',
+    ),
+    "mismatched": (
+        "cost is an estimate: the counts of {} differ from the reply's or the log's own total",
+        "upgrade agenthood, and compare with the provider's bill",
+    ),
+}
+_UNSEEN = {
+    UNMETERED_PROGRAM: (
+        "a program under `agenthood run` was not metered, since agenthood is not loaded in it",
+        "install agenthood in its Python, and keep PYTHONPATH; in another language, call the model through a "
+        "gateway in Python under `agenthood run --service`; for a coding agent, see `agenthood usage report`",
+    ),
+    LOST_RECORDS: (
+        "model calls were lost, since the journal could not be written",
+        "check the free space and permissions of the home",
+    ),
 }
 _GAPS = {
     "unpriced_calls": "unpriced call",
@@ -40,20 +62,33 @@ def of_total(store: Store, query: Query, totals: Row, by: Names = ()) -> list[st
         models = store.sums("model", query, *keys)
         found.append(no_price(store, ["/".join(names) for names, sums in models.items() if sums.unpriced]))
     if totals.get("unseen_calls"):
-        clients = listed(sorted(name for (name,) in store.sums("unseen", query, "tool")))
-        found.append(
-            f"totals are incomplete: model calls through {clients} cannot be metered; "
-            "pass their responses to agenthood.record_usage"
-        )
-    found += [
-        ADVICE[doubt].format(calls=counted(calls, "call"), config=store.config.file)
-        for doubt in ADVICE
-        if (calls := totals.get(DOUBT_KEYS[doubt]))
-        and not (doubt == "mismatched" and store.shortfalls(query))
-    ]
+        names = sorted(name for (name,) in store.sums("unseen", query, "tool"))
+        found += ["totals are incomplete: {}; {}".format(*note) for note in of_unseen(names)]
+    named = {"mismatched_calls": 0} if totals.get("mismatched_calls") and store.shortfalls(query) else {}
+    found += [f"{what}; {fix}" for what, fix in of_doubts(totals | named)]  # a shortfall has its own note
     if by and store.lacks_pruned(query, by):
         found.append("pruned history is left out: it is kept by one label at a time, with no other key")
     return [*found, *_shortfalls(store, query)]
+
+
+def of_unseen(names: list[str]) -> list[tuple[str, str]]:
+    """What was not metered, by the names of unseen steps, each with what to do."""
+    found = [_UNSEEN[name] for name in names if name in _UNSEEN]
+    if clients := [name for name in names if name not in _UNSEEN]:
+        fix = (
+            "use an API and an HTTP library that are metered, or pass the responses to agenthood.record_usage"
+        )
+        found.append((f"model calls through {listed(clients)} cannot be metered", fix))
+    return found
+
+
+def of_doubts(totals: Row) -> list[tuple[str, str]]:
+    """The `NOTES` that apply to a total."""
+    return [
+        (what.format(counted(calls, "call")), fix)
+        for doubt, (what, fix) in NOTES.items()
+        if (calls := totals.get(DOUBT_KEYS[doubt]))
+    ]
 
 
 def no_price(store: Store, models: list[str]) -> str:

@@ -15,7 +15,7 @@ from agenthood.store.ledger import budgets, totals
 from agenthood.store.ledger.open_runs import OpenRuns
 from agenthood.store.ledger.opening import open_ledger
 from agenthood.store.query import Query
-from agenthood_exporters.counters import MAX_ROWS, OTHER, Counters
+from agenthood_exporters.counters import OTHER, Counters, overflowed
 
 
 def snapshot(config: Config) -> Counters:
@@ -80,8 +80,6 @@ def notes(config: Config, counters: Counters) -> list[str]:
     """What an operator should know before trusting the figures."""
     with Stores(config) as stores:
         found = caveats.of_ledger(stores.ledger, Query())
-    if any(len(rows) > MAX_ROWS for rows in counters.families.values()):
-        found.append(
-            f'metrics keep {MAX_ROWS:,} label sets of a kind; then the label that overflows is "{OTHER}"'
-        )
+    if overflowed(counters):
+        found.append(f'metrics have too many label sets, so the label that overflows is "{OTHER}"')
     return found

@@ -30,6 +30,7 @@ FAMILIES: dict[str, Labels] = {
 # In these families the user's exported labels follow the family's own, each as "name=value".
 LABELLED = ("run", "model")
 MAX_ROWS = 2000  # label combinations per family; in later ones, the label that overflows is OTHER
+MAX_LABELLED_ROWS = 10_000  # the same for those with a label that the user chose to export
 OTHER = "other"
 
 
@@ -122,12 +123,12 @@ class LabelLimit:
         rows = self._rows[family]
         if labels in rows:
             return labels
-        if len(rows) >= MAX_ROWS:
+        if len(rows) >= (most := _most_rows(family, labels)):
             names = _label_names(family, labels)
             for at in sorted(range(len(labels)), key=lambda at: -len(self._values[family, names[at]])):
                 other = OTHER if at < len(FAMILIES[family]) else f"{names[at]}={OTHER}"
                 labels = (*labels[:at], other, *labels[at + 1 :])
-                if labels in rows or len(rows) < 2 * MAX_ROWS:
+                if labels in rows or len(rows) < 2 * most:
                     break
         self.admit(family, labels)
         return labels
@@ -137,6 +138,22 @@ class LabelLimit:
         self._rows[family].add(labels)
         for name, value in zip(_label_names(family, labels), labels, strict=True):
             self._values[family, name].add(value)
+
+
+def overflowed(counters: Counters) -> list[str]:
+    """The families in which a label has overflowed."""
+    return sorted(
+        {
+            family
+            for family, labels, _ in counters
+            if len(counters.rows(family)) > _most_rows(family, labels)
+            and any(label.rpartition("=")[2] == OTHER for label in labels)
+        }
+    )
+
+
+def _most_rows(family: str, labels: Labels) -> int:
+    return MAX_LABELLED_ROWS if len(labels) > len(FAMILIES[family]) else MAX_ROWS
 
 
 def _label_names(family: str, labels: Labels) -> Labels:

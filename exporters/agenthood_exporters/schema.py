@@ -124,7 +124,7 @@ METRICS = (
            "The part of a budget that is spent; above 1 it is passed.",
            "budget", _BUDGET, ("spent",), "gauge", over=("limit",)),
     Metric("agenthood_incomplete_calls_total", "agenthood.incomplete_calls",
-           "Model calls that cost totals lack. While this grows, they are too low.",
+           "Model calls that cost totals lack or only estimate, once for each reason.",
            "incomplete", FAMILIES["incomplete"], ("count",)),
     Metric("agenthood_telemetry_errors_total", "agenthood.telemetry.errors",
            "Errors that agenthood swallowed and data that it dropped.", "fault", ("place",), ("count",)),

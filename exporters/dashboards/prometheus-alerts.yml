@@ -94,7 +94,7 @@ groups:
           summary: 'The cache hit rate of {{ $labels.member }} fell to {{ $value | humanizePercentage }}.'
 
       - alert: AgenthoodTotalsIncomplete
-        expr: reason:agenthood_incomplete_calls:growth30m > 0
+        expr: reason:agenthood_incomplete_calls:growth30m{reason=~"unpriced|unseen|abandoned"} > 0
         labels: {severity: warning}
         annotations:
           summary: 'Totals lack {{ $labels.reason }} model calls; run `agenthood doctor` on {{ $labels.instance }}.'

@@ -71,6 +71,8 @@ def _summary(member: str, ending: Ending) -> str:
         spent = spending(process.current().config.home, ending.run)
     except (AgenthoodError, OSError) as error:
         return f"{line}; {error}"
+    if not spent["model_calls"] and spent["unseen_calls"]:
+        return f"{line}, cost unknown: not metered; `agenthood doctor` says how to meter it"
     if not spent["model_calls"]:
         return f"{line}, 0 tokens, no cost: no model call was seen"
     about = "about " if spent["estimated_calls"] else ""

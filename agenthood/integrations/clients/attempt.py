@@ -1,11 +1,19 @@
 """One HTTP request that is being observed, so that a library which passes it on to another counts it once."""
 
+import re
 from collections.abc import Mapping
 from contextvars import ContextVar
 
 from agenthood.integrations.clients.transports.body import Receiver
 
 _sending: ContextVar["Attempt | None"] = ContextVar("agenthood_sending", default=None)
+_GATEWAY_TIMEOUTS = (504, 524)
+# The names of the errors, in all HTTP libraries, that come before a request has left whole.
+_NEVER_SENT = re.compile(
+    "Connect(Error|Timeout|or|ion(Timeout|Refused|Closed))|NewConnection|gaierror|Proxy|Certificate|CertVerif"
+    "|PoolTimeout|(Empty|Closed)Pool|Write(Error|Timeout)|BrokenPipe|(Unsupported|Local)Protocol|InvalidURL"
+    "|Cassette"
+)
 
 
 class Attempt:
@@ -28,6 +36,14 @@ class Attempt:
 
     def retried(self, status: int | None, error: BaseException | None) -> None:
         """The HTTP library itself is trying again, after this status or error."""
+
+
+def may_be_billed(failure: BaseException | int) -> bool:
+    """Whether the model may have gone on with an attempt that ended in this error or status."""
+    if isinstance(failure, int):
+        return failure in _GATEWAY_TIMEOUTS
+    causes = failure, failure.__cause__, failure.__cause__ and failure.__cause__.__cause__
+    return not any(_NEVER_SENT.search(kind.__name__) for each in causes for kind in type(each).__mro__)
 
 
 def sending(body: bytes | None) -> Attempt | None:

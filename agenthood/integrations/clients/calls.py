@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from agenthood.core import context, process
 from agenthood.core.tasks import current_task
+from agenthood.formats import unlisted
 from agenthood.formats.compression import decompress
+from agenthood.formats.providers import is_model_host
 from agenthood.formats.routes import Request, Route, route
 from agenthood.guard import guard
 from agenthood.integrations.clients import unseen
@@ -15,6 +17,7 @@ from agenthood.integrations.clients.attempt import Attempt, sending
 from agenthood.integrations.clients.model_call import ModelCall
 from agenthood.integrations.clients.results import BatchDownload, Poll
 from agenthood.integrations.clients.transports.body import Receiver
+from agenthood.integrations.clients.unlisted import UnlistedAttempt
 from agenthood.records import Record
 
 RETRY_SECONDS, MAX_AWAITING_RETRY = 120, 1024  # a failed call is final once no retry has come in this time
@@ -28,23 +31,51 @@ _FIRST_ATTEMPT = {
 _awaiting_retry: dict[object, list[tuple[ModelCall, str]]] = {}
 
 
-def may_matter(method: str, url: str) -> bool:
-    """Whether to look at a request's body. This is all that other traffic costs."""
+def may_matter(method: str, url: str, body: bytes = b"") -> bool:
+    """Whether to look closely at a request. This is all that other traffic costs."""
     url = _address(url)
-    return route(method, url) is not None or unseen.may_match(url)
+    return (
+        route(method, url) is not None
+        or unseen.may_match(url)
+        or (method == "POST" and unlisted.has_hint(body))
+    )
+
+
+def is_model_request(url: str, body: bytes | None) -> bool:
+    """Whether a POST is a model's, for a client whose replies cannot be seen."""
+    if not may_matter("POST", url, body or b"") or sending(body):
+        return False
+    if unseen.name_of("POST", url):
+        return True
+    if (found := route("POST", _address(url))) and found.kind != "poll":
+        if body is None:
+            return "/chat/completions" in url or bool(found.model) or is_model_host(url)
+        if found.request(_unpacked(body)):
+            return True
+    return bool(body and (guess := unlisted.guess(_address(url), body, {})) and guess.is_sure)
 
 
 def begin(method: str, url: str, body: bytes | None, headers: Mapping[str, str]) -> Attempt | None:
     """None for what is no model call, for one that is observed already, and while telemetry is off."""
-    if not process.current().enabled or sending(body):
+    if sending(body):
         return None
     if (found := route(method, _address(url))) is None:
-        return _Unmetered(body, name) if (name := unseen.name_of(method, url)) else None
+        return _unlisted(method, url, body, headers)
+    if not process.current().enabled:
+        return None
     if found.kind == "batch":
         return BatchDownload(found, _address(url))
     if (request := found.request(_unpacked(body)) or _unreadable(found, url, body, headers)) is None:
-        return None
+        return _unlisted(method, url, body, headers)
     return Poll(request, _address(url)) if found.kind == "poll" else _Sending(request, url, body, headers)
+
+
+def _unlisted(method: str, url: str, body: bytes | None, headers: Mapping[str, str]) -> Attempt | None:
+    if name := unseen.name_of(method, url):
+        return _Unmetered(body, name)
+    if method == "POST" and body and (guess := unlisted.guess(_address(url), body, headers)):
+        return UnlistedAttempt(guess, _address(url), body) if process.current().enabled else None
+    return None
 
 
 class _Sending(Attempt):
@@ -62,7 +93,7 @@ class _Sending(Attempt):
         if error and not self._is_answered:
             with guard("instrument"):
                 if isinstance(error, Exception):
-                    self._failed(type(error).__name__, may_be_retried=True)
+                    self._failed(error, may_be_retried=True)
                 else:  # cancelled while the model worked
                     self._call.end(error)
         if error or self._is_answered:
@@ -80,16 +111,18 @@ class _Sending(Attempt):
             asked = headers.get("x-should-retry") == "true" or "Throttl" in headers.get(
                 "x-amzn-errortype", ""
             )
-            self._failed(str(status), may_be_retried=asked or status in _RETRIED_STATUSES or status >= 500)
+            self._failed(status, may_be_retried=asked or status in _RETRIED_STATUSES or status >= 500)
         return None
 
     def retried(self, status: int | None, error: BaseException | None) -> None:
-        if error or (status or 0) >= 400:
-            self._call.attempt_failed(type(error).__name__ if error else str(status))
+        if error:
+            self._call.attempt_failed(error)
+        elif status and status >= 400:
+            self._call.attempt_failed(status)
 
-    def _failed(self, error: str, may_be_retried: bool) -> None:
+    def _failed(self, failure: BaseException | int, may_be_retried: bool) -> None:
         call = self._call
-        call.attempt_failed(error)
+        error = call.attempt_failed(failure)
         call.pause()
         if may_be_retried and len(_awaiting_retry) < MAX_AWAITING_RETRY:
             _awaiting_retry.setdefault(key := self._key(), []).append((call, error))

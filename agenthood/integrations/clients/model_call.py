@@ -26,6 +26,7 @@ from agenthood.formats.reply import Reply
 from agenthood.formats.routes import Request
 from agenthood.guard import guard, swallow
 from agenthood.integrations.clients.agent_names import with_agent
+from agenthood.integrations.clients.attempt import may_be_billed
 from agenthood.integrations.clients.endings import Ending, has_final_usage
 from agenthood.integrations.clients.history import tokens_of
 from agenthood.integrations.clients.turns import NOTHING, Turn, estimate_prompt
@@ -76,14 +77,17 @@ class ModelCall:
         self.attempts += 1
         _open[self] = os.getpid()
 
-    def attempt_failed(self, error: str) -> None:
-        """Count a failed attempt, by its status or its exception's type."""
-        step = self.step
+    def attempt_failed(self, failure: BaseException | int) -> str:
+        """Count a failed attempt. Returns its error, which is its status or its exception's type."""
+        step, error = self.step, str(failure) if isinstance(failure, int) else type(failure).__name__
         failed = step.beside(
             "attempt", provider=step.provider, model=step.model, outcome="failed", error=error
         )
         failed.ts, self._last = time_ns() // 1_000_000, perf_counter_ns()
+        if may_be_billed(failure):
+            failed.doubts = step.doubts = ("abandoned",)
         self.buffer.write([failed])
+        return error
 
     def pause(self) -> None:
         """No attempt is under way. Another library's span is let go, since none may follow."""

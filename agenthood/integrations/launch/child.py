@@ -1,9 +1,13 @@
 """Run a program inside a member's run or as a service, and stay out of its way."""
 
 import os
+import shutil
 import signal
+import tempfile
 import time
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import PurePath
 from typing import NamedTuple
 
 from agenthood import home, patches, system
@@ -12,7 +16,7 @@ from agenthood.core import labels as labelling
 from agenthood.core.outcomes import EXIT_PARKED
 from agenthood.core.runs import OpenRun
 from agenthood.guard import guard
-from agenthood.records import Outcome, clean_name
+from agenthood.records import UNMETERED_PROGRAM, Outcome, Step, clean_name, now_ms
 from agenthood.subprocesses import Child, Signals, become, why_not_started
 
 BOOTSTRAP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "bootstrap")
@@ -35,15 +39,26 @@ def run_program(member: str, command: list[str], labels: Mapping[str, str]) -> E
     """Run a program to its end, as one run."""
     signals, started = Signals(), time.monotonic()
     run, recorded = OpenRun(clean_name(member), labels), process.current().enabled
+    folder = ""
+    with suppress(OSError):  # without it, only a recorded call shows that the program was metered
+        folder = tempfile.mkdtemp(prefix="agenthood-") if recorded else ""
     try:
-        ending = _run(
-            command, _environment({**run.handle.environment(), patches.SERVICE_VARIABLE: ""}), signals
-        )
+        variables = {
+            **run.handle.environment(),
+            patches.SERVICE_VARIABLE: "",
+            patches.UNSEEN_VARIABLE: folder,
+        }
+        ending = _run(command, _environment(variables), signals)
         run.record.outcome, run.record.error = ending.outcome, ending.error
         if recorded and process.current().config.ledger.enabled:
             with guard("ledger"):
                 _include_spend(run)
+        was_metered = (folder and not os.path.isdir(folder)) or run.buffer.spend.calls
+        if recorded and not ending.problem and (not was_metered or _is_javascript(command[0])):
+            run.buffer.write([context.Place(run.buffer).step("unseen", UNMETERED_PROGRAM)])
     finally:
+        with suppress(OSError):
+            os.rmdir(folder)
         run.end()
     return ending._replace(seconds=time.monotonic() - started, run=run.handle.id if recorded else "")
 
@@ -57,6 +72,10 @@ def run_service(member: str, command: list[str], labels: Mapping[str, str]) -> E
         patches.SERVICE_VARIABLE: "1",
     }
     environment = _environment(variables, without=_OF_ONE_RUN)
+    if process.current().enabled and _is_javascript(command[0]):
+        labelled = labelling.merged(labelling.from_environment(), labels)
+        step = Step(now_ms(), "unseen", UNMETERED_PROGRAM, clean_name(member), labels=labelled)
+        process.current().deliver([step])
     if not system.CAN_FORK:
         return _run(command, environment, Signals())
     os.environ.clear()
@@ -78,6 +97,17 @@ def _run(command: list[str], environment: dict[str, str], signals: Signals) -> E
     if code in _INTERRUPTED or signal.SIGTERM in received or (code and signal.SIGINT in received):
         return Ending(code, "cancelled")
     return Ending(code, "failed", "Killed" if code < 0 else "ExitStatus") if code else Ending(0, "succeeded")
+
+
+def _is_javascript(program: str) -> bool:
+    """Such a program's own calls are unseen, even if it starts a Python that is instrumented."""
+    first_line = b""
+    with suppress(OSError):
+        if os.path.isfile(path := shutil.which(program) or ""):
+            with open(path, "rb") as stream:
+                first_line = stream.readline(256)
+    words = os.fsdecode(first_line[2:]).split() if first_line.startswith(b"#!") else []
+    return any(PurePath(word).stem in ("node", "nodejs", "bun", "deno") for word in (program, *words))
 
 
 def _include_spend(run: OpenRun) -> None:

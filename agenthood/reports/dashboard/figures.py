@@ -1,6 +1,6 @@
 """The page's figures for one range: the same reports as in a terminal."""
 
-from agenthood.reports import status
+from agenthood.reports import caveats, status
 from agenthood.reports.dashboard.ranges import Range
 from agenthood.reports.dashboard.tables import SPEND, table, timeline
 from agenthood.reports.leaderboard import turns
@@ -107,7 +107,7 @@ def _unfinished(row: Row) -> Row:
 
 def _other_gaps(ledger: Store, query: Query) -> list[Row]:
     found = [
-        problem("Client", name, "its model calls cannot be metered, so every total is incomplete")
+        problem("Unseen", name, "; ".join(*caveats.of_unseen([name])))
         for (name,) in ledger.sums("unseen", query, "tool")
     ]
     if faults := ledger.total("fault", Query(query.since, query.until)).calls:

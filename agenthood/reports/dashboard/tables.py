@@ -9,7 +9,7 @@ from agenthood.reports.report import Row
 from agenthood.store.figures import Sums
 
 MAX_ROWS, MAX_SERIES = 2000, 7
-SPEND = ("total_tokens", "cost_usd", "unpriced_calls", "unseen_calls", "confidence")
+SPEND = ("total_tokens", "cost_usd", "cost_basis", "unpriced_calls", "unseen_calls", "confidence")
 
 
 def table(rows: Sequence[Row], *keys: str) -> Row:

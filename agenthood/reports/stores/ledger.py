@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from agenthood.config import Config
 from agenthood.measure.prices.book import PriceBook
-from agenthood.records import DOUBTS, NANO, Step
+from agenthood.records import DOUBTS, LOST_RECORDS, NANO, Step
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Row, completeness
 from agenthood.reports.stores.base import Kind, Store, Subject, Summary, UnknownKey, usual_spelling
@@ -52,11 +52,16 @@ class Ledger(Store):
             keys, found = self._resolved(by), runs.without_end(self.db, query)
             return [Subtotal(_names(run, keys, query), Sums(calls=1)) for run in found]
         codes = durations(self.db, kind, query, *by) if timed else {}
-        found_sums = sums(self.db, kind, query, *by)
+        found_sums = self.sums(kind, query, *by)
         return [Subtotal(names, each, 0, 0, codes.get(names, "")) for names, each in found_sums.items()]
 
     def sums(self, kind: Kind, query: Query, *by: str) -> dict[Names, Sums]:
-        return super().sums(kind, query, *by) if kind == "open_run" else sums(self.db, kind, query, *by)
+        if kind == "open_run":
+            return super().sums(kind, query, *by)
+        found = sums(self.db, kind, query, *by)
+        if kind == "unseen" and not found and query.where:  # a lost call of no known run may be anyone's
+            return sums(self.db, kind, replace(query, where={"tool": (LOST_RECORDS,), "member": ("",)}), *by)
+        return found
 
     def conversations(
         self, query: Query, by: Names, summarise: "Callable[[StoredConversation], Summary]"

@@ -3,7 +3,7 @@
 from sqlite3 import Connection
 
 from agenthood.measure.prices.book import PriceBook
-from agenthood.records import MAX_COST, Record, Run, Step, steps_of
+from agenthood.records import LOST_RECORDS, MAX_COST, Record, Run, Step, steps_of
 from agenthood.store.figures import LABEL
 from agenthood.store.ledger import imported, open_runs, running_sums, runs, totals
 from agenthood.store.ledger.schema import insert_steps
@@ -24,6 +24,9 @@ def add_detail(db: Connection, records: list[Record], version: int) -> list[Step
     for step in steps:
         if step.cost and step.cost > MAX_COST:  # one such step must not keep all later ones out
             step.cost = None
+        if step.name == LOST_RECORDS and step.run:  # only its run's id could be written
+            for run in runs.starting_with(db, step.run, 1):
+                step.member, step.labels, step.outer = run.member, run.labels, runs.enclosing(db, run.id)
     if version == 1:  # which did not stamp a step with the runs around its own
         outer = {run: runs.enclosing(db, run) for run in {step.run for step in steps}}
         for step in steps:

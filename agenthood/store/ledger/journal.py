@@ -5,6 +5,8 @@ exclusively, which waits out the writers that still hold it; any that come later
 """
 
 import os
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -12,12 +14,15 @@ import msgspec
 
 from agenthood import system
 from agenthood.home import LEDGER
-from agenthood.records import Record, fault, now_ms
+from agenthood.records import LOST_RECORDS, Record, Step, fault, now_ms
 from agenthood.store.migrations import v1
 
 VERSION = 2
 CURRENT, SEALED = f"journal-v{VERSION}.jsonl", "sealed-v"
 MAX_UNWRITTEN = 4 * 2**20  # bytes kept in memory for as long as the disk refuses them
+_MAX_LOSSES = 64  # runs that are told apart in one loss
+_CALL = re.compile(rb'"ts":(\d+),"scope":"(?:model|unseen)"(?:.*?"run":"(\w{1,64})")?')
+_LOSS = re.compile(r"-(\d+)-\w+-lost-(\d+)-(\w*)\.jsonl$")
 _BATCH_BYTES = 4 * 2**20
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | system.O_BINARY
 _encoder = msgspec.json.Encoder()
@@ -57,8 +62,7 @@ class Writer:
         """Write records, and return the journal's size."""
         lines = _encoder.encode_lines(records)
         if len(self._unwritten) > MAX_UNWRITTEN:
-            self.discarded += self.unwritten
-            self._unwritten.clear()
+            self.give_up()
         self._unwritten += lines
         while True:
             fd = self._open()
@@ -71,6 +75,20 @@ class Writer:
             finally:
                 system.unlock(fd)
                 os.close(fd)
+
+    def give_up(self) -> None:
+        """Drop what was refused. A full disk may still take an empty file, so its name tells of the loss."""
+        calls, times = Counter[bytes](), dict[bytes, int]()
+        for ts, run in _CALL.findall(self._unwritten):
+            run = run if run in calls or len(calls) < _MAX_LOSSES else b""
+            calls[run] += 1
+            times[run] = int(ts)
+        self.discarded += self.unwritten
+        self._unwritten.clear()
+        with suppress(OSError):
+            for run, count in calls.items():
+                name = _sealed_name(VERSION, times[run], f"-lost-{count}-{run.decode()}")
+                os.close(os.open(os.path.join(self._folder, name), _APPEND, 0o600))
 
     def _open(self) -> int:
         try:
@@ -97,16 +115,21 @@ class Writer:
 def seal(folder: str) -> None:
     """Set aside each version's journal, since a process that started before an upgrade writes on."""
     for version in range(1, VERSION + 1):
-        name = f"{SEALED}{version}-{now_ms():015d}-{os.urandom(6).hex()}.jsonl"
+        name = _sealed_name(version, now_ms())
         # Windows refuses while a writer has the file open; the next ingest takes it.
         with suppress(FileNotFoundError, *([PermissionError] if os.name == "nt" else [])):
             os.rename(os.path.join(folder, f"journal-v{version}.jsonl"), os.path.join(folder, name))
 
 
+def _sealed_name(version: int, ts: int, loss: str = "") -> str:
+    return f"{SEALED}{version}-{ts:015d}-{os.urandom(6).hex()}{loss}.jsonl"
+
+
 def sealed_names(folder: str) -> list[str]:
-    """The sealed journals that this release can read, oldest first."""
+    """The sealed journals that this release can read, oldest first. A loss comes after its run's start."""
     names = (name for name in os.listdir(folder) if name.startswith(SEALED))
-    return sorted(name for name in names if version_of(name) <= VERSION)
+    readable = (name for name in names if version_of(name) <= VERSION)
+    return sorted(readable, key=lambda name: ("-lost-" in name, name))
 
 
 def version_of(name: str) -> int:
@@ -117,6 +140,8 @@ def version_of(name: str) -> int:
 def read_sealed(path: str) -> Iterator[list[Record]]:
     """A sealed file's records in batches. A torn line becomes a fault, so its loss is reported."""
     read = v1.decode if version_of(os.path.basename(path)) == 1 else lambda line: [decode(line)]
+    if loss := _LOSS.search(path):
+        yield [Step(int(loss[1]), "unseen", LOST_RECORDS, count=int(loss[2]), run=loss[3])]
     with open(path, "rb") as stream, locked(stream.fileno()):
         while lines := stream.readlines(_BATCH_BYTES):
             yield [each for line in lines if line != b"\n" for each in _read_or_fault(read, line)]

@@ -2,6 +2,8 @@
 
 from textwrap import indent
 
+from agenthood.records import LEFT_OUT
+
 from .panels import (
     BUDGET,
     CALLS,
@@ -79,7 +81,7 @@ _ALERTS = (
     ),
     (
         "AgenthoodTotalsIncomplete",
-        "reason:agenthood_incomplete_calls:growth30m > 0",
+        f'reason:agenthood_incomplete_calls:growth30m{{reason=~"{"|".join(LEFT_OUT)}"}} > 0',
         "",
         "Totals lack {{ $labels.reason }} model calls; run `agenthood doctor` on {{ $labels.instance }}.",
     ),

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from agenthood.records import LEFT_OUT
 from agenthood_exporters.schema import METRICS
 
 from .panels import (
@@ -22,6 +23,7 @@ from .panels import (
     Panel,
 )
 
+_LEFT_OUT = " OR ".join(f"reason:{doubt}" for doubt in LEFT_OUT)
 _METRICS = {metric.prometheus: metric for metric in METRICS}
 _AGGREGATES = {"counter": "sum", "gauge": "max", "histogram": "p95"}
 _TYPES = {"number": "query_value", "bars": "timeseries", "lines": "timeseries", "top": "toplist"}
@@ -76,7 +78,7 @@ def monitors() -> list[dict[str, Any]]:
         ),
         _monitor(
             "totals lack {{reason.name}} model calls",
-            f"sum(last_30m):{_query(INCOMPLETE, ('reason',))} > 0",
+            f"sum(last_30m):{_query(INCOMPLETE, ('reason',), [_LEFT_OUT])} > 0",
             "Costs and budgets are too low. Run `agenthood doctor` on the machine.",
         ),
         _monitor(

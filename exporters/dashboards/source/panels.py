@@ -33,7 +33,7 @@ SECTIONS = {
         Panel("Model tokens", "number", "count", "agenthood_tokens_total"),
         Panel("Runs", "number", "count", RUNS),
         Panel("Failure rate", "number", "ratio", FAILURES, per=RUNS),
-        Panel("Calls missing from the cost", "number", "count", INCOMPLETE),
+        Panel("Calls missing or estimated", "number", "count", INCOMPLETE),
         Panel("Telemetry errors", "number", "count", ERRORS),
     ),
     "Spend": (
@@ -43,7 +43,7 @@ SECTIONS = {
         Panel("Cost by model", "top", "dollars", "agenthood_model_cost_usd_total", ("member", *_MODEL)),
         Panel("Cost per run, 95th percentile", "lines", "dollars", "agenthood_member_run_cost_usd", _MEMBER),
         Panel("Most expensive open run", "lines", "dollars", OPEN_COST, _MEMBER),
-        Panel("Calls missing from the cost, by reason", "bars", "count", INCOMPLETE, ("member", "reason")),
+        Panel("Calls missing or estimated, by reason", "bars", "count", INCOMPLETE, ("member", "reason")),
         Panel("Budget used, on the fullest machine", "lines", "ratio", BUDGET, ("member", "period")),
     ),
     "Models": (

@@ -1,7 +1,15 @@
 """docs/metrics.md, from the schema."""
 
 from agenthood.records import MAX_NAME_BYTES
-from agenthood_exporters.counters import DURATION, FIRST_TOKEN, MAX_ROWS, OTHER, RUN_COST, Scale
+from agenthood_exporters.counters import (
+    DURATION,
+    FIRST_TOKEN,
+    MAX_LABELLED_ROWS,
+    MAX_ROWS,
+    OTHER,
+    RUN_COST,
+    Scale,
+)
 from agenthood_exporters.metric import Metric
 from agenthood_exporters.schema import BUCKETS, DIRECTIONS, METRICS
 from agenthood_exporters.statsd import MAX_VALUES
@@ -34,7 +42,7 @@ _LABELS = {
     "status": "An HTTP status, or an error's type.",
     "client": "The client or transport that could not be metered.",
     "cause": "A kind of row in [`explain`](explain.md), such as `tool`, `start` or `thinking`.",
-    "reason": "Why the cache missed, such as `expired`; or why calls are missing: `unpriced` or `unseen`.",
+    "reason": "Why the cache missed, such as `expired`; or a call's [doubt](concepts.md#complete-totals).",
     "direction": "`{}` for arguments and payloads, `{}` for results and replies.".format(*DIRECTIONS),
     "event": "The hook's event, such as `PreToolUse`.",
     "platform": "The coding agent, such as `claude-code`.",
@@ -88,8 +96,8 @@ model requests get them (marked + above). A call without one has it empty. Each 
 
 - Past {MAX_VALUES} histogram values in one push, StatsD samples them, with the rate on the wire.
 - A label value has at most {MAX_NAME_BYTES} bytes. A longer one is cut and ends in a checksum.
-- Each kind of metric keeps {MAX_ROWS:,} label combinations. In later ones the label with the most values is
-  `{OTHER}`, so totals stay right.
+- Each kind of metric keeps {MAX_ROWS:,} label combinations, or {MAX_LABELLED_ROWS:,} with labels of yours.
+  In later ones the label with the most values is `{OTHER}`, so totals stay right.
 - Gauges are pushed, at most once a second, when a run or a model call ends, so a dead run is reported by
   the next one in its home.
 """

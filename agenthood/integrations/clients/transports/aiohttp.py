@@ -43,15 +43,15 @@ def _begin(session: Any, method: str, url: Any, options: Any) -> Attempt | None:
     try:
         if "://" not in (url := str(url)):
             url = _joined(session, url)
-        if not calls.may_matter(method := method.upper(), url):
-            return None
-        body, headers = options.get("data"), options.get("headers")
-        if options.get("json") is not None:
-            body = _as_json(options["json"])
+        body, value, headers = options.get("data"), options.get("json"), options.get("headers")
         if type(body).__name__ in ("BytesPayload", "StringPayload", "JsonPayload"):
             body = getattr(body, "_value", None)
         body = body.encode(errors="replace") if isinstance(body, str) else body
         body = bytes(body) if isinstance(body, (bytes, bytearray)) else None
+        shown = _as_json(list(value)) if type(value) is dict else body  # its keys, to spare encoding it all
+        if not calls.may_matter(method := method.upper(), url, shown or b""):
+            return None
+        body = body if value is None else _as_json(value)
         return calls.begin(method, url, body, headers if isinstance(headers, Mapping) else {})
     except Exception as error:
         swallow("instrument", error)

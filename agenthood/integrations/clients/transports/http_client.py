@@ -64,7 +64,7 @@ def _begin(connection: Any, method: str, url: str, body: object, headers: Any) -
         host = getattr(connection, "_tunnel_host", None) or connection.host
         scheme = "https" if connection.default_port == 443 else "http"
         url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{connection.port}{url}"
-    return calls.begin(method, url, body, headers) if calls.may_matter(method, url) else None
+    return calls.begin(method, url, body, headers) if calls.may_matter(method, url, body) else None
 
 
 def _observed_read(read: Any) -> Any:

@@ -22,9 +22,10 @@ def patch(library: ModuleType) -> None:
 
     def begin(request: Any) -> Attempt | None:
         try:
-            if calls.may_matter(request.method, url := str(request.url)):
-                in_memory = isinstance(request.stream, library.ByteStream)
-                body = b"".join(request.stream) if in_memory else _form_fields(request.stream)
+            in_memory = isinstance(request.stream, library.ByteStream)
+            held = b"".join(request.stream) if in_memory else b""
+            if calls.may_matter(request.method, url := str(request.url), held):
+                body = held if in_memory else _form_fields(request.stream)
                 return calls.begin(request.method, url, body, request.headers)
         except Exception as error:
             swallow("instrument", error)

@@ -100,7 +100,7 @@ class _Responses:
             with guard("instrument"):
                 if call and call in waiting:
                     waiting.remove(call)
-                    call.attempt_failed(name := type(error).__name__)
+                    name = call.attempt_failed(error)
                     call.pause()
                     call.refuse(name)
             raise

@@ -26,5 +26,6 @@ finally:
                 if os.environ.get(patches.SERVICE_VARIABLE):
                     patches.apply(patches.SERVICES)
                 patches.apply(patches.QUEUES, patches.CLIENTS)
+                os.rmdir(os.environ[patches.UNSEEN_VARIABLE])
     except Exception:
         pass

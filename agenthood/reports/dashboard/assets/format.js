@@ -30,7 +30,8 @@ const marked = (text, row) => (row.confidence && !EXACT.includes(row.confidence)
 const tokens = (row) => marked(count(row.total_tokens) + (row.unmeasured || row.unseen_calls ? "+" : ""), row);
 
 function cost(row) {
-  const incomplete = row.unpriced_calls || row.unseen_calls || row.partial_calls;
+  const incomplete = row.cost_basis === "incomplete";
   if (row.cost_usd == null) return incomplete ? "unknown" : NOTHING;
-  return marked(dollars(row.cost_usd) + (incomplete ? "+" : ""), row);
+  const text = dollars(row.cost_usd) + (incomplete ? "+" : "");
+  return row.cost_basis === "estimated" ? about(text) : marked(text, row);
 }

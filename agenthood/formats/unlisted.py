@@ -1,0 +1,103 @@
+"""Know a model call at an address that no route lists: by its request's shape, and then by its reply's."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from agenthood.formats.base import Format, Kind, names
+from agenthood.formats.providers import is_model_host, provider_of, region_of
+from agenthood.formats.registry import FORMATS
+from agenthood.formats.routes import Request, Route, has
+
+_END_BYTES = 256  # of a body, only this much of each end is looked at, until that shows one of `_HINT`
+_HINT = re.compile(
+    rb'"(?:model|messages"|contents"|role"|prompt"|input|instruction|system"|max_?[tT]ok|(?:initial_)?events")'
+)
+_PROMPTS = names(
+    "messages contents prompt input inputs inputText modelInput instances text texts query",
+    "events initial_events",
+)
+_MODELS = names("model model_id modelId model_name modelName modelUri foundationModel agent agent_id")
+_SAMPLING = re.compile(rb'"(max_?\w{0,12}tokens|top_?p)"', re.IGNORECASE)
+_NAMED = re.compile(rb'"(\w*model\w*|agent|agent_id|role|prompt|contents|max_?\w*tokens)"', re.IGNORECASE)
+# The headers of providers' own SDKs, and AWS's signature for Bedrock.
+_SDK = re.compile(r"(OpenAI|Anthropic\w*|Groq)/Python|mistral-client|google-genai-sdk|/bedrock[\w-]*/aws4_")
+# What takes a prompt, and makes no model work for pay. A batch counts when its results are fetched.
+_FREE = re.compile(
+    r"(?i)count.?tokens|compute.?tokens|/input_tokens|tokenize|moderations|/batch(es|/jobs)|/evals|/threads"
+    r"|/vector_stores|/apply-template"
+)
+_USAGE = re.compile(rb'(?i)"\w*(usage|tokens|token_?count)"\s*:\s*[\d{]')
+# What only one format's replies begin with, by the format's class.
+_SIGNATURES: tuple[tuple[bytes, str, Kind], ...] = (
+    (rb'"choices":\s*\[\s*(\]|\{.*?"(message|delta|text)":)', "Chat", "chat"),
+    (rb'"object":\s*"response"', "Responses", "chat"),
+    (rb'"type":\s*"message".*"(stop_reason|input_tokens)"', "Messages", "chat"),
+    (rb'"candidates":\s*\[.*"(parts|finishReason)"', "Gemini", "chat"),
+    (rb'"created_at":.*"done":\s*(true|false)', "Ollama", "chat"),
+    (rb'"stopReason":.*"inputTokens"|"output":\s*\{\s*"message".*"inputTokens"', "Converse", "chat"),
+    (rb'"object":\s*"embedding"', "Chat", "embeddings"),
+)
+_BY_NAME = {type(form).__name__: form for form in FORMATS}
+
+
+class Guess(NamedTuple):
+    """A request that looks like a model's."""
+
+    request: Request  # in the commonest format, until its reply shows another
+    is_sure: bool  # else other services take such requests too, and only its reply can tell
+
+
+def has_hint(body: bytes) -> bool:
+    """Whether a body is worth decoding. This is all that an ordinary POST costs."""
+    return _HINT.search(_ends(body)) is not None
+
+
+def guess(address: str, body: bytes, headers: Mapping[str, object]) -> Guess | None:
+    """A POST is a model's if it has a prompt, and names a model or goes to a provider."""
+    ends = _ends(body)
+    if not _HINT.search(ends) or _FREE.search(address):
+        return None
+    is_providers = _is_providers("/".join(address.split("/", 3)[:3])) or _is_from_sdk(headers)
+    if not (is_providers or _NAMED.search(ends) or len(body) > len(ends)):
+        return None
+    route = Route(_BY_NAME["Chat"], "chat", "", "", (), tuple((name,) for name in _PROMPTS))
+    if (request := route.request(body)) is None:
+        return None
+    fields = request.fields
+    is_named, has_turns = any(has(fields, name) for name in _MODELS), has(fields, "messages")
+    is_sure = (
+        is_providers
+        or bool(_SAMPLING.search(ends))
+        or (is_named and (has_turns or "prompt" in fields or "temperature" in fields))
+    )
+    if not (is_sure or is_named or has_turns or b'"prompt"' in ends or "contents" in fields):
+        return None
+    route = route._replace(provider=provider_of(address), tier=region_of(address))
+    return Guess(request._replace(route=route), is_sure)
+
+
+def format_of(reply: bytes) -> tuple[Format, Kind] | None:
+    """The known format that a reply is in, if any."""
+    for signature, name, kind in _SIGNATURES:
+        if re.search(signature, reply, re.DOTALL):
+            return _BY_NAME[name], kind
+    return None
+
+
+def has_usage(reply: bytes) -> bool:
+    """Whether a reply in an unknown format counts tokens."""
+    return _USAGE.search(reply) is not None
+
+
+def _ends(body: bytes) -> bytes:
+    return body if len(body) <= 2 * _END_BYTES else body[:_END_BYTES] + body[-_END_BYTES:]
+
+
+_is_providers = lru_cache(maxsize=256)(is_model_host)
+
+
+def _is_from_sdk(headers: Mapping[str, object]) -> bool:
+    said = f"{headers.get('User-Agent')} {headers.get('Authorization')}"
+    return "anthropic-version" in headers or _SDK.search(said) is not None

@@ -1,0 +1,74 @@
+"""A request that looks like a model's, at an address that no route lists: metered, or else noted."""
+
+from collections.abc import Mapping
+
+from agenthood.core import context, counted
+from agenthood.formats import unlisted
+from agenthood.formats.base import Summary
+from agenthood.guard import guard
+from agenthood.integrations.clients.attempt import Attempt, may_be_billed, sending
+from agenthood.integrations.clients.model_call import ModelCall
+
+_SAMPLE_BYTES = 2**13  # of each end of a reply, by which its format is told
+
+
+class UnlistedAttempt(Attempt):
+    """One that is refused leaves nothing, since it may have been no model call."""
+
+    def __init__(self, guess: unlisted.Guess, address: str, body: bytes) -> None:
+        super().__init__(body)
+        self._call, self._is_answered = _UnlistedCall(guess, address, body), False
+        self._call.receipt.nested = sending(None) is not None
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error and not self._is_answered and self._call.is_sure:
+            with guard("instrument"):
+                if may_be_billed(error):
+                    self._call.note()
+        super().__exit__(kind, error, trace)
+
+    def answered(self, status: int, headers: Mapping[str, str]) -> ModelCall | None:
+        self._is_answered = True
+        if status >= 300:
+            if self._call.is_sure and may_be_billed(status):
+                self._call.note()
+            return None
+        self._call.send()
+        self._call.expect(headers)
+        return self._call
+
+
+class _UnlistedCall(ModelCall):
+    """A call whose format is known only once its reply has come."""
+
+    def __init__(self, guess: unlisted.Guess, address: str, body: bytes) -> None:
+        buffer = context.current().buffer
+        model = buffer.model
+        super().__init__(guess.request, address, body)
+        self.is_sure, self._head, self._tail = guess.is_sure, b"", b""
+        if not self.is_sure:  # what it calls a model may be a car's
+            buffer.model = model
+
+    def receive(self, piece: bytes) -> None:
+        room = max(_SAMPLE_BYTES - len(self._head), 0)
+        self._head += piece[:room]
+        self._tail = (self._tail + piece[room:][-_SAMPLE_BYTES:])[-_SAMPLE_BYTES:]
+        super().receive(piece)
+
+    def note(self) -> None:
+        """Record it as unseen."""
+        self.buffer.write([self.step.beside("unseen", f"an unknown API of {self.step.provider}")])
+
+    def _end(self, error: BaseException | None, exhausted: bool) -> None:
+        sample = self._head + self._tail
+        if self.reply and (known := unlisted.format_of(sample)):
+            form, kind = known
+            self.request = self.request._replace(route=self.request.route._replace(format=form, kind=kind))
+            self.reply.read_as(form)
+            self.receipt.form, self.step.name = type(form), kind if kind == "embeddings" else ""
+            super()._end(error, exhausted)
+            return
+        counted.settle(self.receipt, Summary())
+        self.pause()
+        if self.is_sure or unlisted.has_usage(sample):
+            self.note()
