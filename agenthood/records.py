@@ -18,8 +18,9 @@ NANO = 10**9
 MAX_COST = 100_000 * NANO  # of one step: more comes of a senseless count, and would overflow sums
 MAX_NAME_BYTES = 120
 NOT_OFFERED = "(not offered)"  # the name of every tool that a model or a client made up
-# Two names of unseen steps. The others are those of clients, transports and APIs.
+# Some names of unseen steps. The others are those of clients, transports and APIs.
 UNMETERED_PROGRAM, LOST_RECORDS = "unmetered program", "lost records"
+UNREADABLE_RESPONSE, UNREADABLE_LOG = "unreadable response", "unreadable log"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 Outcome = Literal["succeeded", "failed", "parked", "cancelled"]

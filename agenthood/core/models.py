@@ -20,7 +20,7 @@ from agenthood.formats.billing import BATCH, Iteration
 from agenthood.formats.providers import UNKNOWN, model_name
 from agenthood.formats.values import field, text
 from agenthood.guard import guard, note_fault
-from agenthood.records import Confidence, Step, Usage, hashed_id
+from agenthood.records import UNREADABLE_RESPONSE, Confidence, Step, Usage, hashed_id
 
 if TYPE_CHECKING:
     from agenthood.core.spans import Finishable
@@ -66,6 +66,7 @@ def record_usage(response: object, provider: str | None = None, model: str | Non
             _record(place, response, *found, iterations, provider or "", model or "")
         elif field(response, "object") != "chat.completion.chunk":  # only a stream's last chunk has usage
             note_fault("record_usage", "NoUsage")
+            place.buffer.write([place.step("unseen", UNREADABLE_RESPONSE)])
 
 
 def record_batch(place: Place, results: Iterable[Summary], provider: str, model: str = "") -> None:

@@ -19,6 +19,7 @@ _PROMPTS = names(
     "events initial_events",
 )
 _MODELS = names("model model_id modelId model_name modelName modelUri foundationModel agent agent_id")
+_OF_A_REPLY = {"usage", "response", "completion"}  # a request that has one is a log of a call
 _SAMPLING = re.compile(rb'"(max_?\w{0,12}tokens|top_?p)"', re.IGNORECASE)
 _NAMED = re.compile(rb'"(\w*model\w*|agent|agent_id|role|prompt|contents|max_?\w*tokens)"', re.IGNORECASE)
 # The headers of providers' own SDKs, and AWS's signature for Bedrock.
@@ -28,8 +29,8 @@ _FREE = re.compile(
     r"(?i)count.?tokens|compute.?tokens|/input_tokens|tokenize|moderations|/batch(es|/jobs)|/evals|/threads"
     r"|/vector_stores|/apply-template"
 )
-_USAGE = re.compile(rb'(?i)"\w*(usage|tokens|token_?count)"\s*:\s*[\d{]')
-# What only one format's replies begin with, by the format's class.
+_USAGE = re.compile(rb'(?i)"\w*(usage|tokens|token_?count)"\s*:\s*[\d{]|"finish_?reason"')
+# What only one format's replies have, by the format's class.
 _SIGNATURES: tuple[tuple[bytes, str, Kind], ...] = (
     (rb'"choices":\s*\[\s*(\]|\{.*?"(message|delta|text)":)', "Chat", "chat"),
     (rb'"object":\s*"response"', "Responses", "chat"),
@@ -49,9 +50,11 @@ class Guess(NamedTuple):
     is_sure: bool  # else other services take such requests too, and only its reply can tell
 
 
-def has_hint(body: bytes) -> bool:
-    """Whether a body is worth decoding. This is all that an ordinary POST costs."""
-    return _HINT.search(_ends(body)) is not None
+def has_hint(body: object) -> bool:
+    """Whether a body is worth copying and decoding. This is all that an ordinary POST costs."""
+    if isinstance(body, str):
+        body = (body[:_END_BYTES] + body[-_END_BYTES:]).encode(errors="replace")
+    return isinstance(body, (bytes, bytearray)) and _HINT.search(_ends(body)) is not None
 
 
 def guess(address: str, body: bytes, headers: Mapping[str, object]) -> Guess | None:
@@ -63,7 +66,7 @@ def guess(address: str, body: bytes, headers: Mapping[str, object]) -> Guess | N
     if not (is_providers or _NAMED.search(ends) or len(body) > len(ends)):
         return None
     route = Route(_BY_NAME["Chat"], "chat", "", "", (), tuple((name,) for name in _PROMPTS))
-    if (request := route.request(body)) is None:
+    if (request := route.request(body)) is None or request.fields.keys() & _OF_A_REPLY:
         return None
     fields = request.fields
     is_named, has_turns = any(has(fields, name) for name in _MODELS), has(fields, "messages")
@@ -86,12 +89,12 @@ def format_of(reply: bytes) -> tuple[Format, Kind] | None:
     return None
 
 
-def has_usage(reply: bytes) -> bool:
-    """Whether a reply in an unknown format counts tokens."""
+def is_a_models(reply: bytes) -> bool:
+    """Whether a reply, in whatever format, counts tokens or says why a model stopped."""
     return _USAGE.search(reply) is not None
 
 
-def _ends(body: bytes) -> bytes:
+def _ends(body: bytes | bytearray) -> bytes | bytearray:
     return body if len(body) <= 2 * _END_BYTES else body[:_END_BYTES] + body[-_END_BYTES:]
 
 

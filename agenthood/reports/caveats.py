@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from agenthood.records import LOST_RECORDS, UNMETERED_PROGRAM, Doubt
+from agenthood.records import LOST_RECORDS, UNMETERED_PROGRAM, UNREADABLE_LOG, UNREADABLE_RESPONSE, Doubt
 from agenthood.reports.report import DOUBT_KEYS, Row, completeness, counted, listed
 from agenthood.reports.stores.base import Store
 from agenthood.store.ledger.journal import CURRENT, folder_of
@@ -41,6 +41,11 @@ _UNSEEN = {
         "install agenthood in its Python, and keep PYTHONPATH; in another language, call the model through a "
         "gateway in Python under `agenthood run --service`; for a coding agent, see `agenthood usage report`",
     ),
+    UNREADABLE_RESPONSE: (
+        "a response or a batch's result had no usage that could be read",
+        "pass agenthood.record_usage each whole response",
+    ),
+    UNREADABLE_LOG: ("some logs could not be read", "check their permissions"),
     LOST_RECORDS: (
         "model calls were lost, since the journal could not be written",
         "check the free space and permissions of the home",

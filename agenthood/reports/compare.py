@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from agenthood.conversation.conversation import UNLOGGED
 from agenthood.conversation.prompt import Source, name_of
-from agenthood.records import NANO, Doubt
+from agenthood.records import LEFT_OUT, NANO, Doubt
 from agenthood.reports import caveats
 from agenthood.reports.explain import causes
-from agenthood.reports.report import NO_MEMBER, NONE, Report, Row, completeness, counted
+from agenthood.reports.report import DOUBT_KEYS, NO_MEMBER, NONE, Report, Row, completeness, counted
 from agenthood.reports.stores.base import Store
 from agenthood.reports.stores.ledger import Ledger, period_of
 from agenthood.store.figures import NOTHING, Sums
@@ -94,9 +94,12 @@ def compare(
 
     totals = _difference(before[()], after[()], periods)
     extra = {"base": base.name, "new": new.name, "per": per, "unit": base.store.UNIT}
-    # What has no price is named row by row, in `_missing`.
+    # What is left out is named row by row, in `_missing`.
+    named = {DOUBT_KEYS[doubt]: 0 for doubt in LEFT_OUT}
     notes = [
-        note for side in (base, new) for note in caveats.of_total(side.store, side.query, completeness({}))
+        note
+        for key, side in (("base", base), ("new", new))
+        for note in caveats.of_total(side.store, side.query, totals[key] | named)
     ]
     notes += caveats.of_bill(new.store, new.query, False, runs="compare --runs", logs="compare --logs")
     report = Report(rows_under(()), totals, extra, list(dict.fromkeys(notes)), keys)

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 import agenthood
+from agenthood.records import DOUBTS
 from agenthood_exporters.schema import BUCKETS, DIRECTIONS, METRICS
 from exporters.dashboards.source.__main__ import FOLDER, generate
 from tests.support.sandbox import ROOT
@@ -21,7 +22,7 @@ PANELS = {panel["title"]: panel["targets"][0] for panel in GRAFANA["panels"] if 
 LABELS = {metric.prometheus: set(metric.labels) for metric in METRICS if metric.kind != "histogram"} | {
     f"{metric.prometheus}_bucket": {*metric.labels, "le"} for metric in METRICS if metric.kind == "histogram"
 }
-VALUES = {"direction": DIRECTIONS, "bucket": BUCKETS}
+VALUES = {"reason": DOUBTS, "direction": DIRECTIONS, "bucket": BUCKETS}
 
 
 def test_the_generated_files_are_current():

@@ -26,6 +26,7 @@ class BatchReader:
     def __init__(self, address: str = "") -> None:
         """`address` is the file's URL without its query. It names the results that have no id."""
         self.foreign = False  # the file is no batch's results, and need not be fed any longer
+        self.skipped = 0  # results that could not be read
         self._address, self._lines, self._results = address, 0, 0
         self._line = bytearray()
         self._cut = self._one_document = False
@@ -58,12 +59,14 @@ class BatchReader:
         self._lines += 1
         if cut and self._one_document:
             note_fault("batch", "TooLarge")
+            self.skipped += 1
             return []
         entry: Any = load(line) if not cut else None
         if cut and _ENTRY.search(line):
             entry = {"custom_id": "", "response": salvage(line[:_END_BYTES], line[-_END_BYTES:], _SALVAGED)}
         elif entry is None and self._results:
             note_fault("batch", "InvalidLine")
+            self.skipped += 1
         entries = inlined(entry) or [entry]
         if self._lines == 1 and not any(map(unwrap, entries)) and field(entry, "error", "status") is None:
             self.foreign = True

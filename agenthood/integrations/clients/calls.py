@@ -31,7 +31,7 @@ _FIRST_ATTEMPT = {
 _awaiting_retry: dict[object, list[tuple[ModelCall, str]]] = {}
 
 
-def may_matter(method: str, url: str, body: bytes = b"") -> bool:
+def may_matter(method: str, url: str, body: object) -> bool:
     """Whether to look closely at a request. This is all that other traffic costs."""
     url = _address(url)
     return (
@@ -43,7 +43,7 @@ def may_matter(method: str, url: str, body: bytes = b"") -> bool:
 
 def is_model_request(url: str, body: bytes | None) -> bool:
     """Whether a POST is a model's, for a client whose replies cannot be seen."""
-    if not may_matter("POST", url, body or b"") or sending(body):
+    if not may_matter("POST", url, body) or sending(body):
         return False
     if unseen.name_of("POST", url):
         return True

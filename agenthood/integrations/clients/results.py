@@ -11,6 +11,7 @@ from agenthood.guard import guard
 from agenthood.integrations.clients.attempt import Attempt
 from agenthood.integrations.clients.model_call import ModelCall, in_background
 from agenthood.integrations.clients.transports.body import Receiver
+from agenthood.records import UNREADABLE_RESPONSE
 
 _IN_BACKGROUND = re.compile(rb'"background":\s*true')
 
@@ -67,3 +68,7 @@ class BatchDownload(Attempt):
         if reader and exhausted and not reader.foreign:
             with guard("batch"):
                 models.record_batch(self._place, reader.close(), self._provider)
+                if reader.skipped:
+                    self._place.buffer.write(
+                        [self._place.step("unseen", UNREADABLE_RESPONSE, count=reader.skipped)]
+                    )

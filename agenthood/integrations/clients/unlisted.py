@@ -21,21 +21,26 @@ class UnlistedAttempt(Attempt):
         self._call.receipt.nested = sending(None) is not None
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if error and not self._is_answered and self._call.is_sure:
+        if error and not self._is_answered:
             with guard("instrument"):
-                if may_be_billed(error):
-                    self._call.note()
+                self._failed(error)
         super().__exit__(kind, error, trace)
 
     def answered(self, status: int, headers: Mapping[str, str]) -> ModelCall | None:
         self._is_answered = True
         if status >= 300:
-            if self._call.is_sure and may_be_billed(status):
-                self._call.note()
+            self._failed(status)
             return None
         self._call.send()
         self._call.expect(headers)
         return self._call
+
+    def retried(self, status: int | None, error: BaseException | None) -> None:
+        self._failed(error or status or 0)
+
+    def _failed(self, failure: BaseException | int) -> None:
+        if self._call.is_sure and may_be_billed(failure):
+            self._call.note()
 
 
 class _UnlistedCall(ModelCall):
@@ -61,7 +66,8 @@ class _UnlistedCall(ModelCall):
 
     def _end(self, error: BaseException | None, exhausted: bool) -> None:
         sample = self._head + self._tail
-        if self.reply and (known := unlisted.format_of(sample)):
+        is_a_models = self.is_sure or unlisted.is_a_models(sample)
+        if is_a_models and self.reply and (known := unlisted.format_of(sample)):
             form, kind = known
             self.request = self.request._replace(route=self.request.route._replace(format=form, kind=kind))
             self.reply.read_as(form)
@@ -70,5 +76,5 @@ class _UnlistedCall(ModelCall):
             return
         counted.settle(self.receipt, Summary())
         self.pause()
-        if self.is_sure or unlisted.has_usage(sample):
+        if is_a_models:
             self.note()

@@ -74,6 +74,6 @@ def _growth(subject: Subject, report: Report) -> Row | None:
     return {
         "id": subject.id,
         "name": name,
-        "cost_usd": report.totals["cost_usd"],
+        **{key: report.totals[key] for key in ("cost_usd", "cost_basis")},
         "turns": table(bars, *keys),
     }

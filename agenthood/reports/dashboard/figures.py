@@ -64,7 +64,7 @@ def of_hosts(logs: Store, span: Range) -> Row | None:
         return None
     found = {by: usage_table(logs, span.query, (by,)) for by in ("platform", "project", "model", "session")}
     sessions = [{**row, "project": ", ".join(row["projects"])} for row in found.pop("session").rows]
-    keys = ("calls", *SPEND, "partial_calls")
+    keys = ("calls", *SPEND)
     return {
         "totals": {key: found["platform"].totals.get(key) for key in keys},
         "spend": timeline(sums, span, UNKNOWN),

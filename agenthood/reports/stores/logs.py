@@ -14,12 +14,12 @@ from agenthood.hosts.logs.scan import Progress, Survey, file_id, no_collections,
 from agenthood.hosts.logs.workers import on_all_cores
 from agenthood.hosts.registry import WITH_LOGS, WITH_TOOLS, host_named
 from agenthood.measure.prices.book import PriceBook
-from agenthood.records import Usage
+from agenthood.records import UNREADABLE_LOG, Usage
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Row, counted
 from agenthood.reports.stores.base import Kind, Store, Subject, Summary, UnknownKey, usual_spelling
 from agenthood.store.database import transaction
-from agenthood.store.figures import LOG_KEYS
+from agenthood.store.figures import LOG_KEYS, Sums
 from agenthood.store.log_index import events, projects, writes
 from agenthood.store.log_index.index import Index, open_index
 from agenthood.store.log_index.query import (
@@ -65,6 +65,8 @@ class Logs(Store):
         return self._selections.setdefault(repr(query), selection)
 
     def subtotals(self, kind: Kind, query: Query, by: Names, *, timed: bool = False) -> Iterable[Subtotal]:
+        if kind == "unseen" and self.found.unreadable and by in ((), ("tool",)):  # they belong to no row
+            return [Subtotal((UNREADABLE_LOG,) * len(by), Sums(len(self.found.unreadable)))]
         return self.select(query).subtotals(*by) if kind == "model" else ()
 
     def conversations(

@@ -6,7 +6,7 @@ from functools import partial
 
 from agenthood.reports import caveats
 from agenthood.reports.periods import moment
-from agenthood.reports.report import MAIN, Report, Row, by_cost, spend
+from agenthood.reports.report import MAIN, Report, Row, by_cost, completeness, spend
 from agenthood.reports.stores.base import Store
 from agenthood.reports.stores.logs import STANDARD, Logs
 from agenthood.reports.table import Group, Measure, Preset
@@ -19,6 +19,7 @@ FIELDS = (
     *("timestamp", "platform", "project", "session", "subagent", "provider", "model", "calls"),
     *(f"{bucket}_tokens" for bucket in (*BUCKETS, "total")),
     *("cost_usd", "unpriced_calls", "partial_calls", "confidence", "branch", "subagent_type", "tier"),
+    "cost_basis",
 )
 # The keys whose values a row lists, each with the name of its list.
 _LISTED = {
@@ -48,7 +49,10 @@ def usage(logs: Store, query: Query, by: Sequence[str] = ()) -> Report:
 def usage_table(logs: Store, query: Query, by: Names) -> Report:
     """A row for each value of a key, with a breakdown by the next."""
     rows = preset(query.zone)
-    return rows.report(rows.gather(logs, query, by, [Measure("model", DETAILS)]), by)
+    report = rows.report(whole := rows.gather(logs, query, by, [Measure("model", DETAILS)]), by)
+    if unseen := logs.total("unseen", query).calls:
+        report.totals |= completeness(whole.total("model").doubts(unseen))
+    return report
 
 
 def preset(zone: tzinfo | None) -> Preset:

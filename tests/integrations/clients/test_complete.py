@@ -70,10 +70,18 @@ def test_a_program_that_is_not_instrumented_is_noted(box):
     box.cli("run", "missing", "--", "no-such-program", code=127)
     box.cli("status", "--check")
     box.cli("run", "bare", "--", sys.executable, "-I", "-c", "pass")
-    assert bases(box) == {"wrapped": "provider", "missing": "provider", "bare": "incomplete"}
+    box.cli("run", "hooked", "--", "sh", "-c", f"{sys.executable} -m agenthood --version; true")
+    expected = {"wrapped": "provider", "missing": "provider", "bare": "incomplete", "hooked": "incomplete"}
+    assert bases(box) == expected
     assert "install agenthood in its Python" in box.cli("status", "--check", code=1).stderr
     assert [row["status"] for row in findings(box, "unseen")] == ["fail"]
-    assert [run["name"] for run in box.report("runs")["rows"] if not run["cost_complete"]] == ["bare"]
+    assert {run["name"]: run["cost_basis"] for run in box.report("runs")["rows"]} == expected
+
+
+def test_a_response_with_no_usage_is_noted(box):
+    box.expect_faults()
+    box.python("-c", "import agenthood; agenthood.record_usage({'model': 'gpt-4o'})")
+    assert box.report("status")["totals"]["cost_basis"] == "incomplete"
 
 
 @pytest.mark.extended
@@ -160,6 +168,8 @@ def test_an_unknown_format_is_noted_and_ordinary_traffic_is_not(box, provider, m
         ("/sms", {"messages": [{"to": "1", "body": "Hi"}]}, {}, {"usage": {"credits": 1}}),
         ("/track", {"events": [{"name": "click"}]}, {}, {}),
         ("/users", {"role": "admin", "input": "x"}, {}, {"tokens": 3}),
+        ("/log", {**CHAT, "usage": {"total_tokens": 9}}, {}, {}),
+        ("/quiz", {"model": "Civic", "text": "Which?"}, {}, {"choices": [{"text": "red"}]}),
         ("/v1/messages/count_tokens", CHAT, {}, {"input_tokens": 9}),
     ]
     provider.script += [Raw(each[3]) for each in noted + ordinary]

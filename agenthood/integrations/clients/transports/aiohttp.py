@@ -46,12 +46,12 @@ def _begin(session: Any, method: str, url: Any, options: Any) -> Attempt | None:
         body, value, headers = options.get("data"), options.get("json"), options.get("headers")
         if type(body).__name__ in ("BytesPayload", "StringPayload", "JsonPayload"):
             body = getattr(body, "_value", None)
-        body = body.encode(errors="replace") if isinstance(body, str) else body
-        body = bytes(body) if isinstance(body, (bytes, bytearray)) else None
         shown = _as_json(list(value)) if type(value) is dict else body  # its keys, to spare encoding it all
-        if not calls.may_matter(method := method.upper(), url, shown or b""):
+        if not calls.may_matter(method := method.upper(), url, shown):
             return None
         body = body if value is None else _as_json(value)
+        body = body.encode(errors="replace") if isinstance(body, str) else body
+        body = bytes(body) if isinstance(body, (bytes, bytearray)) else None
         return calls.begin(method, url, body, headers if isinstance(headers, Mapping) else {})
     except Exception as error:
         swallow("instrument", error)

@@ -50,12 +50,11 @@ def _begin(pool: Any, method: str, url: str, args: Any, options: Any) -> Attempt
         if url.startswith("/"):  # it is whole only on its way to a proxy
             host = f"[{pool.host}]" if ":" in pool.host else pool.host
             url = f"{pool.scheme}://{host}:{pool.port or ''}{url}"
-        body = args[0] if args else options.get("body")
-        body = body.encode(errors="replace") if isinstance(body, str) else body
-        body = bytes(body) if isinstance(body, (bytes, bytearray)) else None
-        if not calls.may_matter(method, url, body or b""):
+        if not calls.may_matter(method, url, body := args[0] if args else options.get("body")):
             return None
         given = dict(zip(("body", "headers", "retries"), args, strict=False)) | options
+        body = body.encode(errors="replace") if isinstance(body, str) else body
+        body = bytes(body) if isinstance(body, (bytes, bytearray)) else None
         # urllib3 retries by calling itself, and says in the `Retry` why.
         if (history := getattr(given.get("retries"), "history", None)) and (outer := sending(body)):
             outer.retried(history[-1].status, history[-1].error)

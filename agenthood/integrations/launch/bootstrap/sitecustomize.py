@@ -26,6 +26,8 @@ finally:
                 if os.environ.get(patches.SERVICE_VARIABLE):
                     patches.apply(patches.SERVICES)
                 patches.apply(patches.QUEUES, patches.CLIENTS)
-                os.rmdir(os.environ[patches.UNSEEN_VARIABLE])
+                words = [os.path.basename(word) for word in sys.orig_argv[1:4]]
+                if "agenthood" not in words or "run" in words:  # a hook's wrapper is not the program
+                    os.rmdir(os.environ[patches.UNSEEN_VARIABLE])
     except Exception:
         pass

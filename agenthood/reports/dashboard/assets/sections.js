@@ -69,7 +69,7 @@ function whatToChange(view) {
   const saving = (row) => element("li", element("strong", dollars(row.cost_usd)), element("span", named(SAVINGS[row.kind] ?? row.kind, row.kind.startsWith("cache") ? "" : row.name), note(row.advice)));
   const conversation = (id) => {
     const each = data.conversations[id];
-    return each && card([named(each.name, each.id), element("small", dollars(each.cost_usd))], growth(each.turns));
+    return each && card([named(each.name, each.id), element("small", cost(each))], growth(each.turns));
   };
   return (
     bills.length > 0 &&
