@@ -45,7 +45,7 @@ _UNSEEN = {
         "a response or a batch's result had no usage that could be read",
         "pass agenthood.record_usage each whole response",
     ),
-    UNREADABLE_LOG: ("some logs could not be read", "check their permissions"),
+    UNREADABLE_LOG: ("some logs could not be read", "check their permissions, or move the damaged ones away"),
     LOST_RECORDS: (
         "model calls were lost, since the journal could not be written",
         "check the free space and permissions of the home",

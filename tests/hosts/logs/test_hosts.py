@@ -110,6 +110,7 @@ def test_opencode_rows_that_change_while_the_host_has_the_database_open(user, op
 def test_a_database_that_cannot_be_read_is_named(user):
     path = write(user.data / "opencode/opencode-beta.db", "not a database" * 100)
     assert user.report().notes[0] == f"cannot read {path}: file is not a database"
+    assert user.report().totals["cost_basis"] == "incomplete"
 
 
 def shutdown(name, prompt, output, requests):

@@ -10,10 +10,12 @@ from pathlib import Path
 import httpx
 import pytest
 import urllib3
+from msgspec import msgpack
 
 from agenthood.integrations.clients.attempt import may_be_billed
-from agenthood.records import Confidence, Step, now_ms
+from agenthood.records import Confidence, Run, Step, now_ms
 from agenthood.store.ledger.journal import Writer
+from agenthood.store.ledger.opening import open_ledger
 from tests.integrations.clients import formats
 from tests.integrations.clients.formats import Answer
 from tests.integrations.clients.provider import Raw
@@ -62,6 +64,18 @@ def test_each_doubt_shows_wherever_the_total_does(box, doubt, fields, cell, advi
     assert box.metrics()[f'agenthood_incomplete_calls_total{{member="a",reason="{doubt}"}}'] == 1
     assert advice in json.dumps(findings(box, "estimates")).replace("\\", "")
     box.cli("status", "--check", code=int(basis == "incomplete"))
+
+
+def test_an_estimate_that_was_stored_before_there_were_doubts_is_one(box):
+    run = Run(now_ms(), "r", "a", "succeeded")
+    Writer(str(box.home)).append([run, call(run="r", confidence=Confidence.APPROX)])
+    with open_ledger(str(box.home), write=True) as db:
+        db.create_function("older", 1, lambda sums: msgpack.encode(msgpack.decode(sums)[:22]))
+        db.execute("UPDATE sums SET running = older(running)")
+        db.execute("UPDATE series SET latest = older(latest)")
+        db.execute("ALTER TABLE steps DROP doubts")
+        db.execute("ALTER TABLE runs DROP borrowed")
+    assert {box.report(command)["totals"]["cost_basis"] for command in ("status", "runs")} == {"estimated"}
 
 
 def test_a_program_that_is_not_instrumented_is_noted(box):

@@ -1,7 +1,6 @@
 import json
 
 from http_ways import BASE, URL, WAYS
-from question import ASK
 
 from agenthood.formats.reply import Reply
 
@@ -9,4 +8,4 @@ Reply.feed = None  # a fault, if any reply is read
 for way in WAYS.values():
     list(way(URL, json.dumps({"to": "ann", "messages": [{"text": "hello"}]}).encode()))
     list(way(BASE + "/forms/7/responses", json.dumps({"input": "hello"}).encode()))
-    list(way(BASE + "/orders", json.dumps(ASK).encode()))
+    list(way(BASE + "/orders", json.dumps({"model": "Civic", "colour": "red"}).encode()))
