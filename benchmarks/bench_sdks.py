@@ -123,12 +123,17 @@ def other_requests():
     paths = [f"/api/orders/{number}?page=2" for number in range(5000)]
     urls = [f"https://shop.example{path}" for path in paths]
     order = {"customer": "c-17", "lines": [{"sku": f"s-{at}", "count": at} for at in range(200)]}
-    body = json.dumps(order).encode()
+    body, car = json.dumps(order).encode(), {"make": "Honda", "model": "Civic", "year": 2026}
     ways = {
         "httpx": (httpx.Client.send, [(None, httpx.Request("POST", url)) for url in urls], id),
         "httpx, JSON": (
             httpx.Client.send,
             [(None, httpx.Request("POST", url, content=body)) for url in urls],
+            id,
+        ),
+        "httpx, JSON with a model": (
+            httpx.Client.send,
+            [(None, httpx.Request("POST", url, json=car)) for url in urls],
             id,
         ),
         "urllib3, JSON": (type(pool).urlopen, [(pool, "POST", path, body) for path in paths], id),

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from agenthood.formats.base import Format, Kind, names
 from agenthood.formats.providers import is_model_host, provider_of, region_of
@@ -12,7 +12,9 @@ from agenthood.formats.routes import Request, Route, has
 
 _END_BYTES = 256  # of a body, only this much of each end is looked at, until that shows one of `_HINT`
 _HINT = re.compile(
-    rb'"(?:model|messages"|contents"|role"|prompt"|input|instruction|system"|max_?[tT]ok|(?:initial_)?events")'
+    rb'"(?:messages"|contents"|role"|prompt"|input|instruction|system"|tools"|max_?[tT]ok|(?:initial_)?events"'
+    rb'|model(?:[_A-Z]|".*"(?:texts?|query|documents|instances)")|texts?".*"model"|query".*"model")',
+    re.DOTALL,
 )
 _PROMPTS = names(
     "messages contents prompt input inputs inputText modelInput instances text texts query",
@@ -21,7 +23,6 @@ _PROMPTS = names(
 _MODELS = names("model model_id modelId model_name modelName modelUri foundationModel agent agent_id")
 _OF_A_REPLY = {"usage", "response", "completion"}  # a request that has one is a log of a call
 _SAMPLING = re.compile(rb'"(max_?\w{0,12}tokens|top_?p)"', re.IGNORECASE)
-_NAMED = re.compile(rb'"(\w*model\w*|agent|agent_id|role|prompt|contents|max_?\w*tokens)"', re.IGNORECASE)
 # The headers of providers' own SDKs, and AWS's signature for Bedrock.
 _SDK = re.compile(r"(OpenAI|Anthropic\w*|Groq)/Python|mistral-client|google-genai-sdk|/bedrock[\w-]*/aws4_")
 # What takes a prompt, and makes no model work for pay. A batch counts when its results are fetched.
@@ -60,18 +61,18 @@ def has_hint(body: object) -> bool:
 def guess(address: str, body: bytes, headers: Mapping[str, object]) -> Guess | None:
     """A POST is a model's if it has a prompt, and names a model or goes to a provider."""
     ends = _ends(body)
-    if not _HINT.search(ends) or _FREE.search(address):
-        return None
-    is_providers = _is_providers("/".join(address.split("/", 3)[:3])) or _is_from_sdk(headers)
-    if not (is_providers or _NAMED.search(ends) or len(body) > len(ends)):
+    if not _HINT.search(ends):
         return None
     route = Route(_BY_NAME["Chat"], "chat", "", "", (), tuple((name,) for name in _PROMPTS))
     if (request := route.request(body)) is None or request.fields.keys() & _OF_A_REPLY:
         return None
-    fields = request.fields
+    fields, parts = request.fields, urlsplit(address)
+    if _FREE.search(parts.path):
+        return None
     is_named, has_turns = any(has(fields, name) for name in _MODELS), has(fields, "messages")
     is_sure = (
-        is_providers
+        is_model_host(f"{parts.scheme}://{parts.netloc}/")
+        or _is_from_sdk(headers)
         or bool(_SAMPLING.search(ends))
         or (is_named and (has_turns or "prompt" in fields or "temperature" in fields))
     )
@@ -96,9 +97,6 @@ def is_a_models(reply: bytes) -> bool:
 
 def _ends(body: bytes | bytearray) -> bytes | bytearray:
     return body if len(body) <= 2 * _END_BYTES else body[:_END_BYTES] + body[-_END_BYTES:]
-
-
-_is_providers = lru_cache(maxsize=256)(is_model_host)
 
 
 def _is_from_sdk(headers: Mapping[str, object]) -> bool:

@@ -24,7 +24,9 @@ def add_detail(db: Connection, records: list[Record], version: int) -> list[Step
     for step in steps:
         if step.cost and step.cost > MAX_COST:  # one such step must not keep all later ones out
             step.cost = None
-        if step.name == LOST_RECORDS and step.run:  # only its run's id could be written
+        if (
+            step.name == LOST_RECORDS and step.scope == "unseen" and step.run
+        ):  # only its run's id could be written
             for run in runs.starting_with(db, step.run, 1):
                 step.member, step.labels, step.outer = run.member, run.labels, runs.enclosing(db, run.id)
     if version == 1:  # which did not stamp a step with the runs around its own
