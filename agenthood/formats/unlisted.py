@@ -10,12 +10,12 @@ from agenthood.formats.providers import is_model_host, provider_of, region_of
 from agenthood.formats.registry import FORMATS
 from agenthood.formats.routes import Request, Route, has
 
-_END_BYTES = 256  # of a body, only this much of each end is looked at, until that shows one of `_HINT`
+_END_BYTES = 256  # of a body, only this much of each end is looked at, unless it has a hint
 _HINT = re.compile(
-    rb'"(?:messages"|contents"|role"|prompt"|input|instruction|system"|tools"|max_?[tT]ok|(?:initial_)?events"'
-    rb'|model(?:[_A-Z]|".*"(?:texts?|query|documents|instances)")|texts?".*"model"|query".*"model")',
-    re.DOTALL,
+    rb'"(?:messages"|contents"|role"|prompt"|input|instruction|system"|tools"|max_?[tT]ok|model[_A-Z]'
+    rb'|(?:initial_)?events")'
 )
+_HINT_BESIDE_A_MODEL = re.compile(rb'"(?:texts?|query|documents|instances)"')
 _PROMPTS = names(
     "messages contents prompt input inputs inputText modelInput instances text texts query",
     "events initial_events",
@@ -55,18 +55,20 @@ def has_hint(body: object) -> bool:
     """Whether a body is worth copying and decoding. This is all that an ordinary POST costs."""
     if isinstance(body, str):
         body = (body[:_END_BYTES] + body[-_END_BYTES:]).encode(errors="replace")
-    return isinstance(body, (bytes, bytearray)) and _HINT.search(_ends(body)) is not None
+    if not isinstance(body, (bytes, bytearray)):
+        return False
+    ends = _ends(body)
+    return bool(_HINT.search(ends) or (b'"model"' in ends and _HINT_BESIDE_A_MODEL.search(ends)))
 
 
 def guess(address: str, body: bytes, headers: Mapping[str, object]) -> Guess | None:
     """A POST is a model's if it has a prompt, and names a model or goes to a provider."""
-    ends = _ends(body)
-    if not _HINT.search(ends):
+    if not has_hint(body):
         return None
     route = Route(_BY_NAME["Chat"], "chat", "", "", (), tuple((name,) for name in _PROMPTS))
     if (request := route.request(body)) is None or request.fields.keys() & _OF_A_REPLY:
         return None
-    fields, parts = request.fields, urlsplit(address)
+    fields, parts, ends = request.fields, urlsplit(address), _ends(body)
     if _FREE.search(parts.path):
         return None
     is_named, has_turns = any(has(fields, name) for name in _MODELS), has(fields, "messages")

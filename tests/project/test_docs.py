@@ -90,7 +90,7 @@ def test_the_commands_of_the_manual_of_0_2_0_still_run(box):
     for line in sorted(lines, key=lambda line: ("init" in line, "run " not in line, line)):
         # One is meant to fail, and the other cannot ask for consent here.
         codes = {"agenthood run my-agent -- false": 1, "agenthood install": None}
-        if line.startswith("agenthood doctor"):  # the shell scripts that were run are not metered
+        if re.match(r"agenthood (doctor|status --check(?!.*\|\|))", line):  # its scripts are not metered
             codes[line] = 1
         done = box.run("sh", "-c", line, env={"BROWSER": "true"}, code=codes.get(line, 0))
         assert "Traceback" not in done.stderr, line
