@@ -43,7 +43,7 @@ _BY_REGION = {
 _ROUTER_FEE = Decimal("0.14")  # for a million tokens of the prompt
 _PROMPT_UNITS = ("input", "cache")
 # Other sellers charge these makers' own prices for their closed models.
-_SAME_EVERYWHERE = ("openai", "anthropic", "x-ai")
+_SAME_EVERYWHERE = ("openai", "anthropic")
 # Libraries and hosts also name these for any server that speaks their format.
 _FORMATS = ("openai", "anthropic")
 
