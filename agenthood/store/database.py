@@ -1,5 +1,6 @@
 """Open a private, versioned SQLite file. A connection lives for one operation, so none crosses a fork."""
 
+import gc
 import os
 import sqlite3
 import time
@@ -82,6 +83,18 @@ def then_pause() -> Iterator[None]:
     started = time.monotonic()
     yield
     time.sleep(min((time.monotonic() - started) / 2, 0.1))
+
+
+@contextmanager
+def no_collections() -> Iterator[None]:
+    """Pause the garbage collector. Work on many rows makes millions of small objects, and few cycles."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def run_script(db: sqlite3.Connection, script: str) -> None:

@@ -1,11 +1,10 @@
 """Find the logs that have changed, and add what is new in them to the index."""
 
-import gc
 import os
 import stat
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import Context
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,6 +16,7 @@ from agenthood.hosts.logs.rows import File, add_requests, stamp_of
 from agenthood.hosts.logs.settling import settle
 from agenthood.hosts.logs.workers import Job, read_all
 from agenthood.hosts.paths import searched
+from agenthood.store.database import no_collections
 from agenthood.store.log_index import writes
 from agenthood.store.log_index.index import Index
 
@@ -120,18 +120,6 @@ def scan(
                     added_up = time.monotonic()
             pricing.remember(index)
             writes.commit(index)
-
-
-@contextmanager
-def no_collections() -> Iterator[None]:
-    """Pause the garbage collector. A scan or a replay makes millions of small objects, and few cycles."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 def _changed(index: Index, found: Survey) -> list[Job]:

@@ -10,7 +10,7 @@ from agenthood import home
 from agenthood.config import Config, load_checked
 from agenthood.hosts.logs import notes_on_uncounted, notes_on_unlogged, pricing
 from agenthood.hosts.logs.projects import project_at
-from agenthood.hosts.logs.scan import Progress, Survey, file_id, no_collections, scan, survey
+from agenthood.hosts.logs.scan import Progress, Survey, file_id, scan, survey
 from agenthood.hosts.logs.workers import on_all_cores
 from agenthood.hosts.registry import WITH_LOGS, WITH_TOOLS, host_named
 from agenthood.measure.prices.book import PriceBook
@@ -18,7 +18,7 @@ from agenthood.records import UNREADABLE_LOG, Usage
 from agenthood.reports.periods import moment
 from agenthood.reports.report import Row, counted
 from agenthood.reports.stores.base import Kind, Store, Subject, Summary, UnknownKey, usual_spelling
-from agenthood.store.database import transaction
+from agenthood.store.database import no_collections, transaction
 from agenthood.store.figures import LOG_KEYS, Sums
 from agenthood.store.log_index import events, projects, writes
 from agenthood.store.log_index.index import Index, open_index

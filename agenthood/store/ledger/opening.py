@@ -9,7 +9,7 @@ from sqlite3 import Connection
 from agenthood.errors import LedgerError
 from agenthood.home import FOLDER, user_home
 from agenthood.measure.prices.book import PriceBook
-from agenthood.store.database import Layout, connect, stored_version, transaction
+from agenthood.store.database import Layout, connect, no_collections, stored_version, transaction
 from agenthood.store.ledger import imported, ingest, journal, repricing, schema, totals
 
 
@@ -39,7 +39,8 @@ def open_ledger(
         if on_disk:
             _ingest(db, folder, exported)
             if prices:
-                repricing.reprice(db, prices)
+                with no_collections():
+                    repricing.reprice(db, prices)
         with transaction(db, write=write):
             yield db
 
