@@ -17,10 +17,10 @@ def runs_costing(home, costs, member="support", outcome="succeeded", search=0.0,
     for cost in costs:
         one = run(now_ms() - 5000, member, outcome, labels=labels or None)
         stamps = {"member": member, "run": one.id, "labels": one.labels}
-        store(
-            home,
-            [one, model(one.ts, cost, **stamps), share(one.ts, "search", 50, round(search * NANO), **stamps)],
-        )
+        call = model(one.ts, cost, **stamps)
+        if cost is None:
+            call.model = "in-house"  # a listed one would be priced by the next report
+        store(home, [one, call, share(one.ts, "search", 50, round(search * NANO), **stamps)])
 
 
 def gate(box, code, limit="10%"):
