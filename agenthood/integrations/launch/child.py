@@ -1,8 +1,10 @@
 """Run a program inside a member's run or as a service, and stay out of its way."""
 
 import os
+import re
 import shutil
 import signal
+import subprocess
 import tempfile
 import time
 from collections.abc import Mapping
@@ -72,7 +74,7 @@ def run_service(member: str, command: list[str], labels: Mapping[str, str]) -> E
         patches.SERVICE_VARIABLE: "1",
     }
     environment = _environment(variables, without=_OF_ONE_RUN)
-    if process.current().enabled and _is_javascript(command[0]):
+    if process.current().enabled and (_is_javascript(command[0]) or _is_python_without_us(command[0])):
         labelled = labelling.merged(labelling.from_environment(), labels)
         step = Step(now_ms(), "unseen", UNMETERED_PROGRAM, clean_name(member), labels=labelled)
         process.current().deliver([step])
@@ -101,13 +103,27 @@ def _run(command: list[str], environment: dict[str, str], signals: Signals) -> E
 
 def _is_javascript(program: str) -> bool:
     """Such a program's own calls are unseen, even if it starts a Python that is instrumented."""
+    return any(PurePath(word).stem in ("node", "nodejs", "bun", "deno") for word in _interpreters(program))
+
+
+def _is_python_without_us(program: str) -> bool:
+    """Whether the program's Python cannot import agenthood. A service has no end at which to find out."""
+    for word in _interpreters(program):
+        if re.fullmatch(r"python[\d.]*(exe)?", PurePath(word).name):
+            with suppress(OSError, subprocess.TimeoutExpired):
+                check = [word, "-c", "import agenthood"]
+                return subprocess.run(check, input=b"", capture_output=True, timeout=10).returncode != 0
+    return False
+
+
+def _interpreters(program: str) -> list[str]:
+    """The program, and the words of its `#!` line."""
     first_line = b""
     with suppress(OSError):
         if os.path.isfile(path := shutil.which(program) or ""):
             with open(path, "rb") as stream:
                 first_line = stream.readline(256)
-    words = os.fsdecode(first_line[2:]).split() if first_line.startswith(b"#!") else []
-    return any(PurePath(word).stem in ("node", "nodejs", "bun", "deno") for word in (program, *words))
+    return [program, *(os.fsdecode(first_line[2:]).split() if first_line.startswith(b"#!") else [])]
 
 
 def _include_spend(run: OpenRun) -> None:

@@ -4,10 +4,11 @@ import csv
 import io
 import json
 import sys
+import venv
 from collections import Counter
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 import urllib3
 from msgspec import msgpack
@@ -92,6 +93,16 @@ def test_a_program_that_is_not_instrumented_is_noted(box):
     assert {run["name"]: run["cost_basis"] for run in box.report("runs")["rows"]} == expected
 
 
+def test_a_service_whose_python_lacks_agenthood_is_noted(box, tmp_path):
+    venv.create(tmp_path / "bare")
+    script = tmp_path / "serve"
+    script.write_text(f"#!{tmp_path}/bare/bin/python\n")
+    script.chmod(0o755)
+    box.python("-m", "agenthood", "run", "lacks", "--service", "--", script)
+    box.python("-m", "agenthood", "run", "has", "--service", "--", sys.executable, "-c", "pass")
+    assert bases(box) == {"lacks": "incomplete"}
+
+
 def test_a_response_with_no_usage_is_noted(box):
     box.expect_faults()
     box.python("-c", "import agenthood; agenthood.record_usage({'model': 'gpt-4o'})")
@@ -125,12 +136,12 @@ def test_an_attempt_that_the_model_had_may_be_billed(box, provider, metered):
     [
         (urllib3.exceptions.ReadTimeoutError(None, "", ""), True),
         (urllib3.exceptions.ProtocolError(), True),
-        (httpx.RemoteProtocolError(""), True),
+        (httpx2.RemoteProtocolError(""), True),
         (TimeoutError(), True),
         (504, True),
         (urllib3.exceptions.NewConnectionError(None, ""), False),
-        (httpx.ConnectTimeout(""), False),
-        (httpx.PoolTimeout(""), False),
+        (httpx2.ConnectTimeout(""), False),
+        (httpx2.PoolTimeout(""), False),
         (ConnectionRefusedError(), False),
         (429, False),
     ],
