@@ -30,6 +30,10 @@ class Layout:
         return len(self.migrations) + 1
 
 
+def only_additions(_: sqlite3.Connection) -> None:
+    """The migration to a version that only adds figures. Its number keeps out releases that drop them."""
+
+
 @contextmanager
 def connect(
     home: str, layout: Layout, *, create: bool = False, wait: bool = True

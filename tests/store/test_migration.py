@@ -110,7 +110,7 @@ def test_a_killed_migration_changes_nothing(old, statements):
     old.python(PROGRAMS / "killed_migration.py", statements, code=9)
     assert version(old) == 1
     assert within(old.report("status"), REPORTED["status"])
-    assert version(old) == 2
+    assert version(old) == 3
 
 
 def test_many_processes_may_open_it_at_once(old):

@@ -6,10 +6,17 @@ index of some logs that were then deleted. `reported.json` is what it reported f
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from agenthood import config
+from agenthood.measure.prices.book import PriceBook
+from agenthood.records import Run
+from agenthood.store.ledger import journal
+from agenthood.store.ledger.lifetime import Lifetime
 from tests.hosts.logs.made_up import reply, write
 
 FILES = Path(__file__).parent / "release-0.2.0"
@@ -50,3 +57,26 @@ def test_deleted_logs_stay_in_the_totals_beside_new_ones(old):
     write(old.user / ".claude/projects/-w-shop/s2.jsonl", reply("new", 1000, sessionId="s2"))
     before = REPORTED["usage report --by subagent"]["totals"]["total_tokens"]
     assert old.report("usage", "report")["totals"]["total_tokens"] == before + 1000
+
+
+def test_a_process_of_that_release_cannot_take_in_new_records(old):
+    """It ingests `journal-v2.jsonl` into a database of version 2, and would drop each step's doubts."""
+    folder = old.home / "ledger"
+    journal.Writer(str(old.home)).append([Run(1, "new", "new", "succeeded")])
+    assert (folder / "journal-v2.jsonl").read_bytes() == (FILES / "journal-v2.jsonl").read_bytes()
+    old.report("status")
+    old.report("usage", "report")
+    for name in ("ledger.db", "usage.db"):
+        with closing(sqlite3.connect(folder / name)) as db:
+            assert db.execute("PRAGMA user_version").fetchone()[0] > 2
+
+
+def test_gauges_follow_a_process_of_that_release(old):
+    settings = config.load(str(old.home))
+    lifetime = Lifetime(settings, PriceBook.of(settings))
+    lifetime.read(["older"])
+    journal.Writer(str(old.home)).append([Run(1, "new", "new", "succeeded")])
+    assert not lifetime.read(["older"]).rows("run")
+    line = {"kind": "run", "ts": 1, "id": "older", "member": "older", "outcome": "succeeded"}
+    (old.home / "ledger" / "journal-v2.jsonl").write_text(json.dumps(line) + "\n")
+    assert [labels[0] for labels in lifetime.read(["older"]).rows("run")] == ["older"]

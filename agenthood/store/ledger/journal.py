@@ -17,7 +17,7 @@ from agenthood.home import LEDGER
 from agenthood.records import LOST_RECORDS, Record, Step, fault, now_ms
 from agenthood.store.migrations import v1
 
-VERSION = 2
+VERSION = 3  # its lines read like those of version 2, whose releases would drop their doubts
 CURRENT, SEALED = f"journal-v{VERSION}.jsonl", "sealed-v"
 MAX_UNWRITTEN = 4 * 2**20  # bytes kept in memory for as long as the disk refuses them
 _MAX_LOSSES = 64  # runs that are told apart in one loss
@@ -119,6 +119,11 @@ def seal(folder: str) -> None:
         # Windows refuses while a writer has the file open; the next ingest takes it.
         with suppress(FileNotFoundError, *([PermissionError] if os.name == "nt" else [])):
             os.rename(os.path.join(folder, f"journal-v{version}.jsonl"), os.path.join(folder, name))
+
+
+def has_earlier_version(folder: str) -> bool:
+    """Whether a process that started before an upgrade has left records that are not yet sealed."""
+    return any(os.path.exists(os.path.join(folder, f"journal-v{each}.jsonl")) for each in range(1, VERSION))
 
 
 def _sealed_name(version: int, ts: int, loss: str = "") -> str:

@@ -68,7 +68,7 @@ class Lifetime:
 
     def _follow(self) -> bool:
         head, tail = self._read_journal(self._offset)
-        if not self._head or not head.startswith(self._head):
+        if not self._head or not head.startswith(self._head) or journal.has_earlier_version(self._folder):
             return False
         self._offset += self._take(tail)
         return True
@@ -78,7 +78,7 @@ class Lifetime:
         self._head = b""
         if is_slow_to_open(self._home):
             raise BlockingIOError  # a run must not wait for that; an ingest will see to it
-        if os.path.exists(os.path.join(self._folder, "journal-v1.jsonl")):
+        if journal.has_earlier_version(self._folder):
             ingest_if_free(self._home, self._exported)
         head, current = self._read_journal(0)
         sealed = {}

@@ -9,7 +9,14 @@ from sqlite3 import Connection
 from agenthood.errors import LedgerError
 from agenthood.home import FOLDER, user_home
 from agenthood.measure.prices.book import PriceBook
-from agenthood.store.database import Layout, connect, no_collections, stored_version, transaction
+from agenthood.store.database import (
+    Layout,
+    connect,
+    no_collections,
+    only_additions,
+    stored_version,
+    transaction,
+)
 from agenthood.store.ledger import imported, ingest, journal, repricing, schema, totals
 
 
@@ -19,7 +26,7 @@ def _from_version_1(db: Connection) -> None:
     from_version_1(db)
 
 
-LEDGER = Layout("ledger.db", schema.TABLES, (_from_version_1,), schema.missing_columns)
+LEDGER = Layout("ledger.db", schema.TABLES, (_from_version_1, only_additions), schema.missing_columns)
 _QUICK_TO_MIGRATE = 2**18  # bytes
 _NAMES_KEPT = 200  # a reader that saw a sealed file can still tell that it has been ingested since
 
@@ -52,10 +59,10 @@ def ingest_if_free(home: str, exported: Sequence[str] = ()) -> None:
 
 
 def is_slow_to_open(home: str) -> bool:
-    """Whether the database is large and still to be migrated."""
+    """Whether the database is large and still to be rebuilt from version 1."""
     path = os.path.join(journal.folder_of(home), LEDGER.file)
     large = os.path.exists(path) and os.path.getsize(path) > _QUICK_TO_MIGRATE
-    return large and stored_version(path) < LEDGER.version
+    return large and stored_version(path) == 1
 
 
 def claim_pushes(home: str, ids: Sequence[str]) -> set[str]:

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from agenthood.store.calendar import SLOT_MS
-from agenthood.store.database import Layout, connect, run_script
+from agenthood.store.database import Layout, connect, only_additions, run_script
 from agenthood.store.ledger import journal
 from agenthood.store.log_index import events, projects
 
@@ -110,7 +110,7 @@ def _additions(db: sqlite3.Connection) -> list[str]:
 
 
 _SCHEMA = f"{_UNCHANGED}; {_SINCE_VERSION_2}; {events.SCHEMA}; {_FOLDERS}"
-INDEX = Layout("usage.db", _SCHEMA, [_from_version_1], _additions)
+INDEX = Layout("usage.db", _SCHEMA, [_from_version_1, only_additions], _additions)
 
 
 class Index(NamedTuple):

@@ -205,9 +205,9 @@ def test_a_damaged_or_newer_index_is_refused_and_left_alone(user):
     write(user.claude / "s1.jsonl", reply("m1", 100))
     user.report()
     with closing(sqlite3.connect(index_of(user))) as db:
-        db.execute("PRAGMA user_version = 3")
+        db.execute("PRAGMA user_version = 99")
     for content, message in (
-        (index_of(user).read_bytes(), "format version 3"),
+        (index_of(user).read_bytes(), "format version 99"),
         (b"junk" * 2000, "is damaged"),
     ):
         index_of(user).write_bytes(content)
