@@ -16,11 +16,13 @@ _HINT = re.compile(
     rb'|(?:initial_)?events")'
 )
 _HINT_BESIDE_A_MODEL = re.compile(rb'"(?:texts?|query|documents|instances)"')
-_PROMPTS = names(
-    "messages contents prompt input inputs inputText modelInput instances text texts query",
-    "events initial_events",
-)
-_MODELS = names("model model_id modelId model_name modelName modelUri foundationModel agent agent_id")
+_PROMPTS = names("messages contents prompt input inputs inputText modelInput instances text")
+_OTHER_INPUTS = names("texts query events initial_events")  # searches and analytics have them too
+_MODELS = names("model model_id modelId model_name modelName modelUri foundationModel")
+_AGENTS = names("agent agent_id")  # so do help desks and stores of memories
+_TEMPERATURE = re.compile(rb"[01](\.\d+)?|2(\.0)?")
+# The end of a listed path, under one record of a collection, as in /forms/12/responses.
+_UNDER_A_RECORD = re.compile(r"/\w+s/(?!v\d)[\w-]*\d[\w-]*/(responses|completions|embeddings)$")
 _OF_A_REPLY = {"usage", "response", "completion"}  # a request that has one is a log of a call
 _SAMPLING = re.compile(rb'"(max_?\w{0,12}tokens|top_?p)"', re.IGNORECASE)
 # The headers of providers' own SDKs, and AWS's signature for Bedrock.
@@ -30,10 +32,13 @@ _FREE = re.compile(
     r"(?i)count.?tokens|compute.?tokens|/input_tokens|tokenize|moderations|/batch(es|/jobs)|/evals|/threads"
     r"|/vector_stores|/apply-template"
 )
-_USAGE = re.compile(rb'(?i)"\w*(usage|tokens|token_?count)"\s*:\s*[\d{]|"finish_?reason"')
+_USAGE = re.compile(
+    rb'(?i)"\w*(tokens|token_?count)"\s*:\s*\d|"finish_?reason"'
+    rb'|"(usage|tokens)"\s*:\s*\{[^{}]*"(input|prompt|output|completion|characters|seconds|cost)'
+)
 # What only one format's replies have, by the format's class.
 _SIGNATURES: tuple[tuple[bytes, str, Kind], ...] = (
-    (rb'"choices":\s*\[\s*(\]|\{.*?"(message|delta|text)":)', "Chat", "chat"),
+    (rb'"choices":\s*\[\s*(\].*"prompt_tokens"|\{.*?"(message|delta|text)":)', "Chat", "chat"),
     (rb'"object":\s*"response"', "Responses", "chat"),
     (rb'"type":\s*"message".*"(stop_reason|input_tokens)"', "Messages", "chat"),
     (rb'"candidates":\s*\[.*"(parts|finishReason)"', "Gemini", "chat"),
@@ -65,23 +70,36 @@ def guess(address: str, body: bytes, headers: Mapping[str, object]) -> Guess | N
     """A POST is a model's if it has a prompt, and names a model or goes to a provider."""
     if not has_hint(body):
         return None
-    route = Route(_BY_NAME["Chat"], "chat", "", "", (), tuple((name,) for name in _PROMPTS))
+    route = Route(_BY_NAME["Chat"], "chat", "", "", (), tuple((name,) for name in _PROMPTS + _OTHER_INPUTS))
     if (request := route.request(body)) is None or request.fields.keys() & _OF_A_REPLY:
         return None
-    fields, parts, ends = request.fields, urlsplit(address), _ends(body)
-    if _FREE.search(parts.path):
+    fields, ends = request.fields, _ends(body)
+    if _FREE.search(urlsplit(address).path):
         return None
-    is_named, has_turns = any(has(fields, name) for name in _MODELS), has(fields, "messages")
-    is_sure = (
-        is_model_host(f"{parts.scheme}://{parts.netloc}/")
-        or _is_from_sdk(headers)
-        or bool(_SAMPLING.search(ends))
-        or (is_named and (has_turns or "prompt" in fields or "temperature" in fields))
+    has_model, has_prompt, has_agent = (
+        any(has(fields, name) for name in each) for each in (_MODELS, _PROMPTS, _AGENTS)
     )
-    if not (is_sure or is_named or has_turns or b'"prompt"' in ends or "contents" in fields):
+    has_turns, has_sampling = has(fields, "messages"), bool(_SAMPLING.search(ends))
+    has_temperature = bool(_TEMPERATURE.fullmatch(fields.get("temperature", b"")))
+    is_sure = (
+        _is_to_a_provider(address, headers)
+        or (has_prompt and has_sampling)
+        or (has_model and (has_turns or "prompt" in fields or has_temperature))
+    )
+    may_be = (
+        has_model or has_agent or has_turns or has_sampling or b'"prompt"' in ends or "contents" in fields
+    )
+    if not (is_sure or may_be):
         return None
     route = route._replace(provider=provider_of(address), tier=region_of(address))
     return Guess(request._replace(route=route), is_sure)
+
+
+def is_another_services(address: str, found: Route, headers: Mapping[str, object]) -> bool:
+    """Whether a path only ends like a listed one, so that it is to be treated as unlisted."""
+    return (
+        not found.model and bool(_UNDER_A_RECORD.search(address)) and not _is_to_a_provider(address, headers)
+    )
 
 
 def format_of(reply: bytes) -> tuple[Format, Kind] | None:
@@ -99,6 +117,11 @@ def is_a_models(reply: bytes) -> bool:
 
 def _ends(body: bytes | bytearray) -> bytes | bytearray:
     return body if len(body) <= 2 * _END_BYTES else body[:_END_BYTES] + body[-_END_BYTES:]
+
+
+def _is_to_a_provider(address: str, headers: Mapping[str, object]) -> bool:
+    parts = urlsplit(address)
+    return is_model_host(f"{parts.scheme}://{parts.netloc}/") or _is_from_sdk(headers)
 
 
 def _is_from_sdk(headers: Mapping[str, object]) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextvars import ContextVar
+from traceback import walk_tb
 
 from agenthood.integrations.clients.transports.body import Receiver
 
@@ -14,6 +15,8 @@ _NEVER_SENT = re.compile(
     "|PoolTimeout|(Empty|Closed)Pool|Write(Error|Timeout)|BrokenPipe|(Unsupported|Local)Protocol|InvalidURL"
     "|Cassette"
 )
+# The functions that open a connection. A timeout or a TLS error in one of them has a name like any other.
+_CONNECTING = ("HTTPConnection.connect", "HTTPSConnection.connect")
 
 
 class Attempt:
@@ -43,7 +46,14 @@ def may_be_billed(failure: BaseException | int) -> bool:
     if isinstance(failure, int):
         return failure in _GATEWAY_TIMEOUTS
     causes = failure, failure.__cause__, failure.__cause__ and failure.__cause__.__cause__
-    return not any(_NEVER_SENT.search(kind.__name__) for each in causes for kind in type(each).__mro__)
+    errors = [each for cause in causes if cause for each in (cause, *cause.args)]  # urllib3 wraps in `args`
+    return not any(_came_before_sending(each) for each in errors if isinstance(each, BaseException))
+
+
+def _came_before_sending(error: BaseException) -> bool:
+    return any(_NEVER_SENT.search(kind.__name__) for kind in type(error).__mro__) or any(
+        frame.f_code.co_qualname in _CONNECTING for frame, _ in walk_tb(error.__traceback__)
+    )
 
 
 def sending(body: bytes | None) -> Attempt | None:

@@ -59,7 +59,8 @@ def begin(method: str, url: str, body: bytes | None, headers: Mapping[str, str])
     """None for what is no model call, for one that is observed already, and while telemetry is off."""
     if sending(body):
         return None
-    if (found := route(method, _address(url))) is None:
+    found = route(method, _address(url))
+    if found is None or unlisted.is_another_services(_address(url), found, headers):
         return _unlisted(method, url, body, headers)
     if not process.current().enabled:
         return None

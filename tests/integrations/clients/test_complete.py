@@ -150,6 +150,12 @@ def test_only_an_attempt_that_was_sent_may_be_billed(failure, billed):
     assert may_be_billed(failure) is billed
 
 
+def test_an_attempt_that_failed_while_connecting_is_not_billed(box, provider, metered):
+    metered(PROGRAMS / "failed_handshake.py")
+    assert bases(box) == {"urllib3": "provider", "urllib": "provider"}
+    assert len(box.steps("attempt")) == 2
+
+
 @pytest.mark.extended
 def test_calls_through_clients_that_cannot_be_observed_are_noted(box, provider, metered):
     provider.script += [Raw({})] * 16
@@ -173,7 +179,7 @@ def test_a_known_format_is_metered_at_any_address(provider, metered, turns):
             answer = Answer(id=f"{name}{streamed}", model="nova")
             replies = getattr(formats, name)(answer, {"stream_options": {"include_usage": True}})
             provider.script.append(Raw(replies[streamed]))
-            posts.append([f"{name}{streamed}", "/llm/ask", request, {}])
+            posts.append([f"{name}{streamed}", "/teams/7/responses" if streamed else "/llm/ask", request, {}])
     assert set(json.loads(metered(PROGRAMS / "post_each.py", json.dumps(posts))).values()) == {"provider"}
     assert turns() == {post[0]: [(100, 900, 20, "host-native", 0, "")] for post in posts}
 
@@ -187,6 +193,7 @@ def test_an_unknown_format_is_noted_and_ordinary_traffic_is_not(box, provider, m
         ("/async-invoke", {"modelId": "nova", "modelInput": {}}, BEDROCK, {"invocationArn": "arn:"}),
         ("/v1/completion", {"modelUri": "gpt://x", "messages": SAID}, {}, {"result": {}}),
         ("/generate", {"inputs": "Hi", "parameters": {"max_new_tokens": 9}}, {}, {"generated_text": ""}),
+        ("/polls", {"model": "Civic", "prompt": "Which?"}, {}, {"choices": []}),
     ]
     ordinary = [
         ("/cars", {"model": "Civic", "text": "red"}, {}, {"id": 1}),
@@ -195,6 +202,13 @@ def test_an_unknown_format_is_noted_and_ordinary_traffic_is_not(box, provider, m
         ("/users", {"role": "admin", "input": "x"}, {}, {"tokens": 3}),
         ("/log", {**CHAT, "usage": {"total_tokens": 9}}, {}, {}),
         ("/quiz", {"model": "Civic", "text": "Which?"}, {}, {"choices": [{"text": "red"}]}),
+        ("/devices", {"model": "Civic", "temperature": 21, "input": "hdmi"}, {}, {}),
+        ("/memories", {"agent_id": "Civic", "messages": SAID}, {}, {"results": []}),
+        ("/search", {"query": "Hi", "max_tokens": 400}, {}, {"results": [], "usage": {"credits": 1}}),
+        ("/graphql", {"query": "mutation", "variables": {"input": {"maxTokens": 3}}}, {}, {}),
+        ("/events", {"events": [{"model": "Civic", "max_tokens": 100}]}, {}, {}),
+        ("/authorize", {"prompt": "consent"}, {}, {"tokens": {"access": "a"}, "disk_usage": 5}),
+        ("/forms/12/responses", {"model": "Civic", "input": "Good"}, {}, {"id": 1}),
         ("/v1/messages/count_tokens", CHAT, {}, {"input_tokens": 9}),
     ]
     provider.script += [Raw(each[3]) for each in noted + ordinary]
@@ -202,6 +216,7 @@ def test_an_unknown_format_is_noted_and_ordinary_traffic_is_not(box, provider, m
     expected = {each[0]: "incomplete" for each in noted} | {each[0]: "provider" for each in ordinary}
     assert json.loads(metered(PROGRAMS / "post_each.py", json.dumps(posts))) == expected == bases(box)
     assert box.steps("model") == []
+    assert not any(b"Civic" in path.read_bytes() for path in (box.home / "ledger").iterdir())
 
 
 def test_calls_that_the_disk_refused_show_in_later_reports(box, provider):
