@@ -90,6 +90,22 @@ def test_overlapping_files_count_once_and_files_of_other_keys_add_up(box, files)
 
 
 @pytest.mark.parametrize(
+    ("console", "api"), [("≤ 200k", "0-200k"), ("? 200k", "0-200k"), ("> 200k", "200k-1M")]
+)
+def test_a_consoles_file_and_an_apis_page_of_one_day_count_once(box, console, api):
+    record(box)
+    head = f"{COSTS},context_window,inference_geo"
+    table = save(box, "c.csv", head, f"{charged(5)},{console},--", f"{charged(1)},{console},us")
+    item = {"model": HAIKU, "token_type": "output_tokens", "context_window": api}
+    results = [
+        {**item, "amount": "500", "inference_geo": "not_available"},
+        {**item, "amount": "100", "inference_geo": "us"},
+    ]
+    page = save(box, "p.json", {"data": [{"starting_at": "2026-03-13T00:00:00Z", "results": results}]})
+    assert figures(box, table, page)[0] == 6
+
+
+@pytest.mark.parametrize(
     ("seen", "expected"),
     [({}, (9, 6, 3, 0, 0)), ({"dollars": 3}, (9, 3, 6, 0, 0))],
     ids=["the batch was missed", "only the batch was seen"],

@@ -48,7 +48,7 @@ _STARTS = ("usagedateutc", "startingat", "starttimeiso", "starttime")
 _ENDS = ("endingat", "endtimeiso", "endtime")
 _TIERS = ("servicetier", "usagetype", "batch", "speed", "inferencegeo", "contextwindow")
 _OWNERS = (*(name for names in FILTERS.values() for name in names), "userid", "organizationid", "product")
-_NONE = ("--", "null", "none")
+_NONE = ("--", "null", "none", "not_available")
 _DAY, _HOUR = timedelta(days=1), timedelta(hours=1)
 
 
@@ -188,6 +188,8 @@ def _passing(lines: list[Line], columns: Sequence[str], wanted: Sequence[str]) -
 
 def _details(row: Row, start: datetime, end: datetime | None) -> dict[str, str]:
     details = {name: row[name].lower() for name in (*_OWNERS, *_TIERS) if row.get(name)}
+    if window := details.get("contextwindow"):  # the console's "≤ 200k" is the API's "0-200k"
+        details["contextwindow"] = "long" if window.startswith(("200k", ">")) else "short"
     if end and (end - timedelta(seconds=1)).date() > start.date():
         raise ValueError("it covers more than one day in UTC")
     if start.hour or (end and end - start <= _HOUR):

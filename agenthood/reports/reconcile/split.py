@@ -62,7 +62,7 @@ class Pricer(NamedTuple):
 
     def rates(self, line: Line) -> Rates | None:
         """Our rates for a line's model, day and tier."""
-        is_long = line.details.get("contextwindow", "").startswith(("200k", ">"))
+        is_long = line.details.get("contextwindow") == "long"
         usage = Usage(_LONG_PROMPT * is_long, tier=line.tier)
         return self.book.rates(self.provider, line.model, usage, timegm(line.day.timetuple()) * 1000)
 
