@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import takewhile
 
+from agenthood.records import basis_of
 from agenthood.reports import budgets, caveats
 from agenthood.reports.report import NO_MEMBER, Report, Row, by_cost, dollars_of, spend
 from agenthood.reports.stores.ledger import Ledger
 from agenthood.reports.table import Group, Measure, Preset
-from agenthood.store.figures import NOTHING
 from agenthood.store.query import Names, Query
 
 _TOOL = ("server", "tool", "seen_by")
@@ -38,10 +38,14 @@ def table(ledger: Ledger, query: Query, by: Names) -> Report:
     if by == ("member",):
         members = {name or NO_MEMBER: group for (name,), group in whole.split("member").items()}
         nested = ledger.sums("model", query.without("member"), "owner")
+        nested_unseen = ledger.sums("unseen", query.without("member"), "owner")
         for row in report.rows:
-            own, with_nested = members[row["name"]].total("model"), nested.get((row["name"],), NOTHING)
-            row["nested_cost_usd"] = dollars_of(max(with_nested, own, key=lambda sums: sums.cost))
-            row["tools"] = _tools(members[row["name"]])
+            member, owner = members[row["name"]], (row["name"],)
+            models = nested.get(owner, member.total("model"))  # calls outside any run have no owner
+            unseen = nested_unseen.get(owner, member.total("unseen"))
+            row["nested_cost_usd"] = dollars_of(models)
+            row["nested_cost_basis"] = basis_of(models.doubts(unseen.calls))
+            row["tools"] = _tools(member)
     return report
 
 

@@ -8,7 +8,7 @@ from agenthood.cli import output
 from agenthood.cli.options import TABLE, Options, QuickCommand, with_options
 from agenthood.cli.output import Column
 from agenthood.reports import budgets
-from agenthood.reports.report import Report
+from agenthood.reports.report import Report, Row
 from agenthood.reports.status import status
 
 CLASS = QuickCommand
@@ -20,7 +20,6 @@ RUNS = (
     Column("AVG TIME", "duration_ms_avg", output.milliseconds, optional=1),
 )
 SPEND = (Column("MODEL CALLS", "model_calls", optional=2), Column("TOKENS", "total_tokens"), output.COST)
-NESTED = Column("WITH NESTED", "nested_cost_usd", output.dollars)
 TOOLS = (
     Column("TOOL CALLS", "calls"),
     Column("FAILED", "errors"),
@@ -60,10 +59,22 @@ def command(
         raise typer.Exit(1)
 
 
+def _with_nested(row: Row) -> str:
+    """A member's cost with that of the runs nested in its own, marked as any cost is."""
+    if "nested_cost_usd" not in row:
+        return ""
+    return output.cost({"cost_usd": row["nested_cost_usd"], "cost_basis": row["nested_cost_basis"]})
+
+
 def _print(report: Report) -> None:
-    nested = any(row.get("nested_cost_usd", row["cost_usd"]) != row["cost_usd"] for row in report.rows)
+    nested = any(
+        row.get(f"nested_{key}", row[key]) != row[key]
+        for row in report.rows
+        for key in ("cost_usd", "cost_basis")
+    )
+    with_nested = [Column("WITH NESTED", None, _with_nested)] * nested
     runs = RUNS if any(report.totals.get(key) for key in ("runs", "running", "unfinished")) else ()
-    output.print_report(report, (*runs, *SPEND, *[NESTED] * nested, output.ACCURACY))
+    output.print_report(report, (*runs, *SPEND, *with_nested, output.ACCURACY))
     states = ("parked", "cancelled", "running", "unfinished")
     if others := [f"{report.totals[state]} {state}" for state in states if report.totals.get(state)]:
         print(f"Runs: {', '.join(others)}.")

@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx2
 import pytest
 import urllib3
-from msgspec import msgpack
+from msgspec import msgpack, structs
 
 from agenthood.integrations.clients.attempt import may_be_billed
 from agenthood.records import Confidence, Run, Step, now_ms
@@ -65,6 +65,23 @@ def test_each_doubt_shows_wherever_the_total_does(box, doubt, fields, cell, advi
     assert box.metrics()[f'agenthood_incomplete_calls_total{{member="a",reason="{doubt}"}}'] == 1
     assert advice in json.dumps(findings(box, "estimates")).replace("\\", "")
     box.cli("status", "--check", code=int(basis == "incomplete"))
+
+
+@pytest.mark.parametrize(
+    ("doubtful", "basis", "cell"),
+    [
+        ({"cost": None}, "incomplete", "$1.00+"),
+        ({"scope": "unseen"}, "incomplete", "$1.00+"),
+        ({"partial": True}, "estimated", "~$2.00"),
+    ],
+)
+def test_a_cost_with_nested_runs_has_their_doubts(box, doubtful, basis, cell):
+    inside = {"run": "inner", "outer": {"outer": "app"}}
+    steps = [call(**inside), structs.replace(call(**inside), **doubtful)]
+    Writer(str(box.home)).append([Run(now_ms(), "outer", "app", "succeeded"), *steps])
+    (row,) = box.report("status", "--where", "member=app")["rows"]
+    assert row["nested_cost_basis"] == basis
+    assert cell in next(line for line in box.cli("status").stdout.splitlines() if line.startswith("app"))
 
 
 def test_an_estimate_that_was_stored_before_there_were_doubts_is_one(box):
