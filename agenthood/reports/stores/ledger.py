@@ -58,6 +58,8 @@ class Ledger(Store):
     def sums(self, kind: Kind, query: Query, *by: str) -> dict[Names, Sums]:
         if kind == "open_run":
             return super().sums(kind, query, *by)
+        if kind == "unseen":  # such a call may have gone to any model
+            query = query.without("model", "provider")
         found = sums(self.db, kind, query, *by)
         if kind == "unseen" and not found and query.where:  # a lost call of no known run may be anyone's
             return sums(self.db, kind, replace(query, where={"tool": (LOST_RECORDS,), "member": ("",)}), *by)

@@ -84,6 +84,15 @@ def test_a_cost_with_nested_runs_has_their_doubts(box, doubtful, basis, cell):
     assert cell in next(line for line in box.cli("status").stdout.splitlines() if line.startswith("app"))
 
 
+@pytest.mark.parametrize("where", ["model=m", "provider=p"])
+def test_an_unseen_call_may_be_any_models(box, where):
+    unseen = Step(now_ms(), "unseen", "curl_cffi", member="a")
+    Writer(str(box.home)).append([call(provider="p"), call(provider="p", member="b"), unseen])
+    for command in ("status", "explain"):
+        assert box.report(command, "--since", "1d", "--where", where)["totals"]["cost_basis"] == "incomplete"
+    assert box.report("status", "--where", where, "--where", "member=b")["totals"]["cost_complete"]
+
+
 def test_an_estimate_that_was_stored_before_there_were_doubts_is_one(box):
     run = Run(now_ms(), "r", "a", "succeeded")
     Writer(str(box.home)).append([run, call(run="r", confidence=Confidence.APPROX)])
