@@ -85,7 +85,7 @@ def reported(user):
 def test_it_opens_whole_when_its_logs_are_gone(user, index):
     assert reported(user) == REPORTED
     assert user.tokens("tier")["fast"] == 1010 and user.tokens("project")["shop"] == 1997
-    assert stored_version(index) == 2
+    assert stored_version(index) == 3
 
 
 @pytest.mark.parametrize("moved", [False, True], ids=["in place", "moved"])
