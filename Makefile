@@ -75,7 +75,7 @@ newest: .tools/newest/ready
 	.tools/newest/bin/python $(PYTEST) $(CORE_TESTS) tests/faults $(ARGS)
 
 .tools/py314/bin/python:
-	micromamba create --quiet --yes --prefix .tools/py314 --channel conda-forge python=3.14
+	micromamba create --quiet --yes --prefix $(CURDIR)/.tools/py314 --channel conda-forge python=3.14
 
 .tools/newest/ready: pyproject.toml | .tools/py314/bin/python $(VENV)/.dev
 	$(BIN)/uv venv --quiet --clear --python .tools/py314/bin/python $(@D)
