@@ -147,7 +147,7 @@ def test_real_prometheus_answers_every_panel_and_alerts_on_the_first_events(box)
             model(
                 now, 11, member="m", run="running", labels={"tenant": "acme"}, cache_read_tokens=900, **times
             ),
-            *(model(now, dollars, member="m") for dollars in (1, None)),
+            *(model(now, dollars, member="m", tier=(("service_tier", "new"),)) for dollars in (1, None)),
             Step(now, "attempt", member="m", model="gpt-4o", error="429"),
             Step(now, "unseen", "grpc", member="m"),
             Step(now, "cache_loss", "expired", member="m", cost=NANO // 2),
@@ -165,7 +165,7 @@ def test_real_prometheus_answers_every_panel_and_alerts_on_the_first_events(box)
         "Model tokens": {"": 3900},
         "Runs": {"": 4},
         "Failure rate": {"": 0.5},
-        "Calls missing from the cost": {"": 2},
+        "Calls missing or estimated": {"": 2},
         "Telemetry errors": {"": 3},
         "Cost by member": {"m": 12},
         "Cost by cause": {"tool": 0.25},
@@ -173,7 +173,7 @@ def test_real_prometheus_answers_every_panel_and_alerts_on_the_first_events(box)
         "Cost by model": {"m/gpt-4o/openai": 12},
         "Cost per run, 95th percentile": {"m": pytest.approx(1 + 2 * 0.95)},  # within the bucket from 1 to 3
         "Most expensive open run": {"m": 11},
-        "Calls missing from the cost, by reason": {"m/unpriced": 1, "m/unseen": 1},
+        "Calls missing or estimated, by reason": {"m/unpriced": 1, "m/unseen": 1},
         "Budget used, on the fullest machine": {"daily": 1.5},
         "Tokens by bucket": {"input": 2700, "cache_read": 900, "output": 300},
         "Cache hit rate": {"m": 0.25},

@@ -76,9 +76,9 @@ def test_install_use_report_and_uninstall(box, scope, form):
     assert rows["server"]["output_tokens"] == count_tokens(f"Echo: {MARKER}", "claude").tokens
     subagent = sum(count_tokens(text, "claude").tokens for text in ("Be exact.", "Reviews a change"))
     assert (rows["subagent"]["input_tokens"], rows["subagent"]["output_tokens"]) == (subagent, 0)
-    for kind in ("runtime", "static"):
-        parts = [row["total_tokens"] for row in board["rows"] if row["kind"] == kind]
-        assert all(parts) and board["totals"][kind]["total_tokens"] == sum(parts)
+    for total, surfaces in ("runtime", "server"), ("hooks", "hook"), ("static", "skill command subagent"):
+        parts = [rows[surface]["total_tokens"] for surface in surfaces.split()]
+        assert all(parts) and board["totals"][total]["total_tokens"] == sum(parts)
     assert board["totals"]["definition_tokens"] > 0
     assert MARKER.encode() not in box.stored_bytes()
 

@@ -239,8 +239,8 @@ def test_estimates_and_unknown_prices_are_marked(box, browser):
     steps = [
         model(now, 1, member="exact"),
         model(now, 2, member="guessed", confidence=Confidence.APPROX),
-        model(now - DAY, None, member="unpriced"),
-        *(model(now, dollars, member="partly") for dollars in (4, None)),
+        model(now - DAY, None, "in-house", member="unpriced"),
+        *(model(now, dollars, "in-house", member="partly") for dollars in (4, None)),
         model(now, 0, member="free"),
         Step(now, "unseen", "grpc", "unseen"),
     ]
@@ -253,7 +253,7 @@ def test_estimates_and_unknown_prices_are_marked(box, browser):
             "unseen": "unknown",
         }
         assert list(bars(page).values())[-2:] == ["$0.00, and 1 unpriced call", "$7.00, and 1 unpriced call"]
-        assert [name for _, name, _ in problems(page)] == ["grpc", "gpt-4o"]
+        assert [name for _, name, _ in problems(page)] == ["grpc", "in-house"]
 
 
 def test_names_stay_text(box, browser):
