@@ -239,6 +239,23 @@ def test_a_threshold_makes_it_a_check(box, files, limit, code):
     assert limit in box.cli("reconcile", *files, "--max-difference", limit, code=code).stderr
 
 
+def test_the_check_fails_while_the_recorded_cost_is_incomplete(box, files):
+    box.cli("reconcile", *files, "--max-difference", "100usd")
+    record(box, None, name="claude-in-house")
+    assert "incomplete" in box.cli("reconcile", *files, "--max-difference", "100usd", code=1).stderr
+
+
+def test_a_model_is_filtered_on_both_sides_under_any_spelling(box, files):
+    assert figures(box, *files, "--where", "model=claude-haiku-4-5")[:3] == (9.9, 6, 5)
+
+
+def test_a_tiers_rate_is_not_suggested_for_the_whole_model(box):
+    record(box, 3)
+    tokens = save(box, "tokens.csv", TOKENS, used(tier="batch"))
+    costs = save(box, "cost.csv", COSTS, charged(0.45, "input_no_cache"), charged(2.25))
+    assert '"prices"' not in box.cli("reconcile", tokens, costs).stdout
+
+
 def test_a_file_that_a_spreadsheet_saved_gives_the_same_result(box, files):
     rows = "Haiku 4.5;input_no_cache;0,90 $", "Haiku 4.5;output;9", "Haiku 4.5;;0,5"
     lines = [

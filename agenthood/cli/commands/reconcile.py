@@ -55,10 +55,15 @@ def command(
     totals = report.totals
     if limit:
         allowed = limit[0] / 100 * abs(totals["billed_usd"] or 0) if limit[1] else limit[0]
-        totals["passed"] = totals["billed_complete"] and abs(totals["difference_usd"]) <= allowed
+        is_whole = totals["billed_complete"] and totals["cost_basis"] != "incomplete"
+        totals["passed"] = is_whole and abs(totals["difference_usd"]) <= allowed
     options.show(report, _print)
     if limit and not totals["billed_complete"]:
-        raise AgenthoodError("failed: a part of the bill is not known; add the cost export")
+        raise AgenthoodError(
+            "failed: a part of the bill is not known; add the cost export, or its other pages"
+        )
+    if limit and totals["cost_basis"] == "incomplete":
+        raise AgenthoodError("failed: the recorded cost is incomplete")
     if limit:
         verdict = (
             f"the totals differ by {_signed(totals['difference_usd'])}, and the limit is {max_difference}"

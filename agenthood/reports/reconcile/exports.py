@@ -46,8 +46,14 @@ _ITEMS = {
 _AMOUNTS = ("costusd", "amountvalue", "amount")  # the last is Anthropic's API's, in cents
 _STARTS = ("usagedateutc", "startingat", "starttimeiso", "starttime")
 _ENDS = ("endingat", "endtimeiso", "endtime")
-_TIERS = ("servicetier", "usagetype", "batch", "speed", "inferencegeo", "contextwindow")
-_OWNERS = (*(name for names in FILTERS.values() for name in names), "userid", "organizationid", "product")
+_TIERS = ("servicetier", "usagetype", "batch", "speed", "inferencegeo", "contextwindow", "completionwindow")
+_OWNERS = (
+    *(name for names in FILTERS.values() for name in names),
+    "userid",
+    "organizationid",
+    "product",
+    "apisource",
+)
 _NONE = ("--", "null", "none", "not_available")
 _DAY, _HOUR = timedelta(days=1), timedelta(hours=1)
 

@@ -53,8 +53,10 @@ def reconcile(store: Store, query: Query, exports: Sequence[Export], by: Sequenc
     if not covered:
         raise AgenthoodError("the files have no day between --since and --until")
     query = replace(query, since=_start(min(covered)), until=_start(max(covered)) + _DAY_MS, zone=UTC)
-    recorded = store.sums("model", query, "provider", "day", "model")
-    entries, prices, notes = list[Entry](), {}, list[str]()
+    wanted = set(map(family, query.where.get("model") or ()))
+    recorded = store.sums("model", query.without("model"), "provider", "day", "model")
+    recorded = {names: sums for names, sums in recorded.items() if not wanted or family(names[2]) in wanted}
+    entries, prices, notes, cut = list[Entry](), {}, list[str](), list[str]()
     for provider in sorted({each.provider for each in exports}):
         own, pricer = [each for each in exports if each.provider == provider], Pricer(book, provider)
         days = _billed(own, covered, query.where.get("model"), notes)
@@ -67,8 +69,10 @@ def reconcile(store: Store, query: Query, exports: Sequence[Export], by: Sequenc
                 prices[f"{provider}/{model}"] = price
         entries += found
         last = max(each.last for each in own)
-        notes += [f"{each.path} says that more pages follow; add them" for each in own if each.cut_at == last]
+        cut += [each.path for each in own if each.cut_at == last]
     totals = _figures(entries, store.total("unseen", query.without("model", "provider")).calls)
+    totals["billed_complete"] &= not cut
+    notes += [f"{path} says that more pages follow; add them" for path in cut]
     if totals["billed_estimated"]:
         notes.append("some days have no cost export, so their bill is the provider's tokens at our rates")
     if any(each.split.volume is None and not each.estimated for each in entries):

@@ -73,7 +73,7 @@ class Pricer(NamedTuple):
             return Split(0, -cost)
         if not sides.tokens:
             return Split(billed, None, None, billed - cost) if sides.ours.calls else Split(billed, billed)
-        if (worth := self._worth(sides)) is None:
+        if (worth := self._token_costs(sides)) is None:
             return Split(None, None, None)
         stated, least, most = worth
         volume = stated - min(max(cost, least), most)
@@ -85,7 +85,7 @@ class Pricer(NamedTuple):
             return Split(billed, volume, 0, rate - fees)
         return Split(billed, volume, rate, -fees)
 
-    def _worth(self, sides: Sides) -> tuple[int, int, int] | None:
+    def _token_costs(self, sides: Sides) -> tuple[int, int, int] | None:
         """What the export's tokens are worth, and the least and the most that ours are.
 
         A store's sums do not say which tier or cache life a token had, so ours may be any of the export's.
@@ -101,7 +101,7 @@ class Pricer(NamedTuple):
                 return None
             seen = getattr(sides.ours, f"{bucket}_tokens")
             stated += sum(rate * tokens for rate, tokens in parts)
-            least, most = least + _first(seen, parts), most + _first(seen, parts[::-1])
+            least, most = least + _cost_of_first(seen, parts), most + _cost_of_first(seen, parts[::-1])
         return round(stated), round(least), round(most)
 
     def _rate(self, line: Line, sides: Sides) -> float | None:
@@ -127,7 +127,9 @@ class Pricer(NamedTuple):
         worth = sum(getattr(rates, line.kind) * line.amount / PER for rates, line in rated if rates)
         if total(costs) <= 0 or abs(total(costs) - worth) <= max(_slack(costs), total(costs) * _LEAST_GAP):
             return None
-        ours = self.rates(max(tokens, key=lambda line: (not line.tier, line.day)))
+        if any(line.tier or line.details.get("contextwindow") == "long" for line in tokens):
+            return None  # an own price is the whole price, so it would apply to the other tiers too
+        ours = self.rates(max(tokens, key=lambda line: line.day))
         ratio, found = total(costs) / worth if worth else 1, {}
         for kind, setting in _SETTINGS.items():
             billed, count = _of_kind(kind, costs), total(_of_kind(kind, tokens))
@@ -157,7 +159,7 @@ def _slack(costs: list[Line]) -> float:
     return sum(line.rounding for line in costs) or abs(total(costs)) * _LEAST_GAP
 
 
-def _first(tokens: int, parts: list[tuple[float, int]]) -> float:
+def _cost_of_first(tokens: int, parts: list[tuple[float, int]]) -> float:
     """What the first tokens of some parts are worth, from each part's rate and size. The last has no end."""
     worth = 0.0
     for rate, size in parts:
