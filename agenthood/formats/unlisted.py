@@ -5,10 +5,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from msgspec import Raw
+
 from agenthood.formats.base import Format, Kind, names
 from agenthood.formats.providers import is_model_host, provider_of, region_of
 from agenthood.formats.registry import FORMATS
 from agenthood.formats.routes import Request, Route, has
+from agenthood.formats.values import dump
 
 _END_BYTES = 256  # of a body, only this much of each end is looked at, unless it has a hint
 _HINT = re.compile(
@@ -23,15 +26,14 @@ _AGENTS = names("agent agent_id")  # so do help desks and stores of memories
 _TEMPERATURE = re.compile(rb"[01](\.\d+)?|2(\.0)?")
 # The end of a listed path, under one record of a collection, as in /forms/12/responses.
 _UNDER_A_RECORD = re.compile(r"/\w+s/(?!v\d)[\w-]*\d[\w-]*/(responses|completions|embeddings)$")
-_OF_A_REPLY = {"usage", "response", "completion"}  # a request that has one is a log of a call
+_OF_A_REPLY = {"response", "completion"}  # a request that has one, or counts of tokens, is a log of a call
 _SAMPLING = re.compile(rb'"(max_?\w{0,12}tokens|top_?p)"', re.IGNORECASE)
+_SAMPLING_GROUPS = names("generationConfig inferenceConfig textGenerationConfig parameters options")
 # The headers of providers' own SDKs, and AWS's signature for Bedrock.
 _SDK = re.compile(r"(OpenAI|Anthropic\w*|Groq)/Python|mistral-client|google-genai-sdk|/bedrock[\w-]*/aws4_")
 # What takes a prompt, and makes no model work for pay. A batch counts when its results are fetched.
-_FREE = re.compile(
-    r"(?i)count.?tokens|compute.?tokens|/input_tokens|tokenize|moderations|/batch(es|/jobs)|/evals|/threads"
-    r"|/vector_stores|/apply-template"
-)
+_FREE = re.compile(r"(?i)count.?tokens|compute.?tokens|/input_tokens|tokenize|moderations|/apply-template")
+_FREE_AT_PROVIDERS = re.compile(r"/batch(es|/jobs)|/evals|/threads|/vector_stores")
 _USAGE = re.compile(
     rb'(?i)"\w*(tokens|token_?count)"\s*:\s*\d|"finish_?reason"'
     rb'|"(usage|tokens)"\s*:\s*\{[^{}]*"(input|prompt|output|completion|characters|seconds|cost)'
@@ -42,7 +44,7 @@ _SIGNATURES: tuple[tuple[bytes, str, Kind], ...] = (
     (rb'"object":\s*"response"', "Responses", "chat"),
     (rb'"type":\s*"message".*"(stop_reason|input_tokens)"', "Messages", "chat"),
     (rb'"candidates":\s*\[.*"(parts|finishReason)"', "Gemini", "chat"),
-    (rb'"created_at":.*"done":\s*(true|false)', "Ollama", "chat"),
+    (rb'"created_at":.*"(message|response)":.*"done":\s*(true|false)', "Ollama", "chat"),
     (rb'"stopReason":.*"inputTokens"|"output":\s*\{\s*"message".*"inputTokens"', "Converse", "chat"),
     (rb'"object":\s*"embedding"', "Chat", "embeddings"),
 )
@@ -73,17 +75,20 @@ def guess(address: str, body: bytes, headers: Mapping[str, object]) -> Guess | N
     route = Route(_BY_NAME["Chat"], "chat", "", "", (), tuple((name,) for name in _PROMPTS + _OTHER_INPUTS))
     if (request := route.request(body)) is None or request.fields.keys() & _OF_A_REPLY:
         return None
-    fields, ends = request.fields, _ends(body)
-    if _FREE.search(urlsplit(address).path):
+    fields, ends, path = request.fields, _ends(body), urlsplit(address).path
+    is_to_a_provider, may_be_free = _is_to_a_provider(address, headers), _FREE_AT_PROVIDERS.search(path)
+    if _FREE.search(path) or (may_be_free and is_to_a_provider):
+        return None
+    if b"token" in bytes(fields.get("usage", b"")).lower():
         return None
     has_model, has_prompt, has_agent = (
         any(has(fields, name) for name in each) for each in (_MODELS, _PROMPTS, _AGENTS)
     )
     has_turns, has_sampling = has(fields, "messages"), bool(_SAMPLING.search(ends))
     has_temperature = bool(_TEMPERATURE.fullmatch(fields.get("temperature", b"")))
-    is_sure = (
-        _is_to_a_provider(address, headers)
-        or (has_prompt and has_sampling)
+    is_sure = not may_be_free and (
+        is_to_a_provider
+        or (has_prompt and _sets_sampling(fields))
         or (has_model and (has_turns or "prompt" in fields or has_temperature))
     )
     may_be = (
@@ -110,9 +115,15 @@ def format_of(reply: bytes) -> tuple[Format, Kind] | None:
     return None
 
 
-def is_a_models(reply: bytes) -> bool:
+def is_model_reply(reply: bytes) -> bool:
     """Whether a reply, in whatever format, counts tokens or says why a model stopped."""
     return _USAGE.search(reply) is not None
+
+
+def _sets_sampling(fields: Mapping[str, Raw]) -> bool:
+    """Whether the request itself does. Deeper down, such a setting belongs to a trace or a stored prompt."""
+    groups = (bytes(fields.get(name, b"")) for name in _SAMPLING_GROUPS)
+    return any(map(_SAMPLING.search, (dump(list(fields)), *groups)))
 
 
 def _ends(body: bytes | bytearray) -> bytes | bytearray:

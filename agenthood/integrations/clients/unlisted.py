@@ -13,7 +13,7 @@ _SAMPLE_BYTES = 2**13  # of each end of a reply, by which its format is told
 
 
 class UnlistedAttempt(Attempt):
-    """One that is refused leaves nothing, since it may have been no model call."""
+    """An attempt at an unlisted address. If it is refused, nothing is recorded: it may be no model call."""
 
     def __init__(self, guess: unlisted.Guess, address: str, body: bytes) -> None:
         super().__init__(body)
@@ -51,7 +51,7 @@ class _UnlistedCall(ModelCall):
         model = buffer.model
         super().__init__(guess.request, address, body)
         self.is_sure, self._head, self._tail = guess.is_sure, b"", b""
-        if not self.is_sure:  # what it calls a model may be a car's
+        if not self.is_sure:  # its "model" field may not name an AI model
             buffer.model = model
 
     def receive(self, piece: bytes) -> None:
@@ -66,8 +66,8 @@ class _UnlistedCall(ModelCall):
 
     def _end(self, error: BaseException | None, exhausted: bool) -> None:
         sample = self._head + self._tail
-        is_a_models = self.is_sure or unlisted.is_a_models(sample)
-        if is_a_models and self.reply and (known := unlisted.format_of(sample)):
+        is_model_reply = self.is_sure or unlisted.is_model_reply(sample)
+        if is_model_reply and self.reply and (known := unlisted.format_of(sample)):
             form, kind = known
             self.request = self.request._replace(route=self.request.route._replace(format=form, kind=kind))
             self.reply.read_as(form)
@@ -76,5 +76,5 @@ class _UnlistedCall(ModelCall):
             return
         counted.settle(self.receipt, Summary())
         self.pause()
-        if is_a_models:
+        if is_model_reply:
             self.note()

@@ -103,7 +103,10 @@ def _run(command: list[str], environment: dict[str, str], signals: Signals) -> E
 
 def _is_javascript(program: str) -> bool:
     """Such a program's own calls are unseen, even if it starts a Python that is instrumented."""
-    return any(PurePath(word).stem in ("node", "nodejs", "bun", "deno") for word in _interpreters(program))
+    return any(
+        PurePath(word).name.removesuffix(".exe") in ("node", "nodejs", "bun", "deno")
+        for word in _interpreters(program)
+    )
 
 
 def _is_python_without_us(program: str) -> bool:

@@ -219,11 +219,15 @@ def test_an_unknown_format_is_noted_and_ordinary_traffic_is_not(box, provider, m
         ("/async-invoke", {"modelId": "nova", "modelInput": {}}, BEDROCK, {"invocationArn": "arn:"}),
         ("/v1/completion", {"modelUri": "gpt://x", "messages": SAID}, {}, {"result": {}}),
         ("/generate", {"inputs": "Hi", "parameters": {"max_new_tokens": 9}}, {}, {"generated_text": ""}),
+        ("/route", {**CHAT, "usage": {"include": True}}, {}, {"result": {}}),
+        ("/threads/12/complete", CHAT, {}, {"result": {}, **usage}),
         ("/polls", {"model": "Civic", "prompt": "Which?"}, {}, {"choices": []}),
     ]
     ordinary = [
         ("/cars", {"model": "Civic", "text": "red"}, {}, {"id": 1}),
         ("/sms", {"messages": [{"to": "1", "body": "Hi"}]}, {}, {"usage": {"credits": 1}}),
+        ("/runs", {"inputs": {"q": "Hi"}, "extra": {"invocation_params": {"max_tokens": 9}}}, {}, {}),
+        ("/threads/12/notes", CHAT, {}, {"id": 1}),
         ("/track", {"events": [{"name": "click"}]}, {}, {}),
         ("/users", {"role": "admin", "input": "x"}, {}, {"tokens": 3}),
         ("/log", {**CHAT, "usage": {"total_tokens": 9}}, {}, {}),
