@@ -99,7 +99,10 @@ def of_doubts(totals: Row) -> list[tuple[str, str]]:
 def no_price(store: Store, models: list[str]) -> str:
     """The note for a total that leaves out these models."""
     names = listed(sorted(model or "(unknown)" for model in models))
-    return f'cost is incomplete: no price is known for {names}; add it under "prices" in {store.config.file}'
+    return (
+        f'cost is incomplete: no price is known for {names}; add it under "prices" in {store.config.file}; '
+        "if only a tier lacks one, `agenthood doctor` names it"
+    )
 
 
 def gaps(row: Row) -> str:

@@ -12,13 +12,15 @@ import pytest
 from agenthood.config import Config
 from agenthood.config.settings import Budgets, Price
 from agenthood.conversation.shares import Shares, with_shares_merged
+from agenthood.measure.prices import catalog
 from agenthood.measure.prices.book import PriceBook
 from agenthood.records import Part, Usage, now_ms
+from agenthood.store.database import connect
 from agenthood.store.figures import LABEL
 from agenthood.store.ledger import prune, query, repricing, runs, totals
 from agenthood.store.ledger.journal import Writer
 from agenthood.store.ledger.lifetime import Lifetime
-from agenthood.store.ledger.opening import open_ledger
+from agenthood.store.ledger.opening import LEDGER, open_ledger
 from agenthood.store.query import Query
 from tests.support.ledgers import DAY, HOUR, model, run, share, store
 from tests.support.receivers import wait_for
@@ -123,6 +125,17 @@ def test_a_program_brings_its_budget_gauge_up_to_date_with_no_report(tmp_path):
     assert gauges.rows("budget")["", "monthly"]["spent"] == 2 * 4_200_000
     with open_ledger(str(tmp_path)) as db:
         assert not any("cost" in row for row in totals.read(db).rows("model").values())
+
+
+def test_rates_that_were_looked_up_in_an_older_list_are_not_used(tmp_path, monkeypatch):
+    store(tmp_path, [model(NOW, None)])
+    book = PriceBook()
+    with monkeypatch.context() as older:
+        older.setattr(catalog, "find", lambda *names: None)
+        assert book.cost("openai", "gpt-4o", Usage(900), NOW) is None
+    with connect(str(tmp_path), LEDGER) as db:
+        repricing.reprice(db, book)
+        assert db.execute("SELECT cost FROM steps WHERE scope = 'model'").fetchall() == [(3_250_000,)]
 
 
 def test_more_calls_that_have_no_price_do_not_load_the_list(box):

@@ -42,7 +42,7 @@ def edition() -> str:
 
 
 def load() -> list[PriceList]:
-    """The lists, the newer first. The other fills its gaps."""
+    """The lists, with the one that was saved or installed last in front. The other fills its gaps."""
     return _load(path := saved_path(), _stamp(path))
 
 
@@ -58,7 +58,8 @@ def _load(path: str, _stamp: str) -> list[PriceList]:
     from genai_prices import __version__, data  # slow to import
 
     sellers = {each.id: each for each in data.providers}
-    found = [PriceList(f"genai-prices {__version__}", int(os.path.getmtime(data.__file__) * 1000), sellers)]
+    installed = getattr(data.__loader__, "archive", data.__file__)  # it may be imported from a zip file
+    found = [PriceList(f"genai-prices {__version__}", int(os.path.getmtime(installed) * 1000), sellers)]
     with suppress(OSError, ValueError, DecodeError), open(path, "rb") as stream:  # `doctor` names a bad file
         saved = json.decode(stream.read(), type=Saved)
         outranked = _numbers(__version__) > _numbers(saved.package)

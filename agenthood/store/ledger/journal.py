@@ -60,10 +60,14 @@ class Writer:
 
     def append(self, records: Iterable[Record]) -> int:
         """Write records, and return the journal's size."""
-        lines = _encoder.encode_lines(records)
-        if len(self._unwritten) > MAX_UNWRITTEN:
-            self.give_up()
-        self._unwritten += lines
+        self._unwritten += _encoder.encode_lines(records)
+        try:
+            return self._append()
+        finally:
+            if len(self._unwritten) > MAX_UNWRITTEN:
+                self.give_up()
+
+    def _append(self) -> int:
         while True:
             fd = self._open()
             try:

@@ -58,6 +58,7 @@ def reprice(db: Connection, prices: PriceBook, *, most: int | None = None) -> No
     if not any(query.total(db, scope, Query()).unpriced for scope in ("model", "share")):
         return
     name = _FACT + prices.edition()
+    prices.forget()  # what it has looked up may be from an older list
     (last,) = db.execute("SELECT ifnull(max(rowid), 0) FROM steps").fetchone()
     try:
         while _recall(db, name).row < last:
