@@ -4,13 +4,13 @@ import json
 import os
 import sys
 
-import httpx
+import httpx2
 
 import agenthood
 
 bases = {}
 for member, path, body, headers in json.loads(sys.argv[1]):
     with agenthood.run(member) as run:
-        httpx.post(os.environ["ANTHROPIC_BASE_URL"] + path, json=body, headers=headers)
+        httpx2.post(os.environ["ANTHROPIC_BASE_URL"] + path, json=body, headers=headers)
     bases[member] = run.cost_basis
 print(json.dumps(bases))
