@@ -59,7 +59,7 @@ def reconcile(store: Store, query: Query, exports: Sequence[Export], by: Sequenc
     entries, prices, notes, cut = list[Entry](), {}, list[str](), list[str]()
     for provider in sorted({each.provider for each in exports}):
         own, pricer = [each for each in exports if each.provider == provider], Pricer(book, provider)
-        days = _billed(own, covered, query.where.get("model"), notes)
+        days = _billed(own, covered, wanted, notes)
         names = _add_ours(days, provider, recorded, "provider" in query.where, notes)
         with_costs = {day for each in own if each.is_cost for day in each.days}
         found = [each for day in days for each in _entries(pricer, day, days[day], names, day in with_costs)]
@@ -84,10 +84,9 @@ def reconcile(store: Store, query: Query, exports: Sequence[Export], by: Sequenc
     return Report(_rows(entries, by), totals, {"prices": dict(sorted(prices.items()))}, notes, by)
 
 
-def _billed(exports: list[Export], covered: set[date], models: Names | None, notes: list[str]) -> Days:
+def _billed(exports: list[Export], covered: set[date], wanted: set[str], notes: list[str]) -> Days:
     """One provider's lines. The tokens that a file of costs states serve where no other file has them."""
     days: Days = {day: defaultdict(Sides) for each in exports for day in each.days & covered}
-    wanted = models and set(map(family, models))
 
     def each_once(files: Iterable[list[Line]]) -> Iterator[tuple[Sides, Line]]:
         for line in _once(files, notes):
