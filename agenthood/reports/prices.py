@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from agenthood.config import Config
 from agenthood.errors import AgenthoodError
+from agenthood.formats.billing import Tier
 from agenthood.measure.prices import catalog, lists
-from agenthood.measure.prices.book import PER, PriceBook, Rates, Tier
+from agenthood.measure.prices.book import PER, PriceBook, Rates
 from agenthood.measure.prices.sellers import provider_id
 from agenthood.records import NANO, Usage, now_ms
 from agenthood.reports.periods import moment

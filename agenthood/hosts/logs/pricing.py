@@ -2,8 +2,9 @@
 
 from msgspec import json
 
+from agenthood.formats.billing import Tier
 from agenthood.measure.prices import lists
-from agenthood.measure.prices.book import PriceBook, Product, Quote, Schedule, Tier, rules_edition
+from agenthood.measure.prices.book import PriceBook, Product, Quote, Schedule, rules_edition
 from agenthood.records import Usage
 from agenthood.store.log_index import writes
 from agenthood.store.log_index.index import Index

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from agenthood.config.settings import Discount, Price, Sections
+from agenthood.formats.billing import Tier
 from agenthood.measure.prices import lists
 from agenthood.measure.prices.sellers import provider_id
 from agenthood.records import MAX_COST, NANO, Step, Usage, clean_name, hashed_id, now_ms
@@ -31,7 +32,6 @@ _PART_OF = {"input_audio_seconds": "audio_seconds", "input_annotated_document_pa
 _GROQ_LEAST_SECONDS = 10
 _ALIAS = "alias"  # a key of `Usage.tier`, by which a step is priced where the config is not at hand
 
-Tier = tuple[tuple[str, str], ...]
 Quote = tuple[int | None, bool]  # a cost, and whether its rates are borrowed
 
 

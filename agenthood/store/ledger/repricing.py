@@ -13,7 +13,8 @@ from typing import Any
 
 import msgspec
 
-from agenthood.measure.prices.book import PriceBook, Rates, Tier
+from agenthood.formats.billing import Tier
+from agenthood.measure.prices.book import PriceBook, Rates
 from agenthood.records import Usage
 from agenthood.store.calendar import SLOT_MS
 from agenthood.store.database import then_pause, transaction
